@@ -1,0 +1,93 @@
+// Devices, with their memory, streams and graphs. Every function here is thread-safe, and leaves
+// the calling thread's current context or device as it found it.
+
+#ifndef NORM_DEVICE_H
+#define NORM_DEVICE_H
+
+#include "norm/Status.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct NormDevice NormDevice;
+
+/// The driver's own handle: a CUstream, cudaStream_t or hipStream_t. NULL is the default stream.
+typedef void *NormStream;
+
+typedef struct NormGraph NormGraph;
+
+typedef enum NormDeviceKind {
+  NormDeviceCuda = 1,
+  NormDeviceHip = 2,
+  NormDeviceSimulator = 3,
+} NormDeviceKind;
+
+typedef struct NormDeviceInfo {
+  size_t structSize;
+  NormDeviceKind kind;
+  int32_t ordinal;
+  char name[32];      ///< "cuda:0", "sim:sm_90".
+  char target[32];    ///< "sm_90".
+  char product[128];  ///< "NVIDIA H100 80GB HBM3".
+  int32_t processors; ///< Multiprocessors or compute units.
+  int32_t maxLocalBytes;
+  int32_t driverVersion; ///< As the driver gives it: 12080 is CUDA 12.8.
+  int64_t maxGrid[3];    ///< In blocks.
+  int64_t memoryBytes;
+} NormDeviceInfo;
+
+/// Opens "cuda", "cuda:N", "hip" or "hip:N", or with NULL the first GPU of either kind. This is
+/// the first call that loads a driver, and it uses the device's primary context. The status says
+/// "unavailable" only where there is no such driver or it sees no GPU; a driver that is there but
+/// does not work gives another code. The caller owns one reference to the result.
+NormStatus normDeviceOpen(const char *name, NormDevice **outDevice);
+NormDevice *normDeviceRetain(NormDevice *device);
+/// Functions hold references too. The last one frees the kernels and workspaces that captured
+/// graphs use, so keep the device for as long as such a graph may be replayed.
+void normDeviceRelease(NormDevice *device);
+
+/// It lives as long as the device.
+const NormDeviceInfo *normDeviceGetInfo(const NormDevice *device);
+
+/// The memory is aligned to 256 bytes. 0 bytes give NULL.
+NormStatus normDeviceAllocate(NormDevice *device, size_t bytes, void **outMemory);
+void normDeviceFree(NormDevice *device, void *memory);
+
+/// These two follow the stream's earlier work, and return when the bytes have arrived.
+NormStatus normDeviceWrite(NormDevice *device, NormStream stream, void *destination,
+                           const void *hostSource, size_t bytes);
+NormStatus normDeviceRead(NormDevice *device, NormStream stream, void *hostDestination,
+                          const void *source, size_t bytes);
+/// These two are asynchronous.
+NormStatus normDeviceCopy(NormDevice *device, NormStream stream, void *destination,
+                          const void *source, size_t bytes);
+NormStatus normDeviceFill(NormDevice *device, NormStream stream, void *destination, uint8_t byte,
+                          size_t bytes);
+
+/// The stream does not synchronize with the default one. A device without streams gives NULL.
+NormStatus normStreamCreate(NormDevice *device, NormStream *outStream);
+/// Waits for the stream's work, and frees its workspace.
+void normStreamDestroy(NormDevice *device, NormStream stream);
+/// Waits for the stream's work, and reports a fault in any of it.
+NormStatus normStreamSynchronize(NormDevice *device, NormStream stream);
+/// Grows the stream's own workspace now, so that launches that need no more do not allocate.
+NormStatus normStreamReserveWorkspace(NormDevice *device, NormStream stream, size_t bytes);
+
+/// Whether the functions below work on this device. A capture may as well be the caller's own,
+/// made through the driver.
+bool normDeviceHasGraphs(const NormDevice *device);
+NormStatus normStreamBeginCapture(NormDevice *device, NormStream stream);
+NormStatus normStreamEndCapture(NormDevice *device, NormStream stream, NormGraph **outGraph);
+NormStatus normGraphLaunch(NormDevice *device, NormGraph *graph, NormStream stream);
+void normGraphDestroy(NormDevice *device, NormGraph *graph);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
