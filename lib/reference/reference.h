@@ -1,0 +1,77 @@
+// The reference: what a row program must give, from each op's textbook definition. It shares no
+// code with the compiler's passes. docs/checking.md describes the bounds and the seeded inputs.
+//
+// Every tensor here is in host memory, with any strides. Nothing is kept after a call returns, and
+// the function is only read.
+
+#ifndef NORM_REFERENCE_REFERENCE_H
+#define NORM_REFERENCE_REFERENCE_H
+
+#include "norm/Signature.h"
+
+#include <mlir-c/IR.h>
+
+typedef struct ReferenceCall {
+  /// A verified func.func, as its author wrote it. A null operation stands for a kernel with no row
+  /// program: then referenceFill and referenceCompare go by the tensors' types alone.
+  MlirOperation function;
+  /// The inputs, then the results. An input that a result overwrites must be a copy from before the
+  /// launch.
+  const NormArgument *arguments;
+  size_t inputCount;
+  size_t argumentCount;
+  int threads; ///< The most to use; 0 means one for each processor. It changes no outcome.
+} ReferenceCall;
+
+enum { ReferenceMaxMismatches = 8 };
+
+typedef struct ReferenceMismatch {
+  int32_t result; ///< Counted among the results.
+  int32_t rank;
+  int64_t index[NORM_MAX_RANK];
+  double got;
+  double expected;
+  double bound; ///< How far from `expected` a value could be and pass.
+} ReferenceMismatch;
+
+/// Zero it before its first use: each check and comparison adds to it.
+typedef struct ReferenceReport {
+  int64_t elements;
+  int64_t wrong;
+  /// Elements of a check that prove little: the reference is NaN, or its bound lets anything pass.
+  int64_t undecided;
+  int32_t mismatchCount;
+  ReferenceMismatch mismatches[ReferenceMaxMismatches]; ///< The first ones, in row-major order.
+} ReferenceReport;
+
+/// Nothing is wrong, and unless there are no elements, not all of them are undecided.
+bool referenceReportPassed(const ReferenceReport *report);
+
+/// Says what failed, a line for each mismatch, with no final newline; it is cut to fit, and 2 KiB
+/// are enough. `resultNames` may be NULL.
+void referenceReportFormat(const ReferenceReport *report, const char *const *resultNames,
+                           char *text, size_t capacity);
+
+/// Compares every element of every result with the reference. Wrong elements go in the report; the
+/// status fails only if the function cannot be evaluated on these arguments.
+NormStatus referenceCheck(const ReferenceCall *call, ReferenceReport *report);
+
+/// Compares one result (counted among the results) with `expected`, which has the same sizes and
+/// any element type. A `tolerance` of 0 or more is the relative error that may pass. A negative one
+/// asks for the default: the reference's bounds, or with no function, integers exactly and floats
+/// within 2 steps of their type plus the error of an f32 sum of the row's largest value.
+NormStatus referenceCompare(const ReferenceCall *call, size_t result, const NormArgument *expected,
+                            double tolerance, ReferenceReport *report);
+
+/// Writes seeded values that suit the function to each input whose flag in `chosen` is set (NULL:
+/// to all). `inputs` has `inputCount` entries with their types, shapes and memory in place; scalars
+/// get their value. The other inputs must hold their values already, since a saved statistic is
+/// worked out from them. The values depend on the seed and the index, never on the strides.
+NormStatus referenceFill(MlirOperation function, NormArgument *inputs, size_t inputCount,
+                         const bool *chosen, uint64_t seed, int threads);
+
+/// Writes the middle of each result's bounds to the results, converted to their element types,
+/// which need not be the function's.
+NormStatus referenceEvaluate(const ReferenceCall *call);
+
+#endif
