@@ -4,7 +4,7 @@
 #ifndef NORM_BACKEND_BACKEND_H
 #define NORM_BACKEND_BACKEND_H
 
-#include "base/chip.h"
+#include "lib/base/chip.h"
 #include "norm/Executable.h"
 
 #include "mlir-c/IR.h"

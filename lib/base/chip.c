@@ -1,4 +1,4 @@
-#include "base/chip.h"
+#include "lib/base/chip.h"
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
 #ifndef NORM_SIM_SIM_H
 #define NORM_SIM_SIM_H
 
-#include "base/chip.h"
+#include "lib/base/chip.h"
 #include "norm/Device.h"
 
 // Opens the device "sim:<chip>". Its memory is the host's, so any host buffer can be an argument.

@@ -1,0 +1,20 @@
+#ifndef NORM_BASE_TD
+#define NORM_BASE_TD
+
+include "mlir/IR/OpBase.td"
+
+def Norm_Dialect : Dialect {
+  let name = "norm";
+  let cppNamespace = "::mlir::norm";
+  let summary = "Normalization layers, and the tile kernels that they become";
+  let extraClassDeclaration = [{
+    void registerTypes();
+    void registerCommonOps();
+    void registerRowOps();
+    void registerTileOps();
+  }];
+}
+
+class Norm_Op<string mnemonic, list<Trait> traits = []> : Op<Norm_Dialect, mnemonic, traits>;
+
+#endif

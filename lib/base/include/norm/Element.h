@@ -1,0 +1,48 @@
+// The element types of tensors and scalars.
+#ifndef NORM_ELEMENT_H
+#define NORM_ELEMENT_H
+
+#include "norm/Status.h"
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// The highest rank of an argument or result.
+#define NORM_MAX_RANK 8
+
+/// Values never change; later versions may add more.
+typedef enum NormElementType {
+  NORM_ELEMENT_INVALID = 0,
+  NORM_F64 = 1,
+  NORM_F32 = 2,
+  NORM_F16 = 3,
+  NORM_BF16 = 4,
+  NORM_F8E4M3FN = 5,
+  NORM_F8E4M3FNUZ = 6,
+  NORM_F8E5M2 = 7,
+  NORM_I64 = 8,
+  NORM_I32 = 9,
+  NORM_I16 = 10,
+  NORM_I8 = 11,
+  NORM_I1 = 12, ///< One byte, 0 or 1.
+} NormElementType;
+
+/// MLIR's name for the type, such as "bf16"; "invalid" for any other value.
+NORM_EXPORT const char *normElementTypeGetName(NormElementType type);
+
+/// The type with this MLIR name, or NORM_ELEMENT_INVALID.
+NORM_EXPORT NormElementType normElementTypeFromName(const char *name, size_t length);
+
+/// Bytes an element; 0 for an invalid type.
+NORM_EXPORT size_t normElementTypeGetSize(NormElementType type);
+
+NORM_EXPORT bool normElementTypeIsFloat(NormElementType type);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

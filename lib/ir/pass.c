@@ -1,0 +1,63 @@
+#include "lib/ir/pass.h"
+
+#include <mlir-c/Dialect/Arith.h>
+#include <mlir-c/Dialect/ControlFlow.h>
+#include <mlir-c/Dialect/Func.h>
+#include <mlir-c/Dialect/LLVM.h>
+#include <mlir-c/Dialect/Math.h>
+#include <mlir-c/Dialect/NVVM.h>
+#include <mlir-c/Dialect/ROCDL.h>
+#include <mlir-c/Dialect/SCF.h>
+#include <mlir-c/Dialect/Tensor.h>
+
+#include "dialect/dialect.h"
+
+static bool runUntilExhausted(const PassInfo *info, Pass *pass) {
+  jmp_buf onExhausted;
+  pass->arena->onExhausted = &onExhausted;
+  bool succeeded = false;
+  if (setjmp(onExhausted))
+    irError(mlirOperationGetLocation(pass->module), "%s ran out of host memory", info->name);
+  else
+    succeeded = info->run(pass);
+  pass->arena->onExhausted = NULL;
+  return succeeded;
+}
+
+bool passRun(const PassInfo *info, MlirOperation module) {
+  Arena arena = {0};
+  Builder builder = builderCreate(mlirOperationGetContext(module));
+  builder.location = mlirOperationGetLocation(module);
+  Pass pass = {module, &arena, &builder};
+  bool succeeded = runUntilExhausted(info, &pass);
+  arenaDestroy(&arena);
+  return succeeded && !builder.failed;
+}
+
+static void ignore(void *info) {
+  (void)info;
+}
+
+static void *share(void *info) {
+  return info;
+}
+
+static void runExternal(MlirOperation module, MlirExternalPass pass, void *info) {
+  if (!passRun(info, module))
+    mlirExternalPassSignalFailure(pass);
+}
+
+MlirPass passCreate(const PassInfo *info) {
+  MlirDialectHandle dialects[] = {
+      mlirGetDialectHandle__norm__(),   mlirGetDialectHandle__arith__(),
+      mlirGetDialectHandle__math__(),   mlirGetDialectHandle__func__(),
+      mlirGetDialectHandle__scf__(),    mlirGetDialectHandle__cf__(),
+      mlirGetDialectHandle__tensor__(), mlirGetDialectHandle__llvm__(),
+      mlirGetDialectHandle__nvvm__(),   mlirGetDialectHandle__rocdl__(),
+  };
+  MlirExternalPassCallbacks callbacks = {
+      .construct = ignore, .destruct = ignore, .clone = share, .run = runExternal};
+  return mlirCreateExternalPass(mlirTypeIDCreate(info), irString(info->name), irString(info->name),
+                                irString(info->summary), irString("builtin.module"),
+                                COUNT_OF(dialects), dialects, callbacks, (void *)info);
+}

@@ -1,0 +1,31 @@
+// What a pass written in C is given. Every pass runs on a whole module, and reads its options from
+// the module's attributes, so that each stage can be repeated from text.
+#ifndef NORM_IR_PASS_H
+#define NORM_IR_PASS_H
+
+#include "lib/ir/builder.h"
+
+#include <mlir-c/Pass.h>
+
+typedef struct Pass {
+  MlirOperation module;
+  /// Freed when the pass ends. Its allocations never return NULL: the pass fails instead.
+  Arena *arena;
+  /// The pass fails if this does.
+  Builder *builder;
+} Pass;
+
+typedef struct PassInfo {
+  const char *name; // As on the command line.
+  const char *summary;
+  /// Returns false after reporting an error.
+  bool (*run)(Pass *pass);
+} PassInfo;
+
+/// Runs a pass outside a pass manager, on a module whose context has the dialects loaded.
+bool passRun(const PassInfo *info, MlirOperation module);
+
+/// A pass for a pass manager, which takes ownership. `info` must be static.
+MlirPass passCreate(const PassInfo *info);
+
+#endif

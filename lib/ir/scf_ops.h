@@ -1,0 +1,20 @@
+// Typed helpers for structured control flow. Regions open and close with a begin and end pair.
+#ifndef NORM_IR_SCF_OPS_H
+#define NORM_IR_SCF_OPS_H
+
+#include "lib/ir/builder.h"
+
+/// Opens an scf.for and moves into its body. Bounds are signed.
+MlirOperation beginFor(Builder *b, MlirValue from, MlirValue to, MlirValue step, ValueList initial);
+MlirValue forIndex(MlirOperation loop);
+MlirValue forCarried(MlirOperation loop, size_t position);
+
+/// Opens an scf.if and moves into its first branch.
+MlirOperation beginIf(Builder *b, MlirValue condition, TypeList results);
+/// Closes the first branch and moves into the second.
+void beginElse(Builder *b, MlirOperation branch, ValueList yielded);
+
+/// Closes the last region of a loop or branch, and moves to just after it.
+void endRegion(Builder *b, MlirOperation op, ValueList yielded);
+
+#endif
