@@ -23,6 +23,7 @@ typedef enum NormStatusCode {
   NORM_DAMAGED_DATA = 7,     ///< Stored data is cut short, corrupt or from a newer version.
   NORM_CHECK_FAILED = 8,     ///< A result differs from the reference.
   NORM_INTERNAL = 9,         ///< A fault in norm itself.
+  NORM_DOES_NOT_FIT = 10,    ///< The schedule or kernel needs more than the target has.
 } NormStatusCode;
 
 /// Success, or an owned error. Pass a failure on, or give it to normStatusDestroy.
