@@ -6,6 +6,8 @@
 
 #include "dialect/Dialect.cpp.inc"
 
-void mlir::norm::NormDialect::initialize() {}
+void mlir::norm::NormDialect::initialize() {
+  registerRowOps();
+}
 
 MLIR_DEFINE_CAPI_DIALECT_REGISTRATION(Norm, norm, mlir::norm::NormDialect)

@@ -222,14 +222,14 @@ def Norm_QuantizeOp : Norm_RowOp<"quantize", [AttrSizedOperandSegments]> {
                        OptionalAttr<I64Attr>:$group, OptionalAttr<DenseI64ArrayAttr>:$axes);
   let results = (outs Norm_QuantizedTensor:$q, Optional<Norm_RowTensor>:$computed_scale);
   let assemblyFormat = [{
-    $x oilist(`scale` `` custom<NumberOrValue>($scale, $scale_value, type($scale_value))
-            | `axes` $axes
-            | `group` `(` $group `)`
-            | `maximum` `(` $maximum `)`
-            | `floor` `(` $floor `)`
-            | `upper_bound` ``
-              custom<NumberOrValue>($upper_bound, $upper_bound_value, type($upper_bound_value))
-            | `power_of_two` $power_of_two)
+    $x (`scale` `` custom<NumberOrValue>($scale, $scale_value, type($scale_value))^)?
+    (`axes` $axes^)?
+    oilist(`group` `(` $group `)`
+         | `maximum` `(` $maximum `)`
+         | `floor` `(` $floor `)`
+         | `upper_bound` ``
+           custom<NumberOrValue>($upper_bound, $upper_bound_value, type($upper_bound_value))
+         | `power_of_two` $power_of_two)
     attr-dict `:` type($x) `->` type($q) (`scale` `(` type($computed_scale)^ `)`)?
   }];
 }
