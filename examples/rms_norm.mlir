@@ -1,0 +1,9 @@
+// Each row divided by its root mean square, times a weight.
+func.func @rms_norm(
+    %x: tensor<?x?xbf16> {norm.name = "x"},
+    %w: tensor<?xbf16> {norm.name = "w"})
+    -> (tensor<?x?xbf16> {norm.name = "y"}) {
+  %y = norm.rms_norm %x weight(%w : tensor<?xbf16>) eps(1.0e-5)
+      : tensor<?x?xbf16> -> tensor<?x?xbf16>
+  return %y : tensor<?x?xbf16>
+}
