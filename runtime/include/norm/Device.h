@@ -22,9 +22,9 @@ typedef void *NormStream;
 typedef struct NormGraph NormGraph;
 
 typedef enum NormDeviceKind {
-  NormDeviceCuda = 1,
-  NormDeviceHip = 2,
-  NormDeviceSimulator = 3,
+  NORM_DEVICE_KIND_CUDA = 1,
+  NORM_DEVICE_KIND_HIP = 2,
+  NORM_DEVICE_KIND_SIMULATOR = 3,
 } NormDeviceKind;
 
 typedef struct NormDeviceInfo {
@@ -42,49 +42,56 @@ typedef struct NormDeviceInfo {
 } NormDeviceInfo;
 
 /// Opens "cuda", "cuda:N", "hip" or "hip:N", or with NULL the first GPU of either kind. This is
-/// the first call that loads a driver, and it uses the device's primary context. The status says
-/// "unavailable" only where there is no such driver or it sees no GPU; a driver that is there but
-/// does not work gives another code. The caller owns one reference to the result.
-NormStatus normDeviceOpen(const char *name, NormDevice **outDevice);
-NormDevice *normDeviceRetain(NormDevice *device);
+/// the first call that loads a driver, and it uses the device's primary context. The code is
+/// NORM_UNAVAILABLE only where there is no such driver or it sees no GPU; a driver that is there
+/// but does not work gives another code. The caller owns one reference to the result.
+NORM_EXPORT NORM_MUST_USE NormStatus normDeviceOpen(const char *name, NormDevice **out_device);
+NORM_EXPORT NormDevice *normDeviceRetain(NormDevice *device);
 /// Functions hold references too. The last one frees the kernels and workspaces that captured
 /// graphs use, so keep the device for as long as such a graph may be replayed.
-void normDeviceRelease(NormDevice *device);
+NORM_EXPORT void normDeviceRelease(NormDevice *device);
 
 /// It lives as long as the device.
-const NormDeviceInfo *normDeviceGetInfo(const NormDevice *device);
+NORM_EXPORT const NormDeviceInfo *normDeviceGetInfo(const NormDevice *device);
 
 /// The memory is aligned to 256 bytes. 0 bytes give NULL.
-NormStatus normDeviceAllocate(NormDevice *device, size_t bytes, void **outMemory);
-void normDeviceFree(NormDevice *device, void *memory);
+NORM_EXPORT NORM_MUST_USE NormStatus normDeviceAllocate(NormDevice *device, size_t bytes,
+                                                        void **out_memory);
+NORM_EXPORT void normDeviceFree(NormDevice *device, void *memory);
 
 /// These two follow the stream's earlier work, and return when the bytes have arrived.
-NormStatus normDeviceWrite(NormDevice *device, NormStream stream, void *destination,
-                           const void *hostSource, size_t bytes);
-NormStatus normDeviceRead(NormDevice *device, NormStream stream, void *hostDestination,
-                          const void *source, size_t bytes);
+NORM_EXPORT NORM_MUST_USE NormStatus normDeviceWrite(NormDevice *device, NormStream stream,
+                                                     void *destination, const void *hostSource,
+                                                     size_t bytes);
+NORM_EXPORT NORM_MUST_USE NormStatus normDeviceRead(NormDevice *device, NormStream stream,
+                                                    void *hostDestination, const void *source,
+                                                    size_t bytes);
 /// These two are asynchronous.
-NormStatus normDeviceCopy(NormDevice *device, NormStream stream, void *destination,
-                          const void *source, size_t bytes);
-NormStatus normDeviceFill(NormDevice *device, NormStream stream, void *destination, uint8_t byte,
-                          size_t bytes);
+NORM_EXPORT NORM_MUST_USE NormStatus normDeviceCopy(NormDevice *device, NormStream stream,
+                                                    void *destination, const void *source,
+                                                    size_t bytes);
+NORM_EXPORT NORM_MUST_USE NormStatus normDeviceFill(NormDevice *device, NormStream stream,
+                                                    void *destination, uint8_t byte, size_t bytes);
 
 /// The stream does not synchronize with the default one. A device without streams gives NULL.
-NormStatus normStreamCreate(NormDevice *device, NormStream *outStream);
+NORM_EXPORT NORM_MUST_USE NormStatus normStreamCreate(NormDevice *device, NormStream *out_stream);
 /// Waits for the stream's work, and frees its workspace.
-void normStreamDestroy(NormDevice *device, NormStream stream);
+NORM_EXPORT void normStreamDestroy(NormDevice *device, NormStream stream);
 /// Waits for the stream's work, and reports a fault in any of it.
-NormStatus normStreamSynchronize(NormDevice *device, NormStream stream);
+NORM_EXPORT NORM_MUST_USE NormStatus normStreamSynchronize(NormDevice *device, NormStream stream);
 /// Grows the stream's own workspace now, so that launches that need no more do not allocate.
-NormStatus normStreamReserveWorkspace(NormDevice *device, NormStream stream, size_t bytes);
+NORM_EXPORT NORM_MUST_USE NormStatus normStreamReserveWorkspace(NormDevice *device,
+                                                                NormStream stream, size_t bytes);
 
 /// Whether the functions below work on this device. A capture may as well be the caller's own,
 /// made through the driver.
-bool normDeviceHasGraphs(const NormDevice *device);
-NormStatus normStreamBeginCapture(NormDevice *device, NormStream stream);
-NormStatus normStreamEndCapture(NormDevice *device, NormStream stream, NormGraph **outGraph);
-NormStatus normGraphLaunch(NormDevice *device, NormGraph *graph, NormStream stream);
-void normGraphDestroy(NormDevice *device, NormGraph *graph);
+NORM_EXPORT bool normDeviceHasGraphs(const NormDevice *device);
+NORM_EXPORT NORM_MUST_USE NormStatus normStreamBeginCapture(NormDevice *device, NormStream stream);
+NORM_EXPORT NORM_MUST_USE NormStatus normStreamEndCapture(NormDevice *device, NormStream stream,
+                                                          NormGraph **out_graph);
+NORM_EXPORT NORM_MUST_USE NormStatus normGraphLaunch(NormDevice *device, NormGraph *graph,
+                                                     NormStream stream);
+NORM_EXPORT void normGraphDestroy(NormDevice *device, NormGraph *graph);
 
 #ifdef __cplusplus
 }

@@ -12,9 +12,9 @@ extern "C" {
 #endif
 
 typedef enum NormCopyKind {
-  NormCopyToDevice,
-  NormCopyToHost,
-  NormCopyOnDevice,
+  NORM_COPY_TO_DEVICE,
+  NORM_COPY_TO_HOST,
+  NORM_COPY_ON_DEVICE,
 } NormCopyKind;
 
 /// One kernel launch. The runtime has checked the grid: no 0, within the device's limits, and x a
@@ -41,35 +41,36 @@ typedef struct NormDispatch {
 typedef struct NormDeviceTable {
   size_t structSize;
   void (*close)(void *self);
-  NormStatus (*allocate)(void *self, size_t bytes, void **outMemory);
+  NormStatus (*allocate)(void *self, size_t bytes, void **out_memory);
   void (*free)(void *self, void *memory);
   NormStatus (*copy)(void *self, NormStream stream, NormCopyKind kind, void *destination,
                      const void *source, size_t bytes);
   NormStatus (*fill)(void *self, NormStream stream, void *destination, uint8_t byte, size_t bytes);
   /// `variant` outlives this call only.
-  NormStatus (*loadModule)(void *self, const NormVariantInfo *variant, void **outModule);
+  NormStatus (*loadModule)(void *self, const NormVariantInfo *variant, void **out_module);
   void (*unloadModule)(void *self, void *module);
   /// The kernel lives as long as its module. `resources` holds what the compiler knew; the device
   /// overwrites what it knows better.
-  NormStatus (*getKernel)(void *self, void *module, const NormKernelInfo *info, void **outKernel,
+  NormStatus (*getKernel)(void *self, void *module, const NormKernelInfo *info, void **out_kernel,
                           NormResources *resources);
   NormStatus (*launch)(void *self, NormStream stream, const NormDispatch *dispatch);
 
   // Streams: all or none. A device with none finishes its work before each call returns, and
   // every launch gets a fresh workspace of the exact size.
-  NormStatus (*createStream)(void *self, NormStream *outStream);
+  NormStatus (*createStream)(void *self, NormStream *out_stream);
   void (*destroyStream)(void *self, NormStream stream);
   NormStatus (*synchronize)(void *self, NormStream stream);
 
   // Graphs and timing: all or none, and only with streams.
   /// Gives 0 if the stream is not being captured, and else a number that no other capture has.
-  NormStatus (*getCapture)(void *self, NormStream stream, uint64_t *outCapture);
+  NormStatus (*getCapture)(void *self, NormStream stream, uint64_t *out_capture);
   NormStatus (*beginCapture)(void *self, NormStream stream);
-  NormStatus (*endCapture)(void *self, NormStream stream, NormGraph **outGraph);
+  NormStatus (*endCapture)(void *self, NormStream stream, NormGraph **out_graph);
   NormStatus (*launchGraph)(void *self, NormStream stream, NormGraph *graph);
   void (*destroyGraph)(void *self, NormGraph *graph);
   /// Replays the graph, waits for it, and gives its time on the device.
-  NormStatus (*timeGraph)(void *self, NormStream stream, NormGraph *graph, double *outMicroseconds);
+  NormStatus (*timeGraph)(void *self, NormStream stream, NormGraph *graph,
+                          double *out_microseconds);
   /// The plain copy that kernels are compared with: 16-byte vectors, in blocks of `threads`.
   NormStatus (*launchCopy)(void *self, NormStream stream, void *destination, const void *source,
                            size_t vectors, int threads);
@@ -77,13 +78,14 @@ typedef struct NormDeviceTable {
   // Where a pointer lives. Both are optional; `openPeer` is set where there are several devices.
   /// Gives the ordinal of the device that owns `memory`, or a NORM_LOCATION value.
   int (*locate)(void *self, const void *memory);
-  NormStatus (*openPeer)(void *self, int ordinal, NormDevice **outDevice);
+  NormStatus (*openPeer)(void *self, int ordinal, NormDevice **out_device);
 } NormDeviceTable;
 
 /// Copies `table` and `info`. The device owns `self` even if this fails: `close` is called once.
 /// Limits that `info` leaves at 0 are taken as NVIDIA's.
-NormStatus normDeviceCreate(const NormDeviceTable *table, void *self, const NormDeviceInfo *info,
-                            NormDevice **outDevice);
+NORM_EXPORT NORM_MUST_USE NormStatus normDeviceCreate(const NormDeviceTable *table, void *self,
+                                                      const NormDeviceInfo *info,
+                                                      NormDevice **out_device);
 
 #ifdef __cplusplus
 }

@@ -21,10 +21,10 @@ typedef struct NormExecutable NormExecutable;
 
 /// These values are stored in files.
 typedef enum NormCodeFormat {
-  NormCodePtx = 1,
-  NormCodeCubin = 2,
-  NormCodeHsaco = 3,
-  NormCodeSimulator = 4, ///< Whatever the simulator loads; opaque to the runtime.
+  NORM_CODE_PTX = 1,
+  NORM_CODE_CUBIN = 2,
+  NORM_CODE_HSACO = 3,
+  NORM_CODE_SIMULATOR = 4, ///< Whatever the simulator loads; opaque to the runtime.
 } NormCodeFormat;
 
 typedef struct NormVariantInfo {
@@ -71,35 +71,43 @@ typedef struct NormLaunchInfo {
 } NormLaunchInfo;
 
 /// The caller owns one reference to the result.
-NormStatus normExecutableCreate(const char *name, const char *signature,
-                                NormExecutable **outExecutable);
-NormExecutable *normExecutableRetain(NormExecutable *executable);
-void normExecutableRelease(NormExecutable *executable);
+NORM_EXPORT NORM_MUST_USE NormStatus normExecutableCreate(const char *name, const char *signature,
+                                                          NormExecutable **out_executable);
+NORM_EXPORT NormExecutable *normExecutableRetain(NormExecutable *executable);
+NORM_EXPORT void normExecutableRelease(NormExecutable *executable);
 
 /// Adds a condition on the arguments; a call that breaks it is the caller's error.
-NormStatus normExecutableAddRequirement(NormExecutable *executable, const char *expression);
+NORM_EXPORT NORM_MUST_USE NormStatus normExecutableAddRequirement(NormExecutable *executable,
+                                                                  const char *expression);
 /// Variants are tried in the order in which they were added.
-NormStatus normExecutableAddVariant(NormExecutable *executable, const NormVariantInfo *variant);
+NORM_EXPORT NORM_MUST_USE NormStatus normExecutableAddVariant(NormExecutable *executable,
+                                                              const NormVariantInfo *variant);
 /// Adds to the last variant.
-NormStatus normExecutableAddKernel(NormExecutable *executable, const NormKernelInfo *kernel);
+NORM_EXPORT NORM_MUST_USE NormStatus normExecutableAddKernel(NormExecutable *executable,
+                                                             const NormKernelInfo *kernel);
 /// Adds to the last variant. Launches run in order; one whose grid has a 0 is skipped.
-NormStatus normExecutableAddLaunch(NormExecutable *executable, const NormLaunchInfo *launch);
+NORM_EXPORT NORM_MUST_USE NormStatus normExecutableAddLaunch(NormExecutable *executable,
+                                                             const NormLaunchInfo *launch);
 /// Copies every variant of `source`, which must have the same signature, to the end.
-NormStatus normExecutableAppend(NormExecutable *executable, const NormExecutable *source);
+NORM_EXPORT NORM_MUST_USE NormStatus normExecutableAppend(NormExecutable *executable,
+                                                          const NormExecutable *source);
 
-const char *normExecutableGetName(const NormExecutable *executable);
-const NormSignature *normExecutableGetSignature(const NormExecutable *executable);
-const char *normExecutableGetRequirement(const NormExecutable *executable, size_t index);
-size_t normExecutableGetVariantCount(const NormExecutable *executable);
-const NormVariantInfo *normExecutableGetVariant(const NormExecutable *executable, size_t variant);
-const NormKernelInfo *normExecutableGetKernel(const NormExecutable *executable, size_t variant,
-                                              size_t index);
-const NormLaunchInfo *normExecutableGetLaunch(const NormExecutable *executable, size_t variant,
-                                              size_t index);
+NORM_EXPORT const char *normExecutableGetName(const NormExecutable *executable);
+NORM_EXPORT const NormSignature *normExecutableGetSignature(const NormExecutable *executable);
+NORM_EXPORT const char *normExecutableGetRequirement(const NormExecutable *executable,
+                                                     size_t index);
+NORM_EXPORT size_t normExecutableGetVariantCount(const NormExecutable *executable);
+NORM_EXPORT const NormVariantInfo *normExecutableGetVariant(const NormExecutable *executable,
+                                                            size_t variant);
+NORM_EXPORT const NormKernelInfo *normExecutableGetKernel(const NormExecutable *executable,
+                                                          size_t variant, size_t index);
+NORM_EXPORT const NormLaunchInfo *normExecutableGetLaunch(const NormExecutable *executable,
+                                                          size_t variant, size_t index);
 
 /// normSignatureCheck, and then the requirements.
-NormStatus normExecutableCheck(const NormExecutable *executable, const NormArgument *arguments,
-                               size_t count);
+NORM_EXPORT NORM_MUST_USE NormStatus normExecutableCheck(const NormExecutable *executable,
+                                                         const NormArgument *arguments,
+                                                         size_t count);
 
 #ifdef __cplusplus
 }

@@ -31,40 +31,46 @@ typedef struct NormFunctionOptions {
   /// request, and hands its reference over. Calls for one function on one device never overlap,
   /// and other threads keep launching meanwhile. It must not use this same function.
   NormStatus (*compile)(void *userData, const NormCompileRequest *request,
-                        NormExecutable **outExecutable);
+                        NormExecutable **out_executable);
   void (*destroyUserData)(void *userData); ///< Called once, even if creation fails.
   void *userData;
 } NormFunctionOptions;
 
 /// The function holds references to the device and the executable, which needs no variants if
 /// there is a callback. `options` may be NULL.
-NormStatus normFunctionCreate(NormDevice *device, NormExecutable *executable,
-                              const NormFunctionOptions *options, NormFunction **outFunction);
+NORM_EXPORT NORM_MUST_USE NormStatus normFunctionCreate(NormDevice *device,
+                                                        NormExecutable *executable,
+                                                        const NormFunctionOptions *options,
+                                                        NormFunction **out_function);
 /// No call on it may be in progress. Work that it queued, and graphs that captured it, stay valid.
-void normFunctionDestroy(NormFunction *function);
+NORM_EXPORT void normFunctionDestroy(NormFunction *function);
 
 /// These live as long as the function.
-const NormSignature *normFunctionGetSignature(const NormFunction *function);
-NormDevice *normFunctionGetDevice(const NormFunction *function);
+NORM_EXPORT const NormSignature *normFunctionGetSignature(const NormFunction *function);
+NORM_EXPORT NormDevice *normFunctionGetDevice(const NormFunction *function);
 
 /// Loads every variant now, rather than at its first launch.
-NormStatus normFunctionPreload(NormFunction *function);
+NORM_EXPORT NORM_MUST_USE NormStatus normFunctionPreload(NormFunction *function);
 
 /// Queues the call on the stream and returns. It runs on the device that holds the tensors, which
 /// the stream must belong to, and it can be captured in a graph. A variant that needs workspace
 /// gets the stream's own, or during a capture one that the graph keeps.
-NormStatus normFunctionLaunch(NormFunction *function, NormStream stream,
-                              const NormArgument *arguments, size_t count);
+NORM_EXPORT NORM_MUST_USE NormStatus normFunctionLaunch(NormFunction *function, NormStream stream,
+                                                        const NormArgument *arguments,
+                                                        size_t count);
 
 /// The same, with the caller's workspace: aligned to 16 bytes, with any content, and not to be
 /// used otherwise until the call has run.
-NormStatus normFunctionLaunchWithWorkspace(NormFunction *function, NormStream stream,
-                                           const NormArgument *arguments, size_t count,
-                                           void *workspace, size_t workspaceBytes);
+NORM_EXPORT NORM_MUST_USE NormStatus normFunctionLaunchWithWorkspace(NormFunction *function,
+                                                                     NormStream stream,
+                                                                     const NormArgument *arguments,
+                                                                     size_t count, void *workspace,
+                                                                     size_t workspaceBytes);
 
 /// Compiles and loads what these arguments need, and gives the workspace that they take.
-NormStatus normFunctionGetWorkspaceSize(NormFunction *function, const NormArgument *arguments,
-                                        size_t count, size_t *outBytes);
+NORM_EXPORT NORM_MUST_USE NormStatus normFunctionGetWorkspaceSize(NormFunction *function,
+                                                                  const NormArgument *arguments,
+                                                                  size_t count, size_t *out_bytes);
 
 /// What a call would do. The pointers live as long as the function.
 typedef struct NormPlan {
@@ -78,8 +84,9 @@ typedef struct NormPlan {
 } NormPlan;
 
 /// Compiles and loads what these arguments need, and launches nothing. Set `structSize` first.
-NormStatus normFunctionPlan(NormFunction *function, const NormArgument *arguments, size_t count,
-                            NormPlan *outPlan);
+NORM_EXPORT NORM_MUST_USE NormStatus normFunctionPlan(NormFunction *function,
+                                                      const NormArgument *arguments, size_t count,
+                                                      NormPlan *out_plan);
 
 typedef struct NormTiming {
   size_t structSize;
@@ -92,12 +99,14 @@ typedef struct NormTiming {
 /// Times a call with cold caches: one graph of at least 8 calls that rotate over 2 to 64 copies of
 /// the tensors, 256 MB in all; the median of 15 replays. The caller's tensors are only read, and
 /// must be ready. Set `structSize` first.
-NormStatus normFunctionTime(NormFunction *function, const NormArgument *arguments, size_t count,
-                            NormTiming *outTiming);
+NORM_EXPORT NORM_MUST_USE NormStatus normFunctionTime(NormFunction *function,
+                                                      const NormArgument *arguments, size_t count,
+                                                      NormTiming *out_timing);
 
 /// Times the floor in the same way: a plain copy that reads and writes `bytes` in all, at the best
 /// of a few block sizes. The device remembers the figure for each size.
-NormStatus normDeviceTimeCopy(NormDevice *device, int64_t bytes, double *outMicroseconds);
+NORM_EXPORT NORM_MUST_USE NormStatus normDeviceTimeCopy(NormDevice *device, int64_t bytes,
+                                                        double *out_microseconds);
 
 #ifdef __cplusplus
 }

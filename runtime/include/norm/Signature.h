@@ -18,7 +18,6 @@
 extern "C" {
 #endif
 
-#define NORM_MAX_RANK 8
 /// The most inputs and results that one function may have.
 #define NORM_MAX_PARAMETERS 128
 /// The rank of a scalar, which is passed by value. A tensor of rank 0 lives in device memory.
@@ -26,7 +25,7 @@ extern "C" {
 
 /// A strided view of device memory, or a scalar. A scalar is converted to its parameter's type.
 typedef struct NormArgument {
-  NormElement element;
+  NormElementType element;
   int32_t rank;
   union {
     void *data;      ///< A tensor's first element; may be NULL if the tensor is empty.
@@ -38,17 +37,17 @@ typedef struct NormArgument {
 } NormArgument;
 
 /// A view of `data`. With NULL `strides` it is packed in row-major order.
-NormArgument normArgumentTensor(void *data, NormElement element, int rank, const int64_t *sizes,
-                                const int64_t *strides);
-NormArgument normArgumentReal(double value);
-NormArgument normArgumentInteger(int64_t value);
+NORM_EXPORT NormArgument normArgumentTensor(void *data, NormElementType element, int rank,
+                                            const int64_t *sizes, const int64_t *strides);
+NORM_EXPORT NormArgument normArgumentReal(double value);
+NORM_EXPORT NormArgument normArgumentInteger(int64_t value);
 
 /// The product of a tensor's sizes, or -1 if a size is negative or the product overflows.
-int64_t normArgumentGetElementCount(const NormArgument *tensor);
+NORM_EXPORT int64_t normArgumentGetElementCount(const NormArgument *tensor);
 
 /// The bytes from `data` to the end of the last element: 0 for a scalar or an empty tensor, and -1
 /// if a size or stride is negative or the span overflows.
-int64_t normArgumentGetSpanBytes(const NormArgument *tensor);
+NORM_EXPORT int64_t normArgumentGetSpanBytes(const NormArgument *tensor);
 
 /// Immutable, so any number of threads may use one.
 typedef struct NormSignature NormSignature;
@@ -56,7 +55,7 @@ typedef struct NormSignature NormSignature;
 /// An input or a result. It lives as long as its signature.
 typedef struct NormParameter {
   const char *name;
-  NormElement element;
+  NormElementType element;
   int32_t rank;
   int32_t overwrites;           ///< The input that this result overwrites in place, or -1.
   int32_t overwrittenBy;        ///< The parameter that overwrites this input, or -1.
@@ -68,37 +67,44 @@ typedef struct NormShape {
   int64_t sizes[NORM_MAX_RANK];
 } NormShape;
 
-NormStatus normSignatureParse(const char *text, NormSignature **outSignature);
-void normSignatureDestroy(NormSignature *signature);
+NORM_EXPORT NORM_MUST_USE NormStatus normSignatureParse(const char *text,
+                                                        NormSignature **out_signature);
+NORM_EXPORT void normSignatureDestroy(NormSignature *signature);
 
 /// The text that was parsed. It lives as long as the signature.
-const char *normSignatureGetText(const NormSignature *signature);
-size_t normSignatureGetInputCount(const NormSignature *signature);
+NORM_EXPORT const char *normSignatureGetText(const NormSignature *signature);
+NORM_EXPORT size_t normSignatureGetInputCount(const NormSignature *signature);
 /// Inputs and results together: the length of every `arguments` array.
-size_t normSignatureGetParameterCount(const NormSignature *signature);
+NORM_EXPORT size_t normSignatureGetParameterCount(const NormSignature *signature);
 /// NULL past the last one.
-const NormParameter *normSignatureGetParameter(const NormSignature *signature, size_t index);
+NORM_EXPORT const NormParameter *normSignatureGetParameter(const NormSignature *signature,
+                                                           size_t index);
 
 /// Checks types, shapes, strides, alignment and overlap, as a launch does.
-NormStatus normSignatureCheck(const NormSignature *signature, const NormArgument *arguments,
-                              size_t count);
+NORM_EXPORT NORM_MUST_USE NormStatus normSignatureCheck(const NormSignature *signature,
+                                                        const NormArgument *arguments,
+                                                        size_t count);
 
 /// Checks the inputs' types and shapes, and fills in the results: packed with NULL data, or the
 /// same view as the input that they overwrite. No data pointer is looked at.
-NormStatus normSignatureInferResults(const NormSignature *signature, NormArgument *arguments,
-                                     size_t count);
+NORM_EXPORT NORM_MUST_USE NormStatus normSignatureInferResults(const NormSignature *signature,
+                                                               NormArgument *arguments,
+                                                               size_t count);
 
 /// Works out every tensor's shape from a few. Zero `arguments`, then set those that are known (a
 /// scalar, or a tensor of rank 1 or more; only its rank and sizes matter). Each of `shapes` goes
 /// to the first input whose shape is still open, or, when none is, is checked against the next
 /// input that was not given. On success the tensors that were not set are packed, with NULL data,
 /// and the scalars that were not set are 0, unless a size fixes them.
-NormStatus normSignatureSolve(const NormSignature *signature, const NormShape *shapes,
-                              size_t shapeCount, NormArgument *arguments, size_t count);
+NORM_EXPORT NORM_MUST_USE NormStatus normSignatureSolve(const NormSignature *signature,
+                                                        const NormShape *shapes, size_t shapeCount,
+                                                        NormArgument *arguments, size_t count);
 
 /// Evaluates an expression such as "cdiv(size(x, 0), 4)" as a launch would, for these arguments.
-NormStatus normSignatureEvaluate(const NormSignature *signature, const char *expression,
-                                 const NormArgument *arguments, size_t count, int64_t *outValue);
+NORM_EXPORT NORM_MUST_USE NormStatus normSignatureEvaluate(const NormSignature *signature,
+                                                           const char *expression,
+                                                           const NormArgument *arguments,
+                                                           size_t count, int64_t *out_value);
 
 #ifdef __cplusplus
 }
