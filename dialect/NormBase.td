@@ -7,6 +7,11 @@ def Norm_Dialect : Dialect {
   let name = "norm";
   let cppNamespace = "::mlir::norm";
   let summary = "Normalization layers, and the tile kernels that they become";
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
   let extraClassDeclaration = [{
     void registerTypes();
     void registerCommonOps();

@@ -7,7 +7,10 @@
 #include "dialect/Dialect.cpp.inc"
 
 void mlir::norm::NormDialect::initialize() {
+  registerTypes();
+  registerCommonOps();
   registerRowOps();
+  registerTileOps();
 }
 
 MLIR_DEFINE_CAPI_DIALECT_REGISTRATION(Norm, norm, mlir::norm::NormDialect)

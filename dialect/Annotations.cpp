@@ -1,0 +1,111 @@
+// The `norm.*` attributes that other dialects' ops may carry. Any other name is an error, so that a
+// misspelt option is not silently ignored.
+
+#include "dialect/NormDialect.h"
+
+#include <mlir/IR/BuiltinAttributes.h>
+#include <mlir/IR/Operation.h>
+
+using namespace mlir;
+using namespace mlir::norm;
+
+namespace {
+
+struct Form {
+  const char *description;
+  bool (*matches)(Attribute value);
+};
+
+template <typename Element> bool isArrayOf(Attribute value) {
+  auto array = dyn_cast<ArrayAttr>(value);
+  return array && llvm::all_of(array, llvm::IsaPred<Element>);
+}
+
+template <int least> bool isAtLeast(Attribute value) {
+  auto integer = dyn_cast<IntegerAttr>(value);
+  return integer &&
+         (integer.getType().isSignlessInteger(64) || integer.getType().isSignlessInteger(32)) &&
+         integer.getInt() >= least;
+}
+
+constexpr Form unit = {"a unit attribute", [](Attribute value) { return isa<UnitAttr>(value); }};
+constexpr Form string = {"a string", [](Attribute value) { return isa<StringAttr>(value); }};
+constexpr Form strings = {"an array of strings", isArrayOf<StringAttr>};
+constexpr Form dictionaries = {"an array of dictionaries", isArrayOf<DictionaryAttr>};
+constexpr Form count = {"an integer that is not negative", isAtLeast<0>};
+constexpr Form positive = {"a positive integer", isAtLeast<1>};
+
+struct Annotation {
+  StringLiteral name;
+  StringLiteral place;
+  const Form &form;
+};
+
+constexpr Annotation annotations[] = {
+    {"norm.version", "builtin.module", positive},
+    {"norm.target", "builtin.module", string},
+    {"norm.max_local_memory", "builtin.module", count},
+    {"norm.processors", "builtin.module", positive},
+    {"norm.batch_invariant", "builtin.module", unit},
+    {"norm.dependent_launch", "builtin.module", unit},
+    {"norm.checked", "builtin.module", unit},
+    {"norm.explain", "builtin.module", unit},
+    {"norm.facts", "func.func", strings},
+    {"norm.operands", "func.func", dictionaries},
+    {"norm.schedule", "func.func", string},
+    {"norm.reason", "func.func", string},
+    {"norm.signature", "func.func", string},
+    {"norm.requires", "func.func", strings},
+    {"norm.name", "an argument", string},
+    {"norm.overwritten_by", "an argument", count},
+    {"norm.name", "a result", string},
+    {"norm.threads", "llvm.func", positive},
+    {"norm.cluster", "llvm.func", positive},
+    {"norm.local_bytes", "llvm.func", count},
+    {"norm.dynamic_local_bytes", "llvm.func", count},
+    {"norm.dependent_launch", "llvm.func", unit},
+};
+
+constexpr int64_t formatVersion = 1;
+
+} // namespace
+
+static LogicalResult verifyAnnotation(Operation *op, StringRef place, NamedAttribute attribute) {
+  StringRef name = attribute.getName();
+  // A host may have converted our functions to its own kind.
+  bool isHosts = place.ends_with(".func") && place != "func.func";
+  SmallVector<StringRef> known;
+  for (const Annotation &annotation : annotations) {
+    if (annotation.place != place && !(isHosts && annotation.place.ends_with(".func")))
+      continue;
+    if (annotation.name != name)
+      known.push_back(annotation.name);
+    else if (annotation.form.matches(attribute.getValue()))
+      return success();
+    else
+      return emitError(op->getLoc()) << name << " must be " << annotation.form.description;
+  }
+  InFlightDiagnostic error = emitError(op->getLoc()) << "unknown attribute " << name;
+  error << " on " << place;
+  return known.empty() ? error : error << "; the known ones are " << known;
+}
+
+LogicalResult NormDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {
+  // Before anything else, since a newer format may have attributes that this one does not know.
+  Attribute version = op->getDiscardableAttr("norm.version");
+  if (version && isAtLeast<formatVersion + 1>(version))
+    return emitError(op->getLoc())
+           << "the module has format version " << cast<IntegerAttr>(version).getInt()
+           << ", but this compiler reads up to " << formatVersion;
+  return verifyAnnotation(op, op->getName().getStringRef(), attribute);
+}
+
+LogicalResult NormDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned,
+                                                    NamedAttribute attribute) {
+  return verifyAnnotation(op, "an argument", attribute);
+}
+
+LogicalResult NormDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,
+                                                       NamedAttribute attribute) {
+  return verifyAnnotation(op, "a result", attribute);
+}

@@ -1,0 +1,265 @@
+// Syntax and verifiers of the ops that row programs and tile kernels share.
+
+#include "dialect/Types.h"
+
+#define GET_OP_CLASSES
+#include "dialect/CommonOps.h.inc"
+#define GET_OP_CLASSES
+#include "dialect/CommonOps.cpp.inc"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+void NormDialect::registerCommonOps() {
+  addOperations<BroadcastOp, IotaOp, ConvertOp, ReduceOp>();
+}
+
+static ArrayRef<int64_t> shapeOf(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? tensor.getShape() : ArrayRef<int64_t>();
+}
+
+static Attribute encodingOf(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? tensor.getEncoding() : Attribute();
+}
+
+static bool sizesAgree(int64_t a, int64_t b) {
+  return a == b || ShapedType::isDynamic(a) || ShapedType::isDynamic(b);
+}
+
+static LogicalResult verifyLike(Operation *op, Value like, RankedTensorType result) {
+  if (!like && !result.hasStaticShape())
+    return op->emitOpError("needs a 'like' operand for its result's dynamic sizes");
+  if (like && failed(verifyCompatibleShape(like.getType(), result)))
+    return op->emitOpError("must have the shape of its 'like' operand, ") << like.getType();
+  return success();
+}
+
+LogicalResult BroadcastOp::verify() {
+  Type source = getSource().getType();
+  RankedTensorType result = getType();
+  ArrayRef<int64_t> shape = shapeOf(source);
+  int64_t rank = result.getRank(), added = rank - (int64_t)shape.size();
+  if (getElementTypeOrSelf(source) != result.getElementType())
+    return emitOpError("cannot change the element type");
+  if (added < 0)
+    return emitOpError("cannot lower the rank");
+  auto trailing = llvm::to_vector(llvm::seq(added, rank));
+  ArrayRef<int64_t> dims = getDims().value_or(trailing);
+  if (dims.size() != shape.size())
+    return emitOpError("needs one entry in 'dims' for each of its source's ")
+           << shape.size() << " dimensions";
+  for (auto [from, to] : llvm::enumerate(dims)) {
+    if (to < 0 || to >= rank || llvm::count(dims, to) > 1)
+      return emitOpError("needs distinct 'dims' from 0 to ") << rank - 1;
+    if (shape[from] != 1 && !sizesAgree(shape[from], result.getDimSize(to)))
+      return emitOpError("cannot stretch dimension ")
+             << from << " from " << shape[from] << " to " << result.getDimSize(to);
+  }
+  if (isInKernel(*this) && isa<RankedTensorType>(source) &&
+      (added || !llvm::is_sorted(dims) || encodingOf(source) != result.getEncoding()))
+    return emitOpError("of a tile keeps its rank, the order of its dimensions and its layout");
+  return verifyLike(*this, getLike(), result);
+}
+
+ParseResult IotaOp::parse(OpAsmParser &parser, OperationState &state) {
+  int64_t dim = 0;
+  OpAsmParser::UnresolvedOperand like;
+  Type likeType;
+  if (parser.parseInteger(dim))
+    return failure();
+  state.addAttribute("dim", parser.getBuilder().getI64IntegerAttr(dim));
+  bool hasLike = succeeded(parser.parseOptionalKeyword("like"));
+  return failure((hasLike && parser.parseOperand(like)) ||
+                 parser.parseOptionalAttrDict(state.attributes) || parser.parseColon() ||
+                 (hasLike && (parser.parseType(likeType) || parser.parseArrow() ||
+                              parser.resolveOperand(like, likeType, state.operands))) ||
+                 parser.parseType(state.types.emplace_back()));
+}
+
+void IotaOp::print(OpAsmPrinter &printer) {
+  printer << ' ' << getDim();
+  if (getLike())
+    printer << " like " << getLike();
+  printer.printOptionalAttrDict((*this)->getAttrs(), {"dim"});
+  printer << " : ";
+  if (getLike())
+    printer << Type(getLike().getType()) << " -> ";
+  printer << Type(getType());
+}
+
+LogicalResult IotaOp::verify() {
+  if (getDim() >= (uint64_t)getType().getRank())
+    return emitOpError("counts along dimension ")
+           << (int64_t)getDim() << ", but its result has rank " << getType().getRank();
+  return verifyLike(*this, getLike(), getType());
+}
+
+LogicalResult ConvertOp::verify() {
+  Type source = getSource().getType();
+  for (Type element : {getElementTypeOrSelf(source), getElementTypeOrSelf(getType())})
+    if (!isa<FloatType>(element) && !element.isInteger(8) && !element.isInteger(32))
+      return emitOpError("converts among floats, i8 and i32, not ") << element;
+  if (maskFor(source) != maskFor(getType()))
+    return emitOpError("cannot change the shape or the layout");
+  return success();
+}
+
+// Reductions
+
+ParseResult ReduceOp::parse(OpAsmParser &parser, OperationState &state) {
+  SmallVector<OpAsmParser::UnresolvedOperand> inputs, masks;
+  SmallVector<StringRef> kinds;
+  SmallVector<int32_t> pieces;
+  SmallVector<bool> masked;
+  auto parsePiece = [&]() -> ParseResult {
+    pieces.back()++;
+    if (parser.parseOperand(inputs.emplace_back()))
+      return failure();
+    masked.push_back(succeeded(parser.parseOptionalKeyword("mask")));
+    return failure(masked.back() && parser.parseOperand(masks.emplace_back()));
+  };
+  auto parseGroup = [&]() -> ParseResult {
+    pieces.push_back(0);
+    return failure(parser.parseKeyword(&kinds.emplace_back()) ||
+                   parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren, parsePiece));
+  };
+  DenseI64ArrayAttr axes;
+  FunctionType type;
+  if (parser.parseCommaSeparatedList(parseGroup) || parser.parseKeyword("axes") ||
+      parser.parseCustomAttributeWithFallback(axes) ||
+      parser.parseOptionalAttrDict(state.attributes) || parser.parseColonType(type) ||
+      parser.resolveOperands(inputs, type.getInputs(), parser.getNameLoc(), state.operands))
+    return failure();
+  auto *mask = masks.begin();
+  for (auto [input, isMasked] : llvm::zip(type.getInputs(), masked))
+    if (isMasked && parser.resolveOperand(*mask++, maskFor(input), state.operands))
+      return failure();
+  Builder &builder = parser.getBuilder();
+  state.addAttribute("kinds", builder.getStrArrayAttr(kinds));
+  state.addAttribute("pieces", builder.getDenseI32ArrayAttr(pieces));
+  state.addAttribute("masked", builder.getDenseBoolArrayAttr(masked));
+  state.addAttribute("axes", axes);
+  state.addTypes(type.getResults());
+  return success();
+}
+
+void ReduceOp::print(OpAsmPrinter &printer) {
+  size_t piece = 0, mask = getMasked().size();
+  for (auto [group, kind] : llvm::enumerate(getKinds().getAsValueRange<StringAttr>())) {
+    printer << (group ? ", " : " ") << kind << '(';
+    for (int32_t i = 0; i < getPieces()[group]; i++, piece++) {
+      printer << (i ? ", " : "") << getOperand(piece);
+      if (getMasked()[piece])
+        printer << " mask " << getOperand(mask++);
+    }
+    printer << ')';
+  }
+  printer << " axes [" << getAxes() << ']';
+  printer.printOptionalAttrDict((*this)->getAttrs(), getAttributeNames());
+  printer << " : ";
+  printer.printFunctionalType(getInputs().take_front(piece).getTypes(), getResultTypes());
+}
+
+static LogicalResult verifyKind(ReduceOp op, StringRef kind, Type element) {
+  bool isBitwise = kind == "or" || kind == "and";
+  if (!isBitwise && !llvm::is_contained({"sum", "mean", "max", "min", "product"}, kind))
+    return op.emitOpError("has the unknown kind '")
+           << kind << "'; the kinds are sum, mean, max, min, product, or, and";
+  bool isFloat = isa<FloatType>(element);
+  if (isFp8(element) || (isBitwise ? isFloat : element.isInteger(1)) ||
+      (kind == "mean" && !isFloat))
+    return op.emitOpError("cannot take the '") << kind << "' of " << element << " elements";
+  if (kind == "mean" && isInKernel(op))
+    return op.emitOpError("has no 'mean' in a kernel; divide a sum");
+  return success();
+}
+
+static LogicalResult verifyPiece(ReduceOp op, RankedTensorType piece, Type result) {
+  ArrayRef<int64_t> axes = op.getAxes();
+  if (axes.back() >= piece.getRank())
+    return op.emitOpError("reduces axis ")
+           << axes.back() << " of an operand of rank " << piece.getRank();
+  if (piece.getElementType() != getElementTypeOrSelf(result))
+    return op.emitOpError("cannot reduce ")
+           << piece.getElementType() << " elements to " << getElementTypeOrSelf(result);
+  SmallVector<int64_t> kept, dropped;
+  for (auto [dim, size] : llvm::enumerate(piece.getShape())) {
+    bool isReduced = llvm::is_contained(axes, (int64_t)dim);
+    kept.push_back(isReduced ? 1 : size);
+    if (!isReduced)
+      dropped.push_back(size);
+  }
+  auto isOne = [](int64_t size) { return size == 1; };
+  bool fits = shapeOf(result) == ArrayRef(kept) ||
+              (isInKernel(op) ? !isa<RankedTensorType>(result) && llvm::all_of(kept, isOne)
+                              : shapeOf(result) == ArrayRef(dropped));
+  if (!fits)
+    return op.emitOpError("cannot reduce ") << piece << " to " << result << " along these axes";
+  return success();
+}
+
+// A thread combines its part of each piece before it talks to others, so all pieces must give it
+// the same rows as the result, and span the cluster alike.
+static LogicalResult verifyRows(ReduceOp op, Type piece, Type first, Type result) {
+  Type reference = isa<RankedTensorType>(result) ? result : first;
+  if (!encodingOf(piece) != !encodingOf(reference))
+    return op.emitOpError("needs layouts on all of a group's tiles, or on none");
+  if (shapeOf(piece).size() != shapeOf(reference).size())
+    return op.emitOpError("needs pieces of one rank");
+  std::optional<Distribution> a = distributionOf(piece), b = distributionOf(reference);
+  for (int dim = 0; a && b && dim < a->shape.rank; dim++) {
+    if (a->layout.blocks[dim] != b->layout.blocks[dim] ||
+        (a->layout.blocks[dim] > 1 && a->dims[dim].blockStride != b->dims[dim].blockStride))
+      return op.emitOpError("needs the same blocks in all of a group's layouts");
+    if (!llvm::is_contained(op.getAxes(), dim) && !layoutSameAlong(&*a, &*b, dim))
+      return op.emitOpError("needs layouts that give each thread the same rows, but they differ "
+                            "along dimension ")
+             << dim << "; use norm.convert_layout";
+  }
+  return success();
+}
+
+static LogicalResult verifyCounts(ReduceOp op) {
+  ArrayRef<bool> masked = op.getMasked();
+  size_t groups = op.getKinds().size(), pieces = 0;
+  if (op.getNumResults() != groups || !groups)
+    return op.emitOpError("needs one result for each of its ") << groups << " groups";
+  for (int32_t count : op.getPieces()) {
+    if (count < 1)
+      return op.emitOpError("needs an operand in each group");
+    pieces += count;
+  }
+  if (op.getPieces().size() != groups || masked.size() != pieces ||
+      op.getNumOperands() != pieces + llvm::count(masked, true))
+    return op.emitOpError("has 'pieces' and 'masked' lists that do not describe its operands");
+  if (!isInKernel(op) && op.getNumOperands() != groups)
+    return op.emitOpError("has pieces and masks only in a kernel");
+  for (size_t piece = 0, mask = pieces; piece < pieces; piece++)
+    if (masked[piece] && op.getOperand(mask++).getType() != maskFor(op.getOperand(piece).getType()))
+      return op.emitOpError("needs masks with the shape and layout of their pieces");
+  return success();
+}
+
+LogicalResult ReduceOp::verify() {
+  ArrayRef<int64_t> axes = getAxes();
+  if (axes.empty() || axes.front() < 0 ||
+      std::adjacent_find(axes.begin(), axes.end(), std::greater_equal<>()) != axes.end())
+    return emitOpError("needs a list of increasing axes");
+  if (failed(verifyCounts(*this)))
+    return failure();
+  ValueRange rest = getInputs();
+  for (auto [kind, count, result] :
+       llvm::zip(getKinds().getAsValueRange<StringAttr>(), getPieces(), getResultTypes())) {
+    if (failed(verifyKind(*this, kind, getElementTypeOrSelf(result))))
+      return failure();
+    for (Value piece : rest.take_front(count))
+      if (failed(verifyPiece(*this, cast<RankedTensorType>(piece.getType()), result)) ||
+          (isInKernel(*this) &&
+           failed(verifyRows(*this, piece.getType(), rest.front().getType(), result))))
+        return failure();
+    rest = rest.drop_front(count);
+  }
+  return success();
+}

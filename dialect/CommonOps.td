@@ -1,0 +1,104 @@
+// The ops that row programs and tile kernels share.
+
+#ifndef NORM_COMMON_OPS_TD
+#define NORM_COMMON_OPS_TD
+
+include "Types.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Norm_Tensor : RankedTensorOf<[Norm_Element]>;
+def Norm_TensorOrScalar : AnyTypeOf<[Norm_Element, Norm_Tensor], "a scalar or a ranked tensor">;
+
+def Norm_BroadcastOp : Norm_Op<"broadcast", [Pure]> {
+  let summary = "repeat a scalar or a tensor to a larger shape";
+  let description = [{
+    `dims` names the result dimension of each source dimension; by default they are the trailing
+    ones. A static size of 1 stretches. `like` supplies the result's dynamic sizes, and may have any
+    element type.
+
+    In a kernel the source is a scalar, or a tile with the result's rank and layout, and no data
+    moves between threads.
+
+    ```mlir
+    %a = norm.broadcast %eps like %x : f32, tensor<?x?xbf16> -> tensor<?x?xf32>
+    %b = norm.broadcast %mean like %x dims [0] : tensor<?xf32>, tensor<?x?xbf16> -> tensor<?x?xf32>
+    %c = norm.broadcast %sum : tensor<4x1xf32, #layout> -> tensor<4x256xf32, #layout>
+    ```
+  }];
+  let arguments = (ins Norm_TensorOrScalar:$source, Optional<AnyRankedTensor>:$like,
+                       OptionalAttr<DenseI64ArrayAttr>:$dims);
+  let results = (outs Norm_Tensor:$result);
+  let assemblyFormat = [{
+    $source (`like` $like^)? (`dims` $dims^)? attr-dict
+    `:` type($source) (`,` type($like)^)? `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Norm_IotaOp : Norm_Op<"iota", [Pure]> {
+  let summary = "each element's index along one dimension";
+  let description = [{
+    `like` supplies the result's dynamic sizes, and may have any element type.
+
+    ```mlir
+    %columns = norm.iota 1 : tensor<1x256xi32, #layout>
+    %rows = norm.iota 0 like %x : tensor<?x?xbf16> -> tensor<?x?xi64>
+    ```
+  }];
+  let arguments = (ins I64Attr:$dim, Optional<AnyRankedTensor>:$like);
+  let results = (outs RankedTensorOf<[Norm_Integer]>:$result);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+}
+
+def Norm_ConvertOp : Norm_Op<"convert", [Pure]> {
+  let summary = "change the element type, saturating";
+  let description = [{
+    Rounds to nearest even, and clamps to the result type's finite range. NaN stays NaN, or becomes
+    0 in an integer. Integers are signed. The element types are f64, f32, f16, bf16, f8E4M3FN,
+    f8E4M3FNUZ, f8E5M2, i8 and i32.
+
+    ```mlir
+    %q = norm.convert %y : tensor<?x?xf32> -> tensor<?x?xf8E4M3FN>
+    ```
+  }];
+  let arguments = (ins Norm_TensorOrScalar:$source);
+  let results = (outs Norm_TensorOrScalar:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Norm_ReduceOp : Norm_Op<"reduce", [Pure]> {
+  let summary = "combine the elements along some axes";
+  let description = [{
+    Each group gives one result, of its operands' element type. The kinds are `sum`, `product`,
+    `max` and `min` (signed; NaN propagates), `or` and `and` (integers), and in row programs `mean`.
+    16-bit floats accumulate in f32. `axes` is an increasing list.
+
+    **In a row program** a group has one operand, and its result drops the axes or keeps them with
+    size 1.
+
+    **In a kernel** the result keeps the axes with extent 1, or is a scalar if every other extent is
+    1; every thread of a row gets the same bits. A group may have several pieces, each with an
+    optional mask, which differ in extent along the axes. Their layouts may differ too, as long as
+    they give each thread the same rows as the result's. The reduction crosses a cluster's blocks
+    where the layout does. All groups share one barrier, and none is needed where a row stays within
+    a warp.
+
+    ```mlir
+    %mean = norm.reduce mean(%x) axes [1] : (tensor<?x?xf32>) -> tensor<?xf32>
+    %sum, %top = norm.reduce sum(%body, %edge mask %m), max(%body) axes [1]
+        : (tensor<4x512xf32, #l>, tensor<4x8xf32, #e>, tensor<4x512xf32, #l>)
+        -> (tensor<4x1xf32, #l>, tensor<4x1xf32, #l>)
+    ```
+  }];
+  // `inputs` lists every group's pieces, and then the masks of those that are `masked`.
+  let arguments = (ins Variadic<Norm_Tensor>:$inputs, StrArrayAttr:$kinds,
+                       DenseI32ArrayAttr:$pieces, DenseBoolArrayAttr:$masked,
+                       DenseI64ArrayAttr:$axes);
+  let results = (outs Variadic<Norm_TensorOrScalar>:$outputs);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+}
+
+#endif

@@ -1,0 +1,390 @@
+// Verifiers of the tile ops. A tile's layout may be left out; what depends on it is checked once
+// norm-assign-layouts has chosen one.
+
+#include "dialect/TileOps.h"
+
+extern "C" {
+#include "lib/base/expr.h"
+}
+
+using namespace mlir;
+using namespace mlir::norm;
+
+// Kernels and launches
+
+LogicalResult KernelOp::verify() {
+  int64_t threads = getThreads(), cluster = getCluster().value_or(1);
+  if (threads < 1 || threads > LAYOUT_MAX_THREADS)
+    return emitOpError("needs 1 to 1024 threads, not ") << threads;
+  if (cluster < 1 || cluster > LAYOUT_MAX_BLOCKS)
+    return emitOpError("needs 1 to 16 blocks in a cluster, not ") << cluster;
+  for (BlockArgument argument : getBody().getArguments())
+    if (!isElementType(argument.getType()) && !isa<PointerType>(argument.getType()))
+      return emitOpError("takes pointers and scalars, but argument ")
+             << argument.getArgNumber() << " is " << argument.getType();
+  return success();
+}
+
+static LogicalResult verifyTileInKernel(KernelOp kernel, Operation *op, RankedTensorType type) {
+  if (failed(verifyTile(type, [&] { return op->emitError(); })))
+    return failure();
+  std::optional<Distribution> tile = distributionOf(type);
+  int64_t threads = kernel.getThreads(), cluster = kernel.getCluster().value_or(1);
+  if (tile && tile->threadCount != threads)
+    return op->emitError("the layout has ")
+           << tile->threadCount << " threads, but the kernel has " << threads;
+  if (tile && tile->blockCount != 1 && tile->blockCount != cluster)
+    return op->emitError("the layout has ")
+           << tile->blockCount << " blocks, but the kernel's cluster has " << cluster;
+  return success();
+}
+
+static LogicalResult verifyTypeInKernel(KernelOp kernel, Operation *op, Type type) {
+  if (isa<LocalType>(type) && !isa<LocalAllocOp, LocalViewOp, LocalSliceOp, LocalTransOp>(op))
+    return op->emitOpError("cannot pass on a local buffer; pass an index for norm.local_view");
+  if (isa<LocalType, PointerType>(type) || isElementType(type) ||
+      (isa<VectorType>(type) && isa<PackOp, LocalLoadOp>(op)))
+    return success();
+  auto tile = dyn_cast<RankedTensorType>(type);
+  if (!tile || !isElementType(tile.getElementType()))
+    return op->emitError("a kernel cannot hold a value of type ") << type;
+  return verifyTileInKernel(kernel, op, tile);
+}
+
+static LogicalResult verifyOpInKernel(Operation *op) {
+  StringRef dialect = op->getName().getDialectNamespace(), name = op->getName().stripDialect();
+  if (dialect == "tensor")
+    return op->emitOpError("ignores layouts, so it cannot be used in a kernel");
+  bool isRowOp = name.contains("norm") || name.contains("softmax") || name == "quantize";
+  bool isAllowed =
+      dialect == "arith" || dialect == "math" || (dialect == "ub" && name == "poison") ||
+      (dialect == "norm" && !isRowOp && !isa<KernelOp, EntryOp>(op)) ||
+      (dialect == "scf" && llvm::is_contained({"if", "for", "while", "yield", "condition"}, name));
+  return isAllowed ? success() : op->emitOpError("cannot be used in a kernel");
+}
+
+LogicalResult KernelOp::verifyRegions() {
+  DenseSet<Type> goodTiles;
+  WalkResult walk = getBody().walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {
+    if (failed(verifyOpInKernel(op)))
+      return failure();
+    SmallVector<Type> types(op->getResultTypes());
+    for (Region &region : op->getRegions())
+      llvm::append_range(types, region.getArgumentTypes());
+    for (Type type : types)
+      if ((!isa<RankedTensorType>(type) || goodTiles.insert(type).second) &&
+          failed(verifyTypeInKernel(*this, op, type)))
+        return failure();
+    return success();
+  });
+  return failure(walk.wasInterrupted());
+}
+
+static LogicalResult verifyExpression(Operation *op, StringRef text) {
+  Arena arena = {};
+  const Expr *expr = nullptr;
+  NormStatus status = exprParse(&arena, text.data(), text.size(), &expr);
+  arenaDestroy(&arena);
+  if (normStatusIsOk(status))
+    return success();
+  std::string message = normStatusGetMessage(status);
+  normStatusDestroy(status);
+  return op->emitOpError("has a bad expression: ") << Twine(message);
+}
+
+static LogicalResult verifyExpressions(Operation *op, std::initializer_list<ArrayAttr> lists) {
+  for (ArrayAttr list : lists)
+    for (Attribute text : list ? list.getValue() : ArrayRef<Attribute>())
+      if (failed(verifyExpression(op, cast<StringAttr>(text))))
+        return failure();
+  return success();
+}
+
+LogicalResult EntryOp::verify() {
+  for (Operation &op : getBody().front())
+    if (!isa<LaunchOp>(op))
+      return op.emitOpError("cannot be used in an entry, which holds only launches");
+  if (getWorkspace() && failed(verifyExpression(*this, *getWorkspace())))
+    return failure();
+  return verifyExpressions(*this, {getRequiresAttr(), getGuardAttr()});
+}
+
+LogicalResult LaunchOp::verify() {
+  if (getGrid().empty() || getGrid().size() > 3)
+    return emitOpError("needs 1 to 3 grid sizes, not ") << getGrid().size();
+  return verifyExpressions(*this, {getGrid(), getArguments()});
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  Operation *target = symbols.lookupNearestSymbolFrom(*this, getKernelAttr());
+  if (!target || !(isa<KernelOp>(target) || target->getName().getStringRef() == "llvm.func"))
+    return emitOpError("names ") << getKernelAttr() << ", which is not a kernel";
+  size_t count = target->getRegion(0).getNumArguments();
+  if (count != getArguments().size())
+    return emitOpError("passes ") << getArguments().size() << " arguments, but " << getKernelAttr()
+                                  << " takes " << count;
+  return success();
+}
+
+// Global memory
+
+template <typename Op> static LogicalResult verifyGlobalAccess(Op op, Type values) {
+  Type offsets = op.getOffsets().getType();
+  if (maskFor(offsets) != maskFor(values))
+    return op.emitOpError("needs offsets with the shape and layout of its values");
+  int64_t contiguity = op.getContiguity().value_or(1), bytes = elementBytes(values);
+  int64_t alignment = op.getAlignment().value_or(bytes);
+  if (alignment < bytes || !llvm::isPowerOf2_64(alignment) || alignment > (1 << 30))
+    return op.emitOpError("needs an alignment that is a power of two from ")
+           << bytes << " to 2^30, not " << alignment;
+  if (contiguity < 1)
+    return op.emitOpError("needs a positive contiguity, not ") << contiguity;
+  std::optional<Distribution> tile = distributionOf(offsets);
+  int64_t extent = tile ? tile->shape.extents[tile->layout.order[0]] : 1;
+  if ((tile || !isa<RankedTensorType>(offsets)) && extent % contiguity != 0)
+    return op.emitOpError("has contiguity ")
+           << contiguity << ", which does not divide the fastest dimension's extent, " << extent;
+  return success();
+}
+
+LogicalResult LoadOp::verify() {
+  return verifyGlobalAccess(*this, getType());
+}
+
+LogicalResult StoreOp::verify() {
+  return verifyGlobalAccess(*this, getValue().getType());
+}
+
+LogicalResult ConstantBufferOp::verify() {
+  if (!isa<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(getValue()))
+    return emitOpError("needs dense or dense_resource data");
+  if (getValue().getElementType() != getType().getElementType())
+    return emitOpError("has ") << getValue().getElementType() << " data, but points to "
+                               << getType().getElementType();
+  return success();
+}
+
+// Local memory
+
+static LogicalResult verifyBufferShape(Operation *op, Attribute attribute,
+                                       ArrayRef<int64_t> extents) {
+  TileShape shape = toTileShape(extents);
+  LocalLayout layout = toLocalLayout(attribute).value_or(localLayoutRowMajor(shape.rank));
+  LayoutError error;
+  return localLayoutCheckShape(&layout, &shape, &error) ? success() : op->emitError(error.text);
+}
+
+static LogicalResult verifyInKernel(Operation *op) {
+  return isInKernel(op) ? success() : op->emitOpError("on local buffers needs a norm.kernel");
+}
+
+LogicalResult LocalAllocOp::verify() {
+  if (getOffset().value_or(0) % LAYOUT_ACCESS_BYTES != 0 || getOffset().value_or(0) > INT32_MAX)
+    return emitOpError("needs an offset that is a multiple of 16, below 2^31");
+  return failure(failed(verifyInKernel(*this)) ||
+                 failed(verifyBufferShape(*this, getType().getLayout(), getType().getShape())));
+}
+
+LogicalResult LocalViewOp::verify() {
+  if (!getSource().getType().getBuffers())
+    return emitOpError("needs a source with 'buffers = n'");
+  return success();
+}
+
+static LogicalResult verifyOneBuffer(Operation *op, LocalType type) {
+  if (type.getBuffers())
+    return op->emitOpError("needs a single buffer; select one with norm.local_view");
+  return verifyInKernel(op);
+}
+
+static LogicalResult verifyView(Operation *op, LocalType source, LocalType result) {
+  if (source.getElementType() != result.getElementType() ||
+      source.getLayout() != result.getLayout() ||
+      source.getShape().size() != result.getShape().size())
+    return op->emitOpError("keeps its source's rank, element type and layout");
+  return failure(failed(verifyOneBuffer(op, source)) || failed(verifyOneBuffer(op, result)));
+}
+
+static LogicalResult verifyBox(Operation *op, ArrayRef<int64_t> whole, ArrayRef<int64_t> part,
+                               ArrayRef<int64_t> offsets, bool mayBeDynamic) {
+  if (offsets.size() != whole.size() || part.size() != whole.size())
+    return op->emitOpError("needs an offset and an extent for each of ")
+           << whole.size() << " dimensions";
+  for (auto [dim, offset] : llvm::enumerate(offsets)) {
+    int64_t start = mayBeDynamic && ShapedType::isDynamic(offset) ? 0 : offset;
+    if (start < 0 || start > whole[dim] - part[dim])
+      return op->emitOpError("takes ") << part[dim] << " elements from offset " << start
+                                       << " of dimension " << dim << ", which has " << whole[dim];
+  }
+  return success();
+}
+
+LogicalResult LocalSliceOp::verify() {
+  LocalType source = getSource().getType();
+  if ((size_t)llvm::count(getOffsets(), ShapedType::kDynamic) != getDynamicOffsets().size())
+    return emitOpError("needs an operand for each dynamic offset");
+  return failure(
+      failed(verifyView(*this, source, getType())) ||
+      failed(verifyBox(*this, source.getShape(), getType().getShape(), getOffsets(), true)));
+}
+
+LogicalResult LocalTransOp::verify() {
+  ArrayRef<int64_t> shape = getSource().getType().getShape(), permutation = getPermutation();
+  if (failed(verifyView(*this, getSource().getType(), getType())))
+    return failure();
+  auto dims = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
+  if (!std::is_permutation(dims.begin(), dims.end(), permutation.begin(), permutation.end()))
+    return emitOpError("needs a permutation of the dimensions 0 to ") << shape.size() - 1;
+  for (auto [dim, from] : llvm::enumerate(permutation))
+    if (getType().getShape()[dim] != shape[from])
+      return emitOpError("needs extent ")
+             << shape[from] << " in dimension " << dim << " of its result";
+  return success();
+}
+
+static LogicalResult verifyTileAccess(Operation *op, Type values, LocalType buffer) {
+  auto tile = dyn_cast<RankedTensorType>(values);
+  if (!tile)
+    return op->emitOpError("of a scalar or a vector needs an index");
+  if (tile.getShape() != buffer.getShape())
+    return op->emitOpError("needs a tile and a buffer of one shape, but has [")
+           << tile.getShape() << "] and [" << buffer.getShape() << "]";
+  return verifyOneBuffer(op, buffer);
+}
+
+static LogicalResult verifyIndexedAccess(Operation *op, Type values, LocalType buffer) {
+  if (isa<RankedTensorType>(values))
+    return op->emitOpError("of a tile takes no index; use norm.local_slice");
+  if (buffer.getShape().size() != 1 || (buffer.getLayout() && !isa<PlainAttr>(buffer.getLayout())))
+    return op->emitOpError("with an index needs a plain 1-d buffer");
+  int64_t count = isa<VectorType>(values) ? registerCountOf(values) : 1;
+  if (!llvm::isPowerOf2_64(count) || count * elementBytes(values) > LAYOUT_ACCESS_BYTES)
+    return op->emitOpError("with an index moves 1, 2, 4, 8 or 16 bytes, unlike ") << values;
+  return verifyOneBuffer(op, buffer);
+}
+
+template <typename Op>
+static LogicalResult verifyHostAccess(Op op, Type values, MemRefType memref) {
+  if (!op.getRegisterLayout() || !op.getLocalLayout() || !isa<VectorType>(values) || op.getIndex())
+    return op.emitOpError("on a memref needs a vector, a register_layout, a local_layout and no "
+                          "index");
+  ArrayRef<int64_t> extents = op.getShape().value_or(memref.getShape());
+  if (!llvm::all_of(extents, [](int64_t extent) { return extent > 0; }))
+    return op.emitOpError("needs a shape of positive extents");
+  auto tile = RankedTensorType::get(extents, memref.getElementType(), *op.getRegisterLayout());
+  if (failed(verifyTile(tile, [&] { return op.emitError(); })) ||
+      failed(verifyBufferShape(op, *op.getLocalLayout(), extents)))
+    return failure();
+  if (registerCountOf(values) != registerCountOf(tile))
+    return op.emitOpError("needs a vector of the ")
+           << registerCountOf(tile) << " elements that a thread holds";
+  LocalLayout layout = *toLocalLayout(*op.getLocalLayout());
+  TileShape shape = toTileShape(extents);
+  int64_t extent = localLayoutExtent(&layout, &shape);
+  if (!memref.getLayout().isIdentity() || memref.getNumElements() < extent)
+    return op.emitOpError("needs a contiguous memref of at least ") << extent << " elements";
+  return success();
+}
+
+template <typename Op> static LogicalResult verifyLocalAccess(Op op, Type values) {
+  Type memory = op.getBuffer().getType();
+  auto buffer = dyn_cast<LocalType>(memory);
+  Type element = buffer ? buffer.getElementType() : getElementTypeOrSelf(memory);
+  if (getElementTypeOrSelf(values) != element)
+    return op.emitOpError("moves ")
+           << getElementTypeOrSelf(values) << " elements, but the buffer holds " << element;
+  if (!buffer)
+    return verifyHostAccess(op, values, cast<MemRefType>(memory));
+  if (op.getRegisterLayout() || op.getLocalLayout() || op.getShape())
+    return op.emitOpError("takes layouts and a shape as attributes only with a memref");
+  return op.getIndex() ? verifyIndexedAccess(op, values, buffer)
+                       : verifyTileAccess(op, values, buffer);
+}
+
+LogicalResult LocalStoreOp::verify() {
+  if (getPeer() && getAllPeers())
+    return emitOpError("takes 'peer' or 'all_peers', not both");
+  auto kernel = (*this)->getParentOfType<KernelOp>();
+  if ((getPeer() || getAllPeers()) && (!kernel || kernel.getCluster().value_or(1) < 2))
+    return emitOpError("to a peer needs a kernel with a cluster");
+  return verifyLocalAccess(*this, getValue().getType());
+}
+
+LogicalResult LocalLoadOp::verify() {
+  return verifyLocalAccess(*this, getType());
+}
+
+LogicalResult AsyncCopyOp::verify() {
+  LocalType buffer = getBuffer().getType();
+  Type values = getOffsets().getType().clone(buffer.getElementType());
+  return failure(failed(verifyTileAccess(*this, values, buffer)) ||
+                 failed(verifyGlobalAccess(*this, values)));
+}
+
+// Warps and registers
+
+LogicalResult VoteBallotSyncOp::verify() {
+  if (isa<RankedTensorType>(getType()) && maskFor(getType()) != getPredicate().getType())
+    return emitOpError("gives a tile of words only for a predicate of the same shape and layout");
+  return success();
+}
+
+LogicalResult WarpReduceOp::verify() {
+  if (llvm::is_contained({"sum", "max", "min", "product"}, getKind()) ||
+      (llvm::is_contained({"or", "and"}, getKind()) && getType().isInteger()))
+    return success();
+  return emitOpError("cannot take the '") << getKind() << "' of " << getType() << " values";
+}
+
+LogicalResult ConvertLayoutOp::verify() {
+  RankedTensorType source = getSource().getType();
+  if (source.getShape() != getType().getShape() ||
+      source.getElementType() != getType().getElementType())
+    return emitOpError("cannot change the shape or the element type");
+  return success();
+}
+
+static LogicalResult verifyRegisterSlice(Operation *op, RankedTensorType whole,
+                                         RankedTensorType part, ArrayRef<int64_t> offsets) {
+  if (whole.getElementType() != part.getElementType())
+    return op->emitOpError("cannot change the element type");
+  if (failed(verifyBox(op, whole.getShape(), part.getShape(), offsets, false)))
+    return failure();
+  std::optional<Distribution> a = distributionOf(whole), b = distributionOf(part);
+  if (a && b && !layoutFindRegisters(&*a, &*b, offsets.data(), nullptr))
+    return op->emitOpError("would move elements between threads; slice whole repeats of the "
+                           "layout, or go through a local buffer");
+  return success();
+}
+
+LogicalResult ExtractOp::verify() {
+  return verifyRegisterSlice(*this, getSource().getType(), getType(), getOffsets());
+}
+
+LogicalResult InsertOp::verify() {
+  return verifyRegisterSlice(*this, getType(), getSource().getType(), getOffsets());
+}
+
+LogicalResult ToScalarOp::verify() {
+  if (!llvm::all_of(getSource().getType().getShape(), [](int64_t extent) { return extent == 1; }))
+    return emitOpError("needs a tile whose extents are all 1");
+  return success();
+}
+
+static LogicalResult verifyRegisters(Operation *op, Type whole, TypeRange registers) {
+  int64_t count = registerCountOf(whole);
+  if (!count)
+    return op->emitOpError("needs a vector, or a layout that fits its tile");
+  if (llvm::count(registers, getElementTypeOrSelf(whole)) != count ||
+      (int64_t)registers.size() != count)
+    return op->emitOpError("needs ") << count << " scalars of type " << getElementTypeOrSelf(whole);
+  return success();
+}
+
+LogicalResult UnpackOp::verify() {
+  return verifyRegisters(*this, getSource().getType(), getResultTypes());
+}
+
+LogicalResult PackOp::verify() {
+  return verifyRegisters(*this, getType(), getOperandTypes());
+}

@@ -1,0 +1,172 @@
+// Typed helpers for the tile level: one builder for each op, and accessors for tiles. Optional
+// operands are passed as noValue. dialect/TileOps.td and CommonOps.td say what each op means.
+#ifndef NORM_IR_TILE_OPS_H
+#define NORM_IR_TILE_OPS_H
+
+#include "dialect/tile_types.h" // IWYU pragma: export
+#include "lib/ir/builder.h"
+
+// Types
+
+/// A null `layout` gives a tile whose layout is left out.
+MlirType tileTypeGet(const TileShape *shape, MlirType element, MlirAttribute layout);
+/// The shape of a tile or local type; rank 0 for a scalar.
+TileShape tileShapeOf(MlirType type);
+/// False unless `type` is a tensor with a #norm.layout.
+bool tileDistribution(MlirType type, Distribution *out_tile);
+/// What a thread holds of a tile or vector; 1 for any other type.
+int64_t tileRegisterCount(MlirType type);
+/// The bytes that an element of `type` takes in memory; 1 for i1.
+int tileElementBytes(MlirType type);
+
+// Kernels and entries. A begin function moves into the op's body; endBody moves to just after it.
+
+typedef struct KernelSpec {
+  const char *name;
+  TypeList arguments;
+  int64_t threads;
+  int64_t cluster, minBlocks, wavesPerEu; ///< 0 leaves each out.
+  bool dependentLaunch;
+} KernelSpec;
+
+typedef struct StringList {
+  const char *const *items;
+  size_t count;
+} StringList;
+
+typedef struct EntrySpec {
+  const char *name;
+  const char *signature;
+  StringList requirements, guard;
+  const char *workspace, *schedule, *reason; ///< NULL leaves each out.
+} EntrySpec;
+
+MlirOperation beginKernel(Builder *b, const KernelSpec *spec);
+MlirValue kernelArgument(MlirOperation kernel, size_t position);
+MlirOperation beginEntry(Builder *b, const EntrySpec *spec);
+void endBody(Builder *b, MlirOperation op);
+void buildLaunch(Builder *b, const char *kernel, StringList grid, StringList arguments);
+
+/// The norm.kernel that holds `op`, or a null op.
+MlirOperation enclosingKernel(MlirOperation op);
+
+// Ids, each of the integer type given
+
+MlirValue buildBlockId(Builder *b, int axis, MlirType type);
+MlirValue buildGridSize(Builder *b, int axis, MlirType type);
+MlirValue buildThreadId(Builder *b, MlirType type);
+MlirValue buildLaneId(Builder *b, MlirType type);
+MlirValue buildClusterRank(Builder *b, MlirType type);
+
+// Ops of both levels
+
+/// A scalar or tile stretched to the shape and layout of `type`; `x` itself if it has them already.
+/// The element type stays that of `x`.
+MlirValue buildBroadcast(Builder *b, MlirValue x, MlirType type);
+/// A row program's broadcast, to exactly `type`. `dims` has an entry for each dimension of `x`, or
+/// is NULL for the trailing ones.
+MlirValue buildBroadcastDims(Builder *b, MlirValue x, MlirValue like, const int64_t *dims,
+                             MlirType type);
+MlirValue buildIota(Builder *b, int dim, MlirValue like, MlirType type);
+MlirValue buildConvert(Builder *b, MlirValue x, MlirType element);
+
+typedef enum ReduceKind {
+  REDUCE_SUM,
+  REDUCE_MEAN,
+  REDUCE_MAX,
+  REDUCE_MIN,
+  REDUCE_PRODUCT,
+  REDUCE_OR,
+  REDUCE_AND,
+} ReduceKind;
+
+typedef struct ReducePiece {
+  MlirValue value;
+  MlirValue mask; ///< Optional.
+} ReducePiece;
+
+typedef struct ReduceGroup {
+  ReduceKind kind;
+  const ReducePiece *pieces;
+  size_t pieceCount;
+  MlirType type; ///< Of the result.
+} ReduceGroup;
+
+/// The op has one result for each group.
+MlirOperation buildReduce(Builder *b, const ReduceGroup *groups, size_t groupCount,
+                          const int64_t *axes, size_t axisCount);
+/// The groups of a norm.reduce, one for each result. Its axes are the attribute "axes".
+ReduceGroup *reduceGroups(Arena *arena, MlirOperation reduce);
+/// The kind of a group of a norm.reduce, or of a norm.warp_reduce (group 0).
+ReduceKind reduceKind(MlirOperation op, size_t group);
+/// One step of a reduction, and the value that it leaves out, on scalars or tiles.
+MlirValue buildCombine(Builder *b, ReduceKind kind, MlirValue x, MlirValue y);
+MlirValue buildIdentity(Builder *b, ReduceKind kind, MlirType type);
+
+// Global memory
+
+typedef struct GlobalAccess {
+  MlirValue base, offsets;
+  MlirValue mask, other;         ///< Optional; `other` is for loads.
+  int64_t contiguity, alignment; ///< 0 declares nothing.
+  bool streaming, invariant;     ///< `invariant` is for loads.
+} GlobalAccess;
+
+MlirValue buildLoad(Builder *b, const GlobalAccess *access);
+void buildStore(Builder *b, MlirValue value, const GlobalAccess *access);
+void buildAsyncCopy(Builder *b, const GlobalAccess *access, MlirValue buffer);
+/// The access of a norm.load, norm.store or norm.async_copy. Contiguity is at least 1, and
+/// alignment at least the element's size.
+GlobalAccess globalAccessOf(MlirOperation op);
+
+MlirValue buildAdvance(Builder *b, MlirValue pointer, MlirValue offset);
+MlirValue buildPointerCast(Builder *b, MlirValue pointer, MlirType element);
+MlirValue buildAddress(Builder *b, MlirValue pointer);
+MlirValue buildConstantBuffer(Builder *b, MlirAttribute elements, MlirType element);
+
+// Local memory. lib/tile/local_access.h describes what an existing access touches.
+
+/// `layout` may be NULL. `buffers` is 0 for a single buffer.
+MlirValue buildLocalAlloc(Builder *b, const TileShape *shape, MlirType element,
+                          const LocalLayout *layout, int64_t buffers);
+MlirValue buildLocalView(Builder *b, MlirValue buffers, MlirValue index);
+
+typedef struct LocalStoreOptions {
+  MlirValue index, mask, peer; ///< Each is optional.
+  bool allPeers, disjoint;
+} LocalStoreOptions;
+
+void buildLocalStore(Builder *b, MlirValue value, MlirValue buffer, LocalStoreOptions options);
+MlirValue buildLocalLoad(Builder *b, MlirValue buffer, MlirValue index, MlirType type);
+
+// Synchronization
+
+void buildAsyncCommit(Builder *b);
+void buildAsyncWait(Builder *b, int64_t pending);
+void buildBarrier(Builder *b);
+void buildClusterArrive(Builder *b, bool relaxed);
+void buildClusterWait(Builder *b);
+void buildGridWait(Builder *b);
+void buildGridRelease(Builder *b);
+
+// Warps
+
+/// The result is the scalar word, of the mask's type.
+MlirValue buildBallot(Builder *b, MlirValue mask, MlirValue predicate);
+MlirValue buildWarpReduce(Builder *b, ReduceKind kind, MlirValue x, int64_t laneBits);
+MlirValue buildShuffle(Builder *b, MlirValue x, MlirValue lane);
+
+// Registers
+
+MlirValue buildConvertLayout(Builder *b, MlirValue tile, MlirType type);
+MlirValue buildExtract(Builder *b, MlirValue tile, const int64_t *offsets, MlirType type);
+MlirValue buildInsert(Builder *b, MlirValue part, MlirValue into, const int64_t *offsets);
+MlirValue buildToScalar(Builder *b, MlirValue tile);
+/// Writes tileRegisterCount scalars.
+void buildUnpack(Builder *b, MlirValue x, MlirValue *out_registers);
+/// Reads tileRegisterCount scalars.
+MlirValue buildPack(Builder *b, const MlirValue *registers, MlirType type);
+MlirValue buildOpaque(Builder *b, MlirValue x, MlirValue mix);
+void buildAssume(Builder *b, MlirValue condition);
+
+#endif

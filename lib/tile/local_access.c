@@ -1,0 +1,181 @@
+#include "lib/tile/local_access.h"
+
+#include "lib/base/integer.h"
+#include "lib/ir/arith_ops.h"
+
+// No access is wider, so no larger factor of an offset matters.
+enum { USEFUL_FACTOR = LAYOUT_ACCESS_BYTES, SEARCH_DEPTH = 8 };
+
+// A power of two that divides `value`.
+static int64_t knownFactor(MlirValue value, int depth) {
+  int64_t constant = 0;
+  if (matchInt(value, &constant))
+    return gcdInt(constant & (USEFUL_FACTOR - 1), USEFUL_FACTOR);
+  if (depth == SEARCH_DEPTH)
+    return 1;
+  MlirOperation op = valueDefinition(value);
+  if (!op.ptr) {
+    MlirOperation loop = mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(value));
+    if (!opIs(loop, "scf.for") || mlirBlockArgumentGetArgNumber(value) != 0)
+      return 1;
+    return minInt(knownFactor(mlirOperationGetOperand(loop, 0), depth + 1),
+                  knownFactor(mlirOperationGetOperand(loop, 2), depth + 1));
+  }
+  intptr_t count = mlirOperationGetNumOperands(op);
+  if (!opInDialect(op, "arith") || count == 0)
+    return 1;
+  int64_t last = knownFactor(mlirOperationGetOperand(op, count - 1), depth + 1);
+  if (opIs(op, "arith.index_cast") || opIs(op, "arith.index_castui") || opIs(op, "arith.trunci"))
+    return last;
+  if (count == 1)
+    return 1;
+  int64_t other = knownFactor(mlirOperationGetOperand(op, count - 2), depth + 1);
+  if (opIs(op, "arith.muli"))
+    return minInt(other * last, USEFUL_FACTOR);
+  if (opIs(op, "arith.andi"))
+    return maxInt(other, last);
+  if (opIs(op, "arith.shli") && matchInt(mlirOperationGetOperand(op, 1), &constant))
+    return minInt(other << minInt(maxInt(constant, 0), floorLog2(USEFUL_FACTOR)), USEFUL_FACTOR);
+  static const char *const keepCommonFactors[] = {
+      "arith.addi",  "arith.subi",  "arith.remui", "arith.remsi", "arith.ori",   "arith.xori",
+      "arith.minsi", "arith.maxsi", "arith.minui", "arith.maxui", "arith.select"};
+  for (size_t i = 0; i < COUNT_OF(keepCommonFactors); i++)
+    if (opIs(op, keepCommonFactors[i]))
+      return minInt(other, last);
+  return 1;
+}
+
+static void applySlice(Arena *arena, LocalAccess *access, MlirOperation slice) {
+  Window *window = &access->window;
+  int64_t offsets[LAYOUT_MAX_RANK];
+  MlirValue values[LAYOUT_MAX_RANK] = {0};
+  attributeIntegers(opAttribute(slice, "offsets"), offsets, LAYOUT_MAX_RANK);
+  for (int dim = 0, next = 1; dim < window->shape.rank; dim++)
+    if (mlirShapedTypeIsDynamicSize(offsets[dim]))
+      values[dim] = mlirOperationGetOperand(slice, next++);
+  for (int d = 0; d < window->shape.rank; d++) {
+    MlirValue value = values[window->tileDims[d]];
+    if (!value.ptr) {
+      window->offsets[d] += offsets[window->tileDims[d]];
+      continue;
+    }
+    window->steps[d] = gcdInt(window->steps[d], knownFactor(value, 0));
+    ARRAY_PUSH(arena, access->dynamicOffsets, (DynamicOffset){d, value});
+  }
+}
+
+static void applyTranspose(Window *window, MlirOperation transpose) {
+  int64_t permutation[LAYOUT_MAX_RANK];
+  int inverse[LAYOUT_MAX_RANK] = {0};
+  attributeIntegers(opAttribute(transpose, "permutation"), permutation, LAYOUT_MAX_RANK);
+  for (int dim = 0; dim < window->shape.rank; dim++)
+    inverse[permutation[dim]] = dim;
+  for (int d = 0; d < window->shape.rank; d++)
+    window->tileDims[d] = inverse[window->tileDims[d]];
+}
+
+static void setRoot(LocalAccess *access, MlirValue root, const TileShape *shape,
+                    MlirAttribute attribute) {
+  LocalLayout layout = localLayoutRowMajor(shape->rank);
+  localLayoutFromAttribute(attribute, &layout);
+  int bytes = tileElementBytes(mlirValueGetType(root));
+  access->root = root;
+  access->window = windowOfBuffer(&layout, shape, bytes);
+  access->bufferBytes = localLayoutBytes(&layout, shape, bytes);
+}
+
+// The verifier lets a view come only from another view or an allocation.
+static void followView(Arena *arena, LocalAccess *access, MlirValue view) {
+  MlirOperation op = valueDefinition(view);
+  if (opIs(op, "norm.local_alloc")) {
+    LocalTypeParts parts;
+    localTypeParts(mlirValueGetType(view), &parts);
+    setRoot(access, view, &parts.shape, parts.layout);
+    return;
+  }
+  followView(arena, access, mlirOperationGetOperand(op, 0));
+  if (opIs(op, "norm.local_view"))
+    access->slot = mlirOperationGetOperand(op, 1);
+  else if (opIs(op, "norm.local_slice"))
+    applySlice(arena, access, op);
+  else
+    applyTranspose(&access->window, op);
+}
+
+static void describeHostAccess(LocalAccess *access, MlirValue memref) {
+  MlirType type = mlirValueGetType(memref);
+  TileShape *shape = &access->shape;
+  shape->rank =
+      (int)attributeIntegers(opAttribute(access->op, "shape"), shape->extents, LAYOUT_MAX_RANK);
+  if (!shape->rank) {
+    shape->rank = (int)mlirShapedTypeGetRank(type);
+    for (int d = 0; d < shape->rank; d++)
+      shape->extents[d] = mlirShapedTypeGetDimSize(type, d);
+  }
+  Layout layout;
+  layoutFromAttribute(opAttribute(access->op, "register_layout"), &layout);
+  access->tile = layoutDistribute(&layout, shape);
+  setRoot(access, memref, shape, opAttribute(access->op, "local_layout"));
+}
+
+// A copy's runs must be runs on the global side too, which lie along the tile's fastest dimension.
+static int64_t copyWidth(const LocalAccess *access, int64_t width) {
+  GlobalAccess global = globalAccessOf(access->op);
+  const Distribution *tile = &access->tile;
+  const DistributedDim *fastest = &tile->dims[tile->layout.order[0]];
+  width = gcdInt(width, gcdInt(global.contiguity, global.alignment / access->window.elementBytes));
+  width = gcdInt(width, fastest->elements);
+  for (int64_t position = 1; position < width; position++)
+    if (windowRegister(&access->window, tile, position) != position)
+      return 1;
+  return width;
+}
+
+int64_t localAccessWidth(const LocalAccess *access) {
+  int64_t width = windowAccessWidth(&access->window, &access->tile);
+  return opIs(access->op, "norm.async_copy") ? copyWidth(access, width) : width;
+}
+
+bool isLocalAccess(MlirOperation op) {
+  return opIs(op, "norm.local_load") || opIs(op, "norm.local_store") || opIs(op, "norm.async_copy");
+}
+
+// Fills in the operands, and returns the type of what the threads hold.
+static MlirType readOperands(LocalAccess *access, MlirValue *out_view) {
+  MlirOperation op = access->op;
+  if (opIs(op, "norm.local_load")) {
+    *out_view = mlirOperationGetOperand(op, 0);
+    if (mlirOperationGetNumOperands(op) > 1)
+      access->index = mlirOperationGetOperand(op, 1);
+    return mlirValueGetType(opResult(op));
+  }
+  access->isWrite = true;
+  if (opIs(op, "norm.async_copy")) {
+    GlobalAccess global = globalAccessOf(op);
+    *out_view = mlirOperationGetOperand(op, 2);
+    access->mask = global.mask;
+    return mlirValueGetType(global.offsets);
+  }
+  *out_view = mlirOperationGetOperand(op, 1);
+  access->value = mlirOperationGetOperand(op, 0);
+  access->index = opOptionalOperand(op, 2);
+  access->mask = opOptionalOperand(op, 3);
+  access->peer = opOptionalOperand(op, 4);
+  access->allPeers = opHasAttribute(op, "all_peers");
+  return mlirValueGetType(access->value);
+}
+
+LocalAccess localAccessOf(Arena *arena, MlirOperation op) {
+  LocalAccess access = {.op = op};
+  MlirValue view = noValue;
+  MlirType held = readOperands(&access, &view);
+  if (mlirTypeIsAMemRef(mlirValueGetType(view))) {
+    describeHostAccess(&access, view);
+  } else {
+    access.shape = tileShapeOf(mlirValueGetType(view));
+    followView(arena, &access, view);
+    tileDistribution(held, &access.tile);
+  }
+  access.width = access.index.ptr ? tileRegisterCount(held) : localAccessWidth(&access);
+  return access;
+}
