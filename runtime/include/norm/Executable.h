@@ -88,7 +88,7 @@ NORM_EXPORT NORM_MUST_USE NormStatus normExecutableAddKernel(NormExecutable *exe
 /// Adds to the last variant. Launches run in order; one whose grid has a 0 is skipped.
 NORM_EXPORT NORM_MUST_USE NormStatus normExecutableAddLaunch(NormExecutable *executable,
                                                              const NormLaunchInfo *launch);
-/// Copies every variant of `source`, which must have the same signature, to the end.
+/// Adds the requirements and variants of `source`, which must have the same signature.
 NORM_EXPORT NORM_MUST_USE NormStatus normExecutableAppend(NormExecutable *executable,
                                                           const NormExecutable *source);
 

@@ -1,0 +1,46 @@
+#ifndef NORM_RUNTIME_DEVICE_H
+#define NORM_RUNTIME_DEVICE_H
+
+#include "lib/base/status.h"
+#include "norm/DeviceTable.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct Workspace Workspace;
+
+struct NormDevice {
+  atomic_int references;
+  NormDeviceTable table;
+  void *self;
+  NormDeviceInfo info;
+
+  pthread_mutex_t lock; // guards the lists
+  Workspace *streamWorkspaces;
+  Workspace *captureWorkspaces;
+  struct Kept *kept;
+  struct CopyTime *copyTimes;
+};
+
+/// The copy floor for one size.
+typedef struct CopyTime {
+  struct CopyTime *next;
+  int64_t bytes;
+  double microseconds;
+} CopyTime;
+
+/// Puts off unloading a module, or freeing memory, until the device closes.
+void deviceKeepModule(NormDevice *device, void *module);
+void deviceKeepMemory(NormDevice *device, void *memory);
+
+/// Another device of the same kind. It lives at least as long as `device`.
+NORM_MUST_USE NormStatus deviceGetPeer(NormDevice *device, int ordinal, NormDevice **out_peer);
+
+/// 0 if the stream is not being captured.
+NORM_MUST_USE NormStatus deviceGetCapture(NormDevice *device, NormStream stream,
+                                          uint64_t *out_capture);
+
+/// How well the device suits a variant's code: higher is better, and 0 means that it cannot run.
+int deviceRateVariant(const NormDevice *device, const NormVariantInfo *variant);
+
+#endif

@@ -1,0 +1,50 @@
+#ifndef NORM_RUNTIME_EXECUTABLE_H
+#define NORM_RUNTIME_EXECUTABLE_H
+
+#include "norm/Executable.h"
+#include "runtime/src/signature.h"
+
+#include <stdatomic.h>
+
+typedef struct Launch {
+  NormLaunchInfo info;
+  size_t kernel;
+  Formula grid[3];
+  Formula *arguments;
+} Launch;
+
+typedef struct Variant {
+  NormVariantInfo info;
+  Formula *guards;
+  Formula workspace; // with no steps, which gives 0, if there is none
+  ARRAY(NormKernelInfo) kernels;
+  ARRAY(Launch) launches;
+} Variant;
+
+typedef struct Requirement {
+  const char *text;
+  Formula formula;
+} Requirement;
+
+struct NormExecutable {
+  atomic_int references;
+  Arena arena;
+  const char *name;
+  NormSignature *signature;
+  ARRAY(Requirement) requirements;
+  ARRAY(Variant) variants;
+};
+
+NORM_MUST_USE NormStatus executableCheckRequirements(const NormExecutable *executable,
+                                                     const Frame *frame);
+
+/// Checks a call, requirements included, and fills in its frame.
+NORM_MUST_USE NormStatus executableBind(const NormExecutable *executable,
+                                        const NormArgument *arguments, size_t count,
+                                        Frame *out_frame);
+
+/// Checks that two executables take the same arguments.
+NORM_MUST_USE NormStatus executableCheckSameSignature(const NormExecutable *executable,
+                                                      const NormExecutable *other);
+
+#endif

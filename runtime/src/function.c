@@ -1,0 +1,323 @@
+// A function's variants: which of them suit the device, which one a call takes, and adding more.
+
+#include "runtime/src/function.h"
+
+#include "runtime/src/growable.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+//===-- The list of choices --------------------------------------------------------------------===
+
+static NormStatus noCodeForDevice(const NormDevice *device, const NormExecutable *executable) {
+  static const char *const formats[] = {[NORM_CODE_PTX] = "PTX",
+                                        [NORM_CODE_CUBIN] = "cubin",
+                                        [NORM_CODE_HSACO] = "hsaco",
+                                        [NORM_CODE_SIMULATOR] = "simulator"};
+  Text have = {0};
+  const NormVariantInfo *previous = NULL;
+  for (size_t i = 0; i < executable->variants.count; i++) {
+    const NormVariantInfo *info = &executable->variants.items[i].info;
+    if (!previous || previous->format != info->format ||
+        strcmp(previous->target, info->target) != 0)
+      textAppend(&have, "%s%s (%s)", previous ? ", " : "", info->target, formats[info->format]);
+    previous = info;
+  }
+  NormStatus status =
+      INVALID_ARGUMENT("there is no code for %s (%s); there is code for %s", device->info.name,
+                       device->info.target, previous ? textString(&have) : "no target at all");
+  textDestroy(&have);
+  return status;
+}
+
+static int bestRating(const NormDevice *device, const NormExecutable *executable) {
+  int best = 0;
+  for (size_t i = 0; i < executable->variants.count; i++)
+    best = (int)maxInt(best, deviceRateVariant(device, &executable->variants.items[i].info));
+  return best;
+}
+
+static Choice *createChoice(NormExecutable *executable, const Variant *variant) {
+  size_t count = variant->kernels.count;
+  Choice *choice = calloc(1, sizeof *choice + count * (sizeof(void *) + sizeof(NormResources)));
+  if (!choice)
+    return NULL;
+  choice->executable = normExecutableRetain(executable);
+  choice->variant = variant;
+  choice->kernels = (void **)(choice + 1);
+  choice->resources = (NormResources *)(choice->kernels + count);
+  return choice;
+}
+
+// Takes the variants of the one target that suits the device best.
+static NormStatus addChoices(NormFunction *function, NormExecutable *executable) {
+  int best = bestRating(function->device, executable);
+  Choice *_Atomic *end = &function->choices;
+  while (*end)
+    end = &(*end)->next;
+  for (size_t i = 0; best && i < executable->variants.count; i++) {
+    const Variant *variant = &executable->variants.items[i];
+    if (deviceRateVariant(function->device, &variant->info) != best)
+      continue;
+    Choice *choice = createChoice(executable, variant);
+    if (!choice)
+      return statusOutOfMemory();
+    *end = choice;
+    end = &choice->next;
+  }
+  return normStatusOk();
+}
+
+// A guard that cannot be evaluated does not hold.
+static bool holds(const Formula *guard, const Frame *frame) {
+  int64_t value = 0;
+  return formulaEvaluate(guard, frame->slots, &value) && value;
+}
+
+// NULL if every guard holds.
+static const Formula *findFalseGuard(Choice *choice, const Frame *frame) {
+  const Formula *guards = choice->variant->guards;
+  size_t count = choice->variant->info.guardCount;
+  size_t suspect = atomic_load_explicit(&choice->lastFalseGuard, memory_order_relaxed);
+  if (count && !holds(&guards[suspect], frame))
+    return &guards[suspect];
+  for (size_t i = 0; i < count; i++) {
+    if (i != suspect && !holds(&guards[i], frame)) {
+      atomic_store_explicit(&choice->lastFalseGuard, i, memory_order_relaxed);
+      return &guards[i];
+    }
+  }
+  return NULL;
+}
+
+static Choice *findChoice(NormFunction *function, const Frame *frame) {
+  Choice *choice = function->choices;
+  while (choice && findFalseGuard(choice, frame))
+    choice = choice->next;
+  return choice;
+}
+
+// The last variant is the most general one, or the one that was just compiled.
+static NormStatus noChoice(NormFunction *function, const Frame *frame) {
+  Choice *last = function->choices;
+  while (last->next)
+    last = last->next;
+  Text text = {0};
+  signatureExplain(function->executable->signature, findFalseGuard(last, frame), frame, &text);
+  NormStatus status = INVALID_ARGUMENT("no variant takes these arguments; the last one needs %s",
+                                       textString(&text));
+  textDestroy(&text);
+  return status;
+}
+
+//===-- Loading --------------------------------------------------------------------------------===
+
+static NormStatus findKernels(NormDevice *device, Choice *choice) {
+  for (size_t i = 0; i < choice->variant->kernels.count; i++) {
+    const NormKernelInfo *kernel = &choice->variant->kernels.items[i];
+    choice->resources[i] = kernel->resources;
+    RETURN_IF_FAILED(device->table.getKernel(device->self, choice->module, kernel,
+                                             &choice->kernels[i], &choice->resources[i]));
+  }
+  return normStatusOk();
+}
+
+static NormStatus loadLocked(NormDevice *device, Choice *choice) {
+  if (choice->variant->kernels.count) {
+    RETURN_IF_FAILED(
+        device->table.loadModule(device->self, &choice->variant->info, &choice->module));
+    NormStatus status = findKernels(device, choice);
+    if (!normStatusIsOk(status)) {
+      device->table.unloadModule(device->self, choice->module);
+      return status;
+    }
+  }
+  choice->loaded = true;
+  return normStatusOk();
+}
+
+static NormStatus load(NormFunction *function, Choice *choice) {
+  if (choice->loaded)
+    return normStatusOk();
+  pthread_mutex_lock(&function->loadLock);
+  NormStatus status = choice->loaded ? normStatusOk() : loadLocked(function->device, choice);
+  pthread_mutex_unlock(&function->loadLock);
+  return status;
+}
+
+NormStatus normFunctionPreload(NormFunction *function) {
+  for (Choice *choice = function->choices; choice; choice = choice->next)
+    RETURN_IF_FAILED(load(function, choice));
+  return normStatusOk();
+}
+
+//===-- Compiling ------------------------------------------------------------------------------===
+
+static NormStatus askCallback(const Call *call, NormExecutable **out_executable) {
+  NormFunction *function = call->function;
+  uint64_t capture = 0;
+  if (call->stream)
+    RETURN_IF_FAILED(deviceGetCapture(function->device, call->stream, &capture));
+  NormArgument *arguments = calloc(call->count + 1, sizeof *arguments);
+  if (!arguments)
+    return statusOutOfMemory();
+  const Parameter *parameters = function->executable->signature->parameters;
+  for (size_t i = 0; i < call->count; i++)
+    arguments[i] = bindNormalize(&parameters[i], &call->arguments[i], &call->frame);
+  NormCompileRequest request = {function->device, arguments, call->count, call->stream,
+                                capture != 0};
+  NormStatus status =
+      function->options.compile(function->options.userData, &request, out_executable);
+  free(arguments);
+  return status;
+}
+
+static NormStatus adopt(Call *call, NormExecutable *executable) {
+  NormFunction *function = call->function;
+  if (!executable)
+    return normStatusCreate(NORM_INTERNAL, "the compile callback gave no executable");
+  RETURN_IF_FAILED(executableCheckSameSignature(function->executable, executable));
+  if (!bestRating(function->device, executable))
+    return noCodeForDevice(function->device, executable);
+  RETURN_IF_FAILED(addChoices(function, executable));
+  call->compiled = true;
+  call->choice = findChoice(function, &call->frame);
+  return call->choice ? normStatusOk() : noChoice(function, &call->frame);
+}
+
+// Another thread may have compiled what is needed while this one waited.
+static NormStatus compileLocked(Call *call) {
+  call->choice = findChoice(call->function, &call->frame);
+  if (call->choice)
+    return normStatusOk();
+  NormExecutable *executable = NULL;
+  RETURN_IF_FAILED(askCallback(call, &executable));
+  NormStatus status = adopt(call, executable);
+  normExecutableRelease(executable);
+  return status;
+}
+
+static NormStatus compile(Call *call) {
+  NormFunction *function = call->function;
+  if (!function->options.compile)
+    return noChoice(function, &call->frame);
+  pthread_mutex_lock(&function->compileLock);
+  NormStatus status = compileLocked(call);
+  pthread_mutex_unlock(&function->compileLock);
+  return status;
+}
+
+NormStatus functionChoose(Call *call) {
+  call->compiled = false;
+  call->choice = findChoice(call->function, &call->frame);
+  if (!call->choice)
+    RETURN_IF_FAILED(compile(call));
+  const NormExecutable *source = call->choice->executable;
+  if (source != call->function->executable)
+    RETURN_IF_FAILED(executableCheckRequirements(source, &call->frame));
+  return load(call->function, call->choice);
+}
+
+//===-- The object -----------------------------------------------------------------------------===
+
+static NormStatus create(NormDevice *device, NormExecutable *executable,
+                         const NormFunctionOptions *options, NormFunction **out_function) {
+  if (!options->compile && !bestRating(device, executable))
+    return normStatusPrefix(noCodeForDevice(device, executable), "'%s'", executable->name);
+  NormFunction *function = calloc(1, sizeof *function);
+  if (!function)
+    return statusOutOfMemory();
+  function->device = normDeviceRetain(device);
+  function->executable = normExecutableRetain(executable);
+  function->options = *options;
+  function->options.destroyUserData = NULL;
+  pthread_mutex_init(&function->compileLock, NULL);
+  pthread_mutex_init(&function->loadLock, NULL);
+  NormStatus status = addChoices(function, executable);
+  if (normStatusIsOk(status))
+    *out_function = function;
+  else
+    normFunctionDestroy(function);
+  return status;
+}
+
+NormStatus normFunctionCreate(NormDevice *device, NormExecutable *executable,
+                              const NormFunctionOptions *options, NormFunction **out_function) {
+  *out_function = NULL;
+  NormFunctionOptions ours = {0};
+  if (options)
+    RETURN_IF_FAILED(GROWABLE_READ(NormFunctionOptions, &ours, options));
+  NormStatus status = create(device, executable, &ours, out_function);
+  if (*out_function)
+    (*out_function)->options.destroyUserData = ours.destroyUserData;
+  else if (ours.destroyUserData)
+    ours.destroyUserData(ours.userData);
+  return status;
+}
+
+static NormFunction *findPeer(NormFunction *function, int ordinal) {
+  while (function && function->device->info.ordinal != ordinal)
+    function = function->peer;
+  return function;
+}
+
+static NormStatus addPeerLocked(NormFunction *function, int ordinal, NormFunction **out_peer) {
+  *out_peer = findPeer(function, ordinal);
+  if (*out_peer)
+    return normStatusOk();
+  NormDevice *device = NULL;
+  RETURN_IF_FAILED(deviceGetPeer(function->device, ordinal, &device));
+  NormStatus status = create(device, function->executable, &function->options, out_peer);
+  if (*out_peer) {
+    (*out_peer)->peer = function->peer;
+    function->peer = *out_peer;
+  }
+  return status;
+}
+
+NormStatus functionGetPeer(NormFunction *function, int ordinal, NormFunction **out_peer) {
+  *out_peer = findPeer(function, ordinal);
+  if (*out_peer)
+    return normStatusOk();
+  pthread_mutex_lock(&function->loadLock);
+  NormStatus status = addPeerLocked(function, ordinal, out_peer);
+  pthread_mutex_unlock(&function->loadLock);
+  return status;
+}
+
+static void destroyChoice(NormDevice *device, Choice *choice) {
+  if (choice->loaded && choice->variant->kernels.count) {
+    if (choice->captured)
+      deviceKeepModule(device, choice->module);
+    else
+      device->table.unloadModule(device->self, choice->module);
+  }
+  normExecutableRelease(choice->executable);
+  free(choice);
+}
+
+void normFunctionDestroy(NormFunction *function) {
+  if (!function)
+    return;
+  normFunctionDestroy(function->peer);
+  for (Choice *choice = function->choices; choice;) {
+    Choice *next = choice->next;
+    destroyChoice(function->device, choice);
+    choice = next;
+  }
+  if (function->options.destroyUserData)
+    function->options.destroyUserData(function->options.userData);
+  normExecutableRelease(function->executable);
+  normDeviceRelease(function->device);
+  pthread_mutex_destroy(&function->compileLock);
+  pthread_mutex_destroy(&function->loadLock);
+  free(function);
+}
+
+const NormSignature *normFunctionGetSignature(const NormFunction *function) {
+  return function->executable->signature;
+}
+
+NormDevice *normFunctionGetDevice(const NormFunction *function) {
+  return function->device;
+}

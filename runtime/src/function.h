@@ -1,0 +1,56 @@
+#ifndef NORM_RUNTIME_FUNCTION_H
+#define NORM_RUNTIME_FUNCTION_H
+
+#include "norm/Function.h"
+#include "runtime/src/device.h"
+#include "runtime/src/executable.h"
+
+/// A variant on a device. Choices form a list that only grows, so launches read it with no lock.
+typedef struct Choice {
+  struct Choice *_Atomic next;
+  NormExecutable *executable;
+  const Variant *variant;
+  atomic_size_t lastFalseGuard; // tried first, since it is likely to be false again
+  atomic_bool captured;         // a graph may hold its kernels
+  atomic_bool loaded;           // the rest is set
+  void *module;
+  void **kernels;
+  NormResources *resources;
+} Choice;
+
+struct NormFunction {
+  NormDevice *device;
+  NormExecutable *executable;
+  NormFunctionOptions options;
+  Choice *_Atomic choices;
+  NormFunction *_Atomic peer; // a list of this same function on other devices
+  pthread_mutex_t compileLock;
+  pthread_mutex_t loadLock; // also guards adding a peer
+};
+
+/// A checked call, with the loaded variant that will run it.
+typedef struct Call {
+  NormFunction *function; // on the device that holds the tensors
+  NormStream stream;
+  const NormArgument *arguments;
+  size_t count;
+  Choice *choice;
+  bool compiled;
+  size_t workspaceBytes;
+  Frame frame;
+} Call;
+
+/// Sets `choice`, compiling and loading as needed. The fields before it and the frame must be set.
+NORM_MUST_USE NormStatus functionChoose(Call *call);
+
+/// The function on another device of the same kind. It lives as long as `function`.
+NORM_MUST_USE NormStatus functionGetPeer(NormFunction *function, int ordinal,
+                                         NormFunction **out_peer);
+
+NORM_MUST_USE NormStatus callPrepare(NormFunction *function, NormStream stream,
+                                     const NormArgument *arguments, size_t count, Call *out_call);
+
+/// Queues the kernels. If the stream is being captured, the graph must not outlive the function.
+NORM_MUST_USE NormStatus callDispatch(Call *call, void *workspace);
+
+#endif
