@@ -50,6 +50,8 @@ constexpr Annotation annotations[] = {
     {"norm.dependent_launch", "builtin.module", unit},
     {"norm.checked", "builtin.module", unit},
     {"norm.explain", "builtin.module", unit},
+    {"norm.host", "func.func", unit},
+    {"norm.outlined", "func.func", unit},
     {"norm.facts", "func.func", strings},
     {"norm.operands", "func.func", dictionaries},
     {"norm.schedule", "func.func", string},

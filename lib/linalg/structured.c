@@ -1,0 +1,280 @@
+// Reads a structured op, and decides whether it fits a row program. Nothing here changes the IR.
+#include "lib/linalg/structured.h"
+
+#include "dialect/linalg_shims.h"
+#include "lib/ir/arith_ops.h"
+
+#include <mlir-c/AffineExpr.h>
+#include <mlir-c/AffineMap.h>
+
+static const struct {
+  const char *name;
+  ReduceKind kind;
+  bool skipsNan;
+} combiners[] = {
+    {"arith.addf", REDUCE_SUM, false},     {"arith.addi", REDUCE_SUM, false},
+    {"arith.subf", REDUCE_SUM, false},     {"math.fma", REDUCE_SUM, false},
+    {"arith.mulf", REDUCE_PRODUCT, false}, {"arith.muli", REDUCE_PRODUCT, false},
+    {"arith.maximumf", REDUCE_MAX, false}, {"arith.minimumf", REDUCE_MIN, false},
+    {"arith.maxnumf", REDUCE_MAX, true},   {"arith.minnumf", REDUCE_MIN, true},
+    {"arith.maxsi", REDUCE_MAX, false},    {"arith.minsi", REDUCE_MIN, false},
+    {"arith.ori", REDUCE_OR, false},       {"arith.andi", REDUCE_AND, false},
+};
+
+static bool contains(const Map *set, MlirValue value) {
+  return mapGet(set, value.ptr) != NULL;
+}
+
+static void insert(Arena *arena, Map *set, MlirValue value) {
+  if (value.ptr)
+    mapSet(arena, set, value.ptr, value.ptr);
+}
+
+static bool anyOperandIn(const Map *set, MlirOperation op) {
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+    if (contains(set, mlirOperationGetOperand(op, i)))
+      return true;
+  return false;
+}
+
+// Adds to `set` the body's values that are computed from its members.
+static void addDependents(Arena *arena, MlirBlock body, Map *set) {
+  FOR_EACH_OP (op, body)
+    if (anyOperandIn(set, op))
+      for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
+        insert(arena, set, mlirOperationGetResult(op, i));
+}
+
+// Loops
+
+static bool readAccess(Structured *s, MlirAffineMap map, TensorShape shape, OperandAccess *access) {
+  for (int dim = 0; dim < shape.rank; dim++) {
+    MlirAffineExpr index = mlirAffineMapGetResult(map, dim);
+    if (mlirAffineExprIsAConstant(index)) {
+      access->fixed |= dimBit(dim);
+      access->loopOrIndex[dim] = mlirAffineConstantExprGetValue(index);
+      continue;
+    }
+    if (!mlirAffineExprIsADim(index))
+      return false;
+    intptr_t loop = mlirAffineDimExprGetPosition(index);
+    if (access->loops & dimBit(loop))
+      return false;
+    access->loops |= dimBit(loop);
+    access->loopOrIndex[dim] = loop;
+    if (shape.sizes[dim] != DYNAMIC_SIZE)
+      s->loops.sizes[loop] = shape.sizes[dim];
+  }
+  return true;
+}
+
+static const char *readLoops(Arena *arena, Structured *s, MlirAttribute maps) {
+  intptr_t count = mlirOperationGetNumOperands(s->op);
+  MlirAffineMap first = mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(maps, 0));
+  if (mlirAffineMapGetNumDims(first) > TENSOR_MAX_RANK)
+    return arenaFormat(arena, "has more than %d loops", TENSOR_MAX_RANK);
+  s->loops.rank = (int)mlirAffineMapGetNumDims(first);
+  for (int loop = 0; loop < s->loops.rank; loop++) {
+    s->loops.sizes[loop] = DYNAMIC_SIZE;
+    s->reduced |= shimLinalgLoopReduces(s->op, loop) ? dimBit(loop) : 0;
+  }
+  s->accesses = ARENA_NEW(arena, OperandAccess, (size_t)count);
+  for (intptr_t i = 0; i < count; i++) {
+    MlirAffineMap map = mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(maps, i));
+    MlirValue operand = mlirOperationGetOperand(s->op, i);
+    if (valueIsTensor(operand) && mlirTypeIsAIndex(valueElementType(operand)))
+      return "has a tensor of index; use i32 or i64";
+    if (!readAccess(s, map, tensorShapeOf(operand), &s->accesses[i]))
+      return arenaFormat(
+          arena, "indexes operand %d by more than a permutation or broadcast of its loops", (int)i);
+  }
+  return NULL;
+}
+
+static DimMask longLoops(const Structured *s) {
+  return dimsBelow(s->loops.rank) & ~tensorShapeUnitDims(s->loops);
+}
+
+static const char *checkOutputs(const Structured *s) {
+  for (intptr_t i = s->inputCount; i < mlirOperationGetNumOperands(s->op); i++) {
+    const OperandAccess *access = &s->accesses[i];
+    DimMask units = tensorShapeUnitDims(tensorShapeOf(mlirOperationGetOperand(s->op, i)));
+    if (access->fixed & ~units)
+      return "writes only a part of its result";
+    if ((access->loops & s->reduced) || (longLoops(s) & ~s->reduced & ~access->loops))
+      return "has a result that is not indexed by exactly its parallel loops";
+  }
+  return NULL;
+}
+
+static const char *findSpanning(Structured *s) {
+  bool isGeneral = opIs(s->op, "linalg.generic") || opIs(s->op, "linalg.reduce");
+  for (s->spanning = 0; s->spanning < mlirOperationGetNumOperands(s->op); s->spanning++)
+    if ((isGeneral || !s->reduced) && !(longLoops(s) & ~s->accesses[s->spanning].loops) &&
+        valueIsTensor(mlirOperationGetOperand(s->op, s->spanning)))
+      return NULL;
+  return "is a contraction, not a reduction over rows";
+}
+
+// Accumulations
+
+// select(x > out, x, out), and its mirror images.
+static bool readSelection(MlirOperation select, MlirValue out, Accumulation *step,
+                          Contribution *contribution) {
+  MlirOperation compare = valueDefinition(mlirOperationGetOperand(select, 0));
+  MlirValue x = mlirOperationGetOperand(select, 1);
+  if (!opIs(compare, "arith.cmpf") || !mlirValueEqual(mlirOperationGetOperand(select, 2), out))
+    return false;
+  int64_t predicate = opInteger(compare, "predicate", 0);
+  bool greater = predicate == FLOAT_OGT || predicate == FLOAT_OGE;
+  if (!greater && predicate != FLOAT_OLT && predicate != FLOAT_OLE)
+    return false;
+  bool xFirst = mlirValueEqual(mlirOperationGetOperand(compare, 0), x);
+  *step = (Accumulation){.kind = greater == xFirst ? REDUCE_MAX : REDUCE_MIN, .skipsNan = true};
+  *contribution = (Contribution){.value = x};
+  return mlirValueEqual(mlirOperationGetOperand(compare, xFirst), out) &&
+         mlirValueEqual(mlirOperationGetOperand(compare, !xFirst), x);
+}
+
+// Reads `op` as one step of an accumulation. Returns the accumulator before it, or a null value.
+static MlirValue readStep(MlirOperation op, MlirValue out, const Map *carried, Accumulation *step,
+                          Contribution *contribution) {
+  if (opIs(op, "arith.select"))
+    return readSelection(op, out, step, contribution) ? out : noValue;
+  for (size_t i = 0; i < COUNT_OF(combiners); i++) {
+    if (!opIs(op, combiners[i].name))
+      continue;
+    *step = (Accumulation){.kind = combiners[i].kind, .skipsNan = combiners[i].skipsNan};
+    MlirValue left = mlirOperationGetOperand(op, 0);
+    MlirValue right = mlirOperationGetOperand(op, 1);
+    if (opIs(op, "math.fma")) {
+      *contribution = (Contribution){.value = left, .factor = right};
+      return mlirOperationGetOperand(op, 2);
+    }
+    bool subtracts = opIs(op, "arith.subf");
+    bool leftCarries = subtracts || contains(carried, left);
+    *contribution = (Contribution){.value = leftCarries ? right : left, .negated = subtracts};
+    return leftCarries ? left : right;
+  }
+  return noValue;
+}
+
+// Walks from the yielded value back to `out` through steps of one kind.
+static bool readAccumulation(Arena *arena, MlirValue yielded, MlirValue out, const Map *carried,
+                             Accumulation *accumulation) {
+  for (MlirValue value = yielded; !mlirValueEqual(value, out);) {
+    Accumulation step = {0};
+    Contribution added = {0};
+    value = readStep(valueDefinition(value), out, carried, &step, &added);
+    if (!value.ptr || contains(carried, added.value) ||
+        (added.factor.ptr && contains(carried, added.factor)))
+      return false;
+    if (accumulation->contributions.count &&
+        (step.kind != accumulation->kind || step.skipsNan != accumulation->skipsNan))
+      return false;
+    accumulation->kind = step.kind;
+    accumulation->skipsNan = step.skipsNan;
+    ARRAY_PUSH(arena, accumulation->contributions, added);
+  }
+  return accumulation->contributions.count > 0;
+}
+
+static const char *readAccumulations(Arena *arena, Structured *s) {
+  intptr_t count = mlirOperationGetNumResults(s->op);
+  Map carried = {0};
+  for (intptr_t i = 0; i < count; i++)
+    insert(arena, &carried, mlirBlockGetArgument(s->body, s->inputCount + i));
+  addDependents(arena, s->body, &carried);
+  s->accumulations = ARENA_NEW(arena, Accumulation, (size_t)count);
+  for (intptr_t i = 0; i < count; i++) {
+    if (!valueHasUses(mlirOperationGetResult(s->op, i)))
+      continue;
+    Accumulation *accumulation = &s->accumulations[i];
+    if (!readAccumulation(arena, mlirOperationGetOperand(mlirBlockGetTerminator(s->body), i),
+                          mlirBlockGetArgument(s->body, s->inputCount + i), &carried, accumulation))
+      return arenaFormat(
+          arena, "result %d is not a sum, product, maximum, minimum or logical reduction", (int)i);
+    if (opIs(valueDefinition(mlirOperationGetOperand(s->op, s->inputCount + i)), "tensor.empty"))
+      return "starts its reduction from an uninitialized tensor; fill it first";
+    for (size_t k = 0; k < accumulation->contributions.count; k++) {
+      insert(arena, &s->needed, accumulation->contributions.items[k].value);
+      insert(arena, &s->needed, accumulation->contributions.items[k].factor);
+    }
+  }
+  return NULL;
+}
+
+// The body
+
+static void findVarying(Arena *arena, Structured *s) {
+  for (intptr_t i = 0; i < mlirBlockGetNumArguments(s->body); i++)
+    if (valueIsTensor(mlirOperationGetOperand(s->op, i)))
+      insert(arena, &s->varying, mlirBlockGetArgument(s->body, i));
+  FOR_EACH_OP (op, s->body)
+    if (opIs(op, "linalg.index"))
+      insert(arena, &s->varying, opResult(op));
+  addDependents(arena, s->body, &s->varying);
+}
+
+static bool isNeeded(const Structured *s, MlirOperation op) {
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
+    if (contains(&s->needed, mlirOperationGetResult(op, i)))
+      return true;
+  return opIs(op, "cf.assert") && !anyOperandIn(&s->varying, op);
+}
+
+static const char *checkBodyOp(Arena *arena, const Structured *s, MlirOperation op) {
+  if (opIs(op, "tensor.extract") && anyOperandIn(&s->varying, op))
+    return "gathers with tensor.extract, which is no strided view";
+  bool known = opInDialect(op, "arith") || opInDialect(op, "math") || opIs(op, "linalg.index") ||
+               opIs(op, "tensor.extract") || opIs(op, "tensor.dim") || opIs(op, "cf.assert");
+  if (known && opHasRowTypes(op))
+    return NULL;
+  return arenaFormat(arena, "holds %s, which is not scalar arith or math", opName(op));
+}
+
+static const char *readBody(Arena *arena, Structured *s) {
+  OpArray ops = {0};
+  FOR_EACH_OP (op, s->body)
+    ARRAY_PUSH(arena, ops, op);
+  for (size_t i = ops.count - 1; i-- > 0;) {
+    MlirOperation op = ops.items[i];
+    bool needed = isNeeded(s, op);
+    // Even an unneeded op is checked if it could have side effects.
+    const char *refusal = needed || !shimOpIsDead(op) ? checkBodyOp(arena, s, op) : NULL;
+    if (refusal)
+      return refusal;
+    for (intptr_t k = 0; needed && k < mlirOperationGetNumOperands(op); k++)
+      insert(arena, &s->needed, mlirOperationGetOperand(op, k));
+    for (intptr_t k = 0; needed && k < mlirOperationGetNumResults(op); k++)
+      insert(arena, &s->needed, mlirOperationGetResult(op, k));
+  }
+  return NULL;
+}
+
+static void needYielded(Arena *arena, Structured *s) {
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(s->op); i++)
+    if (valueHasUses(mlirOperationGetResult(s->op, i)))
+      insert(arena, &s->needed, mlirOperationGetOperand(mlirBlockGetTerminator(s->body), i));
+}
+
+const char *structuredRead(Arena *arena, MlirOperation op, Structured *out_structured) {
+  MlirAttribute maps = shimLinalgIndexingMaps(op);
+  if (!maps.ptr)
+    return "is not an elementwise op, a broadcast or a reduction";
+  if (!opHasRowTypes(op))
+    return arenaFormat(arena, "needs numbers, or plain tensors of them of rank %d at most",
+                       TENSOR_MAX_RANK);
+  Structured *s = out_structured;
+  *s = (Structured){.op = op, .body = opBlock(op, 0)};
+  s->inputCount = mlirOperationGetNumOperands(op) - mlirOperationGetNumResults(op);
+  const char *refusal = readLoops(arena, s, maps);
+  if (refusal || (refusal = checkOutputs(s)) || (refusal = findSpanning(s)))
+    return refusal;
+  findVarying(arena, s);
+  if (!s->reduced)
+    needYielded(arena, s);
+  else if ((refusal = readAccumulations(arena, s)))
+    return refusal;
+  return readBody(arena, s);
+}
