@@ -74,4 +74,8 @@ NormStatus referenceFill(MlirOperation function, NormArgument *inputs, size_t in
 /// which need not be the function's.
 NormStatus referenceEvaluate(const ReferenceCall *call);
 
+/// Copies between tensors of the same sizes. Floats round to nearest even; integers that do not fit
+/// lose their high bits, and floats that do not fit an integer saturate.
+NormStatus referenceConvert(const NormArgument *to, const NormArgument *from, int threads);
+
 #endif

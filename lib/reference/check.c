@@ -1,0 +1,296 @@
+// Holding results against intervals.
+#include "lib/reference/reference.h"
+
+#include "lib/reference/import.h"
+#include "lib/reference/sweep.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { ROOT_GOT, ROOT_ALLOWED, ROOT_EXPECTED, ROOT_COUNT };
+
+// Reports
+
+static bool comesBefore(const ReferenceMismatch *a, const ReferenceMismatch *b) {
+  if (a->result != b->result)
+    return a->result < b->result;
+  for (int d = 0; d < a->rank; d++)
+    if (a->index[d] != b->index[d])
+      return a->index[d] < b->index[d];
+  return false;
+}
+
+static void keepIfEarly(ReferenceReport *report, const ReferenceMismatch *mismatch) {
+  int place = report->mismatchCount;
+  if (place < ReferenceMaxMismatches)
+    report->mismatchCount++;
+  for (; place > 0 && comesBefore(mismatch, &report->mismatches[place - 1]); place--)
+    if (place < ReferenceMaxMismatches)
+      report->mismatches[place] = report->mismatches[place - 1];
+  if (place < ReferenceMaxMismatches)
+    report->mismatches[place] = *mismatch;
+}
+
+bool referenceReportPassed(const ReferenceReport *report) {
+  return report->wrong == 0 && (report->elements == 0 || report->undecided < report->elements);
+}
+
+static void describeMismatch(Text *text, const ReferenceMismatch *mismatch,
+                             const char *const *names) {
+  if (names)
+    textAppend(text, "\n  %s[", names[mismatch->result]);
+  else
+    textAppend(text, "\n  result%d[", mismatch->result);
+  for (int d = 0; d < mismatch->rank; d++)
+    textAppend(text, "%s%" PRId64, d ? ", " : "", mismatch->index[d]);
+  textAppend(text, "]: got %.9g, expected %.9g +- %.3g", mismatch->got, mismatch->expected,
+             mismatch->bound);
+}
+
+void referenceReportFormat(const ReferenceReport *report, const char *const *resultNames,
+                           char *text, size_t capacity) {
+  Text whole = {0};
+  if (report->wrong == 0 && !referenceReportPassed(report))
+    textAppend(&whole,
+               "nothing was checked: the reference is NaN or unbounded in all %" PRId64 " elements",
+               report->elements);
+  else
+    textAppend(&whole, "%" PRId64 " of %" PRId64 " elements %s wrong", report->wrong,
+               report->elements, report->wrong == 1 ? "is" : "are");
+  for (int i = 0; i < report->mismatchCount; i++)
+    describeMismatch(&whole, &report->mismatches[i], resultNames);
+  (void)snprintf(text, capacity, "%s", textString(&whole));
+  textDestroy(&whole);
+}
+
+// One result
+
+typedef struct Judging {
+  int32_t result;
+  const Node *got;
+  ReferenceReport tasks[SWEEP_MAX_TASKS];
+} Judging;
+
+VECTORIZED static bool realsLieWithin(const Cell *got, const Strip *allowed, int count) {
+  int64_t inside = 1;
+  for (int i = 0; i < count; i++)
+    inside &= (got[i].real >= allowed->low[i].real) & (got[i].real <= allowed->high[i].real);
+  return inside;
+}
+
+static bool passes(bool real, Cell got, Interval allowed) {
+  if (!real)
+    return got.integer >= allowed.low.integer && got.integer <= allowed.high.integer;
+  if (isnan(got.real))
+    return intervalIsNan(allowed) || intervalIsAnything(allowed);
+  return got.real >= allowed.low.real && got.real <= allowed.high.real;
+}
+
+static bool isUndecided(NormElementType element, Interval allowed) {
+  Interval anything = formatRange(element);
+  return (allowed.low.integer == anything.low.integer &&
+          allowed.high.integer == anything.high.integer) ||
+         (normElementTypeIsFloat(element) && intervalIsNan(allowed));
+}
+
+static double cellValue(NormElementType element, Cell cell) {
+  if (normElementTypeIsFloat(element))
+    return cell.real;
+  return (double)(element == NORM_I1 ? cell.integer & 1 : cell.integer);
+}
+
+static ReferenceMismatch describe(const Judging *judging, const Visit *visit, int position) {
+  ReferenceMismatch mismatch = {.result = judging->result, .rank = judging->got->shape.rank};
+  NormElementType element = judging->got->element;
+  const Strip *roots = visit->roots;
+  double low = cellValue(element, roots[ROOT_EXPECTED].low[position]);
+  double high = cellValue(element, roots[ROOT_EXPECTED].high[position]);
+  mismatch.got = cellValue(element, roots[ROOT_GOT].low[position]);
+  mismatch.expected = low == high ? low : low / 2 + high / 2;
+  low = cellValue(element, roots[ROOT_ALLOWED].low[position]);
+  high = cellValue(element, roots[ROOT_ALLOWED].high[position]);
+  mismatch.bound = low < high ? high / 2 - low / 2 : 0;
+  const Run *run = visit->runs->items;
+  for (; position >= run->length; run++)
+    position -= run->length;
+  memcpy(mismatch.index, run->index, sizeof mismatch.index);
+  mismatch.index[run->dim] += position * run->step;
+  return mismatch;
+}
+
+static void visitJudging(void *context, const Visit *visit) {
+  Judging *judging = context;
+  ReferenceReport *report = &judging->tasks[visit->task];
+  NormElementType element = judging->got->element;
+  bool real = normElementTypeIsFloat(element);
+  const Cell *got = visit->roots[ROOT_GOT].low;
+  const Strip *allowed = &visit->roots[ROOT_ALLOWED];
+  if (real && allowed->finite && realsLieWithin(got, allowed, visit->runs->length))
+    return;
+  for (int i = 0; i < visit->runs->length; i++) {
+    report->undecided += isUndecided(element, stripGet(allowed, i));
+    if (!passes(real, got[i], stripGet(allowed, i)) && report->wrong++ < ReferenceMaxMismatches)
+      report->mismatches[report->mismatchCount++] = describe(judging, visit, i);
+  }
+}
+
+// Returns how many elements are undecided.
+static int64_t judge(Graph *graph, size_t result, Node *const *roots, ReferenceReport *report) {
+  Judging *judging = ARENA_NEW(&graph->arena, Judging, 1);
+  judging->result = (int32_t)result;
+  judging->got = roots[ROOT_GOT];
+  sweepNodes(graph, roots, ROOT_COUNT, visitJudging, judging);
+  report->elements += judging->got->count;
+  int64_t undecided = 0;
+  for (const ReferenceReport *task = judging->tasks; task < judging->tasks + SWEEP_MAX_TASKS;
+       task++) {
+    report->wrong += task->wrong;
+    undecided += task->undecided;
+    for (int i = 0; i < task->mismatchCount; i++)
+      keepIfEarly(report, &task->mismatches[i]);
+  }
+  return undecided;
+}
+
+// Calls
+
+typedef struct Request {
+  const ReferenceCall *call;
+  ReferenceReport *report;
+  size_t result;
+  const NormArgument *expected;
+  double tolerance;
+} Request;
+
+static Importer *importCall(Graph *graph, const ReferenceCall *call) {
+  if (!call->function.ptr)
+    graphFail(graph, "there is no row program to evaluate");
+  Importer *importer = importFunction(graph, call->function, call->arguments, call->inputCount);
+  if (call->inputCount + importResultCount(importer) != call->argumentCount)
+    graphFail(graph, "the function has %zu results", importResultCount(importer));
+  return importer;
+}
+
+static Node *tensorShapedLike(Graph *graph, const NormArgument *argument, const Node *like) {
+  Node *node = graphArgument(graph, argument, argument->element);
+  if (like && !shapeEquals(&node->shape, &like->shape))
+    graphFail(graph, "a result and what it is compared with or copied from differ in shape");
+  return node;
+}
+
+static void check(Graph *graph, void *context) {
+  const Request *request = context;
+  const ReferenceCall *call = request->call;
+  Importer *importer = importCall(graph, call);
+  for (size_t i = 0; i < importResultCount(importer); i++) {
+    Node *allowed = importResult(importer, i);
+    Node *got = tensorShapedLike(graph, &call->arguments[call->inputCount + i], allowed);
+    if (got->element != allowed->element)
+      graphFail(graph, "result %zu has the wrong element type", i);
+    request->report->undecided +=
+        judge(graph, i, (Node *[]){got, allowed, allowed}, request->report);
+  }
+}
+
+NormStatus referenceCheck(const ReferenceCall *call, ReferenceReport *report) {
+  return graphRun(call->threads, check, &(Request){.call = call, .report = report});
+}
+
+// The same numbers in another type; a true i1 is 1.
+static Node *convertValues(Graph *graph, Node *node, NormElementType element) {
+  if (node->element == NORM_I1) {
+    Operator extend = {OP_INT_RESIZE, .result = NORM_I8, .isUnsigned = true};
+    node = graphApply(graph, extend, (Rounding){0}, node, NULL, NULL);
+  }
+  return arithmeticCast(graph, node, element);
+}
+
+static Node *scaled(Graph *graph, Node *node, double factor) {
+  return graphExact(graph, OP_MULTIPLY, node, graphNumber(graph, node, factor));
+}
+
+// Two steps of the type, and the error of summing a row of its largest finite value.
+static Node *roundingAllowance(Graph *graph, Node *expected, NormElementType element) {
+  Node *step = graphApply(graph, (Operator){OP_SPACING, .source = element}, (Rounding){0}, expected,
+                          NULL, NULL);
+  Axes row = expected->shape.rank ? (Axes)1 << (expected->shape.rank - 1) : 0;
+  Node *magnitudes = graphExact(graph, OP_ABS, expected, NULL);
+  Node *zero = graphNumber(graph, expected, 0);
+  Node *finite = graphExact(graph, OP_WIDTH, graphExact(graph, OP_AROUND, zero, magnitudes), NULL);
+  Node *largest = arithmeticReduce(graph, (Operator){.code = OP_MAXIMUM}, finite, row);
+  double error = arithmeticSumError(element, shapeCountAlong(&expected->shape, row));
+  Node *sumError = graphBroadcast(graph, scaled(graph, largest, error / 2), &expected->shape, NULL);
+  return graphExact(graph, OP_ADD, scaled(graph, step, 2), sumError);
+}
+
+// How far a result may be from what is expected. Both lie in the reference's interval if both are
+// right, so they differ by no more than its width.
+static Node *allowance(Graph *graph, const Request *request, Node *expected,
+                       NormElementType element) {
+  if (request->tolerance >= 0)
+    return scaled(graph, graphExact(graph, OP_ABS, expected, NULL), request->tolerance);
+  if (request->call->function.ptr) {
+    Node *reference = importResult(importCall(graph, request->call), request->result);
+    return graphExact(graph, OP_WIDTH, convertValues(graph, reference, NORM_F64), NULL);
+  }
+  return normElementTypeIsFloat(element) ? roundingAllowance(graph, expected, element)
+                                         : graphNumber(graph, expected, 0);
+}
+
+static void compare(Graph *graph, void *context) {
+  const Request *request = context;
+  const ReferenceCall *call = request->call;
+  if (request->result >= call->argumentCount - call->inputCount)
+    graphFail(graph, "there is no result %zu", request->result);
+  Node *got = tensorShapedLike(graph, &call->arguments[call->inputCount + request->result], NULL);
+  Node *expected = tensorShapedLike(graph, request->expected, got);
+  NormElementType element = got->element;
+  bool integers = !normElementTypeIsFloat(element) && !normElementTypeIsFloat(expected->element);
+  if (integers) // So 0xff is a way to write an i8's -1.
+    expected = convertValues(graph, expected, element);
+  Node *allowed = expected;
+  if (!integers || (element != NORM_I64 && element != NORM_I1)) {
+    got = convertValues(graph, got, NORM_F64);
+    expected = convertValues(graph, expected, NORM_F64);
+    allowed = graphExact(graph, OP_AROUND, expected, allowance(graph, request, expected, element));
+    if (normElementTypeIsFloat(element) && !formatOf(element)->hasInfinity)
+      allowed = arithmeticClamp(graph, allowed, formatOf(element)->largest);
+    if (normElementTypeIsFloat(element))
+      allowed = arithmeticCast(graph, allowed, element);
+  }
+  judge(graph, request->result, (Node *[]){got, allowed, expected}, request->report);
+}
+
+NormStatus referenceCompare(const ReferenceCall *call, size_t result, const NormArgument *expected,
+                            double tolerance, ReferenceReport *report) {
+  return graphRun(call->threads, compare, &(Request){call, report, result, expected, tolerance});
+}
+
+static void writeValues(Graph *graph, Node *values, const NormArgument *argument) {
+  Node *target = tensorShapedLike(graph, argument, values);
+  if (target->kind != NODE_MEMORY)
+    graphFail(graph, "only a tensor can be written to");
+  if (!normElementTypeIsFloat(values->element) || !normElementTypeIsFloat(target->element))
+    values = convertValues(graph, values, target->element);
+  sweepInto(graph, values, target);
+}
+
+static void evaluate(Graph *graph, void *context) {
+  const ReferenceCall *call = context;
+  Importer *importer = importCall(graph, call);
+  for (size_t i = 0; i < importResultCount(importer); i++)
+    writeValues(graph, importResult(importer, i), &call->arguments[call->inputCount + i]);
+}
+
+NormStatus referenceEvaluate(const ReferenceCall *call) {
+  return graphRun(call->threads, evaluate, (void *)call);
+}
+
+static void convert(Graph *graph, void *context) {
+  const NormArgument *const *pair = (const NormArgument *const *)context;
+  writeValues(graph, tensorShapedLike(graph, pair[1], NULL), pair[0]);
+}
+
+NormStatus referenceConvert(const NormArgument *to, const NormArgument *from, int threads) {
+  return graphRun(threads, convert, (void *)(const NormArgument *[]){to, from});
+}
