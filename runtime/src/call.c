@@ -212,6 +212,7 @@ NormStatus normFunctionPlan(NormFunction *function, const NormArgument *argument
                    .workspaceBytes = call.workspaceBytes,
                    .kernelCount = choice->variant->kernels.count,
                    .resources = choice->resources,
-                   .compiled = call.compiled};
+                   .compiled = call.compiled,
+                   .cached = call.cached};
   return GROWABLE_WRITE(NormPlan, out_plan, &plan);
 }

@@ -216,6 +216,23 @@ int deviceRateVariant(const NormDevice *device, const NormVariantInfo *variant) 
   return format == loads && !strcmp(variant->target, info->target);
 }
 
+int deviceRateExecutable(const NormDevice *device, const NormExecutable *executable) {
+  int best = 0;
+  for (size_t i = 0; i < normExecutableGetVariantCount(executable); i++) {
+    int rating = deviceRateVariant(device, normExecutableGetVariant(executable, i));
+    best = rating > best ? rating : best;
+  }
+  return best;
+}
+
+NormStatus deviceHasNoCode(const NormDevice *device, const char *name, Text *targets) {
+  NormStatus status = normStatusCreate(
+      NORM_INVALID_ARGUMENT, "'%s' has no code for %s (%s); it has code for %s", name,
+      device->info.name, device->info.target, targets->length ? textString(targets) : "no target");
+  textDestroy(targets);
+  return status;
+}
+
 //===-- Memory ---------------------------------------------------------------------------------===
 
 NormStatus normDeviceAllocate(NormDevice *device, size_t bytes, void **out_memory) {

@@ -2,6 +2,7 @@
 #define NORM_RUNTIME_DEVICE_H
 
 #include "lib/base/status.h"
+#include "lib/base/text.h"
 #include "norm/DeviceTable.h"
 
 #include <pthread.h>
@@ -42,5 +43,11 @@ NORM_MUST_USE NormStatus deviceGetCapture(NormDevice *device, NormStream stream,
 
 /// How well the device suits a variant's code: higher is better, and 0 means that it cannot run.
 int deviceRateVariant(const NormDevice *device, const NormVariantInfo *variant);
+
+/// The rating of its best variant.
+int deviceRateExecutable(const NormDevice *device, const NormExecutable *executable);
+
+/// The error for a function with no code that the device can run. Destroys `targets`.
+NORM_MUST_USE NormStatus deviceHasNoCode(const NormDevice *device, const char *name, Text *targets);
 
 #endif

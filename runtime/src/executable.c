@@ -2,6 +2,7 @@
 
 #include "runtime/src/growable.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -203,16 +204,32 @@ static bool hasRequirement(const NormExecutable *executable, const char *text) {
 }
 
 // The source's kernels rely on its requirements, so those come too.
-NormStatus normExecutableAppend(NormExecutable *executable, const NormExecutable *source) {
-  RETURN_IF_FAILED(executableCheckSameSignature(executable, source));
-  for (size_t i = 0; i < source->requirements.count; i++)
-    if (!hasRequirement(executable, source->requirements.items[i].text))
-      RETURN_IF_FAILED(
-          normExecutableAddRequirement(executable, source->requirements.items[i].text));
-  size_t count = source->variants.count;
-  for (size_t i = 0; i < count; i++)
+static NormStatus copyVariants(NormExecutable *executable, const NormExecutable *source,
+                               size_t first, size_t end) {
+  for (size_t i = 0; i < source->requirements.count; i++) {
+    const char *requirement = source->requirements.items[i].text;
+    if (!hasRequirement(executable, requirement))
+      RETURN_IF_FAILED(normExecutableAddRequirement(executable, requirement));
+  }
+  for (size_t i = first; i < end; i++)
     RETURN_IF_FAILED(copyVariant(executable, &source->variants.items[i]));
   return normStatusOk();
+}
+
+NormStatus normExecutableAppend(NormExecutable *executable, const NormExecutable *source) {
+  RETURN_IF_FAILED(executableCheckSameSignature(executable, source));
+  return copyVariants(executable, source, 0, source->variants.count);
+}
+
+NormStatus executableExtract(const NormExecutable *source, size_t variant, const char *name,
+                             NormExecutable **out_executable) {
+  RETURN_IF_FAILED(normExecutableCreate(name, source->signature->text, out_executable));
+  NormStatus status = copyVariants(*out_executable, source, variant, variant + 1);
+  if (!normStatusIsOk(status)) {
+    normExecutableRelease(*out_executable);
+    *out_executable = NULL;
+  }
+  return status;
 }
 
 //===-- Reading --------------------------------------------------------------------------------===
@@ -252,6 +269,20 @@ const NormLaunchInfo *normExecutableGetLaunch(const NormExecutable *executable, 
                                               size_t index) {
   const Variant *found = variantAt(executable, variant);
   return found && index < found->launches.count ? &found->launches.items[index].info : NULL;
+}
+
+void executableListTargets(const NormExecutable *executable, Text *list) {
+  static const char *const formats[] = {[NORM_CODE_PTX] = "PTX",
+                                        [NORM_CODE_CUBIN] = "cubin",
+                                        [NORM_CODE_HSACO] = "hsaco",
+                                        [NORM_CODE_SIMULATOR] = "simulator"};
+  for (size_t i = 0; i < executable->variants.count; i++) {
+    const NormVariantInfo *info = &executable->variants.items[i].info;
+    char item[64];
+    (void)snprintf(item, sizeof item, "%.32s (%s)", info->target, formats[info->format]);
+    if (!strstr(textString(list), item))
+      textAppend(list, "%s%s", list->length ? ", " : "", item);
+  }
 }
 
 //===-- Checking calls -------------------------------------------------------------------------===

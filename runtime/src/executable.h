@@ -47,4 +47,11 @@ NORM_MUST_USE NormStatus executableBind(const NormExecutable *executable,
 NORM_MUST_USE NormStatus executableCheckSameSignature(const NormExecutable *executable,
                                                       const NormExecutable *other);
 
+/// A copy with one variant, under another name.
+NORM_MUST_USE NormStatus executableExtract(const NormExecutable *source, size_t variant,
+                                           const char *name, NormExecutable **out_executable);
+
+/// Adds to a list such as "sm_90 (cubin), gfx942 (hsaco)" what is not in it yet.
+void executableListTargets(const NormExecutable *executable, Text *list);
+
 #endif

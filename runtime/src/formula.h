@@ -19,4 +19,10 @@ NORM_MUST_USE NormStatus formulaCompile(const NormSignature *signature, Arena *a
 /// False on overflow or division by zero. && and || evaluate no more than they need.
 bool formulaEvaluate(const Formula *formula, const int64_t *slots, int64_t *out_value);
 
+/// A guard that cannot be evaluated does not hold.
+static inline bool formulaHolds(const Formula *guard, const int64_t *slots) {
+  int64_t value = 0;
+  return formulaEvaluate(guard, slots, &value) && value;
+}
+
 #endif

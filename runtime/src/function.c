@@ -2,6 +2,7 @@
 
 #include "runtime/src/function.h"
 
+#include "norm/Cache.h"
 #include "runtime/src/growable.h"
 
 #include <stdlib.h>
@@ -9,32 +10,12 @@
 
 //===-- The list of choices --------------------------------------------------------------------===
 
-static NormStatus noCodeForDevice(const NormDevice *device, const NormExecutable *executable) {
-  static const char *const formats[] = {[NORM_CODE_PTX] = "PTX",
-                                        [NORM_CODE_CUBIN] = "cubin",
-                                        [NORM_CODE_HSACO] = "hsaco",
-                                        [NORM_CODE_SIMULATOR] = "simulator"};
-  Text have = {0};
-  const NormVariantInfo *previous = NULL;
-  for (size_t i = 0; i < executable->variants.count; i++) {
-    const NormVariantInfo *info = &executable->variants.items[i].info;
-    if (!previous || previous->format != info->format ||
-        strcmp(previous->target, info->target) != 0)
-      textAppend(&have, "%s%s (%s)", previous ? ", " : "", info->target, formats[info->format]);
-    previous = info;
-  }
-  NormStatus status =
-      INVALID_ARGUMENT("there is no code for %s (%s); there is code for %s", device->info.name,
-                       device->info.target, previous ? textString(&have) : "no target at all");
-  textDestroy(&have);
-  return status;
-}
-
-static int bestRating(const NormDevice *device, const NormExecutable *executable) {
-  int best = 0;
-  for (size_t i = 0; i < executable->variants.count; i++)
-    best = (int)maxInt(best, deviceRateVariant(device, &executable->variants.items[i].info));
-  return best;
+static NormStatus requireCode(const NormDevice *device, const NormExecutable *executable) {
+  if (deviceRateExecutable(device, executable))
+    return normStatusOk();
+  Text targets = {0};
+  executableListTargets(executable, &targets);
+  return deviceHasNoCode(device, executable->name, &targets);
 }
 
 static Choice *createChoice(NormExecutable *executable, const Variant *variant) {
@@ -51,7 +32,7 @@ static Choice *createChoice(NormExecutable *executable, const Variant *variant) 
 
 // Takes the variants of the one target that suits the device best.
 static NormStatus addChoices(NormFunction *function, NormExecutable *executable) {
-  int best = bestRating(function->device, executable);
+  int best = deviceRateExecutable(function->device, executable);
   Choice *_Atomic *end = &function->choices;
   while (*end)
     end = &(*end)->next;
@@ -68,21 +49,15 @@ static NormStatus addChoices(NormFunction *function, NormExecutable *executable)
   return normStatusOk();
 }
 
-// A guard that cannot be evaluated does not hold.
-static bool holds(const Formula *guard, const Frame *frame) {
-  int64_t value = 0;
-  return formulaEvaluate(guard, frame->slots, &value) && value;
-}
-
 // NULL if every guard holds.
 static const Formula *findFalseGuard(Choice *choice, const Frame *frame) {
   const Formula *guards = choice->variant->guards;
   size_t count = choice->variant->info.guardCount;
   size_t suspect = atomic_load_explicit(&choice->lastFalseGuard, memory_order_relaxed);
-  if (count && !holds(&guards[suspect], frame))
+  if (count && !formulaHolds(&guards[suspect], frame->slots))
     return &guards[suspect];
   for (size_t i = 0; i < count; i++) {
-    if (i != suspect && !holds(&guards[i], frame)) {
+    if (i != suspect && !formulaHolds(&guards[i], frame->slots)) {
       atomic_store_explicit(&choice->lastFalseGuard, i, memory_order_relaxed);
       return &guards[i];
     }
@@ -172,15 +147,30 @@ static NormStatus askCallback(const Call *call, NormExecutable **out_executable)
   return status;
 }
 
+static NormExecutable *askCache(const Call *call) {
+  const NormFunction *function = call->function;
+  const NormFunctionOptions *options = &function->options;
+  if (!options->cache)
+    return NULL;
+  return normCacheFind(options->cache, function->device, options->cacheKey, options->cacheKeyBytes,
+                       function->executable->signature, call->arguments, call->count);
+}
+
+// A cache that is full or read-only must not fail the call.
+static void tellCache(const NormFunction *function, const NormExecutable *executable) {
+  const NormFunctionOptions *options = &function->options;
+  if (options->cache)
+    normStatusDestroy(normCacheStore(options->cache, function->device, options->cacheKey,
+                                     options->cacheKeyBytes, executable));
+}
+
 static NormStatus adopt(Call *call, NormExecutable *executable) {
   NormFunction *function = call->function;
   if (!executable)
     return normStatusCreate(NORM_INTERNAL, "the compile callback gave no executable");
   RETURN_IF_FAILED(executableCheckSameSignature(function->executable, executable));
-  if (!bestRating(function->device, executable))
-    return noCodeForDevice(function->device, executable);
+  RETURN_IF_FAILED(requireCode(function->device, executable));
   RETURN_IF_FAILED(addChoices(function, executable));
-  call->compiled = true;
   call->choice = findChoice(function, &call->frame);
   return call->choice ? normStatusOk() : noChoice(function, &call->frame);
 }
@@ -190,9 +180,14 @@ static NormStatus compileLocked(Call *call) {
   call->choice = findChoice(call->function, &call->frame);
   if (call->choice)
     return normStatusOk();
-  NormExecutable *executable = NULL;
-  RETURN_IF_FAILED(askCallback(call, &executable));
+  NormExecutable *executable = askCache(call);
+  call->cached = executable != NULL;
+  call->compiled = !call->cached;
+  if (call->compiled)
+    RETURN_IF_FAILED(askCallback(call, &executable));
   NormStatus status = adopt(call, executable);
+  if (call->compiled && normStatusIsOk(status))
+    tellCache(call->function, executable);
   normExecutableRelease(executable);
   return status;
 }
@@ -208,7 +203,7 @@ static NormStatus compile(Call *call) {
 }
 
 NormStatus functionChoose(Call *call) {
-  call->compiled = false;
+  call->compiled = call->cached = false;
   call->choice = findChoice(call->function, &call->frame);
   if (!call->choice)
     RETURN_IF_FAILED(compile(call));
@@ -222,15 +217,20 @@ NormStatus functionChoose(Call *call) {
 
 static NormStatus create(NormDevice *device, NormExecutable *executable,
                          const NormFunctionOptions *options, NormFunction **out_function) {
-  if (!options->compile && !bestRating(device, executable))
-    return normStatusPrefix(noCodeForDevice(device, executable), "'%s'", executable->name);
-  NormFunction *function = calloc(1, sizeof *function);
+  if (!options->compile)
+    RETURN_IF_FAILED(requireCode(device, executable));
+  size_t keyBytes = options->cache ? options->cacheKeyBytes : 0;
+  NormFunction *function = calloc(1, sizeof *function + keyBytes);
   if (!function)
     return statusOutOfMemory();
   function->device = normDeviceRetain(device);
   function->executable = normExecutableRetain(executable);
   function->options = *options;
   function->options.destroyUserData = NULL;
+  if (options->cache)
+    normCacheRetain(options->cache);
+  if (keyBytes)
+    function->options.cacheKey = memcpy(function + 1, options->cacheKey, keyBytes);
   pthread_mutex_init(&function->compileLock, NULL);
   pthread_mutex_init(&function->loadLock, NULL);
   NormStatus status = addChoices(function, executable);
@@ -307,6 +307,7 @@ void normFunctionDestroy(NormFunction *function) {
   }
   if (function->options.destroyUserData)
     function->options.destroyUserData(function->options.userData);
+  normCacheRelease(function->options.cache);
   normExecutableRelease(function->executable);
   normDeviceRelease(function->device);
   pthread_mutex_destroy(&function->compileLock);

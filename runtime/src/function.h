@@ -36,6 +36,7 @@ typedef struct Call {
   size_t count;
   Choice *choice;
   bool compiled;
+  bool cached;
   size_t workspaceBytes;
   Frame frame;
 } Call;

@@ -13,6 +13,7 @@ extern "C" {
 #endif
 
 typedef struct NormFunction NormFunction;
+typedef struct NormCache NormCache;
 
 /// The call that no variant could serve. Everything here lives only during the callback.
 typedef struct NormCompileRequest {
@@ -34,6 +35,11 @@ typedef struct NormFunctionOptions {
                         NormExecutable **out_executable);
   void (*destroyUserData)(void *userData); ///< Called once, even if creation fails.
   void *userData;
+  /// May be NULL. It is asked before the callback, and given what the callback compiles. The
+  /// function holds a reference to it and a copy of the key; see Cache.h.
+  NormCache *cache;
+  const void *cacheKey;
+  size_t cacheKeyBytes;
 } NormFunctionOptions;
 
 /// The function holds references to the device and the executable, which needs no variants if
@@ -81,6 +87,7 @@ typedef struct NormPlan {
   size_t kernelCount;
   const NormResources *resources; ///< For each kernel of the variant, as the device reports them.
   bool compiled;                  ///< This very query called the compile callback.
+  bool cached;                    ///< This very query read the variant from the cache.
 } NormPlan;
 
 /// Compiles and loads what these arguments need, and launches nothing. Set `structSize` first.

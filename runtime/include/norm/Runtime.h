@@ -4,6 +4,8 @@
 //   Executable.h  what the compiler produces, as plain data
 //   Device.h      devices, memory, streams and graphs
 //   Function.h    an executable on a device: launching, just-in-time variants, timing
+//   Bundle.h      executables in a file
+//   Cache.h       compiled variants on disk
 //
 // DeviceTable.h is for those who implement a device.
 //
@@ -13,6 +15,8 @@
 #ifndef NORM_RUNTIME_H
 #define NORM_RUNTIME_H
 
+#include "norm/Bundle.h"
+#include "norm/Cache.h"
 #include "norm/Device.h"
 #include "norm/Executable.h"
 #include "norm/Function.h"

@@ -1,0 +1,43 @@
+// The cache's directory holds
+//
+//   v1/<digest of the key and the chip>/<digest of the guard>.plain    a bundle with one variant
+//   v1/<digest of the key and the chip>/<digest of the guard>.tuned
+//   v1/size                                                            the entries' bytes in all
+//
+// Readers take no lock, since a file is only ever renamed into place or removed.
+#ifndef NORM_RUNTIME_CACHE_H
+#define NORM_RUNTIME_CACHE_H
+
+#include "norm/Cache.h"
+#include "runtime/src/bundle.h"
+#include "runtime/src/digest.h"
+
+#include <limits.h>
+
+#define CACHE_PLAIN ".plain"
+#define CACHE_TUNED ".tuned"
+
+// The directory's name leaves room for ours.
+enum { CACHE_LONGEST_DIRECTORY = PATH_MAX - 512 };
+
+struct NormCache {
+  atomic_int references;
+  int64_t maxBytes;
+  char directory[CACHE_LONGEST_DIRECTORY];
+  char root[CACHE_LONGEST_DIRECTORY + sizeof "/v1"];
+};
+
+/// What follows the digest that `name` starts with, or NULL if it starts with none.
+const char *cacheSkipDigest(const char *name);
+
+/// NULL if the file is missing or damaged.
+NormExecutable *cacheReadEntry(const char *path);
+
+/// Stores each variant under a folder's digest, as a function called `name`.
+NORM_MUST_USE NormStatus cacheStoreIn(NormCache *cache, const Digest *folder, const char *name,
+                                      const NormExecutable *executable);
+
+/// Counts the bytes of a new entry, and evicts others if that passes the bound.
+NORM_MUST_USE NormStatus cacheAccount(NormCache *cache, int64_t bytes);
+
+#endif

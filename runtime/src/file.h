@@ -1,0 +1,17 @@
+#ifndef NORM_RUNTIME_FILE_H
+#define NORM_RUNTIME_FILE_H
+
+#include "lib/base/status.h"
+#include "lib/base/text.h"
+
+/// "cannot <action> <path>: <errno's text>".
+NORM_MUST_USE NormStatus fileError(const char *action, const char *path);
+
+/// Appends the file's first `limit` bytes, or all if it has fewer.
+NORM_MUST_USE NormStatus fileRead(const char *path, size_t limit, Text *out_bytes);
+
+/// Writes to "<path>.XXXXXX" and renames that, so a reader sees the old file or the whole new one.
+/// Makes any directories that are missing.
+NORM_MUST_USE NormStatus fileReplace(const char *path, const void *bytes, size_t size);
+
+#endif
