@@ -1,6 +1,9 @@
 #include "lib/ir/arith_ops.h"
 
+#include "lib/base/integer.h"
+
 #include <stdio.h>
+#include <string.h>
 
 MlirValue buildConstant(Builder *b, MlirType type, MlirAttribute element) {
   MlirAttribute value =
@@ -88,15 +91,49 @@ MlirValue withFastMath(Builder *b, MlirValue x, const char *flags) {
   return x;
 }
 
-bool matchInt(MlirValue value, int64_t *out_value) {
+/// The element of a scalar or splat arith.constant, or a null attribute.
+static MlirAttribute constantElement(MlirValue value) {
   MlirOperation op = valueDefinition(value);
   if (!opIs(op, "arith.constant"))
-    return false;
+    return noAttribute;
   MlirAttribute constant = opAttribute(op, "value");
   if (mlirAttributeIsADenseElements(constant) && mlirDenseElementsAttrIsSplat(constant))
-    constant = mlirDenseElementsAttrGetSplatValue(constant);
-  if (!mlirAttributeIsAInteger(constant))
+    return mlirDenseElementsAttrGetSplatValue(constant);
+  return constant;
+}
+
+bool matchInt(MlirValue value, int64_t *out_value) {
+  MlirAttribute constant = constantElement(value);
+  if (!constant.ptr || !mlirAttributeIsAInteger(constant))
     return false;
   *out_value = mlirIntegerAttrGetValueInt(constant);
   return true;
+}
+
+bool matchFloat(MlirValue value, double *out_value) {
+  MlirAttribute constant = constantElement(value);
+  if (!constant.ptr || !mlirAttributeIsAFloat(constant))
+    return false;
+  *out_value = mlirFloatAttrGetValueDouble(constant);
+  return true;
+}
+
+const char *fastMathName(FastMathFlag flag) {
+  static const char *const names[] = {"reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"};
+  return names[floorLog2(flag)];
+}
+
+unsigned opFastMath(MlirOperation op) {
+  MlirAttribute attribute = opAttribute(op, "fastmath");
+  if (!attribute.ptr)
+    return 0;
+  // The C API has no accessor for this attribute.
+  Text text = {0};
+  mlirAttributePrint(attribute, irAppendToText, &text);
+  unsigned flags = strstr(textString(&text), "<fast>") ? FAST_MATH_ALL : 0;
+  for (unsigned flag = 1; flag < FAST_MATH_ALL; flag *= 2)
+    if (strstr(textString(&text), fastMathName((FastMathFlag)flag)))
+      flags |= flag;
+  textDestroy(&text);
+  return flags;
 }

@@ -67,5 +67,23 @@ MlirValue withFastMath(Builder *b, MlirValue x, const char *flags);
 
 /// The value of an integer arith.constant, scalar or splat.
 bool matchInt(MlirValue value, int64_t *out_value);
+/// The same for a float.
+bool matchFloat(MlirValue value, double *out_value);
+
+typedef enum FastMathFlag {
+  FAST_MATH_REASSOC = 1,
+  FAST_MATH_NNAN = 2,
+  FAST_MATH_NINF = 4,
+  FAST_MATH_NSZ = 8,
+  FAST_MATH_ARCP = 16,
+  FAST_MATH_CONTRACT = 32,
+  FAST_MATH_AFN = 64,
+  FAST_MATH_ALL = 127,
+} FastMathFlag;
+
+/// The FastMathFlag bits of an arith or math op; 0 for any other.
+unsigned opFastMath(MlirOperation op);
+/// The name of one flag, such as "afn".
+const char *fastMathName(FastMathFlag flag);
 
 #endif
