@@ -32,9 +32,13 @@ typedef struct {
 
 // Compiles every kernel of `module`, which is not changed. Ops at its top level that are not in the
 // llvm dialect, such as norm.entry, are skipped. Calls may run in parallel on different contexts.
-// On success the caller destroys `outCode`; on failure it is left empty.
+// On success the caller destroys `out_code`; on failure it is left empty.
 NormStatus backendCompile(MlirModule module, const Chip *chip, BackendOutput output,
-                          BackendCode *outCode);
+                          BackendCode *out_code);
+
+// False for a cubin from a CUDA Toolkit whose major version is past the driver's (12080 is 12.8).
+// Such a driver still takes the PTX.
+bool backendDriverLoads(const BackendCode *code, int driverVersion);
 
 void backendCodeDestroy(BackendCode *code);
 

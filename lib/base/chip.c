@@ -4,7 +4,8 @@
 
 enum {
   KiB = 1024,
-  Ampere = ChipAsyncCopy | ChipConvertBf16 | ChipNanMinMax | ChipIntegerReduce | ChipApproximateTanh,
+  Ampere =
+      ChipAsyncCopy | ChipConvertBf16 | ChipNanMinMax | ChipIntegerReduce | ChipApproximateTanh,
   OcpFp8 = ChipConvertE4M3FN | ChipConvertE5M2,
   Ada = Ampere | OcpFp8,
   Hopper = Ada | ChipClusters | ChipDependentLaunch,
@@ -35,48 +36,48 @@ enum {
   ROCDL("gfx1100", Rdna3,   96,        1024,   16,    64,   32,   96 * KiB)
 // clang-format on
 
-#define NVVM_ROW(NAME, FEATURES, PROCESSORS, THREADS, BLOCKS, LOCAL, CLUSTER, PTX) \
-  {.name = (NAME), \
-   .primitives = ChipPrimitivesNvvm, \
-   .features = (FEATURES), \
-   .lanes = 32, \
-   .processors = (PROCESSORS), \
-   .maxThreadsPerBlock = 1024, \
-   .maxThreadsPerProcessor = (THREADS), \
-   .maxBlocksPerProcessor = (BLOCKS), \
-   .maxClusterSize = (CLUSTER), \
-   .maxPortableClusterSize = (CLUSTER) < 8 ? (CLUSTER) : 8, \
-   .registersPerProcessor = 64 * KiB, \
-   .maxRegistersPerThread = 255, \
-   .registerGranule = 8, \
-   .staticLocalBytes = 48 * KiB, \
-   .maxLocalBytes = ((LOCAL) - 1) * KiB, \
-   .localBytesPerProcessor = (LOCAL) * KiB, \
-   .reservedLocalBytes = KiB, \
-   .banks = 32, \
-   .triple = "nvptx64-nvidia-cuda", \
-   .llvmFeatures = "+ptx" #PTX, \
+#define NVVM_ROW(NAME, FEATURES, PROCESSORS, THREADS, BLOCKS, LOCAL, CLUSTER, PTX)                 \
+  {.name = (NAME),                                                                                 \
+   .primitives = ChipPrimitivesNvvm,                                                               \
+   .features = (FEATURES),                                                                         \
+   .lanes = 32,                                                                                    \
+   .processors = (PROCESSORS),                                                                     \
+   .maxThreadsPerBlock = 1024,                                                                     \
+   .maxThreadsPerProcessor = (THREADS),                                                            \
+   .maxBlocksPerProcessor = (BLOCKS),                                                              \
+   .maxClusterSize = (CLUSTER),                                                                    \
+   .maxPortableClusterSize = (CLUSTER) < 8 ? (CLUSTER) : 8,                                        \
+   .registersPerProcessor = 64 * KiB,                                                              \
+   .maxRegistersPerThread = 255,                                                                   \
+   .registerGranule = 8,                                                                           \
+   .staticLocalBytes = 48 * KiB,                                                                   \
+   .maxLocalBytes = ((LOCAL) - 1) * KiB,                                                           \
+   .localBytesPerProcessor = (LOCAL) * KiB,                                                        \
+   .reservedLocalBytes = KiB,                                                                      \
+   .banks = 32,                                                                                    \
+   .triple = "nvptx64-nvidia-cuda",                                                                \
+   .llvmFeatures = "+ptx" #PTX,                                                                    \
    .ptxVersion = (PTX)},
 
-#define ROCDL_ROW(NAME, FEATURES, PROCESSORS, THREADS, BLOCKS, LOCAL, LANES, REGISTERS) \
-  {.name = (NAME), \
-   .primitives = ChipPrimitivesRocdl, \
-   .features = (FEATURES), \
-   .lanes = (LANES), \
-   .processors = (PROCESSORS), \
-   .maxThreadsPerBlock = 1024, \
-   .maxThreadsPerProcessor = (THREADS), \
-   .maxBlocksPerProcessor = (BLOCKS), \
-   .maxClusterSize = 1, \
-   .maxPortableClusterSize = 1, \
-   .registersPerProcessor = (REGISTERS), \
-   .maxRegistersPerThread = 256, \
-   .registerGranule = (LANES) == 64 ? 8 : 24, \
-   .staticLocalBytes = (LOCAL) * KiB, \
-   .maxLocalBytes = (LOCAL) * KiB, \
-   .localBytesPerProcessor = (LOCAL) * KiB, \
-   .banks = (LOCAL) > 64 ? 64 : 32, \
-   .triple = "amdgcn-amd-amdhsa", \
+#define ROCDL_ROW(NAME, FEATURES, PROCESSORS, THREADS, BLOCKS, LOCAL, LANES, REGISTERS)            \
+  {.name = (NAME),                                                                                 \
+   .primitives = ChipPrimitivesRocdl,                                                              \
+   .features = (FEATURES),                                                                         \
+   .lanes = (LANES),                                                                               \
+   .processors = (PROCESSORS),                                                                     \
+   .maxThreadsPerBlock = 1024,                                                                     \
+   .maxThreadsPerProcessor = (THREADS),                                                            \
+   .maxBlocksPerProcessor = (BLOCKS),                                                              \
+   .maxClusterSize = 1,                                                                            \
+   .maxPortableClusterSize = 1,                                                                    \
+   .registersPerProcessor = (REGISTERS),                                                           \
+   .maxRegistersPerThread = 256,                                                                   \
+   .registerGranule = (LANES) == 64 ? 8 : 24,                                                      \
+   .staticLocalBytes = (LOCAL) * KiB,                                                              \
+   .maxLocalBytes = (LOCAL) * KiB,                                                                 \
+   .localBytesPerProcessor = (LOCAL) * KiB,                                                        \
+   .banks = (LOCAL) > 64 ? 64 : 32,                                                                \
+   .triple = "amdgcn-amd-amdhsa",                                                                  \
    .llvmFeatures = "+wavefrontsize" #LANES},
 
 #define NAME_ROW(NAME, ...) ", " NAME
@@ -99,9 +100,13 @@ const char *chipNames(void) {
   return names + strlen(", ");
 }
 
-static int roundUp(int value, int step) { return (value + step - 1) / step * step; }
+static int roundUp(int value, int step) {
+  return (value + step - 1) / step * step;
+}
 
-static int least(int a, int b) { return a < b ? a : b; }
+static int least(int a, int b) {
+  return a < b ? a : b;
+}
 
 int chipResidentBlocks(const Chip *chip, int threads, int registersPerThread, int localBytes) {
   if (threads < 1 || threads > chip->maxThreadsPerBlock || localBytes > chip->maxLocalBytes ||

@@ -22,13 +22,13 @@ typedef enum {
   ChipConvertE4M3FN = 1 << 3,   // one instruction converts f32 to and from this type
   ChipConvertE5M2 = 1 << 4,
   ChipConvertE4M3FNUZ = 1 << 5,
-  ChipConvertBf16 = 1 << 6,       // one instruction rounds f32 to bf16
-  ChipNanMinMax = 1 << 7,         // f32 min and max that propagate NaN
-  ChipIntegerReduce = 1 << 8,     // one instruction reduces an i32 over a warp
-  ChipDpp = 1 << 9,               // DPP moves within rows of 16 lanes, and ds_swizzle
-  ChipDppRowBroadcast = 1 << 10,  // DPP moves across rows: row_bcast and the wave shifts
-  ChipDppRowShare = 1 << 11,      // DPP row_share and row_xmask, and permlanex16
-  ChipApproximateTanh = 1 << 12,  // a coarse hardware tanh
+  ChipConvertBf16 = 1 << 6,      // one instruction rounds f32 to bf16
+  ChipNanMinMax = 1 << 7,        // f32 min and max that propagate NaN
+  ChipIntegerReduce = 1 << 8,    // one instruction reduces an i32 over a warp
+  ChipDpp = 1 << 9,              // DPP moves within rows of 16 lanes, and ds_swizzle
+  ChipDppRowBroadcast = 1 << 10, // DPP moves across rows: row_bcast and the wave shifts
+  ChipDppRowShare = 1 << 11,     // DPP row_share and row_xmask, and permlanex16
+  ChipApproximateTanh = 1 << 12, // a coarse hardware tanh
 } ChipFeature;
 
 typedef struct Chip {
@@ -48,8 +48,8 @@ typedef struct Chip {
   int maxRegistersPerThread;
   int registerGranule; // a thread's registers are allotted in multiples of this
 
-  int staticLocalBytes;   // the most that a block can declare; more must be dynamic
-  int maxLocalBytes;      // the most that a block can have
+  int staticLocalBytes; // the most that a block can declare; more must be dynamic
+  int maxLocalBytes;    // the most that a block can have
   int localBytesPerProcessor;
   int reservedLocalBytes; // what the system adds to each block's
   int banks;              // of local memory, each 4 bytes wide

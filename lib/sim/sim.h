@@ -10,6 +10,6 @@
 // Opens the device "sim:<chip>". Its memory is the host's, so any host buffer can be an argument.
 // A launch returns when the kernel has finished, with the first fault that it found.
 // The caller owns one reference to the result.
-NormStatus simDeviceOpen(const Chip *chip, NormDevice **outDevice);
+NormStatus simDeviceOpen(const Chip *chip, NormDevice **out_device);
 
 #endif

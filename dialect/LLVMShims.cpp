@@ -1,0 +1,39 @@
+#include "dialect/llvm_shims.h"
+
+#include <llvm/BinaryFormat/MsgPackDocument.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/Module.h>
+#include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Export.h>
+
+LLVMModuleRef shimTranslateToLLVM(MlirOperation module, LLVMContextRef context) {
+  auto &owner = *static_cast<mlir::MLIRContext *>(mlirOperationGetContext(module).ptr);
+  mlir::registerBuiltinDialectTranslation(owner);
+  mlir::registerLLVMDialectTranslation(owner);
+  mlir::registerNVVMDialectTranslation(owner);
+  mlir::registerROCDLDialectTranslation(owner);
+  return llvm::wrap(mlir::translateModuleToLLVMIR(static_cast<mlir::Operation *>(module.ptr),
+                                                  *llvm::unwrap(context), "norm",
+                                                  /*disableVerification=*/true)
+                        .release());
+}
+
+uint64_t shimConstantWord(LLVMValueRef constant, unsigned index) {
+  const llvm::APInt &value = llvm::unwrap<llvm::ConstantInt>(constant)->getValue();
+  return index < value.getNumWords() ? value.getRawData()[index] : 0;
+}
+
+uint64_t shimKernelMetadata(MlirStringRef metadata, const char *kernel, const char *field) {
+  llvm::msgpack::Document document;
+  if (!document.readFromBlob({metadata.data, metadata.length}, /*Multi=*/false))
+    return 0;
+  for (auto &node : document.getRoot().getMap(true)["amdhsa.kernels"].getArray(true)) {
+    auto &fields = node.getMap(true);
+    if (fields[".name"].isString() && fields[".name"].getString() == kernel)
+      return fields[field].getKind() == llvm::msgpack::Type::UInt ? fields[field].getUInt() : 0;
+  }
+  return 0;
+}
