@@ -12,6 +12,17 @@
 
 #include "dialect/dialect.h"
 
+const Chip *passChip(const Pass *pass) {
+  const char *name = opString(pass->module, "norm.target");
+  const Chip *chip = chipFind(name);
+  MlirLocation location = mlirOperationGetLocation(pass->module);
+  if (!name)
+    irError(location, "the module needs a norm.target attribute, one of %s", chipNames());
+  else if (!chip)
+    irError(location, "unknown target '%s'; the known ones are %s", name, chipNames());
+  return chip;
+}
+
 static bool runUntilExhausted(const PassInfo *info, Pass *pass) {
   jmp_buf onExhausted;
   pass->arena->onExhausted = &onExhausted;

@@ -3,6 +3,7 @@
 #ifndef NORM_IR_PASS_H
 #define NORM_IR_PASS_H
 
+#include "lib/base/chip.h"
 #include "lib/ir/builder.h"
 
 #include <mlir-c/Pass.h>
@@ -21,6 +22,9 @@ typedef struct PassInfo {
   /// Returns false after reporting an error.
   bool (*run)(Pass *pass);
 } PassInfo;
+
+/// The chip that the module's norm.target names. NULL after reporting that there is none.
+const Chip *passChip(const Pass *pass);
 
 /// Runs a pass outside a pass manager, on a module whose context has the dialects loaded.
 bool passRun(const PassInfo *info, MlirOperation module);

@@ -1,9 +1,227 @@
+// norm-expand-math: rewrites the math ops of tile kernels into what every chip has, so that no
+// vendor library is needed.
+//
+//   %y = math.exp %x fastmath<afn> : tensor<256xf32, #layout>
+// becomes
+//   %t = arith.mulf %x, %log2e : tensor<256xf32, #layout>
+//   %y = math.exp2 %t fastmath<afn> : tensor<256xf32, #layout>
+//
+// and without the flag a longer formula that is accurate everywhere. What remains of the math
+// dialect is exact (absf, ceil, copysign, floor, fma, roundeven, sqrt, trunc and the integer ops),
+// or is exp2, log2 or rsqrt on f32 with afn, which stand for the hardware's instructions.
+#include "lib/math/functions.h"
 #include "lib/pipeline/passes.h"
 
+#include <float.h>
+#include <string.h>
+
+static Term fastExp2(Term x) {
+  return termApproximate(UNARY("math.exp2", x));
+}
+
+static Term fastExp(Term x) {
+  return fastExp2(MUL(x, mathLog2E));
+}
+
+static Term fastLog2(Term x) {
+  return termApproximate(UNARY("math.log2", x));
+}
+
+static Term fastLog(Term x) {
+  return MUL(fastLog2(x), mathLn2);
+}
+
+static Term fastRsqrt(Term x) {
+  return termApproximate(UNARY("math.rsqrt", x));
+}
+
+static Term roundAway(Term x) {
+  double justUnderHalf = termIsDouble(x) ? 0x1.fffffffffffffp-2 : 0x1.fffffep-2;
+  return TRUNC(ADD(x, COPY_SIGN(justUnderHalf, x)));
+}
+
+static Term isNan(Term x) {
+  return DIFFERENT(x, x);
+}
+
+static Term isInfinite(Term x) {
+  return EQUAL(ABS(x), INFINITY);
+}
+
+static Term isFinite(Term x) {
+  return LESS(ABS(x), INFINITY);
+}
+
+typedef struct Function {
+  const char *name;
+  Term (*accurate)(Term);
+  Term (*fast)(Term); // For f32 with afn; optional.
+  bool singleOnly;
+} Function;
+
+static const Function functions[] = {
+    {.name = "math.acos", .accurate = mathAcos},
+    {.name = "math.acosh", .accurate = mathAcosh},
+    {.name = "math.asin", .accurate = mathAsin},
+    {.name = "math.asinh", .accurate = mathAsinh},
+    {.name = "math.atan", .accurate = mathAtan},
+    {.name = "math.atanh", .accurate = mathAtanh},
+    {.name = "math.cbrt", .accurate = mathCbrt},
+    {.name = "math.cos", .accurate = mathCos, .singleOnly = true},
+    {.name = "math.cosh", .accurate = mathCosh},
+    {.name = "math.erf", .accurate = mathErf},
+    {.name = "math.erfc", .accurate = mathErfc},
+    {.name = "math.exp", .accurate = mathExp, .fast = fastExp},
+    {.name = "math.exp2", .accurate = mathExp2, .fast = fastExp2},
+    {.name = "math.expm1", .accurate = mathExpm1},
+    {.name = "math.isfinite", .accurate = isFinite},
+    {.name = "math.isinf", .accurate = isInfinite},
+    {.name = "math.isnan", .accurate = isNan},
+    {.name = "math.log", .accurate = mathLog, .fast = fastLog},
+    {.name = "math.log10", .accurate = mathLog10},
+    {.name = "math.log1p", .accurate = mathLog1p},
+    {.name = "math.log2", .accurate = mathLog2, .fast = fastLog2},
+    {.name = "math.round", .accurate = roundAway},
+    {.name = "math.rsqrt", .accurate = mathRsqrt, .fast = fastRsqrt},
+    {.name = "math.sin", .accurate = mathSin, .singleOnly = true},
+    {.name = "math.sinh", .accurate = mathSinh},
+    {.name = "math.tan", .accurate = mathTan, .singleOnly = true},
+    {.name = "math.tanh", .accurate = mathTanh},
+};
+
+static const Function *findFunction(const char *name) {
+  for (size_t i = 0; i < COUNT_OF(functions); i++)
+    if (strcmp(functions[i].name, name) == 0)
+      return &functions[i];
+  return NULL;
+}
+
+/// An operand as a term; floats narrower than f32 are widened to it.
+static Term operandTerm(Pass *pass, MlirOperation op, intptr_t position) {
+  Term term = termOfValue(pass->arena, pass->builder, mlirOperationGetOperand(op, position));
+  MlirType element = termElementType(term);
+  return mlirTypeIsAFloat(element) && typeBits(element) < 32 ? termToFloat("arith.extf", term, 32)
+                                                             : term;
+}
+
+static Term applyFunction(Pass *pass, MlirOperation op, const Function *function) {
+  Term x = operandTerm(pass, op, 0);
+  if (function->singleOnly && termIsDouble(x)) {
+    builderFail(pass->builder, "'%s' is not supported on f64; compute it in f32", opName(op));
+    return x;
+  }
+  bool isFast = function->fast && !termIsDouble(x) && (opFastMath(op) & FAST_MATH_AFN);
+  return isFast ? function->fast(x) : function->accurate(x);
+}
+
+/// The value of a constant, which may have been broadcast, if it is a whole number from -4 to 4.
+static bool matchSmallInteger(MlirValue value, int *out_value) {
+  while (opIs(valueDefinition(value), "norm.broadcast"))
+    value = mlirOperationGetOperand(valueDefinition(value), 0);
+  int64_t integer = 0;
+  double real = 0;
+  if (matchInt(value, &integer))
+    real = (double)integer;
+  else if (!matchFloat(value, &real))
+    return false;
+  if (!(fabs(real) <= 4))
+    return false;
+  *out_value = (int)real;
+  return *out_value == real;
+}
+
+static Term smallPower(Term x, int n) {
+  if (n < 0)
+    return smallPower(DIV(1, x), -n);
+  if (n < 2)
+    return n ? x : LIKE(x, 1);
+  Term root = smallPower(x, n / 2);
+  return n % 2 ? MUL(MUL(root, root), x) : MUL(root, root);
+}
+
+/// Wraps around on overflow. A negative exponent gives 0, unless the base is 1 or -1.
+static Term integerPower(Term x, Term n) {
+  Term result = SELECT(HAS_BIT(n, 1), x, 1);
+  Term square = x;
+  for (int bit = 1; bit < typeBits(termElementType(x)) - 1; bit++) {
+    square = MUL(square, square);
+    result = SELECT(HAS_BIT(n, INT64_C(1) << bit), MUL(result, square), result);
+  }
+  Term isUnit = OR(COMPARE_INTEGERS(INT_EQ, x, 1), COMPARE_INTEGERS(INT_EQ, x, -1));
+  return SELECT(OR(isUnit, COMPARE_INTEGERS(INT_SGE, n, 0)), result, 0);
+}
+
+static Term expandPower(Pass *pass, MlirOperation op) {
+  Term x = operandTerm(pass, op, 0);
+  Term y = operandTerm(pass, op, 1);
+  bool isInteger = opIs(op, "math.ipowi");
+  int n = 0;
+  if (matchSmallInteger(mlirOperationGetOperand(op, 1), &n) && (n >= 0 || !isInteger))
+    return smallPower(x, n);
+  if (isInteger)
+    return integerPower(x, y);
+  return opIs(op, "math.powf") ? mathPow(x, y) : mathPowInteger(x, y);
+}
+
+static double leastNormal(MlirType type) {
+  if (mlirTypeIsAF16(type) || mlirTypeIsAFloat8E5M2(type))
+    return 0x1p-14;
+  if (mlirTypeIsAFloat8E4M3FN(type))
+    return 0x1p-6;
+  if (mlirTypeIsAFloat8E4M3FNUZ(type))
+    return 0x1p-7;
+  return mlirTypeIsAF64(type) ? DBL_MIN : FLT_MIN;
+}
+
+static Term expandIsNormal(Pass *pass, MlirOperation op) {
+  Term x = operandTerm(pass, op, 0);
+  double least = leastNormal(valueElementType(mlirOperationGetOperand(op, 0)));
+  return AND(isFinite(x), termCompare(FLOAT_OGE, ABS(x), TERM(least)));
+}
+
+/// The formula for one result of `op`, or a term with no node if the op stays.
+static Term expandResult(Pass *pass, MlirOperation op, intptr_t result) {
+  const char *name = opName(op);
+  if (opIs(op, "math.sincos"))
+    name = result ? "math.cos" : "math.sin";
+  const Function *function = findFunction(name);
+  if (function)
+    return applyFunction(pass, op, function);
+  if (opIs(op, "math.powf") || opIs(op, "math.fpowi") || opIs(op, "math.ipowi"))
+    return expandPower(pass, op);
+  if (opIs(op, "math.atan2"))
+    return mathAtan2(operandTerm(pass, op, 0), operandTerm(pass, op, 1));
+  if (opIs(op, "math.clampf"))
+    return MAXIMUM(MINIMUM(operandTerm(pass, op, 0), operandTerm(pass, op, 2)),
+                   operandTerm(pass, op, 1));
+  if (opIs(op, "math.isnormal"))
+    return expandIsNormal(pass, op);
+  return (Term){0};
+}
+
+static void expandOp(Pass *pass, MlirOperation op) {
+  builderSetBefore(pass->builder, op);
+  MlirValue replacements[2] = {0};
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
+    Term term = expandResult(pass, op, i);
+    if (!term.node)
+      return;
+    MlirType element = valueElementType(mlirOperationGetResult(op, i));
+    replacements[i] = buildCast(pass->builder, "arith.truncf", termEmit(term), element);
+  }
+  opReplace(op, replacements);
+}
+
 static bool run(Pass *pass) {
-  (void)pass;
+  OpArray kernels = opCollect(pass->arena, pass->module, "norm.kernel");
+  for (size_t k = 0; k < kernels.count; k++) {
+    OpArray ops = opCollect(pass->arena, kernels.items[k], NULL);
+    for (size_t i = 0; i < ops.count; i++)
+      if (opInDialect(ops.items[i], "math"))
+        expandOp(pass, ops.items[i]);
+  }
   return true;
 }
 
-const PassInfo expandMathPass = {"norm-expand-math",
-                                 "Expand math functions into what every chip has", run};
+const PassInfo expandMathPass = {
+    "norm-expand-math", "Expand math ops into arithmetic and hardware approximations", run};

@@ -1,0 +1,85 @@
+// tanh and erf, which activations apply to every element, and erfc. The f32 forms are kept short
+// enough for such kernels to stay bound by memory. The tables are minimax or Chebyshev fits of the
+// functions named above them.
+#include "lib/math/functions.h"
+
+#define POLYNOMIAL(x, table) termPolynomial(x, table, COUNT_OF(table))
+
+// (tanh(x) / x - 1) / z in z = x^2, for |x| <= 0.6.
+static const double tanhNearZero[] = {-0.333332986, 0.133319587, -0.0537866838, 0.020805385,
+                                      -0.00590586802};
+
+// erf(x) / x - 1 in x^2, for |x| <= 0.875.
+static const double erfNearZero[] = {0.128379151,   -0.376125574,  0.112825245,
+                                     -0.0267939549, 0.00503587211, -0.000622242282};
+
+// log2(erfc(x)) / x, for x from 0.875 to 4.
+static const double erfFarExponent[] = {-1.62811375,  -0.917108655,   -0.151911452,
+                                        0.0330553092, -0.00464807218, 0.000309898052};
+
+// (1 + 2 x) exp(x^2) erfc(x) in (x - 2) / (x + 2), for x from 0 to 10.5.
+static const double erfcScaledSingle[] = {
+    1.27697837,   -0.0927639902, -0.166031539,  0.164055556,    -0.0542029366,
+    -0.008060514, 0.00862624869, 0.00131227856, -0.00122320175, -0.000396339543};
+
+// The same in (x - 4) / (x + 4), for x from 0 to 28.
+static const double erfcScaledDouble[] = {
+    1.2329951186255526,      -0.1396211168405629,     0.01537965210262074,
+    0.06809705425473732,     -0.10103906603635213,    0.09373283499679412,
+    -0.06633036581152939,    0.03716751556249286,     -0.016197734059115006,
+    0.005031969755895426,    -0.00075777334141333,    -0.00019925550755614952,
+    0.000150622243948303,    -2.4403169244974074e-05, -1.1224789135154701e-05,
+    5.7178872846321855e-06,  3.0135049944875397e-07,  -8.351619688696847e-07,
+    6.270727157198311e-08,   1.1534943745754157e-07,  -7.71541861441783e-09,
+    -1.3670989863347383e-08, -1.8206098680308682e-09};
+
+Term mathTanh(Term x) {
+  Term a = ABS(x);
+  if (termIsDouble(x)) {
+    Term grown = mathExpm1(MUL(MINIMUM(a, 20), 2));
+    return COPY_SIGN(DIV(grown, ADD(grown, 2)), x);
+  }
+  Term z = MUL(x, x);
+  Term near = FMA(MUL(z, POLYNOMIAL(z, tanhNearZero)), a, a);
+  Term grown = termApproximate(UNARY("math.exp2", MUL(a, 2 * mathLog2E)));
+  Term far = FMA(FAST_DIV(1, ADD(grown, 1)), -2, 1);
+  return COPY_SIGN(SELECT(LESS(a, 0.6), near, far), x);
+}
+
+static Term erfcOfMagnitude(Term x) {
+  bool isDouble = termIsDouble(x);
+  Term a = MINIMUM(ABS(x), isDouble ? 28 : 10.5);
+  int centre = isDouble ? 4 : 2;
+  Term q = FAST_DIV(SUB(a, centre), ADD(a, centre));
+  Term scaled = isDouble ? POLYNOMIAL(q, erfcScaledDouble) : POLYNOMIAL(q, erfcScaledSingle);
+  Term square = MUL(a, a);
+  Term decay = mathExpOfSum(NEG(square), FMA(NEG(a), a, square));
+  return MUL(FAST_DIV(scaled, FMA(a, 2, 1)), decay);
+}
+
+Term mathErfc(Term x) {
+  Term tail = erfcOfMagnitude(x);
+  return SELECT(LESS(x, 0), SUB(2, tail), tail);
+}
+
+/// The series of erf(x) / x - 1 in x^2.
+static double erfCoefficient(int k) {
+  double twoOverRootPi = 0x1.20dd750429b6dp+0;
+  return (k % 2 ? -twoOverRootPi : twoOverRootPi) * mathInverseFactorial(k) / (2 * k + 1) - !k;
+}
+
+Term mathErf(Term x) {
+  Term a = ABS(x);
+  Term z = MUL(x, x);
+  Term near;
+  Term tail;
+  if (termIsDouble(x)) {
+    near = termSeries(z, erfCoefficient, 17);
+    tail = erfcOfMagnitude(x);
+  } else {
+    Term bounded = MIN_NUMBER(a, 4);
+    near = POLYNOMIAL(z, erfNearZero);
+    tail = termApproximate(UNARY("math.exp2", MUL(bounded, POLYNOMIAL(bounded, erfFarExponent))));
+  }
+  return SELECT(LESS(0.875, a), COPY_SIGN(SUB(1, tail), x), FMA(near, x, x));
+}
