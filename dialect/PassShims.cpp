@@ -3,12 +3,7 @@
 #include <mlir/CAPI/IR.h>
 #include <mlir/CAPI/Pass.h>
 #include <mlir/Pass/PassRegistry.h>
-#include <mlir/Tools/mlir-opt/MlirOptMain.h>
 
 void shimRegisterPass(MlirPass (*create)(const void *data), const void *data) {
   mlir::registerPass([=] { return std::unique_ptr<mlir::Pass>(unwrap(create(data))); });
-}
-
-int shimOptMain(int argc, char **argv, MlirDialectRegistry registry) {
-  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "norm-opt\n", *unwrap(registry)));
 }

@@ -14,9 +14,6 @@ MLIR_DECLARE_CAPI_DIALECT_REGISTRATION(Norm, norm);
 /// Registers the pass that `create(data)` makes, under its own name. `data` must be static.
 void shimRegisterPass(MlirPass (*create)(const void *data), const void *data);
 
-/// mlir-opt's main, for the dialects in `registry` and the registered passes.
-int shimOptMain(int argc, char **argv, MlirDialectRegistry registry);
-
 /// The bytes of a dense or dense_resource attribute, which live as long as the context; none for
 /// any other attribute or a missing resource. A dense splat has one element, and dense i1s are
 /// bits.

@@ -1,13 +1,42 @@
-import os
+"""Run the tests with build/bin/norm-lit, which passes the parameters below."""
 
-import lit.formats
+import os
+import shutil
+import site
+import sys
+from pathlib import Path
+from typing import Any
+
+config: Any = globals()["config"]
+params: dict[str, str] = globals()["lit_config"].params
+
+root = Path(__file__).resolve().parent.parent
+build = Path(params.get("build", root / "build"))
+llvm = Path(params.get("llvm", "/usr/lib/llvm-22/bin"))
+
+sys.dont_write_bytecode = True
+site.addsitedir(str(root / "test"))
+from lit_format import NormFormat  # noqa: E402
 
 config.name = "norm"
-config.test_format = lit.formats.ShTest()
-config.suffixes = [".mlir", ".test"]
-root = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-config.test_exec_root = os.path.join(root, "build", "test")
-config.environment["PATH"] = os.pathsep.join(
-    [os.path.join(root, "build", "bin"), "/usr/lib/llvm-22/bin", os.environ["PATH"]]
-)
-config.substitutions.append(("%examples", os.path.join(root, "examples")))
+config.test_format = NormFormat()
+config.excludes = ["Inputs"]
+config.test_exec_root = str(build / "test")
+
+path = os.pathsep.join([str(build / "bin"), str(llvm), os.environ["PATH"]])
+config.environment["PATH"] = path
+# No test here depends on a GPU: with these empty, the drivers see none.
+config.environment["CUDA_VISIBLE_DEVICES"] = ""
+config.environment["HIP_VISIBLE_DEVICES"] = ""
+
+config.substitutions += [
+    ("%examples", str(root / "examples")),
+    ("%root", str(root)),
+    ("%build", str(build)),
+    ("%cc", params.get("cc", "cc")),
+    ("%python", sys.executable),
+]
+
+for feature, program in [("ptxas", "ptxas"), ("lld", "ld.lld")]:
+    if shutil.which(program, path=path):
+        config.available_features.add(feature)

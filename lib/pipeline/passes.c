@@ -2,17 +2,61 @@
 
 #include "dialect/dialect.h"
 
-static const PassInfo *const passes[] = {
-    &fromLinalgPass,    &decomposePass,     &inferSignaturePass,    &schedulePass,
-    &emitTilePass,      &assignLayoutsPass, &expandConversionsPass, &expandReductionsPass,
-    &placeBarriersPass, &placeBuffersPass,  &expandMathPass,        &lowerToLlvmPass,
+#include <pthread.h>
+
+typedef struct Step {
+  const PassInfo *pass;
+  Stage stage;
+  NormStatusCode failure; // What it means when this pass fails.
+} Step;
+
+static const Step steps[] = {
+    {&fromLinalgPass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
+    {&decomposePass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
+    {&inferSignaturePass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
+    {&schedulePass, STAGE_TILE, NORM_DOES_NOT_FIT},
+    {&emitTilePass, STAGE_TILE, NORM_INVALID_PROGRAM},
+    {&assignLayoutsPass, STAGE_LLVM, NORM_INVALID_PROGRAM},
+    {&expandConversionsPass, STAGE_LLVM, NORM_INVALID_PROGRAM},
+    {&expandReductionsPass, STAGE_LLVM, NORM_INVALID_PROGRAM},
+    {&placeBarriersPass, STAGE_LLVM, NORM_INVALID_PROGRAM},
+    {&placeBuffersPass, STAGE_LLVM, NORM_DOES_NOT_FIT},
+    {&expandMathPass, STAGE_LLVM, NORM_INVALID_PROGRAM},
+    {&lowerToLlvmPass, STAGE_LLVM, NORM_INVALID_PROGRAM},
 };
 
 static MlirPass createFromInfo(const void *info) {
   return passCreate(info);
 }
 
+static void registerOnce(void) {
+  for (size_t i = 0; i < COUNT_OF(steps); i++)
+    shimRegisterPass(createFromInfo, steps[i].pass);
+}
+
 void passesRegister(void) {
-  for (size_t i = 0; i < COUNT_OF(passes); i++)
-    shimRegisterPass(createFromInfo, passes[i]);
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, registerOnce);
+}
+
+void passesAdd(MlirOpPassManager manager, Stage last) {
+  for (size_t i = 0; i < COUNT_OF(steps); i++)
+    if (steps[i].stage <= last)
+      mlirOpPassManagerAddOwnedPass(manager, passCreate(steps[i].pass));
+}
+
+static bool runAndVerify(const PassInfo *pass, MlirOperation module) {
+  MlirPassManager manager =
+      mlirPassManagerCreateOnOperation(mlirOperationGetContext(module), irString("builtin.module"));
+  mlirPassManagerAddOwnedPass(manager, passCreate(pass));
+  MlirLogicalResult result = mlirPassManagerRunOnOp(manager, module);
+  mlirPassManagerDestroy(manager);
+  return mlirLogicalResultIsSuccess(result);
+}
+
+NormStatusCode passesRun(MlirOperation module, Stage last) {
+  for (size_t i = 0; i < COUNT_OF(steps); i++)
+    if (steps[i].stage <= last && !runAndVerify(steps[i].pass, module))
+      return steps[i].failure;
+  return NORM_OK;
 }

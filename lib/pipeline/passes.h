@@ -1,4 +1,4 @@
-// Every pass of the compiler, in pipeline order.
+// Every pass of the compiler, and the pipeline that they form.
 #ifndef NORM_PIPELINE_PASSES_H
 #define NORM_PIPELINE_PASSES_H
 
@@ -17,7 +17,22 @@ extern const PassInfo placeBuffersPass;
 extern const PassInfo expandMathPass;
 extern const PassInfo lowerToLlvmPass;
 
-/// Makes the passes known by name to MLIR's command line and pipeline parser.
+/// How far the pipeline goes. Text of any stage is valid input to all of it.
+typedef enum Stage {
+  STAGE_SIGNATURE, // Row programs are decomposed, and have their signatures.
+  STAGE_TILE,
+  STAGE_LLVM,
+  STAGE_NONE, // Marks a pass that runs only when it is asked for by name.
+} Stage;
+
+/// Makes the passes and pipelines known by name to MLIR's command line and pipeline parser. Only
+/// the first call does anything.
 void passesRegister(void);
+
+/// Adds the passes up to `last` to a pass manager on modules.
+void passesAdd(MlirOpPassManager manager, Stage last);
+
+/// Runs them, verifying after each. A failure has been reported as a diagnostic.
+NormStatusCode passesRun(MlirOperation module, Stage last);
 
 #endif

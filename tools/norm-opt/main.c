@@ -1,34 +1,136 @@
-#include "dialect/dialect.h"
-#include "lib/pipeline/passes.h"
+// norm-opt is mlir-opt with norm's dialect and passes, and the compiler's command line.
+#include "tools/common/files.h"
+#include "tools/common/tool.h"
+#include "tools/common/views.h"
 
-#include <mlir-c/Dialect/Arith.h>
-#include <mlir-c/Dialect/ControlFlow.h>
-#include <mlir-c/Dialect/Func.h>
-#include <mlir-c/Dialect/LLVM.h>
-#include <mlir-c/Dialect/Linalg.h>
-#include <mlir-c/Dialect/MLProgram.h>
-#include <mlir-c/Dialect/Math.h>
-#include <mlir-c/Dialect/NVVM.h>
-#include <mlir-c/Dialect/ROCDL.h>
-#include <mlir-c/Dialect/SCF.h>
-#include <mlir-c/Dialect/Tensor.h>
-#include <mlir-c/Transforms.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Options {
+  SharedOptions shared;
+  const char *target;
+  const char *emit;
+  const char *draw;
+  OutputFile *output;
+} Options;
+
+static NormEmitKind parseEmitKind(const char *name) {
+  static const struct {
+    const char *name;
+    NormEmitKind kind;
+  } kinds[] = {{"tile", NORM_EMIT_TILE},     {"llvm", NORM_EMIT_LLVM},
+               {"ptx", NORM_EMIT_PTX},       {"cubin", NORM_EMIT_CUBIN},
+               {"amdgcn", NORM_EMIT_AMDGCN}, {"hsaco", NORM_EMIT_HSACO}};
+  for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+    if (strcmp(kinds[i].name, name) == 0)
+      return kinds[i].kind;
+  char *names = NULL;
+  for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+    toolAppendToList(&names, kinds[i].name);
+  toolFail("cannot emit '%s'; the kinds of output are %s", name, names);
+}
+
+static NormStatus describeArguments(const NormSignature *signature, NormArgument *out_arguments,
+                                    void *data) {
+  const Options *options = data;
+  Views *views = viewsCreate(signature, &options->shared);
+  if (views->isSweep)
+    toolFail("--shape takes no ranges here, since one variant is compiled");
+  NormStatus status = viewsResolve(views, out_arguments);
+  viewsDestroy(views);
+  return status;
+}
+
+static void writeOutput(const char *bytes, size_t size, void *data) {
+  const Options *options = data;
+  outputFileWrite(options->output, bytes, size);
+}
+
+static void writeToStandardError(const char *bytes, size_t size, void *data) {
+  (void)data;
+  fwrite(bytes, 1, size, stderr);
+}
+
+static bool setsAnOption(const NormCompileOptions *options) {
+  return options->target || options->schedule || options->maxLocalMemory ||
+         options->batchInvariant || options->dependentLaunch || options->explain;
+}
+
+static bool process(Options *options, const char *inputPath) {
+  const SharedOptions *shared = &options->shared;
+  if (shared->schedules.count > 1)
+    toolFail("--schedule is given twice; only norm-run takes several");
+  NormCompileOptions compileOptions = sharedOptionsForCompiler(shared, 0);
+  compileOptions.target = options->target;
+  bool describes = shared->shapes.count + shared->strides.count + shared->offsets.count > 0;
+  NormOptRequest request = {.structSize = sizeof request,
+                            .sourceName = inputPath ? inputFileName(inputPath) : NULL,
+                            .function = shared->function,
+                            .options = setsAnOption(&compileOptions) ? &compileOptions : NULL,
+                            .describeArguments = describes ? describeArguments : NULL,
+                            .write = writeOutput,
+                            .userData = options};
+  if (options->emit) {
+    request.emit = parseEmitKind(options->emit);
+    request.writeExplanation = shared->explain ? writeToStandardError : NULL;
+  } else if (shared->explain) {
+    request.emit = NORM_EMIT_EXPLANATION;
+  }
+  FileContents input =
+      inputPath ? inputFileRead(inputPath, NORM_MAX_SOURCE_BYTES) : (FileContents){0};
+  bool succeeded = normOptRun(input.bytes, input.size, &request);
+  free(input.bytes);
+  return succeeded;
+}
+
+static bool hasWord(const WordList *words, const char *word) {
+  for (int i = 0; i < words->count; i++)
+    if (strcmp(words->items[i], word) == 0)
+      return true;
+  return false;
+}
+
+// Takes the flags that are norm's own, and leaves the rest to mlir-opt.
+static void readCommandLine(int argc, char **argv, Options *options, char **out_input,
+                            char **out_output) {
+  const Flag flags[] = {
+      {"target", "NAME", "the chip to compile for, such as sm_90", .value = &options->target},
+      {"emit", "KIND", "compile to tile, llvm, ptx, cubin, amdgcn or hsaco",
+       .value = &options->emit},
+      {"draw", "TYPE", "draw the layout of a tile or !norm.local type", .value = &options->draw},
+      {0}};
+  const Flag *const tables[] = {flags, options->shared.flags, NULL};
+  WordList rest = {0};
+  wordListAppend(&rest, argv[0]);
+  flagsParse(tables, argc, argv, &rest);
+  if (hasWord(&rest, "--version"))
+    printf("norm-opt %s\n", normGetVersion());
+  if (hasWord(&rest, "--help") || hasWord(&rest, "-h")) {
+    puts("Usage: norm-opt FILE [flags] [-o OUT]\n\nnorm's flags; mlir-opt's follow them:");
+    flagsPrintHelp(tables);
+    puts("");
+  }
+  toolFlushOutput();
+  normOptParseFlags(rest.count, (char **)rest.items, out_input, out_output);
+  wordListFree(&rest);
+}
 
 int main(int argc, char **argv) {
-  MlirDialectHandle dialects[] = {
-      mlirGetDialectHandle__norm__(),   mlirGetDialectHandle__arith__(),
-      mlirGetDialectHandle__math__(),   mlirGetDialectHandle__func__(),
-      mlirGetDialectHandle__scf__(),    mlirGetDialectHandle__cf__(),
-      mlirGetDialectHandle__tensor__(), mlirGetDialectHandle__llvm__(),
-      mlirGetDialectHandle__nvvm__(),   mlirGetDialectHandle__rocdl__(),
-      mlirGetDialectHandle__linalg__(), mlirGetDialectHandle__ml_program__(),
-  };
-  MlirDialectRegistry registry = mlirDialectRegistryCreate();
-  for (size_t i = 0; i < COUNT_OF(dialects); i++)
-    mlirDialectHandleInsertDialect(dialects[i], registry);
-  mlirRegisterTransformsPasses();
-  passesRegister();
-  int code = shimOptMain(argc, argv, registry);
-  mlirDialectRegistryDestroy(registry);
-  return code;
+  toolStart("norm-opt");
+  Options options = {0};
+  sharedOptionsInit(&options.shared);
+  char *inputPath = NULL;
+  char *outputPath = NULL;
+  readCommandLine(argc, argv, &options, &inputPath, &outputPath);
+  options.output = outputFileCreate(outputPath);
+  bool succeeded =
+      options.draw ? toolReport(normLayoutDraw(options.draw, options.target, writeOutput, &options))
+                   : process(&options, inputPath);
+  if (succeeded)
+    outputFilesCommit();
+  free(inputPath);
+  free(outputPath);
+  sharedOptionsFree(&options.shared);
+  return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -21,9 +21,6 @@ NORM_EXPORT const char *normGetVersion(void);
 /// The names of the targets, such as "sm_90" and "gfx942"; NULL past the last one.
 NORM_EXPORT const char *normGetTarget(size_t index);
 
-/// Receives output, in one piece or several. The bytes live only during the call.
-typedef void (*NormWriteCallback)(const char *bytes, size_t size, void *userData);
-
 /// One function of a source: a row program, or the norm.entry of tile kernels. It is immutable, so
 /// any number of threads may compile it at once.
 typedef struct NormProgram NormProgram;
@@ -39,7 +36,7 @@ typedef struct NormProgramOptions {
 /// function's signature. The caller owns one reference to the result.
 NORM_EXPORT NORM_MUST_USE NormStatus normProgramCreate(const void *source, size_t size,
                                                        const NormProgramOptions *options,
-                                                       NormProgram **outProgram);
+                                                       NormProgram **out_program);
 NORM_EXPORT NormProgram *normProgramRetain(NormProgram *program);
 NORM_EXPORT void normProgramRelease(NormProgram *program);
 
@@ -54,6 +51,7 @@ typedef struct NormCompileOptions {
   const char *schedule;   ///< Pins some or all fields: "kind=resident,threads=128".
   int64_t maxLocalMemory; ///< The bytes of local memory that a block may use.
   int64_t processors;     ///< The device's multiprocessor count.
+  int64_t driverVersion;  ///< As in NormDeviceInfo. A driver too old for ptxas's code gets PTX.
   bool batchInvariant;    ///< A row's bits do not depend on the number of rows.
   bool dependentLaunch;   ///< Kernels may start before the one ahead of them has finished.
   bool simulate;          ///< The executable is for the simulator.
@@ -67,7 +65,7 @@ typedef struct NormCompileOptions {
 NORM_EXPORT NORM_MUST_USE NormStatus normProgramCompile(const NormProgram *program,
                                                         const NormCompileOptions *options,
                                                         const NormArgument *arguments, size_t count,
-                                                        NormExecutable **outExecutable);
+                                                        NormExecutable **out_executable);
 
 /// Values never change; later versions may add more.
 typedef enum NormEmitKind {
@@ -81,7 +79,8 @@ typedef enum NormEmitKind {
   NORM_EMIT_EXPLANATION = 7, ///< What normExecutableExplain writes.
 } NormEmitKind;
 
-/// Compiles as normProgramCompile does, and writes one stage's output. On failure it writes nothing.
+/// Compiles as normProgramCompile does, and writes one stage's output. On failure it writes
+/// nothing.
 NORM_EXPORT NORM_MUST_USE NormStatus normProgramEmit(const NormProgram *program,
                                                      const NormCompileOptions *options,
                                                      const NormArgument *arguments, size_t count,
@@ -91,9 +90,9 @@ NORM_EXPORT NORM_MUST_USE NormStatus normProgramEmit(const NormProgram *program,
 /// A function that compiles `program` for `device` whenever no variant serves a call's arguments.
 /// The device decides `target` and `simulate`. The function holds references to both, and a copy of
 /// the options.
-NORM_EXPORT NORM_MUST_USE NormStatus normFunctionCreateFromProgram(
-    NormDevice *device, NormProgram *program, const NormCompileOptions *options,
-    NormFunction **outFunction);
+NORM_EXPORT NORM_MUST_USE NormStatus
+normFunctionCreateFromProgram(NormDevice *device, NormProgram *program,
+                              const NormCompileOptions *options, NormFunction **out_function);
 
 /// Describes a variant for people: its schedule, why it was chosen, its guard, and each kernel's
 /// resources. `resources` is a NormPlan's, or NULL for what the compiler knows.
@@ -110,7 +109,7 @@ NORM_EXPORT NORM_MUST_USE NormStatus normLayoutDraw(const char *type, const char
 /// Opens what normDeviceOpen does, and also "sim" and "sim:TARGET". NULL gives the first GPU, or
 /// the simulator where there is none; a GPU whose driver does not work is an error.
 NORM_EXPORT NORM_MUST_USE NormStatus normDeviceOpenOrSimulate(const char *name,
-                                                              NormDevice **outDevice);
+                                                              NormDevice **out_device);
 
 #ifdef __cplusplus
 }

@@ -11,9 +11,9 @@ extern "C" {
 #endif
 
 /// Reads mlir-opt's flags, once in a process, and gives the paths that they name, which the caller
-/// frees. A bad flag, --help and --version end the process. `*outInput` is NULL if the flags ask
+/// frees. A bad flag, --help and --version end the process. `*out_input` is NULL if the flags ask
 /// for something that needs no input.
-NORM_EXPORT void normOptParseFlags(int argc, char **argv, char **outInput, char **outOutput);
+NORM_EXPORT void normOptParseFlags(int argc, char **argv, char **out_input, char **out_output);
 
 /// What is done around the passes that the flags name. Any field may be zero.
 typedef struct NormOptRequest {
@@ -22,7 +22,7 @@ typedef struct NormOptRequest {
   const char *function;              ///< The other functions are dropped first.
   const NormCompileOptions *options; ///< They are recorded in the IR first.
   /// Describes the arguments to specialize for, one for each parameter, as for normProgramCompile.
-  NormStatus (*describeArguments)(const NormSignature *signature, NormArgument *outArguments,
+  NormStatus (*describeArguments)(const NormSignature *signature, NormArgument *out_arguments,
                                   void *userData);
   NormWriteCallback write;            ///< Receives the output.
   NormWriteCallback writeExplanation; ///< If set, receives an explanation as well.

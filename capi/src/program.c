@@ -1,0 +1,101 @@
+#include "capi/src/program.h"
+
+#include "lib/base/chip.h"
+#include "lib/pipeline/entry.h"
+#include "lib/pipeline/function.h"
+#include "lib/pipeline/options.h"
+#include "lib/pipeline/passes.h"
+
+#include <stdlib.h>
+
+const char *normGetVersion(void) {
+  return NORM_VERSION;
+}
+
+const char *normGetTarget(size_t index) {
+  const Chip *chip = chipAt(index);
+  return chip ? chip->name : NULL;
+}
+
+NormStatus textDeliver(Text *text, NormWriteCallback write, void *userData) {
+  bool failed = text->failed;
+  if (!failed)
+    write(textString(text), text->length, userData);
+  textDestroy(text);
+  return failed ? statusOutOfMemory() : normStatusOk();
+}
+
+static NormStatus openFunction(const Source *source, const char *name, Unit *out_unit,
+                               MlirOperation *out_function) {
+  RETURN_IF_FAILED(unitCreate(source, out_unit));
+  RETURN_IF_FAILED(functionFind(out_unit->module, name, out_function));
+  if (!functionInlineCalls(*out_function))
+    return diagnosticsToStatus(&out_unit->diagnostics, NORM_INVALID_PROGRAM);
+  return normStatusOk();
+}
+
+NormStatus programOpen(const NormProgram *program, Unit *out_unit, MlirOperation *out_function) {
+  return openFunction(&program->source, normProgramGetName(program), out_unit, out_function);
+}
+
+static NormStatus readInterface(NormProgram *program, const char *name, Unit *unit) {
+  MlirOperation function = noOp;
+  RETURN_IF_FAILED(openFunction(&program->source, name, unit, &function));
+  program->hasReference = functionGetReference(function).ptr != NULL;
+  name = opString(function, "sym_name");
+  functionIsolate(function);
+  RETURN_IF_FAILED(optionsRecord(unit->module, &(NormCompileOptions){0}, NULL));
+  if (opIs(function, "func.func")) {
+    RETURN_IF_FAILED(
+        diagnosticsToStatus(&unit->diagnostics, passesRun(unit->module, STAGE_SIGNATURE)));
+    RETURN_IF_FAILED(functionFind(unit->module, name, &function));
+  }
+  return entryReadInterface(function, &program->interface);
+}
+
+static NormStatus initialize(NormProgram *program, const void *source, size_t size,
+                             const NormProgramOptions *givenOptions) {
+  NormProgramOptions options = {0};
+  RETURN_IF_FAILED(OPTIONS_READ(NormProgramOptions, &options, givenOptions));
+  RETURN_IF_FAILED(sourceCreate(source, size, options.sourceName, &program->source));
+  Unit unit;
+  NormStatus status = readInterface(program, options.function, &unit);
+  unitDestroy(&unit);
+  return status;
+}
+
+NormStatus normProgramCreate(const void *source, size_t size, const NormProgramOptions *options,
+                             NormProgram **out_program) {
+  *out_program = NULL;
+  NormProgram *program = calloc(1, sizeof *program);
+  if (!program)
+    return statusOutOfMemory();
+  atomic_init(&program->references, 1);
+  NormStatus status = initialize(program, source, size, options);
+  if (normStatusIsOk(status))
+    *out_program = program;
+  else
+    normProgramRelease(program);
+  return status;
+}
+
+NormProgram *normProgramRetain(NormProgram *program) {
+  atomic_fetch_add(&program->references, 1);
+  return program;
+}
+
+void normProgramRelease(NormProgram *program) {
+  if (!program || atomic_fetch_sub(&program->references, 1) != 1)
+    return;
+  normExecutableRelease(program->interface);
+  sourceDestroy(&program->source);
+  free(program);
+}
+
+const char *normProgramGetName(const NormProgram *program) {
+  return normExecutableGetName(program->interface);
+}
+
+const NormSignature *normProgramGetSignature(const NormProgram *program) {
+  return normExecutableGetSignature(program->interface);
+}

@@ -1,0 +1,41 @@
+// What the library's entry points share.
+#ifndef NORM_CAPI_PROGRAM_H
+#define NORM_CAPI_PROGRAM_H
+
+#include "lib/pipeline/source.h"
+#include "norm/Compiler.h"
+#include "runtime/src/growable.h"
+
+#include <stdatomic.h>
+
+/// A program keeps its source and no IR: each use parses it again, into a context of its own.
+struct NormProgram {
+  atomic_size_t references;
+  Source source;
+  NormExecutable *interface; // The name, signature and requirements, with no variant.
+  bool hasReference;
+};
+
+/// Reads a caller's options, which may be NULL, into ours, which start as zero.
+#define OPTIONS_READ(Type, ours, theirs)                                                           \
+  ((theirs) ? GROWABLE_READ(Type, ours, theirs) : normStatusOk())
+
+/// Parses the program again. The caller destroys `out_unit`, whether or not this fails.
+NORM_MUST_USE NormStatus programOpen(const NormProgram *program, Unit *out_unit,
+                                     MlirOperation *out_function);
+
+/// Fails unless `count` is the signature's.
+NORM_MUST_USE NormStatus argumentsCheckCount(const NormSignature *signature, size_t count);
+
+/// Checks types and shapes, and records the arguments on `function` as a launch would see them.
+NORM_MUST_USE NormStatus argumentsRecord(MlirOperation function, const NormSignature *signature,
+                                         const NormArgument *arguments, size_t count);
+
+/// Writes code of `kind`, or an explanation, for a module that is in the llvm dialect.
+NORM_MUST_USE NormStatus loweredEmit(MlirOperation module, NormEmitKind kind, const char *remarks,
+                                     NormWriteCallback write, void *userData);
+
+/// Writes `text`, unless it ran out of memory, and destroys it.
+NORM_MUST_USE NormStatus textDeliver(Text *text, NormWriteCallback write, void *userData);
+
+#endif

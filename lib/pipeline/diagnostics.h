@@ -1,0 +1,24 @@
+// Collects a context's diagnostics as text, one a line: "file:line:column: error: cause".
+#ifndef NORM_PIPELINE_DIAGNOSTICS_H
+#define NORM_PIPELINE_DIAGNOSTICS_H
+
+#include "lib/base/status.h"
+#include "lib/ir/ir.h"
+
+typedef struct Diagnostics {
+  bool onlyRemarks; // The rest go on to the context's other handlers.
+  Text errors;
+  Text remarks;
+} Diagnostics;
+
+/// `diagnostics` must outlive the context.
+void diagnosticsAttach(Diagnostics *diagnostics, MlirContext context);
+void diagnosticsDestroy(Diagnostics *diagnostics);
+
+/// Success for NORM_OK, and else a failure with the errors so far as its message.
+NORM_MUST_USE NormStatus diagnosticsToStatus(const Diagnostics *diagnostics, NormStatusCode code);
+
+/// Consumes `status`, and returns it with its message made a diagnostic at `location`.
+NORM_MUST_USE NormStatus diagnosticsLocate(NormStatus status, MlirLocation location);
+
+#endif

@@ -1,0 +1,153 @@
+#include "lib/pipeline/source.h"
+
+#include "dialect/dialect.h"
+#include "dialect/driver.h"
+#include "norm/Compiler.h"
+
+#include <mlir-c/Dialect/Arith.h>
+#include <mlir-c/Dialect/ControlFlow.h>
+#include <mlir-c/Dialect/Func.h>
+#include <mlir-c/Dialect/GPU.h>
+#include <mlir-c/Dialect/LLVM.h>
+#include <mlir-c/Dialect/Linalg.h>
+#include <mlir-c/Dialect/MLProgram.h>
+#include <mlir-c/Dialect/Math.h>
+#include <mlir-c/Dialect/MemRef.h>
+#include <mlir-c/Dialect/NVVM.h>
+#include <mlir-c/Dialect/ROCDL.h>
+#include <mlir-c/Dialect/SCF.h>
+#include <mlir-c/Dialect/Tensor.h>
+#include <mlir-c/Dialect/Vector.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  MAX_NESTING = 128, // MLIR's parser recurses, and has no limit of its own.
+  BYTECODE_ALIGNMENT = 4096,
+};
+
+static bool startsWith(const char *bytes, size_t size, const char *prefix) {
+  return size >= strlen(prefix) && memcmp(bytes, prefix, strlen(prefix)) == 0;
+}
+
+static NormStatus failAt(const Source *source, const char *place, NormStatus cause) {
+  size_t line = 1;
+  const char *lineStart = source->bytes;
+  for (const char *c = source->bytes; c < place; c++) {
+    if (*c == '\n') {
+      line++;
+      lineStart = c + 1;
+    }
+  }
+  return normStatusPrefix(cause, "%s:%zu:%td: error", source->name, line, place - lineStart + 1);
+}
+
+// Returns the last character of the string or comment that starts at `c`, or else `c`.
+static const char *skipStringOrComment(const char *c) {
+  if (c[0] == '/' && c[1] == '/')
+    return c + strcspn(c, "\n\r") - 1;
+  if (*c != '"')
+    return c;
+  while (c[1] && c[1] != '"' && c[1] != '\n')
+    c += c[1] == '\\' && c[2] ? 2 : 1;
+  return c[1] ? c + 1 : c;
+}
+
+// Angle brackets are counted within the other kinds, since affine sets use them to compare.
+static NormStatus checkNesting(const Source *source) {
+  char open[MAX_NESTING];
+  size_t depth = 0;
+  for (const char *c = source->bytes; *c; c = skipStringOrComment(c) + 1) {
+    if (strchr("([{<", *c)) {
+      if (depth == MAX_NESTING)
+        return failAt(source, c,
+                      normStatusCreate(NORM_INVALID_PROGRAM,
+                                       "brackets are nested more than %d deep", MAX_NESTING));
+      open[depth++] = *c;
+    } else if (*c == '>') {
+      depth -= depth > 0 && open[depth - 1] == '<' && c[-1] != '-';
+    } else if (strchr(")]}", *c)) {
+      while (depth > 0 && open[--depth] == '<')
+        continue;
+    }
+  }
+  return normStatusOk();
+}
+
+static NormStatus checkText(const Source *source) {
+  const char *zero = memchr(source->bytes, 0, source->size);
+  if (!zero)
+    return checkNesting(source);
+  bool isUtf16 = startsWith(source->bytes, source->size, "\xff\xfe") ||
+                 startsWith(source->bytes, source->size, "\xfe\xff");
+  return failAt(source, zero,
+                normStatusCreate(NORM_INVALID_PROGRAM, "%s",
+                                 isUtf16 ? "the file is in UTF-16; save it as UTF-8"
+                                         : "a zero byte; this is neither MLIR text nor bytecode"));
+}
+
+NormStatus sourceCreate(const void *bytes, size_t size, const char *name, Source *out_source) {
+  static const char byteOrderMark[] = "\xef\xbb\xbf";
+  *out_source = (Source){.name = strdup(name ? name : "<source>")};
+  if (!out_source->name)
+    return statusOutOfMemory();
+  if (size > NORM_MAX_SOURCE_BYTES)
+    return normStatusCreate(NORM_INVALID_PROGRAM, "%s has %zu bytes, and the limit is %zu",
+                            out_source->name, size, NORM_MAX_SOURCE_BYTES);
+  size_t skipped = startsWith(bytes, size, byteOrderMark) ? strlen(byteOrderMark) : 0;
+  out_source->size = size - skipped;
+  void *copy = NULL;
+  if (posix_memalign(&copy, BYTECODE_ALIGNMENT, out_source->size + 1) != 0)
+    return statusOutOfMemory();
+  out_source->bytes = copy;
+  if (size > 0)
+    memcpy(copy, (const char *)bytes + skipped, out_source->size);
+  out_source->bytes[out_source->size] = '\0';
+  return startsWith(copy, out_source->size, "ML\xefR") ? normStatusOk() : checkText(out_source);
+}
+
+void sourceDestroy(Source *source) {
+  free(source->name);
+  free(source->bytes);
+}
+
+void sourceRegisterDialects(MlirDialectRegistry registry) {
+  MlirDialectHandle dialects[] = {
+      mlirGetDialectHandle__norm__(),   mlirGetDialectHandle__arith__(),
+      mlirGetDialectHandle__math__(),   mlirGetDialectHandle__func__(),
+      mlirGetDialectHandle__scf__(),    mlirGetDialectHandle__cf__(),
+      mlirGetDialectHandle__tensor__(), mlirGetDialectHandle__llvm__(),
+      mlirGetDialectHandle__nvvm__(),   mlirGetDialectHandle__rocdl__(),
+      mlirGetDialectHandle__linalg__(), mlirGetDialectHandle__ml_program__(),
+      mlirGetDialectHandle__gpu__(),    mlirGetDialectHandle__memref__(),
+      mlirGetDialectHandle__vector__(),
+  };
+  for (size_t i = 0; i < COUNT_OF(dialects); i++)
+    mlirDialectHandleInsertDialect(dialects[i], registry);
+  shimRegisterInlining(registry);
+}
+
+void unitCreateEmpty(Unit *out_unit) {
+  MlirDialectRegistry registry = mlirDialectRegistryCreate();
+  sourceRegisterDialects(registry);
+  *out_unit = (Unit){.context = mlirContextCreateWithRegistry(registry, false)};
+  mlirDialectRegistryDestroy(registry);
+  shimOmitOpsFromDiagnostics(out_unit->context);
+  diagnosticsAttach(&out_unit->diagnostics, out_unit->context);
+}
+
+NormStatus unitCreate(const Source *source, Unit *out_unit) {
+  unitCreateEmpty(out_unit);
+  out_unit->module = shimParseModule(
+      out_unit->context, mlirStringRefCreate(source->bytes, source->size), irString(source->name));
+  return diagnosticsToStatus(&out_unit->diagnostics,
+                             out_unit->module.ptr ? NORM_OK : NORM_INVALID_PROGRAM);
+}
+
+void unitDestroy(Unit *unit) {
+  if (unit->module.ptr)
+    mlirOperationDestroy(unit->module);
+  mlirContextDestroy(unit->context);
+  diagnosticsDestroy(&unit->diagnostics);
+}

@@ -1,0 +1,23 @@
+# Each unit/*_test.c is a program that may use the internals, and that exits with 0 if it passes.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
+foreach(source IN LISTS unit_tests)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE norm_tools norm_compiler)
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS random/*.c)
+if(sources)
+  add_executable(norm-fuzz ${sources})
+  target_link_libraries(norm-fuzz PRIVATE norm_tools norm)
+endif()
+
+# A folder with programs of its own has a CMakeLists.txt.
+file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list IN LISTS lists)
+  get_filename_component(folder ${list} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
+
+find_program(NORM_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+configure_file(norm-lit.in ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/norm-lit @ONLY)

@@ -1,0 +1,49 @@
+"""The kinds of test.
+
+*.mlir, *.test   run their RUN lines
+unit/*_test.c    are built by CMake, and pass if they exit with 0
+*.cases          run through norm-test, once on each simulated device
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import lit.formats
+import lit.Test
+import lit.util
+
+DEVICES = ("sim:sm_90", "sim:gfx942", "sim:gfx1100")
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def run(command: list[str], test: Any) -> Any:
+    out, err, code = lit.util.executeCommand(
+        command, cwd=str(ROOT), env=test.config.environment
+    )
+    output = f"{' '.join(command)}\nexit status {code}\n{out}{err}"
+    return lit.Test.Result(lit.Test.PASS if code == 0 else lit.Test.FAIL, output)
+
+
+class NormFormat(lit.formats.ShTest):  # type: ignore[misc]
+    def getTestsForPath(
+        self, suite: Any, path: tuple[str, ...], lit_config: Any, config: Any
+    ) -> Iterator[Any]:
+        name = path[-1]
+        if name.endswith(".cases"):
+            for device in DEVICES:
+                yield lit.Test.Test(suite, (*path, device), config)
+        elif name.endswith((".test", "_test.c")) or (
+            # The programs under execution/ are run by .cases files.
+            name.endswith(".mlir") and path[0] != "execution"
+        ):
+            yield lit.Test.Test(suite, path, config)
+
+    def execute(self, test: Any, lit_config: Any) -> Any:
+        *folders, name = test.path_in_suite
+        if name in DEVICES:
+            cases = str(Path("test", *folders))
+            return run(["norm-test", "--jobs=1", f"--device={name}", cases], test)
+        if name.endswith(".c"):
+            return run([Path(name).stem], test)
+        return super().execute(test, lit_config)

@@ -1,0 +1,43 @@
+#include "tools/common/options.h"
+
+void sharedOptionsInit(SharedOptions *options) {
+  *options = (SharedOptions){
+      .flags = {
+          {"function", "NAME", "the function to use, where the file has several",
+           .value = &options->function},
+          {"shape", "[NAME=]16x4096", "the shape of the first tensor that is still open",
+           .values = &options->shapes},
+          {"strides", "NAME=4096,1", "a tensor's strides, in elements (default: packed)",
+           .values = &options->strides},
+          {"offset", "NAME=N", "start a tensor N elements into its buffer",
+           .values = &options->offsets},
+          {"schedule", "TEXT", "pin some or all fields of the schedule",
+           .values = &options->schedules},
+          {"max-local-memory", "BYTES", "the most local memory that a block may use",
+           .value = &options->maxLocalMemory},
+          {"batch-invariant", NULL, "make a row's bits independent of the row count",
+           .isSet = &options->batchInvariant},
+          {"dependent-launch", NULL, "let kernels start before the one ahead has finished",
+           .isSet = &options->dependentLaunch},
+          {"explain", NULL, "show the schedule, its reason, and each kernel's resources",
+           .isSet = &options->explain},
+      }};
+}
+
+void sharedOptionsFree(SharedOptions *options) {
+  wordListFree(&options->shapes);
+  wordListFree(&options->strides);
+  wordListFree(&options->offsets);
+  wordListFree(&options->schedules);
+}
+
+NormCompileOptions sharedOptionsForCompiler(const SharedOptions *options, int scheduleIndex) {
+  const char *limit = options->maxLocalMemory;
+  return (NormCompileOptions){
+      .structSize = sizeof(NormCompileOptions),
+      .schedule = options->schedules.count > 0 ? options->schedules.items[scheduleIndex] : NULL,
+      .maxLocalMemory = limit ? flagsParseInteger("max-local-memory", limit, 1) : 0,
+      .batchInvariant = options->batchInvariant,
+      .dependentLaunch = options->dependentLaunch,
+      .explain = options->explain};
+}

@@ -1,0 +1,30 @@
+// The flags that norm-opt and norm-run share: how to compile, and for which views of memory.
+#ifndef NORM_TOOLS_COMMON_OPTIONS_H
+#define NORM_TOOLS_COMMON_OPTIONS_H
+
+#include "norm/Norm.h"
+#include "tools/common/flags.h"
+
+enum { SHARED_FLAG_COUNT = 10 };
+
+typedef struct SharedOptions {
+  const char *function;
+  WordList shapes;
+  WordList strides;
+  WordList offsets;
+  WordList schedules;
+  const char *maxLocalMemory;
+  bool batchInvariant;
+  bool dependentLaunch;
+  bool explain;
+  Flag flags[SHARED_FLAG_COUNT]; // The table that fills the fields above.
+} SharedOptions;
+
+// `options` must not move afterwards.
+void sharedOptionsInit(SharedOptions *options);
+void sharedOptionsFree(SharedOptions *options);
+
+// With the schedule of that index, if there are any.
+NormCompileOptions sharedOptionsForCompiler(const SharedOptions *options, int scheduleIndex);
+
+#endif

@@ -1,0 +1,24 @@
+#ifndef NORM_TOOLS_NORM_RUN_COMMAND_LINE_H
+#define NORM_TOOLS_NORM_RUN_COMMAND_LINE_H
+
+#include "tools/common/options.h"
+
+typedef struct RunOptions {
+  const char *path;
+  const char *device;
+  SharedOptions shared;
+  WordList inputs;
+  WordList expected;
+  WordList outputs;
+  NormCheckOptions checkOptions;
+  bool check;
+  bool bench;
+  bool json;
+  bool print;
+} RunOptions;
+
+// False if there is nothing to run, since --help or --version has been answered.
+bool runOptionsParse(int argc, char **argv, RunOptions *out_options);
+void runOptionsFree(RunOptions *options);
+
+#endif
