@@ -34,8 +34,16 @@ Node *importOperand(Importer *importer, MlirOperation op, intptr_t position) {
   return importValue(importer, mlirOperationGetOperand(op, position));
 }
 
+bool importHasFailed(const Importer *importer, MlirValue value) {
+  const Binding *binding = mapGet(&importer->bindings, value.ptr);
+  return binding && binding->failure;
+}
+
 int64_t importIndex(Importer *importer, MlirValue value) {
-  Node *node = importValue(importer, value);
+  return importIndexOf(importer, importValue(importer, value));
+}
+
+int64_t importIndexOf(Importer *importer, Node *node) {
   nodeDemand(node, ROLE_GEOMETRY);
   Interval index = node->count == 1 ? sweepSingle(importer->graph, node) : intervalAnything();
   if (!intervalIsPoint(index))

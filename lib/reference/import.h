@@ -32,11 +32,13 @@ void importBindFailure(Importer *importer, MlirValue value, const char *failure)
 /// Binds `value` to what `make` returns, or to its failure.
 void importBindAttempt(Importer *importer, MlirValue value, Node *(*make)(Importer *, void *),
                        void *context);
+bool importHasFailed(const Importer *importer, MlirValue value);
 Node *importValue(Importer *importer, MlirValue value);
 Node *importOperand(Importer *importer, MlirOperation op, intptr_t position);
 
 /// The value of an integer scalar that sizes or offsets depend on.
 int64_t importIndex(Importer *importer, MlirValue value);
+int64_t importIndexOf(Importer *importer, Node *node);
 /// A type's shape; its dynamic sizes come from `like`, which may be NULL if it has none.
 Shape importShape(Importer *importer, MlirType type, const Shape *like);
 NormElementType importElement(MlirValue value);

@@ -6,6 +6,10 @@
 #include <mlir-c/AffineMap.h>
 #include <mlir-c/Dialect/Linalg.h>
 
+static const char notAReduction[] =
+    "this is not a sum, product, maximum, minimum or logical reduction";
+static const Rounding mayRound = {.rounds = true, .mayFuse = true};
+
 typedef struct Nest {
   MlirOperation op;
   MlirAttribute maps;
@@ -85,7 +89,7 @@ static Node *viewOperand(Importer *importer, void *context) {
   Coordinate coordinates[SHAPE_MAX_RANK];
   Axes loops = readMap(importer->graph, nest, coordinates);
   if (nest->position >= firstOutput(nest) && loops != allLoops(nest))
-    graphFail(importer->graph, "a reduction must combine its total with one other value");
+    graphFail(importer->graph, "%s", notAReduction);
   Node *operand = importOperand(importer, nest->op, nest->position);
   return operand->shape.rank == 0 ? operand
                                   : graphView(importer->graph, operand, &nest->domain, coordinates);
@@ -111,18 +115,35 @@ static bool selectsExtreme(MlirOperation select, Operator *out_op) {
   return true;
 }
 
-// The value that `yielded` combines with the running total.
-static MlirValue findTerm(Graph *graph, const Nest *nest, MlirValue yielded, Operator *out_op) {
-  MlirOperation combiner = valueDefinition(yielded);
-  bool selects = opIs(combiner, "arith.select");
-  MlirBlock body = opBlock(nest->op, 0);
-  if (nest->position < mlirBlockGetNumArguments(body) &&
-      (selects ? selectsExtreme(combiner, out_op) : importCombiner(combiner, out_op)))
-    for (int side = 0; side < 2; side++)
-      if (mlirOperationGetOperand(combiner, selects + side).ptr ==
-          mlirBlockGetArgument(body, nest->position).ptr)
-        return mlirOperationGetOperand(combiner, selects + 1 - side);
-  graphFail(graph, "%s: a reduction must combine its total with one other value", opName(nest->op));
+// One op on the way from a running total to its next value.
+typedef struct Accumulation {
+  Operator op;
+  MlirValue before;
+  Node *term;
+} Accumulation;
+
+// Values that depend on a running total have no node, which tells the two operands apart.
+static Accumulation readAccumulation(Importer *importer, const Nest *nest, MlirValue after) {
+  Graph *graph = importer->graph;
+  MlirOperation op = valueDefinition(after);
+  Accumulation step = {.op = {.code = OP_ADD}};
+  bool selects = opIs(op, "arith.select"), fuses = opIs(op, "math.fma");
+  bool subtracts = opIs(op, "arith.subf");
+  if (selects ? !selectsExtreme(op, &step.op)
+              : !fuses && !subtracts && !importCombiner(op, &step.op))
+    graphFail(graph, "%s: %s", opName(nest->op), notAReduction);
+  bool totalFirst = subtracts || importHasFailed(importer, mlirOperationGetOperand(op, selects));
+  step.before = mlirOperationGetOperand(op, fuses ? 2 : selects + !totalFirst);
+  step.term =
+      graphBroadcast(graph, importOperand(importer, op, selects + totalFirst), &nest->domain, NULL);
+  if (subtracts)
+    step.term = graphExact(graph, OP_NEGATE, step.term, NULL);
+  if (fuses) {
+    Node *factor = graphBroadcast(graph, importOperand(importer, op, 1), &nest->domain, NULL);
+    step.term =
+        graphApply(graph, (Operator){.code = OP_MULTIPLY}, mayRound, step.term, factor, NULL);
+  }
+  return step;
 }
 
 // From the loops' order and rank to those of the output at hand.
@@ -140,28 +161,42 @@ static Node *viewAsOutput(Importer *importer, const Nest *nest, Node *node, cons
   return graphView(importer->graph, node, shape, backward);
 }
 
+// Each term is reduced by itself, and may or may not be rounded before it joins the total.
+static Node *reduceOutput(Importer *importer, const Nest *nest, MlirValue value, Axes loops) {
+  Graph *graph = importer->graph;
+  MlirBlock body = opBlock(nest->op, 0);
+  if (nest->position >= mlirBlockGetNumArguments(body))
+    graphFail(graph, "%s: %s", opName(nest->op), notAReduction);
+  Node *total = importOperand(importer, nest->op, nest->position);
+  Operator first = {0};
+  for (int steps = 0; !steps || value.ptr != mlirBlockGetArgument(body, nest->position).ptr;
+       steps++) {
+    Accumulation step = readAccumulation(importer, nest, value);
+    first = steps ? first : step.op;
+    if (step.op.code != first.code || step.op.isUnsigned != first.isUnsigned)
+      graphFail(graph, "%s: %s", opName(nest->op), notAReduction);
+    Node *part = viewAsOutput(importer, nest, arithmeticReduce(graph, step.op, step.term, loops),
+                              &total->shape);
+    if (step.op.code == OP_ADD || step.op.code == OP_MULTIPLY)
+      part = graphApply(graph, (Operator){OP_COPY, .result = total->element}, mayRound, part, NULL,
+                        NULL);
+    total = graphApply(graph, step.op, mayRound, total, part, NULL);
+    value = step.before;
+  }
+  return normElementTypeIsFloat(total->element) ? arithmeticApply(graph, OP_COPY, 0, total, NULL)
+                                                : total;
+}
+
 static Node *makeOutput(Importer *importer, void *context) {
   const Nest *nest = context;
-  Graph *graph = importer->graph;
-  Node *start = importOperand(importer, nest->op, nest->position);
   Coordinate coordinates[SHAPE_MAX_RANK];
-  Axes reduced = allLoops(nest) & ~readMap(graph, nest, coordinates);
+  Axes reduced = allLoops(nest) & ~readMap(importer->graph, nest, coordinates);
   MlirValue value = mlirOperationGetOperand(nest->yield, nest->position - firstOutput(nest));
-  Operator op = {0};
   if (reduced)
-    value = findTerm(graph, nest, value, &op);
-  Node *node = graphBroadcast(graph, importValue(importer, value), &nest->domain, NULL);
-  if (!reduced)
-    return viewAsOutput(importer, nest, node, &start->shape);
-
-  Node *total =
-      viewAsOutput(importer, nest, arithmeticReduce(graph, op, node, reduced), &start->shape);
-  // The total may or may not be rounded before it meets the start value.
-  op.result = start->element;
-  if (op.code == OP_ADD || op.code == OP_MULTIPLY)
-    total = graphApply(graph, (Operator){OP_COPY, .result = op.result},
-                       (Rounding){.rounds = true, .mayFuse = true}, total, NULL, NULL);
-  return graphApply(graph, op, (Rounding){.rounds = true}, total, start, NULL);
+    return reduceOutput(importer, nest, value, reduced);
+  Node *node = graphBroadcast(importer->graph, importValue(importer, value), &nest->domain, NULL);
+  return viewAsOutput(importer, nest, node,
+                      &importOperand(importer, nest->op, nest->position)->shape);
 }
 
 static void importStructured(Importer *importer, Nest *nest) {

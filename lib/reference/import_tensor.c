@@ -123,6 +123,16 @@ static Node *importCollapse(Importer *importer, MlirOperation op) {
   return graphReshape(importer->graph, source, &shape);
 }
 
+static Node *importReshape(Importer *importer, MlirOperation op) {
+  Node *sizes = importOperand(importer, op, 1);
+  Shape shape = declaredShape(importer, op, NULL);
+  for (int d = 0; d < shape.rank; d++) {
+    Node *size = graphView(importer->graph, sizes, &(Shape){0}, &(Coordinate){-1, d, 0});
+    shape.sizes[d] = importIndexOf(importer, size);
+  }
+  return graphReshape(importer->graph, importOperand(importer, op, 0), &shape);
+}
+
 static Shape readSlice(Importer *importer, MlirOperation op, intptr_t next, Coordinate *out_slice) {
   Shape offsets = readMixedList(importer, op, "static_offsets", &next);
   Shape sizes = readMixedList(importer, op, "static_sizes", &next);
@@ -247,6 +257,7 @@ static const struct {
     {"tensor.cast", importCast},
     {"tensor.expand_shape", importExpand},
     {"tensor.collapse_shape", importCollapse},
+    {"tensor.reshape", importReshape},
     {"tensor.extract_slice", importExtractSlice},
     {"tensor.insert_slice", importInsertSlice},
     {"tensor.concat", importConcat},

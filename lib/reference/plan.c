@@ -1,5 +1,7 @@
 #include "lib/reference/plan.h"
 
+#include "lib/base/integer.h"
+
 enum { MAX_DEPTH = 10000, MAX_STEPS = 20000 };
 
 // The runs of a strip, as seen through a chain of views. Scope 0 is that of the roots.
@@ -22,9 +24,13 @@ struct Plan {
   int rootCount;
 };
 
+// The arrays start on cache lines, and are not a whole number of pages apart.
 Strip stripCreate(Arena *arena, int64_t length) {
-  Cell *cells = ARENA_NEW(arena, Cell, 2 * (size_t)length + 1);
-  return (Strip){cells, cells + length, false};
+  enum { LINE = 64 / sizeof(Cell) };
+  size_t pitch = (size_t)roundUp(length, LINE) + LINE;
+  Cell *cells = ARENA_NEW(arena, Cell, 2 * pitch + LINE);
+  cells += LINE - (uintptr_t)cells / sizeof(Cell) % LINE;
+  return (Strip){cells, cells + pitch, false};
 }
 
 static int enterScope(Graph *graph, Plan *plan, Scope scope) {
