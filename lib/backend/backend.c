@@ -85,9 +85,39 @@ static NormStatus emitBitcode(Job *job) {
   return keepEmitted(job, NORM_CODE_SIMULATOR);
 }
 
+// LLVM 22 cannot select some casts to i1: from <2 x i32> for sm_100 and later, and from bf16 for
+// AMD. Its optimizer may make them, so they are rewritten last, as a test of the low bit.
+static void expandCastToBit(LLVMBuilderRef builder, LLVMValueRef cast) {
+  LLVMTypeRef type = LLVMTypeOf(cast);
+  bool isVector = type != llvmScalarType(type);
+  bool isReal = LLVMIsAFPToSIInst(cast) || LLVMIsAFPToUIInst(cast);
+  if (!(isReal || (isVector && LLVMIsATruncInst(cast))) ||
+      LLVMGetIntTypeWidth(llvmScalarType(type)) != 1)
+    return;
+  LLVMPositionBuilderBefore(builder, cast);
+  LLVMValueRef source = LLVMGetOperand(cast, 0);
+  if (isReal) {
+    LLVMTypeRef word = LLVMInt32TypeInContext(LLVMGetTypeContext(type));
+    word = isVector ? LLVMVectorType(word, LLVMGetVectorSize(type)) : word;
+    source = LLVMBuildFPToSI(builder, source, word, "");
+  }
+  LLVMValueRef one = LLVMBuildNeg(builder, LLVMConstAllOnes(LLVMTypeOf(source)), "");
+  LLVMValueRef low = LLVMBuildAnd(builder, source, one, "");
+  LLVMReplaceAllUsesWith(cast, LLVMBuildICmp(builder, LLVMIntEQ, low, one, ""));
+}
+
+static void expandCastsToBits(Job *job) {
+  LLVMBuilderRef builder = LLVMCreateBuilderInContext(job->context);
+  FOR_EACH_FUNCTION (function, job->module)
+    FOR_EACH_INSTRUCTION (instruction, function)
+      expandCastToBit(builder, instruction);
+  LLVMDisposeBuilder(builder);
+}
+
 static NormStatus generate(Job *job, const char *pipeline, LLVMCodeGenFileType type) {
   LLVMStripModuleDebugInfo(job->module);
   RETURN_IF_FAILED(jobRunPasses(job, pipeline));
+  expandCastsToBits(job);
   char *message = NULL;
   if (LLVMTargetMachineEmitToMemoryBuffer(job->machine, job->module, type, &message, &job->emitted))
     textAppend(&job->errors, "%s", message);

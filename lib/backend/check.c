@@ -230,6 +230,15 @@ static NormStatus checkAlloca(const Job *job, LLVMValueRef allocation) {
                   space, MAX_PRIVATE_BYTES);
 }
 
+static NormStatus checkAccess(const Job *job, LLVMValueRef access, LLVMValueRef value) {
+  LLVMTypeKind kind = LLVMGetTypeKind(LLVMTypeOf(value));
+  unsigned bits = integerBits(value);
+  if (kind == LLVMStructTypeKind || kind == LLVMArrayTypeKind ||
+      (kind == LLVMVectorTypeKind && (bits % 8 || bits & (bits - 1))))
+    return jobError(job, access, "an access moves a scalar, or a vector of 8- to 128-bit elements");
+  return normStatusOk();
+}
+
 static NormStatus checkOpcode(const Job *job, LLVMValueRef instruction) {
   switch (LLVMGetInstructionOpcode(instruction)) {
   case LLVMCall:
@@ -238,10 +247,14 @@ static NormStatus checkOpcode(const Job *job, LLVMValueRef instruction) {
     return checkAlloca(job, instruction);
   case LLVMAddrSpaceCast:
     return checkSpaceCast(job, instruction, instruction);
+  case LLVMLoad:
+    return checkAccess(job, instruction, instruction);
   case LLVMStore:
     if (llvmSpaceOf(LLVMGetOperand(instruction, 1)) == SPACE_CONSTANT)
       return jobError(job, instruction, "a store to constant memory");
-    return normStatusOk();
+    return checkAccess(job, instruction, LLVMGetOperand(instruction, 0));
+  case LLVMFRem:
+    return jobError(job, instruction, "llvm.frem is not exact on every chip; use arith.remf");
   case LLVMIndirectBr:
   case LLVMInvoke:
   case LLVMCallBr:
@@ -291,8 +304,8 @@ static NormStatus checkKernel(const Job *job, LLVMValueRef function) {
       return jobError(job, function,
                       "parameter %u of @%s is not a global pointer or a number of at most 64 bits",
                       i, llvmName(function));
-  FOR_EACH_INSTRUCTION(instruction, function)
-  RETURN_IF_FAILED(checkInstruction(job, instruction));
+  FOR_EACH_INSTRUCTION (instruction, function)
+    RETURN_IF_FAILED(checkInstruction(job, instruction));
   return normStatusOk();
 }
 
@@ -313,14 +326,14 @@ static bool isValidGlobal(const Job *job, LLVMValueRef global) {
 NormStatus jobCheck(Job *job) {
   if (LLVMGetFirstGlobalAlias(job->module) || LLVMGetFirstGlobalIFunc(job->module))
     return jobError(job, NULL, "a module of kernels cannot have aliases or ifuncs");
-  FOR_EACH_GLOBAL(global, job->module)
-  if (!isValidGlobal(job, global))
-    return jobError(job, global,
-                    "@%s must be local memory with no initial value, or constant numbers in "
-                    "address space 1 or 4",
-                    llvmName(global));
-  FOR_EACH_FUNCTION(function, job->module)
-  if (llvmIsKernel(function))
-    RETURN_IF_FAILED(checkKernel(job, function));
+  FOR_EACH_GLOBAL (global, job->module)
+    if (!isValidGlobal(job, global))
+      return jobError(job, global,
+                      "@%s must be local memory with no initial value, or constant numbers in "
+                      "address space 1 or 4",
+                      llvmName(global));
+  FOR_EACH_FUNCTION (function, job->module)
+    if (llvmIsKernel(function))
+      RETURN_IF_FAILED(checkKernel(job, function));
   return normStatusOk();
 }

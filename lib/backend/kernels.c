@@ -57,7 +57,7 @@ static void setAttribute(Job *job, LLVMValueRef function, const char *name, cons
 
 static int64_t staticLocalBytes(const Job *job, LLVMValueRef function) {
   uint64_t total = 0;
-  FOR_EACH_GLOBAL(global, job->module) {
+  FOR_EACH_GLOBAL (global, job->module) {
     if (llvmSpaceOf(global) != SPACE_LOCAL || !llvmIsUsedIn(global, function))
       continue;
     uint64_t bytes =
@@ -168,16 +168,16 @@ static void prepareGlobal(Job *job, LLVMValueRef global) {
 
 NormStatus jobPrepareKernels(Job *job) {
   size_t count = 0;
-  FOR_EACH_FUNCTION(function, job->module)
-  count += llvmIsKernel(function);
+  FOR_EACH_FUNCTION (function, job->module)
+    count += llvmIsKernel(function);
   BackendCode *code = job->code;
   code->kernels = calloc(count + 1, sizeof(BackendKernel));
   if (!code->kernels)
     return statusOutOfMemory();
-  FOR_EACH_FUNCTION(function, job->module)
-  if (llvmIsKernel(function))
-    RETURN_IF_FAILED(prepareKernel(job, function, &code->kernels[code->kernelCount++]));
-  FOR_EACH_GLOBAL(global, job->module)
-  prepareGlobal(job, global);
+  FOR_EACH_FUNCTION (function, job->module)
+    if (llvmIsKernel(function))
+      RETURN_IF_FAILED(prepareKernel(job, function, &code->kernels[code->kernelCount++]));
+  FOR_EACH_GLOBAL (global, job->module)
+    prepareGlobal(job, global);
   return normStatusOk();
 }

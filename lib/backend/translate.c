@@ -55,9 +55,9 @@ static NormStatus translate(Job *job) {
 }
 
 static LLVMValueRef findBrokenFunction(LLVMModuleRef module) {
-  FOR_EACH_FUNCTION(function, module)
-  if (!LLVMIsDeclaration(function) && LLVMVerifyFunction(function, LLVMReturnStatusAction))
-    return function;
+  FOR_EACH_FUNCTION (function, module)
+    if (!LLVMIsDeclaration(function) && LLVMVerifyFunction(function, LLVMReturnStatusAction))
+      return function;
   return NULL;
 }
 
@@ -92,7 +92,7 @@ static NormStatus inlineHelpers(Job *job) {
   static const char *const overrides[] = {"target-cpu", "target-features"};
   const LLVMAttributeIndex self = LLVMAttributeFunctionIndex;
   bool hasHelpers = false;
-  FOR_EACH_FUNCTION(function, job->module) {
+  FOR_EACH_FUNCTION (function, job->module) {
     for (size_t i = 0; i < COUNT_OF(overrides); i++)
       LLVMRemoveStringAttributeAtIndex(function, self, overrides[i],
                                        (unsigned)strlen(overrides[i]));

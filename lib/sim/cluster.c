@@ -51,8 +51,8 @@ Cluster *clusterCreate(const Launch *launch, Arena *arena) {
 }
 
 void clusterRelease(Cluster *cluster) {
-  FOR_EACH_WARP(warp, cluster)
-  free(warp->copies.items);
+  FOR_EACH_WARP (warp, cluster)
+    free(warp->copies.items);
 }
 
 static void startWarp(Warp *warp) {
@@ -79,8 +79,8 @@ static void startCluster(Cluster *cluster, uint64_t number) {
     block->barrierAt = block->waitsNeeded = 0;
     memset(block->cells, 0, launch->localBytes * sizeof(LocalCell));
   }
-  FOR_EACH_WARP(warp, cluster)
-  startWarp(warp);
+  FOR_EACH_WARP (warp, cluster)
+    startWarp(warp);
 }
 
 // Barriers
@@ -93,8 +93,8 @@ static bool checkWholeWarp(const Warp *warp, const char *what) {
 static bool synchronizeLanes(Warp *warp) {
   if (warp->instruction->operandCount && !warpCheckMask(warp, 0, "warp barrier"))
     return false;
-  FOR_EACH_LANE(lane, warp->active)
-  warp->syncedAt[lane] = warp->cluster->now;
+  FOR_EACH_LANE (lane, warp->active)
+    warp->syncedAt[lane] = warp->cluster->now;
   return true;
 }
 
@@ -132,9 +132,9 @@ bool warpSynchronize(Warp *warp) {
 // A warp that `waiter` waits for, or NULL if it can go on.
 static const Warp *findLaggard(const Warp *waiter) {
   if (waiter->state == WARP_AT_CLUSTER_WAIT) {
-    FOR_EACH_WARP(warp, waiter->cluster)
-    if (warp->arrivals < waiter->arrivals)
-      return warp;
+    FOR_EACH_WARP (warp, waiter->cluster)
+      if (warp->arrivals < waiter->arrivals)
+        return warp;
     return NULL;
   }
   for (unsigned i = waiter->launch->warpsPerBlock; i--;) {
@@ -185,9 +185,9 @@ static bool checkExit(Cluster *cluster, const Block *block) {
 }
 
 static bool finishCluster(Cluster *cluster) {
-  FOR_EACH_WARP(warp, cluster)
-  if (warp->state != WARP_DONE)
-    return reportDeadlock(warp, findLaggard(warp));
+  FOR_EACH_WARP (warp, cluster)
+    if (warp->state != WARP_DONE)
+      return reportDeadlock(warp, findLaggard(warp));
   for (unsigned rank = 0; rank < cluster->launch->clusterSize; rank++)
     if (!checkExit(cluster, &cluster->blocks[rank]))
       return false;
@@ -198,7 +198,7 @@ bool clusterRun(Cluster *cluster, uint64_t number) {
   startCluster(cluster, number);
   for (bool moved = true; moved;) {
     moved = false;
-    FOR_EACH_WARP(warp, cluster) {
+    FOR_EACH_WARP (warp, cluster) {
       if (warp->state != WARP_READY && warp->state != WARP_DONE && !findLaggard(warp))
         release(warp);
       if (warp->state != WARP_READY)

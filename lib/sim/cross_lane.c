@@ -11,14 +11,14 @@ static const uint64_t garbageWord = SIM_GARBAGE & UINT32_MAX;
 bool warpCheckMask(const Warp *warp, size_t operand, const char *what) {
   const uint64_t *masks = warpOperand(warp, operand);
   uint64_t checked = 0;
-  FOR_EACH_LANE(lane, warp->active) {
+  FOR_EACH_LANE (lane, warp->active) {
     uint64_t mask = masks[lane];
     if (!hasLane(mask, lane))
       return warpFault(warp, lane, "a lane runs a %s whose mask 0x%08" PRIx64 " leaves it out",
                        what, mask);
     if (hasLane(checked, lane))
       continue;
-    FOR_EACH_LANE(other, mask & warp->present) {
+    FOR_EACH_LANE (other, mask & warp->present) {
       if (!hasLane(warp->active, other))
         return warpFault(warp, other, "a lane in the mask 0x%08" PRIx64 " never reaches this %s",
                          mask, what);
@@ -79,9 +79,9 @@ static uint64_t reduce(const Warp *warp, uint64_t lane) {
   if (lane != firstLane(members))
     return warpResult(warp, 0)[firstLane(members)];
   uint64_t total = operandOf(warp, 0, lane);
-  FOR_EACH_LANE(other, members & (members - 1))
-  total = laneApply(warp->instruction->function, total, operandOf(warp, 0, other), 0,
-                    warp->instruction->detail);
+  FOR_EACH_LANE (other, members & (members - 1))
+    total = laneApply(warp->instruction->function, total, operandOf(warp, 0, other), 0,
+                      warp->instruction->detail);
   return total;
 }
 
@@ -194,7 +194,7 @@ bool warpExchange(const Warp *warp) {
     return false;
   bool votes = opcode == SIM_VOTE || opcode == SIM_BALLOT;
   uint64_t ballot = votes ? warpTest(warp, warp->instruction->operandCount - 1U) : 0;
-  FOR_EACH_LANE(lane, warp->active)
-  warpResult(warp, 0)[lane] = resultOf(warp, lane, ballot);
+  FOR_EACH_LANE (lane, warp->active)
+    warpResult(warp, 0)[lane] = resultOf(warp, lane, ballot);
   return true;
 }

@@ -118,14 +118,14 @@ static Instruction *emitMove(Decoder *decoder, Register source) {
 static void emitEdge(Decoder *decoder, Flow *flow, LLVMBasicBlockRef from, LLVMBasicBlockRef to) {
   bool isBackEdge = mapGet(&flow->starts, to);
   ARRAY(Register) sources = {0};
-  FOR_EACH_PHI(phi, to) {
+  FOR_EACH_PHI (phi, to) {
     Leaves leaves = incoming(decoder, phi, from);
     for (size_t i = 0; i < leaves.count; i++)
       ARRAY_PUSH(decoder->scratch, sources,
                  isBackEdge ? emitMove(decoder, leaves.items[i])->registers[0] : leaves.items[i]);
   }
   size_t next = 0;
-  FOR_EACH_PHI(phi, to) {
+  FOR_EACH_PHI (phi, to) {
     Leaves leaves = decoderGet(decoder, phi);
     for (size_t i = 0; i < leaves.count && next < sources.count; i++)
       emitMove(decoder, sources.items[next++])->registers[0] = leaves.items[i];
@@ -201,7 +201,7 @@ static void decodeInstruction(Decoder *decoder, Flow *flow, LLVMValueRef instruc
 static void decodeBody(Decoder *decoder, LLVMValueRef function) {
   BlockArray blocks = orderBlocks(decoder->scratch, function);
   for (size_t i = 0; i < blocks.count; i++) {
-    FOR_EACH_PHI(phi, blocks.items[i]) {
+    FOR_EACH_PHI (phi, blocks.items[i]) {
       Leaves leaves = decoderDefine(decoder, phi);
       for (size_t k = 0; k < leaves.count; k++)
         leaves.items[k] = decoderNewRegister(decoder);
@@ -270,7 +270,7 @@ static void decodeModule(LLVMModuleRef module, const Chip *chip, Arena *arena, A
     *out_status = normStatusIsOk(*out_status) ? statusOutOfMemory() : *out_status;
   } else if (normStatusIsOk(*out_status = checkOrigin(scratch, module, chip))) {
     SiteTable sites = sitesRead(arena, module);
-    FOR_EACH_FUNCTION(function, module) {
+    FOR_EACH_FUNCTION (function, module) {
       if (!llvmIsKernel(function))
         continue;
       Program program = {arenaFormat(arena, "%s", llvmName(function)), chip, .sites = sites};

@@ -400,7 +400,6 @@ static const Form forms[] = {
     [LLVMFSub] = {decodeReal, LANE_FSUB},
     [LLVMFMul] = {decodeReal, LANE_FMUL},
     [LLVMFDiv] = {decodeReal, LANE_FDIV},
-    [LLVMFRem] = {decodeReal, LANE_FREM},
     [LLVMFPToSI] = {decodeToInteger, LANE_DOUBLE_TO_SIGNED},
     [LLVMFPToUI] = {decodeToInteger, LANE_DOUBLE_TO_UNSIGNED},
 };

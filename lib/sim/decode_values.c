@@ -146,7 +146,7 @@ static uint64_t placeConstant(Decoder *decoder, LLVMValueRef global) {
 void decoderPlaceLocals(Decoder *decoder, LLVMValueRef function) {
   size_t *end = &decoder->program->staticLocalBytes;
   for (int dynamic = 0; dynamic < 2; dynamic++) {
-    FOR_EACH_GLOBAL(global, LLVMGetGlobalParent(function)) {
+    FOR_EACH_GLOBAL (global, LLVMGetGlobalParent(function)) {
       if (llvmSpaceOf(global) != SPACE_LOCAL || !llvmIsUsedIn(global, function))
         continue;
       size_t size = LLVMABISizeOfType(decoder->layout, LLVMGlobalGetValueType(global));

@@ -77,8 +77,8 @@ static void runLanewise(const Warp *warp) {
   for (size_t i = 0; i < warp->launch->lanes; i += LANE_GROUP)
     instruction->function(out + i, a + i, b + i, c + i, instruction->detail);
   if (out != result) {
-    FOR_EACH_LANE(lane, warp->active)
-    result[lane] = spare[lane];
+    FOR_EACH_LANE (lane, warp->active)
+      result[lane] = spare[lane];
   }
 }
 
@@ -136,8 +136,8 @@ static bool step(Warp *warp) {
     runLanewise(warp);
     return true;
   case SIM_ID:
-    FOR_EACH_LANE(lane, warp->active)
-    warpResult(warp, 0)[lane] = idOf(warp, (SimId)warp->instruction->detail, lane);
+    FOR_EACH_LANE (lane, warp->active)
+      warpResult(warp, 0)[lane] = idOf(warp, (SimId)warp->instruction->detail, lane);
     return true;
   case SIM_JUMP:
     jump(warp, warp->active);
@@ -161,8 +161,8 @@ static bool step(Warp *warp) {
   case SIM_ASYNC_COPY:
     return warpStartCopies(warp);
   case SIM_ASYNC_COMMIT:
-    FOR_EACH_LANE(lane, warp->active)
-    warp->commits[lane]++;
+    FOR_EACH_LANE (lane, warp->active)
+      warp->commits[lane]++;
     return true;
   case SIM_ASYNC_WAIT:
     warpFinishCopies(warp);

@@ -150,7 +150,7 @@ bool warpAccess(Warp *warp) {
                    .alignment = instruction->detail,
                    .writes = instruction->opcode != SIM_LOAD};
   uint8_t *places[MAX_LANES];
-  FOR_EACH_LANE(lane, warp->active) {
+  FOR_EACH_LANE (lane, warp->active) {
     access.lane = lane;
     access.pointer = warpOperand(warp, 0)[lane];
     // Atomics do not race with each other, so local memory's history takes them as reads.
@@ -160,14 +160,14 @@ bool warpAccess(Warp *warp) {
   }
   for (size_t i = 0; stores && i < count; i++) {
     const uint64_t *values = warpOperand(warp, 1 + i);
-    FOR_EACH_LANE(lane, warp->active)
-    writeElement(places[lane] + i * size, size, values[lane]);
+    FOR_EACH_LANE (lane, warp->active)
+      writeElement(places[lane] + i * size, size, values[lane]);
   }
   for (size_t i = 0; !stores && i < count; i++) {
     uint64_t *values = warpResult(warp, i);
-    FOR_EACH_LANE(lane, warp->active)
-    values[lane] = access.writes ? update(warp, lane, places[lane])
-                                 : readElement(places[lane] + i * size, size);
+    FOR_EACH_LANE (lane, warp->active)
+      values[lane] = access.writes ? update(warp, lane, places[lane])
+                                   : readElement(places[lane] + i * size, size);
   }
   return true;
 }
@@ -214,9 +214,9 @@ static bool startCopy(Warp *warp, uint64_t lane) {
 bool warpStartCopies(Warp *warp) {
   if (!reserveCopies(warp))
     return false;
-  FOR_EACH_LANE(lane, warp->active)
-  if (!startCopy(warp, lane))
-    return false;
+  FOR_EACH_LANE (lane, warp->active)
+    if (!startCopy(warp, lane))
+      return false;
   return true;
 }
 

@@ -1,0 +1,34 @@
+// RUN: norm-opt %s --target=sm_80 --emit=ptx | FileCheck %s --check-prefixes=CHECK,OLD
+// RUN: norm-opt %s --target=sm_120 --emit=ptx | FileCheck %s --check-prefixes=CHECK,NEW
+// RUN: %if ptxas %{ norm-opt %s --target=sm_90 --emit=cubin -o %t.cubin %}
+
+// Each chip gets the oldest PTX that serves it.
+// OLD: .version 7.8
+// NEW: .version 8.7
+
+// The range of the thread id removes a mask that no thread fails.
+// CHECK-LABEL: .entry masked(
+// CHECK: .reqntid 224
+// CHECK-NOT: bra
+// CHECK: st.global
+llvm.func @masked(%y: !llvm.ptr<1>) attributes {nvvm.kernel, norm.threads = 224} {
+  %t = nvvm.read.ptx.sreg.tid.x : i32
+  %width = llvm.mlir.constant(224 : i32) : i32
+  %inside = llvm.icmp "slt" %t, %width : i32
+  llvm.cond_br %inside, ^store, ^end
+^store:
+  llvm.store %t, %y : i32, !llvm.ptr<1>
+  llvm.br ^end
+^end:
+  llvm.return
+}
+
+// Names that PTX cannot spell are respelt, and stay apart.
+// CHECK: .entry model_norm_0(
+// CHECK: .entry model_norm_0{{[0-9]+}}(
+// CHECK: .entry norm_1____exit_(
+// CHECK: .entry norm_WARP_SZ(
+llvm.func @"model.norm 0"() attributes {nvvm.kernel, norm.threads = 1} { llvm.return }
+llvm.func @"model/norm/0"() attributes {nvvm.kernel, norm.threads = 1} { llvm.return }
+llvm.func @"1(){\0Aexit;"() attributes {nvvm.kernel, norm.threads = 1} { llvm.return }
+llvm.func @WARP_SZ() attributes {nvvm.kernel, norm.threads = 1} { llvm.return }
