@@ -45,7 +45,7 @@ typedef struct Case {
   Arena arena;
   MlirModule module;
   ReferenceCall call;
-  NormArgument arguments[16];
+  NormArgument arguments[32];
 } Case;
 
 static inline int64_t countOf(const NormArgument *tensor) {

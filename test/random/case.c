@@ -1,0 +1,202 @@
+#include "case.h"
+
+#include "tools/common/tool.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PIN_ATTEMPTS = 3 };
+
+// Layouts
+
+static void layOut(NormArgument *tensor, const int *order, int64_t step, int64_t padding) {
+  for (int i = tensor->rank - 1; i >= 0; i--) {
+    int64_t size = tensor->sizes[order[i]];
+    tensor->strides[order[i]] = step;
+    step = step * (size ? size : 1) + padding;
+  }
+}
+
+static void drawLayout(Random *random, bool mayRepeat, NormArgument *tensor, int64_t *out_offset) {
+  static const int offsets[] = {1, 1, 2, 3, 4, 8, 9};
+  static const int paddings[] = {1, 2, 3, 8, 8, 16, 64};
+  int order[NORM_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7};
+  *out_offset = randomChance(random, 30) ? RANDOM_OF(random, offsets) : 0;
+  if (tensor->rank > 1 && randomChance(random, 15)) {
+    int i = randomIn(random, 0, tensor->rank - 2);
+    order[i] = tensor->rank - 1;
+    order[tensor->rank - 1] = i;
+  }
+  int64_t step = randomChance(random, 10) ? randomIn(random, 2, 3) : 1;
+  layOut(tensor, order, step, randomChance(random, 40) ? RANDOM_OF(random, paddings) : 0);
+  if (mayRepeat && tensor->rank > 0 && randomChance(random, 15))
+    tensor->strides[randomIn(random, 0, tensor->rank - 1)] = 0;
+}
+
+static void drawLayouts(Case *c) {
+  const NormSignature *signature = normProgramGetSignature(c->program);
+  Random outline = recipeRandom(&c->recipe, PART_INPUT_LAYOUTS);
+  int share = 50 * randomIn(&outline, 0, 2);
+  for (size_t i = 0; i < c->argumentCount; i++) {
+    const NormParameter *parameter = normSignatureGetParameter(signature, i);
+    bool isInput = i < c->inputCount;
+    Random random = {randomWord(&outline)};
+    if (parameter->overwrites >= 0) {
+      c->arguments[i] = c->arguments[parameter->overwrites];
+      c->offsets[i] = c->offsets[parameter->overwrites];
+    } else if (parameter->rank >= 0 && randomChance(&random, share) &&
+               recipeHas(&c->recipe, isInput ? PART_INPUT_LAYOUTS : PART_RESULT_LAYOUTS)) {
+      drawLayout(&random, isInput && parameter->overwrittenBy < 0, &c->arguments[i],
+                 &c->offsets[i]);
+    }
+  }
+}
+
+static NormStatus shapeArguments(Case *c) {
+  const NormSignature *signature = normProgramGetSignature(c->program);
+  c->inputCount = normSignatureGetInputCount(signature);
+  c->argumentCount = normSignatureGetParameterCount(signature);
+  for (size_t i = 0; i < c->inputCount; i++) {
+    const Input *input = &c->source.inputs[i];
+    NormElementType element = normSignatureGetParameter(signature, i)->element;
+    c->arguments[i] = input->rank < 0
+                          ? (NormArgument){.element = element, .rank = NORM_RANK_SCALAR}
+                          : normArgumentTensor(NULL, element, input->rank, input->sizes, NULL);
+  }
+  return normSignatureInferResults(signature, c->arguments, c->argumentCount);
+}
+
+// Options and pins
+
+static bool hasClusters(const NormDeviceInfo *device) {
+  return !strncmp(device->target, "sm_", 3) && strtol(device->target + 3, NULL, 10) >= 90;
+}
+
+static void pinField(Case *c, Random *random, int percent, const char *name, int value) {
+  if (randomChance(random, percent))
+    wordAppend(&c->pin, "%s%s=%d", *c->pin.text ? "," : "", name, value);
+}
+
+static void drawPin(Case *c, const NormDeviceInfo *device, Random *random) {
+  static const char *const kinds[] = {"resident", "looped", "split", "cluster"};
+  static const int threads[] = {1, 2, 4, 8, 16, 32, 32, 64, 64, 96, 128, 128, 224, 256, 800, 1024};
+  int kind = randomChance(random, 75) ? randomIn(random, 0, 2 + hasClusters(device)) : -1;
+  c->pin = kind < 0 ? (Word){""} : wordOf("kind=%s", kinds[kind]);
+  pinField(c, random, 50, "threads", RANDOM_OF(random, threads));
+  pinField(c, random, 25, "rows", randomIn(random, 1, 8));
+  pinField(c, random, 20, "vector", 1 << randomIn(random, 0, 3));
+  pinField(c, random, 25, "unroll", randomIn(random, 1, 5));
+  pinField(c, random, kind == 2 ? 60 : 0, "split", randomIn(random, 2, 9));
+  pinField(c, random, kind == 3 ? 60 : 0, "cluster", 1 << randomIn(random, 1, 3));
+  pinField(c, random, 15, "blocks", randomIn(random, 1, 7));
+  pinField(c, random, 10, "stages", randomIn(random, 1, 3));
+  c->options.schedule = *c->pin.text ? c->pin.text : NULL;
+}
+
+bool caseRedrawPin(Case *c, const NormDeviceInfo *device, int attempt) {
+  if (!c->options.schedule) {
+    bool limited = c->options.maxLocalMemory != 0;
+    c->options.maxLocalMemory = 0;
+    return limited;
+  }
+  Random random = recipeRandom(&c->recipe, PART_PIN);
+  random.state += (uint64_t)attempt + 1;
+  c->options.schedule = NULL;
+  if (attempt < PIN_ATTEMPTS)
+    drawPin(c, device, &random);
+  return true;
+}
+
+static void drawOptions(Case *c, const NormDeviceInfo *device) {
+  c->options = (NormCompileOptions){.structSize = sizeof c->options,
+                                    .target = device->target,
+                                    .processors = device->processors,
+                                    .simulate = device->kind == NORM_DEVICE_KIND_SIMULATOR};
+  Random random = recipeRandom(&c->recipe, PART_OPTIONS);
+  if (recipeHas(&c->recipe, PART_OPTIONS)) {
+    c->options.batchInvariant = randomChance(&random, 10);
+    c->options.dependentLaunch = randomChance(&random, 10) && hasClusters(device);
+    c->options.maxLocalMemory = randomChance(&random, 10) ? 4096 << randomIn(&random, 0, 4) : 0;
+    c->forAnyArguments = randomChance(&random, 10);
+  }
+  random = recipeRandom(&c->recipe, PART_PIN);
+  if (recipeHas(&c->recipe, PART_PIN) && randomChance(&random, 50))
+    drawPin(c, device, &random);
+}
+
+NormStatus caseCreate(const Recipe *recipe, const NormDeviceInfo *device, Case *out_case) {
+  *out_case = (Case){.recipe = *recipe};
+  randomProgramCreate(recipe, &out_case->source);
+  const char *text = out_case->source.text;
+  if (!text)
+    toolFail("out of memory");
+  NormProgramOptions options = {.structSize = sizeof options, .sourceName = "<stdin>"};
+  TOOL_TRY(normProgramCreate(text, strlen(text), &options, &out_case->program));
+  TOOL_TRY(shapeArguments(out_case));
+  drawLayouts(out_case);
+  drawOptions(out_case, device);
+  return normStatusOk();
+}
+
+void caseDestroy(Case *c) {
+  normProgramRelease(c->program);
+  free(c->source.text);
+}
+
+// The command
+
+static void printList(FILE *out, const char *flag, const char *name, const int64_t *values,
+                      int count, const char *separator) {
+  (void)fprintf(out, " --%s %s=", flag, name);
+  for (int i = 0; i < count; i++)
+    (void)fprintf(out, "%s%" PRId64, i ? separator : "", values[i]);
+}
+
+static void printLayout(FILE *out, const Case *c, size_t index) {
+  const NormParameter *parameter =
+      normSignatureGetParameter(normProgramGetSignature(c->program), index);
+  const NormArgument *tensor = &c->arguments[index];
+  if (parameter->rank < 0 || parameter->overwrites >= 0)
+    return;
+  NormArgument packed =
+      normArgumentTensor(NULL, tensor->element, tensor->rank, tensor->sizes, NULL);
+  if (memcmp(packed.strides, tensor->strides, (size_t)tensor->rank * sizeof(int64_t)) != 0)
+    printList(out, "strides", parameter->name, tensor->strides, tensor->rank, ",");
+  if (c->offsets[index])
+    printList(out, "offset", parameter->name, &c->offsets[index], 1, "");
+}
+
+static void printOptions(FILE *out, const NormCompileOptions *options) {
+  if (options->schedule)
+    (void)fprintf(out, " --schedule %s", options->schedule);
+  if (options->maxLocalMemory)
+    (void)fprintf(out, " --max-local-memory %" PRId64, options->maxLocalMemory);
+  (void)fputs(options->batchInvariant ? " --batch-invariant" : "", out);
+  (void)fputs(options->dependentLaunch ? " --dependent-launch" : "", out);
+}
+
+char *caseDescribe(const Case *c, const NormDeviceInfo *device) {
+  char *text = NULL;
+  size_t length = 0;
+  FILE *out = open_memstream(&text, &length);
+  if (!out)
+    toolFail("out of memory");
+  if (c->forAnyArguments)
+    (void)fputs("# The case was compiled for any arguments; norm-run specializes for these.\n",
+                out);
+  (void)fprintf(out, "norm-run - --check --device %s --seed %" PRIu64, device->name,
+                c->recipe.seed);
+  for (int i = 0; i < c->source.inputCount; i++) {
+    const Input *input = &c->source.inputs[i];
+    if (strchr(input->type.text, '?'))
+      printList(out, "shape", wordOf("arg%d", i).text, input->sizes, input->rank, "x");
+  }
+  for (size_t i = 0; i < c->argumentCount; i++)
+    printLayout(out, c, i);
+  printOptions(out, &c->options);
+  (void)fprintf(out, " <<'END'\n%sEND\n", c->source.text);
+  if (fclose(out) != 0)
+    toolFail("out of memory");
+  return text;
+}

@@ -1,0 +1,241 @@
+#include "program.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// The domain
+
+static int64_t drawSize(Random *random, int64_t most) {
+  static const int widths[] = {64,   128,  256,  384,  768,   1024,  1152,
+                               2048, 2880, 4096, 7168, 16384, 50257, 131072};
+  int roll = randomIn(random, 0, 99);
+  int bits = randomIn(random, 0, 63 - __builtin_clzll((uint64_t)most));
+  int64_t size = randomIn(random, 1 << bits, 2 << bits);
+  if (roll < 2)
+    return 0;
+  if (roll < 8)
+    return 1;
+  if (roll < 25)
+    size = ((int64_t)1 << bits) + randomIn(random, -1, 1);
+  else if (roll < 45)
+    size = (size + 7) / 8 * 8;
+  for (int attempt = 0; roll >= 75 && attempt < 3; attempt++) {
+    int width = RANDOM_OF(random, widths);
+    size = width <= most ? width : size;
+  }
+  return size < 1 ? 1 : (size > most ? most : size);
+}
+
+// Columns come first, so that they are the wide ones.
+static void drawSizes(Writer *w) {
+  int64_t room = w->recipe->maxElements;
+  for (int turn = 0; turn < 2 * w->rank; turn++) {
+    int d = w->rank - 1 - turn % w->rank;
+    if ((w->columns >> d & 1) != (turn < w->rank))
+      continue;
+    Random random = recipeRandom(w->recipe, PART_SIZE + d);
+    w->sizes[d] = drawSize(&random, room);
+    room /= w->sizes[d] ? w->sizes[d] : 1;
+    if (!recipeHas(w->recipe, PART_SIZE + d))
+      w->sizes[d] = 2;
+  }
+  Random random = recipeRandom(w->recipe, PART_DYNAMIC_SIZES);
+  int share = 50 * randomIn(&random, 0, 2);
+  for (int d = 0; d < w->rank; d++)
+    w->dynamic[d] = recipeHas(w->recipe, PART_DYNAMIC_SIZES) && randomChance(&random, share);
+}
+
+static void drawGroups(Writer *w) {
+  static const int factors[] = {2, 3, 4, 8, 16, 32, 128};
+  int dim = randomChance(&w->random, 60) ? w->rank - 1 : randomIn(&w->random, 0, w->rank - 1);
+  int64_t factor = RANDOM_OF(&w->random, factors);
+  int fixed = randomChance(&w->random, 50) ? DIM_MEMBER : DIM_GROUP;
+  w->groupedDim = -1;
+  if (randomChance(&w->random, 60) || w->sizes[dim] < factor)
+    return;
+  int other = DIM_GROUP + DIM_MEMBER - fixed;
+  w->groupedDim = dim;
+  w->sizes[fixed] = factor;
+  w->sizes[other] = w->sizes[dim] / factor;
+  w->sizes[dim] = w->sizes[other] * factor;
+  w->dynamic[other] = w->dynamic[dim];
+  if (w->columns >> dim & 1)
+    w->columns |= 1U << DIM_MEMBER | 1U << DIM_GROUP;
+  if (w->columns >> dim & 1)
+    w->innerColumns = 1U << DIM_MEMBER;
+  // The columns of a group norm.
+  if (dim > 0 && !w->dynamic[DIM_GROUP] && randomChance(&w->random, 40))
+    w->columns = w->innerColumns = (((1U << w->rank) - 2) & ~(1U << dim)) | 1U << DIM_MEMBER;
+}
+
+static Value drawDomain(Writer *w) {
+  static const int ranks[] = {1, 2, 2, 2, 2, 3, 3, 3, 4};
+  static const NormElementType types[] = {NORM_BF16, NORM_BF16, NORM_F16, NORM_F32, NORM_F32};
+  w->rank = RANDOM_OF(&w->random, ranks);
+  w->columns = (unsigned)randomIn(&w->random, 1, (1 << w->rank) - 1);
+  if (randomChance(&w->random, 60))
+    w->columns = 1U << (w->rank - 1);
+  w->innerColumns = w->columns & (unsigned)randomIn(&w->random, 0, (1 << w->rank) - 1);
+  w->mixesAxes = randomChance(&w->random, 10);
+  w->favourite = randomChance(&w->random, 2) ? NORM_F64 : RANDOM_OF(&w->random, types);
+  drawSizes(w);
+  drawGroups(w);
+  return (Value){.element = w->favourite, .rank = w->rank, .dims = {0, 1, 2, 3}, .magnitude = 20};
+}
+
+// Results
+
+// The first argument, where the program overwrites all of it or a slice.
+typedef struct Target {
+  Value value;
+  Word slice;
+} Target;
+
+static void giveInPlace(Writer *w, const Target *target, Value value) {
+  Input *input = &w->inputs[0];
+  value = writeAligned(w, writeConversion(w, value, target->value.element), target->value);
+  if (*target->slice.text)
+    value = writeOp(w, value, "tensor.insert_slice %%v%d into %%v%d%s : %s into %s", value.id,
+                    input->id, target->slice.text, typeOf(w, value).text, input->type.text);
+  if (randomChance(&w->random, 85))
+    input->overwrittenBy = w->resultCount;
+  writerAddResult(w, value.id, input->type);
+}
+
+static void giveFlattened(Writer *w, Value value) {
+  int64_t count = 1;
+  bool dynamic = false;
+  for (int i = 0; i < value.rank; i++) {
+    count *= valueSize(w, value, i);
+    dynamic = dynamic || valueIsDynamic(w, value, i);
+  }
+  Word type = wordOf("tensor<%sx%s>", dynamic ? "?" : wordOf("%lld", (long long)count).text,
+                     normElementTypeGetName(value.element));
+  Value flat = writeOp(w, value, "tensor.collapse_shape %%v%d [%s] : %s into %s", value.id,
+                       axesList((1U << value.rank) - 1).text, typeOf(w, value).text, type.text);
+  writerAddResult(w, flat.id, type);
+}
+
+static void giveResult(Writer *w, Value value) {
+  int roll =
+      recipeHas(w->recipe, PART_RESULT_VIEWS) && value.rank > 1 ? randomIn(&w->random, 0, 99) : 99;
+  if (roll < 6) {
+    giveFlattened(w, value);
+    return;
+  }
+  Value swapped = value;
+  if (roll < 12) {
+    swapped.dims[0] = value.dims[1];
+    swapped.dims[1] = value.dims[0];
+  }
+  value = writeTranspose(w, value, swapped.dims);
+  writerAddResult(w, value.id, typeOf(w, value));
+}
+
+// What no step used, newest first, and now and then something that one did.
+static void giveResults(Writer *w, const Target *target) {
+  for (int i = w->listedCount - 1; i >= 0 && w->resultCount < MAX_RESULTS; i--) {
+    Value value = writeCollapse(w, w->listed[i]);
+    if (w->used[i] && !randomChance(&w->random, 10))
+      continue;
+    if (target && valueFitsIn(value, target->value) && value.id != target->value.id) {
+      giveInPlace(w, target, value);
+      target = NULL;
+    } else {
+      giveResult(w, value);
+    }
+  }
+  if (w->resultCount == 0)
+    giveResult(w, w->listed[w->listedCount - 1]);
+}
+
+static void dropOmittedResults(Writer *w) {
+  for (int i = w->resultCount - 1; i >= 0 && w->resultCount > 1; i--) {
+    int *overwrittenBy = &w->inputs[0].overwrittenBy;
+    if (recipeHas(w->recipe, PART_RESULT + i))
+      continue;
+    memmove(&w->results[i], &w->results[i + 1], (size_t)(--w->resultCount - i) * sizeof(Result));
+    *overwrittenBy = *overwrittenBy == i ? -1 : *overwrittenBy - (*overwrittenBy > i);
+  }
+}
+
+// The function
+
+static Target drawTarget(Writer *w, Value domain) {
+  Target target = {domain, {""}};
+  if (randomChance(&w->random, 35) && valueCanBeSliced(w, domain)) {
+    target.value = writeSlicedInput(w, domain, &target.slice);
+    return target;
+  }
+  target.value = writePlainInput(w, domain);
+  return target;
+}
+
+static void writeBody(Writer *w) {
+  w->random = recipeRandom(w->recipe, PART_OUTLINE);
+  int stepCount = randomIn(&w->random, 1, randomChance(&w->random, 30) ? MAX_STEPS : 5);
+  Value domain = drawDomain(w);
+  w->random = recipeRandom(w->recipe, PART_IN_PLACE);
+  bool inPlace = recipeHas(w->recipe, PART_IN_PLACE) && randomChance(&w->random, 20);
+  Target target = inPlace ? drawTarget(w, domain) : (Target){writeInput(w, domain), {""}};
+  writerList(w, target.value);
+  for (int i = 0; i < stepCount; i++) {
+    w->random = recipeRandom(w->recipe, PART_STEP + i);
+    if (recipeHas(w->recipe, PART_STEP + i))
+      writeStep(w);
+  }
+  w->random = recipeRandom(w->recipe, PART_RESULT);
+  giveResults(w, inPlace ? &target : NULL);
+  dropOmittedResults(w);
+}
+
+static void printResultTypes(FILE *out, const Writer *w) {
+  for (int i = 0; i < w->resultCount; i++)
+    (void)fprintf(out, "%s%s", i ? ", " : "", w->results[i].type.text);
+}
+
+static void printFunction(FILE *out, const Writer *w, const char *body) {
+  (void)fputs("func.func @random(", out);
+  for (int i = 0; i < w->inputCount; i++) {
+    const Input *input = &w->inputs[i];
+    (void)fprintf(out, "%s%%v%d: %s", i ? ", " : "", input->id, input->type.text);
+    if (input->overwrittenBy >= 0)
+      (void)fprintf(out, " {norm.overwritten_by = %d}", input->overwrittenBy);
+  }
+  (void)fputs(") -> (", out);
+  printResultTypes(out, w);
+  (void)fprintf(out, ") {\n%s  return ", body);
+  for (int i = 0; i < w->resultCount; i++)
+    (void)fprintf(out, "%s%%v%d", i ? ", " : "", w->results[i].id);
+  (void)fputs(" : ", out);
+  printResultTypes(out, w);
+  (void)fputs("\n}\n", out);
+}
+
+// In a row program, the sets of dimensions that reductions remove lie within each other.
+static bool reductionsNest(uint64_t sets) {
+  for (unsigned a = 0; a < 64; a++)
+    for (unsigned b = 0; b < a; b++)
+      if (sets >> a & sets >> b & 1 && (b & ~a))
+        return false;
+  return __builtin_popcountll(sets) <= 3;
+}
+
+void randomProgramCreate(const Recipe *recipe, RandomProgram *out_program) {
+  char *body = NULL;
+  size_t length = 0;
+  Writer w = {.recipe = recipe, .body = open_memstream(&body, &length)};
+  out_program->text = NULL;
+  if (!w.body)
+    return;
+  writeBody(&w);
+  FILE *out = fclose(w.body) == 0 ? open_memstream(&out_program->text, &length) : NULL;
+  if (out) {
+    printFunction(out, &w, body);
+    (void)fclose(out);
+  }
+  free(body);
+  memcpy(out_program->inputs, w.inputs, sizeof w.inputs);
+  out_program->inputCount = w.inputCount;
+  out_program->mayBeRefused = w.mixesAxes || !reductionsNest(w.reducedSets);
+}

@@ -1,0 +1,16 @@
+// A random row program, and the shapes to call it with.
+#ifndef NORM_TEST_RANDOM_PROGRAM_H
+#define NORM_TEST_RANDOM_PROGRAM_H
+
+#include "writer.h"
+
+typedef struct RandomProgram {
+  char *text; ///< The caller frees it. NULL if memory ran out.
+  Input inputs[MAX_INPUTS];
+  int inputCount;
+  bool mayBeRefused; ///< Its reductions cross each other, so it need not be a row program.
+} RandomProgram;
+
+void randomProgramCreate(const Recipe *recipe, RandomProgram *out_program);
+
+#endif

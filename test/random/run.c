@@ -1,0 +1,132 @@
+// Runs a case. Each tensor has an allocation of its own, with poison around and between its
+// elements, and a host copy of that from before and after the launch.
+#include "case.h"
+
+#include "tools/common/tool.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { POISON = 0xff, TRAILING_BYTES = 64 };
+
+typedef struct Buffer {
+  size_t size; ///< 0 for a scalar, and for a result that overwrites an input.
+  char *before;
+  char *after;
+  void *device;
+} Buffer;
+
+typedef struct Run {
+  const Case *c;
+  NormDevice *device;
+  NormStream stream;
+  NormFunction *function;
+  Buffer buffers[MAX_ARGUMENTS];
+  NormArgument host[MAX_ARGUMENTS]; ///< The inputs from before, and the results from after.
+  NormArgument onDevice[MAX_ARGUMENTS];
+} Run;
+
+static const NormParameter *parameterOf(const Run *run, size_t index) {
+  return normSignatureGetParameter(normProgramGetSignature(run->c->program), index);
+}
+
+static Buffer *bufferOf(Run *run, size_t index) {
+  int32_t overwritten = parameterOf(run, index)->overwrites;
+  return &run->buffers[overwritten >= 0 ? (size_t)overwritten : index];
+}
+
+static NormStatus allocate(Run *run, size_t index) {
+  const NormArgument *tensor = &run->c->arguments[index];
+  run->host[index] = run->onDevice[index] = *tensor;
+  if (tensor->rank == NORM_RANK_SCALAR)
+    return normStatusOk();
+  size_t offset = (size_t)run->c->offsets[index] * normElementTypeGetSize(tensor->element);
+  Buffer *buffer = bufferOf(run, index);
+  if (!buffer->size) {
+    buffer->size = offset + (size_t)normArgumentGetSpanBytes(tensor) + TRAILING_BYTES;
+    buffer->before = memset(toolAllocateZeroed(buffer->size, 1), POISON, buffer->size);
+    buffer->after = toolAllocateZeroed(buffer->size, 1);
+    TOOL_TRY(normDeviceAllocate(run->device, buffer->size, &buffer->device));
+  }
+  run->host[index].data = (index < run->c->inputCount ? buffer->before : buffer->after) + offset;
+  run->onDevice[index].data = (char *)buffer->device + offset;
+  return normStatusOk();
+}
+
+static NormStatus compile(Run *run) {
+  const Case *c = run->c;
+  NormExecutable *executable = NULL;
+  TOOL_TRY(normProgramCompile(c->program, &c->options, c->forAnyArguments ? NULL : run->onDevice,
+                              c->forAnyArguments ? 0 : c->argumentCount, &executable));
+  NormStatus status = normFunctionCreate(run->device, executable, NULL, &run->function);
+  normExecutableRelease(executable);
+  return status;
+}
+
+static NormStatus launch(Run *run) {
+  size_t count = run->c->argumentCount;
+  for (size_t i = 0; i < count; i++) {
+    const Buffer *buffer = &run->buffers[i];
+    if (run->host[i].rank == NORM_RANK_SCALAR)
+      run->onDevice[i] = run->host[i];
+    if (buffer->size)
+      TOOL_TRY(
+          normDeviceWrite(run->device, run->stream, buffer->device, buffer->before, buffer->size));
+  }
+  TOOL_TRY(normFunctionLaunch(run->function, run->stream, run->onDevice, count));
+  TOOL_TRY(normStreamSynchronize(run->device, run->stream));
+  for (const Buffer *buffer = run->buffers; buffer < run->buffers + count; buffer++)
+    if (buffer->size)
+      TOOL_TRY(
+          normDeviceRead(run->device, run->stream, buffer->after, buffer->device, buffer->size));
+  return normStatusOk();
+}
+
+// Puts the bytes of a result's elements back as they were before the launch.
+static void undoWrites(Buffer *buffer, const NormArgument *result) {
+  int64_t size = (int64_t)normElementTypeGetSize(result->element);
+  int64_t count = normArgumentGetElementCount(result);
+  for (int64_t i = 0; i < count; i++) {
+    int64_t place = (char *)result->data - buffer->after, rest = i;
+    for (int d = result->rank - 1; d >= 0; rest /= result->sizes[d--])
+      place += rest % result->sizes[d] * result->strides[d] * size;
+    memcpy(buffer->after + place, buffer->before + place, (size_t)size);
+  }
+}
+
+static NormStatus checkOtherBytes(Run *run) {
+  for (size_t i = run->c->inputCount; i < run->c->argumentCount; i++)
+    undoWrites(bufferOf(run, i), &run->host[i]);
+  for (size_t i = 0; i < run->c->argumentCount; i++) {
+    const Buffer *buffer = &run->buffers[i];
+    if (buffer->size && memcmp(buffer->before, buffer->after, buffer->size) != 0)
+      return normStatusCreate(NORM_CHECK_FAILED,
+                              "bytes that belong to no result changed in the allocation of %s",
+                              parameterOf(run, i)->name);
+  }
+  return normStatusOk();
+}
+
+static NormStatus perform(Run *run) {
+  const Case *c = run->c;
+  NormCheckOptions options = {.structSize = sizeof options, .seed = c->recipe.seed, .threads = 1};
+  for (size_t i = 0; i < c->argumentCount; i++)
+    TOOL_TRY(allocate(run, i));
+  TOOL_TRY(compile(run));
+  TOOL_TRY(normProgramFillInputs(c->program, &options, run->host, c->argumentCount, NULL));
+  TOOL_TRY(launch(run));
+  TOOL_TRY(normProgramCheck(c->program, &options, run->host, c->argumentCount));
+  return checkOtherBytes(run);
+}
+
+NormStatus caseRun(const Case *c, NormDevice *device, NormStream stream) {
+  Run run = {.c = c, .device = device, .stream = stream};
+  NormStatus status = perform(&run);
+  normFunctionDestroy(run.function);
+  for (size_t i = 0; i < c->argumentCount; i++) {
+    normDeviceFree(device, run.buffers[i].device);
+    free(run.buffers[i].before);
+    free(run.buffers[i].after);
+  }
+  return status;
+}
