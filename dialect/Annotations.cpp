@@ -58,6 +58,7 @@ constexpr Annotation annotations[] = {
     {"norm.reason", "func.func", string},
     {"norm.signature", "func.func", string},
     {"norm.requires", "func.func", strings},
+    {"norm.guard", "func.func", strings},
     {"norm.name", "an argument", string},
     {"norm.overwritten_by", "an argument", count},
     {"norm.name", "a result", string},

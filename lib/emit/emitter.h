@@ -1,0 +1,168 @@
+// The one emitter behind every schedule.
+//
+// A block takes some rows. A row is a list of pieces (a body of vectors and its single-element
+// edges, or the chunks of a loop), and a program is a list of passes, each ending in the reductions
+// that the next one needs. All tiles of a part share one layout; a value has extent 1 along
+// whatever it does not depend on, and is stretched only where it meets one that does.
+#ifndef NORM_EMIT_EMITTER_H
+#define NORM_EMIT_EMITTER_H
+
+#include "lib/ir/arith_ops.h"
+#include "lib/ir/scf_ops.h"
+#include "lib/schedule/scheduled.h"
+
+typedef ARRAY(MlirValue) ValueArray;
+
+/// The kernel being built. It gains an argument whenever a value from the host is first needed.
+typedef struct Kernel {
+  MlirOperation op;
+  StringArray arguments;
+  Map values; // From a Size to its argument.
+} Kernel;
+
+/// A set of elements that the block holds at once: a tile, and where it lies in the domain.
+typedef struct Piece {
+  TileShape shape;
+  int64_t vector;
+  MlirValue *coordinates[GROUP_COUNT]; // An i64 for each dimension; of a vector's first element.
+  MlirValue masks[GROUP_COUNT];        // Null where everything is inside.
+  MlirValue *values;                   // By node id: what has been computed.
+  MlirValue *sums;                     // By output: accumulators that are held in registers.
+} Piece;
+
+enum { MAX_PIECES = 2 };
+
+typedef struct Pieces {
+  Piece items[MAX_PIECES];
+  size_t count;
+} Pieces;
+
+typedef struct Emitter {
+  Builder *b;
+  Arena *arena;
+  Sizes *sizes;
+  Kernel *kernel;
+  const Plan *plan;
+  const Schedule *schedule;
+  Geometry geometry;
+  Passes passes;
+  MlirAttribute layout;
+
+  /// The block's current rows, and the values that have one element for each. Rows past the end
+  /// repeat the last one, so that only stores need their mask.
+  Piece rows;
+  MlirValue rowIndex; // Counts steps of GROUP_ROWS.
+  MlirValue head;     // The elements before each row's body, or null.
+  MlirValue share;    // An i64: this block's place among those that split a row or walk the rows.
+  MlirValue step;     // While walking: which rows these are.
+} Emitter;
+
+// tiles.c: arithmetic that stretches its operands as needed
+
+MlirType tileType(Emitter *e, const TileShape *shape, MlirType element);
+MlirValue tileStretch(Emitter *e, MlirValue x, const TileShape *shape);
+/// Stretches values, of which any may be null or a scalar, to one shape.
+void tileStretchAll(Emitter *e, MlirValue *values, size_t count);
+MlirValue tileBinary(Emitter *e, const char *name, MlirValue x, MlirValue y);
+MlirValue tileBinaryInt(Emitter *e, const char *name, MlirValue x, int64_t y);
+/// A null value is 0, and true.
+MlirValue tileAdd(Emitter *e, MlirValue x, MlirValue y);
+MlirValue tileAnd(Emitter *e, MlirValue x, MlirValue y);
+MlirValue tileCompare(Emitter *e, IntPredicate predicate, MlirValue x, MlirValue y);
+MlirValue tileIsZero(Emitter *e, MlirValue x);
+/// `x` if the mask is null.
+MlirValue tileSelect(Emitter *e, MlirValue mask, MlirValue x, MlirValue y);
+/// The index along one dimension of the given extent.
+MlirValue tileIota(Emitter *e, int dimension, int64_t extent, MlirType element);
+/// A constant, or a kernel argument that the host works out.
+MlirValue emitSize(Emitter *e, Size size);
+MlirValue emitScalar(Emitter *e, Size size, MlirType type);
+MlirValue emitPointer(Emitter *e, Size address, MlirType element);
+/// A value equal to `x` that no compiler can merge with it, nor with that of another `salt`.
+MlirValue emitFreshCopy(Emitter *e, MlirValue x, int salt);
+
+// pieces.c
+
+/// Moves to step `step` of the rows. `mayOverrun` allows a step past the last one.
+void enterRows(Emitter *e, MlirValue step, bool mayOverrun);
+void enterKeptRow(Emitter *e, MlirValue index);
+/// The chunk of the current rows with this number; a null number is the first and only one.
+Piece pieceOfChunk(Emitter *e, MlirValue number);
+/// The elements outside the rows' bodies, if the geometry has any.
+Piece pieceOfEdges(Emitter *e);
+/// All of a resident row.
+Pieces piecesOfRow(Emitter *e);
+/// The extents of a value that spans the rows and whatever columns `axes` has.
+TileShape pieceShape(Emitter *e, const Piece *piece, AxisSet axes);
+/// The mask of the column groups that `axes` touches.
+MlirValue pieceMask(Emitter *e, const Piece *piece, AxisSet axes);
+/// The index along the threads and repeats of a tile with `repeats` repeats.
+MlirValue chunkIota(Emitter *e, int64_t repeats, MlirType element);
+
+// memory.c
+
+/// In elements.
+MlirValue emitOffsets(Emitter *e, const Piece *piece, const Access *access);
+MlirValue emitLoad(Emitter *e, const Piece *piece, const Access *access, MlirValue mask,
+                   MlirValue other);
+/// Stores an output's value, or an accumulator's value for this block, where `mask` allows.
+void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue value,
+               MlirValue mask);
+
+// evaluate.c
+
+/// Computes `roots`, and whatever they need that the piece and its rows do not have yet. With the
+/// rows for a piece, it computes only what is not in a piece.
+void evaluate(Emitter *e, Piece *piece, NodeArray roots);
+MlirValue valueOf(Emitter *e, const Piece *piece, const Node *node);
+/// The op of `node`, on other inputs.
+MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs);
+
+// reduce.c
+
+/// The row reductions that a pass gathers.
+NodeArray reductionsOf(Emitter *e, int pass);
+/// What a piece adds to a reduction, with each vector already combined.
+ReducePiece reducePieceOf(Emitter *e, const Piece *piece, const Node *reduce, MlirValue value);
+/// Reduces along a run of the tile's dimensions; the groups' types are filled in.
+MlirOperation reduceAlong(Emitter *e, ReduceGroup *groups, size_t count, int first, int end);
+MlirValue reduceOne(Emitter *e, ReduceKind kind, ReducePiece piece, int first, int end);
+
+// outputs.c
+
+/// The pass that emits an output; that of one which is in no piece is after the last.
+int outputPass(Emitter *e, const Output *output);
+/// What a pass computes in each piece: its outputs' values and its reductions' inputs.
+NodeArray rootsOf(Emitter *e, int pass);
+/// Stores or accumulates the outputs of a pass, whose values `piece` has.
+void emitOutputs(Emitter *e, Piece *piece, int pass);
+void emitRowOutputs(Emitter *e);
+/// Combines an accumulator across the block's rows.
+MlirValue sumOverBlock(Emitter *e, const Output *output, MlirValue value, MlirValue mask);
+
+// resident.c
+
+/// Whether all the rows that a block meets have the same values of this load.
+bool isSharedLoad(Emitter *e, const Node *node);
+NodeArray listLoads(Emitter *e, bool shared);
+/// Runs all passes over pieces that have their loads.
+void emitResidentPasses(Emitter *e, Pieces *pieces);
+void emitResident(Emitter *e);
+
+// looped.c
+
+void emitLooped(Emitter *e);
+/// The kernel that runs pass `pass` of a split schedule, or that only finishes the one before.
+/// `partials` has, by node id, the address of each reduction's partial results.
+void emitSplit(Emitter *e, int pass, const Size *partials);
+/// How many chunks a row has; at least one.
+Size chunkCount(Emitter *e);
+
+// walk.c
+
+/// A block that stays alive across rows; `block` counts clusters.
+void emitWalk(Emitter *e, MlirValue block);
+/// The steps that it takes to cover GROUP_ROWS.
+Size rowStepCount(Emitter *e);
+
+#endif

@@ -1,0 +1,118 @@
+// Turns the graph's nodes into tile ops, each once for a piece.
+#include "lib/emit/emitter.h"
+
+#include <string.h>
+
+static MlirValue *slotOf(Emitter *e, const Piece *piece, const Node *node) {
+  return &(e->plan->inPiece[node->id] ? piece : &e->rows)->values[node->id];
+}
+
+MlirValue valueOf(Emitter *e, const Piece *piece, const Node *node) {
+  return *slotOf(e, piece, node);
+}
+
+// Whether a multiply and an add are fused depends on the code around them, which differs between
+// the variants of a function. Only the choice of approximate functions may stay.
+static MlirAttribute repeatableFlags(Emitter *e, MlirAttribute flags) {
+  Text text = {0};
+  mlirAttributePrint(flags, irAppendToText, &text);
+  bool approximate = strstr(textString(&text), "afn") || strstr(textString(&text), "<fast>");
+  textDestroy(&text);
+  return approximate ? attributeParse(e->b, "#arith.fastmath<afn>") : noAttribute;
+}
+
+static AttributeList copyAttributes(Emitter *e, MlirOperation source) {
+  size_t count = source.ptr ? (size_t)mlirOperationGetNumAttributes(source) : 0;
+  NamedAttribute *items = ARENA_NEW(e->arena, NamedAttribute, count);
+  for (size_t i = 0; i < count; i++) {
+    MlirNamedAttribute named = mlirOperationGetAttribute(source, (intptr_t)i);
+    items[i] = (NamedAttribute){mlirIdentifierStr(named.name).data, named.attribute};
+    if (e->plan->target->batchInvariant && !strcmp(items[i].name, "fastmath"))
+      items[i].value = repeatableFlags(e, named.attribute);
+  }
+  return (AttributeList){items, count};
+}
+
+MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs) {
+  tileStretchAll(e, inputs, (size_t)node->inputCount);
+  MlirType shape = mlirValueGetType(inputs[0]);
+  MlirType results[2] = {typeWithElement(shape, node->type)};
+  for (intptr_t i = 0; node->source.ptr && i < mlirOperationGetNumResults(node->source); i++) {
+    MlirType element = valueElementType(mlirOperationGetResult(node->source, i));
+    results[i] = typeWithElement(shape, mlirTypeIsAIndex(element) ? e->b->i64 : element);
+  }
+  MlirOperation op = buildOp(e->b, (OpSpec){.name = node->opName,
+                                            .operands = {inputs, (size_t)node->inputCount},
+                                            .results = {results, COUNT_OF(results)},
+                                            .attributes = copyAttributes(e, node->source)});
+  return mlirOperationGetResult(op, node->resultNumber);
+}
+
+static bool dividesIntegers(const Node *node) {
+  return !mlirTypeIsAFloat(node->type) &&
+         (strstr(node->opName, "div") || strstr(node->opName, "rem"));
+}
+
+static MlirValue evaluateOp(Emitter *e, const Piece *piece, const Node *node) {
+  MlirValue inputs[MAX_NODE_INPUTS] = {0};
+  for (int i = 0; i < node->inputCount; i++)
+    inputs[i] = valueOf(e, piece, node->inputs[i]);
+  // Elements outside the row hold zeros, which must not become divisors.
+  if (dividesIntegers(node) && e->plan->inPiece[node->id]) {
+    MlirValue mask = pieceMask(e, piece, node->inputs[1]->varies);
+    inputs[1] = tileSelect(e, mask, inputs[1], buildInt(e->b, node->type, 1));
+  }
+  return emitOp(e, node, inputs);
+}
+
+static MlirValue evaluateInnerReduction(Emitter *e, const Piece *piece, const Node *node) {
+  int group = GROUP_COLUMNS + 1;
+  while (e->plan->part->levels[group - GROUP_COLUMNS] != node->reduced)
+    group++;
+  ReducePiece input = reducePieceOf(e, piece, node, valueOf(e, piece, node->inputs[0]));
+  return reduceOne(e, node->reduction, input, geometryDimension(group),
+                   e->geometry.vectorDimension);
+}
+
+static MlirValue evaluateNode(Emitter *e, const Piece *piece, const Node *node) {
+  e->b->location = node->location;
+  switch (node->kind) {
+  case NODE_CONSTANT:
+    return buildConstant(e->b, node->type, node->attribute);
+  case NODE_SCALAR:
+    return emitScalar(e, node->size, node->type);
+  case NODE_LOAD:
+    return emitLoad(e, piece, &node->access, pieceMask(e, piece, node->varies), noValue);
+  case NODE_INDEX:
+    return emitOffsets(e, piece, &node->access);
+  case NODE_OP:
+    return evaluateOp(e, piece, node);
+  case NODE_REDUCE:
+    return evaluateInnerReduction(e, piece, node);
+  case NODE_UNDEFINED:
+    break;
+  }
+  return mlirTypeIsAFloat(node->type) ? buildFloat(e->b, node->type, 0)
+                                      : buildInt(e->b, node->type, 0);
+}
+
+void evaluate(Emitter *e, Piece *piece, NodeArray roots) {
+  const NodeArray *nodes = &e->plan->part->nodes;
+  bool *needed = nodeNewMarks(e->plan->program);
+  for (size_t i = 0; i < roots.count; i++)
+    needed[roots.items[i]->id] = true;
+  for (size_t i = nodes->count; i-- > 0;) {
+    const Node *node = nodes->items[i];
+    needed[node->id] = needed[node->id] && !valueOf(e, piece, node).ptr;
+    for (int j = 0; needed[node->id] && j < node->inputCount; j++)
+      needed[node->inputs[j]->id] = true;
+  }
+  MlirLocation location = e->b->location;
+  for (size_t i = 0; i < nodes->count; i++) {
+    const Node *node = nodes->items[i];
+    bool inPiece = e->plan->inPiece[node->id];
+    if (needed[node->id] && (!inPiece || piece != &e->rows))
+      *slotOf(e, piece, node) = evaluateNode(e, inPiece ? piece : &e->rows, node);
+  }
+  e->b->location = location;
+}

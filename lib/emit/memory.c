@@ -1,0 +1,94 @@
+// Loads and stores: an access and a piece's coordinates give offsets, and the facts give the width.
+#include "lib/emit/emitter.h"
+
+static MlirValue addStep(Emitter *e, MlirValue offsets, MlirValue coordinate, Size stride) {
+  if (sizeIs(e->sizes, stride, 0))
+    return offsets;
+  if (!sizeIs(e->sizes, stride, 1))
+    coordinate = tileBinary(e, "arith.muli", coordinate, emitSize(e, stride));
+  return tileAdd(e, offsets, coordinate);
+}
+
+static Size vectorStride(Emitter *e, const Piece *piece, const Access *access) {
+  if (piece->vector == 1)
+    return sizeConstant(e->sizes, 0);
+  return accessStride(e->plan->program, access, planVectorDimension(e->plan)->innermost);
+}
+
+MlirValue emitOffsets(Emitter *e, const Piece *piece, const Access *access) {
+  RowProgram *program = e->plan->program;
+  Size start = accessOffset(program, access);
+  MlirValue offsets = sizeIs(e->sizes, start, 0) ? noValue : emitSize(e, start);
+  if (e->plan->part->walker)
+    offsets = addStep(e, offsets, e->share, accessStride(program, access, e->plan->part->walker));
+  for (int id = 0; id < e->plan->groupCount; id++) {
+    const Group *group = &e->plan->groups[id];
+    for (size_t i = 0; piece->coordinates[id] && i < group->dimensions.count; i++)
+      offsets = addStep(e, offsets, piece->coordinates[id][i],
+                        accessStride(program, access, group->dimensions.items[i].innermost));
+  }
+  Size stride = vectorStride(e, piece, access);
+  if (!sizeIs(e->sizes, stride, 0))
+    offsets = addStep(e, offsets,
+                      tileIota(e, e->geometry.vectorDimension, piece->vector, e->b->i64), stride);
+  return offsets.ptr ? offsets : buildInt(e->b, e->b->i64, 0);
+}
+
+static int64_t vectorAlignment(Emitter *e, const Access *access, int64_t vector) {
+  const Access *anchor = e->geometry.anchor;
+  if (!anchor)
+    return planAlignment(e->plan, access, vector);
+  return planFollowsAnchor(e->plan, access, anchor, vector) ? planFullAlignment(access, vector) : 0;
+}
+
+static GlobalAccess describe(Emitter *e, const Piece *piece, const Access *access) {
+  const Operand *operand = operandMemory(access->operand);
+  GlobalAccess global = {.offsets = emitOffsets(e, piece, access)};
+  global.base = operand->contents.ptr
+                    ? buildConstantBuffer(e->b, operand->contents, operand->element)
+                    : emitPointer(e, operand->value, operand->element);
+  if (sizeIs(e->sizes, vectorStride(e, piece, access), 1)) {
+    global.contiguity = piece->vector;
+    global.alignment = vectorAlignment(e, access, piece->vector);
+  }
+  return global;
+}
+
+MlirValue emitLoad(Emitter *e, const Piece *piece, const Access *access, MlirValue mask,
+                   MlirValue other) {
+  GlobalAccess global = describe(e, piece, access);
+  MlirValue operands[] = {global.offsets, mask};
+  tileStretchAll(e, operands, 2);
+  global.offsets = operands[0];
+  global.mask = operands[1];
+  global.other = other;
+  // Under dependent launch, the kernel before this one may write it while this one runs.
+  global.invariant = !access->operand->isWritten && !e->plan->target->dependentLaunch;
+  return buildLoad(e->b, &global);
+}
+
+// An output that lacks one of a group's dimensions is stored by the first index along it.
+static MlirValue maskRepeats(Emitter *e, const Piece *piece, GroupId id, AxisSet axes) {
+  const Group *group = &e->plan->groups[id];
+  MlirValue mask = piece->masks[id];
+  for (size_t i = 0; i < group->dimensions.count; i++)
+    if (!(axes & group->dimensions.items[i].axes))
+      mask = tileAnd(e, mask, tileIsZero(e, piece->coordinates[id][i]));
+  return mask;
+}
+
+void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue value,
+               MlirValue mask) {
+  for (int id = GROUP_COLUMNS; id < e->plan->groupCount && piece->coordinates[id]; id++)
+    if (id == GROUP_COLUMNS || (output->axes & e->plan->groups[id].axes))
+      mask = tileAnd(e, mask, maskRepeats(e, piece, (GroupId)id, output->axes));
+  GlobalAccess global = describe(e, piece, output->access);
+  // Every store is of a tile, so that only one of the threads that hold an element writes it.
+  if (!typeRank(mlirValueGetType(value)))
+    value = tileStretch(e, value, &e->rows.shape);
+  MlirValue operands[] = {global.offsets, mask, value};
+  tileStretchAll(e, operands, 3);
+  global.offsets = operands[0];
+  global.mask = operands[1];
+  buildStore(e->b, operands[2], &global);
+}

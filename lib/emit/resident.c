@@ -1,0 +1,115 @@
+// Rows that stay in registers: every load is issued first, and each pass works on what the one
+// before it kept.
+#include "lib/emit/emitter.h"
+
+#include "lib/base/integer.h"
+
+// Up to this many elements a thread, registers are plentiful: latency counts instead.
+enum { FEW_ELEMENTS = 16 };
+
+bool isSharedLoad(Emitter *e, const Node *node) {
+  const Group *rows = &e->plan->groups[GROUP_ROWS];
+  return rows->dimensions.count && !(node->varies & rows->axes) && !node->access.operand->isWritten;
+}
+
+NodeArray listLoads(Emitter *e, bool shared) {
+  NodeArray loads = {0};
+  for (size_t i = 0; i < e->plan->part->nodes.count; i++) {
+    Node *node = e->plan->part->nodes.items[i];
+    if (node->kind == NODE_LOAD && isSharedLoad(e, node) == shared)
+      ARRAY_PUSH(e->arena, loads, node);
+  }
+  return loads;
+}
+
+// Which computed values take fewer registers than what they would be computed again from.
+static bool *findWorthKeeping(Emitter *e, const Piece *piece) {
+  const Plan *plan = e->plan;
+  bool *keep = nodeNewMarks(plan->program);
+  int64_t *bits = ARENA_NEW(e->arena, int64_t, plan->program->nodes.count);
+  for (size_t i = 0; i < plan->part->nodes.count; i++) {
+    const Node *node = plan->part->nodes.items[i];
+    MlirValue value = piece->values[node->id];
+    if (!plan->inPiece[node->id] || !value.ptr || node->kind == NODE_INDEX)
+      continue;
+    int64_t own = tileRegisterCount(mlirValueGetType(value)) * maxInt(typeBits(node->type), 8);
+    int64_t again = node->kind == NODE_OP ? 0 : own;
+    for (int j = 0; node->kind == NODE_OP && j < node->inputCount; j++)
+      again += j && node->inputs[j] == node->inputs[0] ? 0 : bits[node->inputs[j]->id];
+    keep[node->id] = own <= again;
+    bool staysAnyway = node->kind == NODE_LOAD && plan->part->walker && isSharedLoad(e, node);
+    bits[node->id] = staysAnyway ? 0 : minInt(own, again);
+  }
+  return keep;
+}
+
+// Leaves a piece with only the cheapest values from which the passes after `pass` can go on. Narrow
+// ones are copied opaquely; otherwise their widened forms would be kept too, at twice the
+// registers.
+static void keepLeast(Emitter *e, Piece *piece, int pass) {
+  const NodeArray *nodes = &e->plan->part->nodes;
+  const bool *keep = findWorthKeeping(e, piece);
+  bool *needed = nodeNewMarks(e->plan->program);
+  for (int later = pass + 1; later < e->passes.count; later++) {
+    NodeArray roots = rootsOf(e, later);
+    for (size_t i = 0; i < roots.count; i++)
+      needed[roots.items[i]->id] = true;
+  }
+  for (size_t i = nodes->count; i-- > 0;) {
+    const Node *node = nodes->items[i];
+    MlirValue *value = &piece->values[node->id];
+    if (!e->plan->inPiece[node->id])
+      continue;
+    for (int j = 0; needed[node->id] && !keep[node->id] && j < node->inputCount; j++)
+      needed[node->inputs[j]->id] = true;
+    if (!needed[node->id] || !keep[node->id])
+      *value = noValue;
+    else if (typeBits(node->type) < 32 && typeBits(node->type) > 1 &&
+             mlirValueGetFirstUse(*value).ptr)
+      *value = emitFreshCopy(e, *value, pass);
+  }
+}
+
+static void reducePieces(Emitter *e, const Pieces *pieces, NodeArray reductions) {
+  ReduceGroup *groups = ARENA_NEW(e->arena, ReduceGroup, reductions.count);
+  e->b->location = reductions.items[0]->location;
+  for (size_t i = 0; i < reductions.count; i++) {
+    const Node *node = reductions.items[i];
+    ReducePiece *inputs = ARENA_NEW(e->arena, ReducePiece, pieces->count);
+    for (size_t j = 0; j < pieces->count; j++)
+      inputs[j] =
+          reducePieceOf(e, &pieces->items[j], node, valueOf(e, &pieces->items[j], node->inputs[0]));
+    groups[i] =
+        (ReduceGroup){.kind = node->reduction, .pieces = inputs, .pieceCount = pieces->count};
+  }
+  MlirOperation op =
+      reduceAlong(e, groups, reductions.count, TILE_REPEATS, e->geometry.vectorDimension);
+  for (size_t i = 0; i < reductions.count; i++)
+    e->rows.values[reductions.items[i]->id] = mlirOperationGetResult(op, (intptr_t)i);
+}
+
+void emitResidentPasses(Emitter *e, Pieces *pieces) {
+  bool savesRegisters = e->geometry.threadElements > FEW_ELEMENTS / (e->plan->part->walker ? 2 : 1);
+  for (int pass = 0; pass < e->passes.count; pass++) {
+    for (size_t i = 0; i < pieces->count; i++) {
+      evaluate(e, &pieces->items[i], rootsOf(e, pass));
+      emitOutputs(e, &pieces->items[i], pass);
+    }
+    NodeArray reductions = reductionsOf(e, pass);
+    if (reductions.count)
+      reducePieces(e, pieces, reductions);
+    if (savesRegisters)
+      keepLeast(e, &pieces->items[0], pass);
+  }
+  emitRowOutputs(e);
+}
+
+void emitResident(Emitter *e) {
+  Pieces pieces = piecesOfRow(e);
+  for (size_t i = 0; i < pieces.count; i++)
+    evaluate(e, &pieces.items[i], listLoads(e, false));
+  for (size_t i = 0; i < pieces.count; i++)
+    if (i > 0 || e->geometry.threadElements <= FEW_ELEMENTS)
+      evaluate(e, &pieces.items[i], listLoads(e, true));
+  emitResidentPasses(e, &pieces);
+}

@@ -1,0 +1,182 @@
+// Axes, and the conditions on sizes that arise when two become one.
+#include "lib/rows/program.h"
+
+Axis *axisCreate(RowProgram *program, Size size) {
+  if (sizeIs(&program->sizes, size, 1))
+    return NULL;
+  Axis *axis = ARENA_NEW(program->arena, Axis, 1);
+  axis->size = size;
+  return axis;
+}
+
+Axis *axisJoin(RowProgram *program, Axis *outer, Axis *inner) {
+  if (!outer || !inner)
+    return outer ? outer : inner;
+  Axis *axis = ARENA_NEW(program->arena, Axis, 1);
+  *axis = (Axis){
+      .size = sizeMul(&program->sizes, outer->size, inner->size), .outer = outer, .inner = inner};
+  return axis;
+}
+
+Size axisSize(RowProgram *program, const Axis *axis) {
+  return axis ? sizeResolve(&program->sizes, axis->size) : sizeConstant(&program->sizes, 1);
+}
+
+void axisAppendLeaves(RowProgram *program, Axis *axis, AxisArray *leaves) {
+  while (axis && axis->outer && !axis->inner)
+    axis = axis->outer;
+  if (!axis || axis->isUnit)
+    return;
+  if (axis->outer) {
+    axisAppendLeaves(program, axis->outer, leaves);
+    axisAppendLeaves(program, axis->inner, leaves);
+  } else {
+    ARRAY_PUSH(program->arena, *leaves, axis);
+  }
+}
+
+Size axisSetSize(RowProgram *program, AxisSet set) {
+  Size size = sizeConstant(&program->sizes, 1);
+  for (int i = 0; i < program->axisCount; i++)
+    if (set & axisBit(program->axes[i]))
+      size = sizeMul(&program->sizes, size, program->axes[i]->size);
+  return size;
+}
+
+bool programRequire(RowProgram *program, Size condition, MlirLocation location) {
+  if (sizeIs(&program->sizes, condition, 0))
+    return irError(location, "the sizes of this op's tensors can never fit together");
+  ARRAY_PUSH(program->arena, program->requirements, (Requirement){condition, location});
+  return true;
+}
+
+static bool isSymbol(const RowProgram *program, Size size) {
+  for (size_t i = 0; i < program->symbols.count; i++)
+    if (program->symbols.items[i] == size)
+      return true;
+  return false;
+}
+
+static bool requireMultiple(RowProgram *program, Size size, Size divisor, MlirLocation location) {
+  Size rest = sizeApply(&program->sizes, EXPR_MOD, size, divisor);
+  return programRequire(program, sizeApplyInt(&program->sizes, EXPR_EQ, rest, 0), location);
+}
+
+// Solves `unknown == known` for a symbol, alone or times a constant. Only a later argument's size
+// is put in terms of earlier ones, so that the first tensor's shape fixes the others.
+static bool solve(RowProgram *program, Size unknown, Size known, MlirLocation location) {
+  bool scaled = unknown->kind == EXPR_MUL && unknown->right->kind == EXPR_CONSTANT &&
+                unknown->right->value > 0 && known->kind != EXPR_CONSTANT;
+  Size symbol = scaled ? unknown->left : unknown;
+  Size newest = sizeNewestAtom(known);
+  if (!isSymbol(program, symbol) || (newest && !sizeIsNewer(symbol, newest)))
+    return false;
+  if (scaled && !requireMultiple(program, known, unknown->right, location))
+    return false;
+  sizeBind(&program->sizes, symbol,
+           scaled ? sizeApply(&program->sizes, EXPR_DIV, known, unknown->right) : known);
+  return true;
+}
+
+// Whether `product` is size / k * k.
+static bool isRoundedDown(Size product, Size size) {
+  return product->kind == EXPR_MUL && product->left->kind == EXPR_DIV &&
+         product->left->left == size && product->left->right == product->right;
+}
+
+bool programRequireEqual(RowProgram *program, Size a, Size b, MlirLocation location) {
+  Sizes *sizes = &program->sizes;
+  a = sizeResolve(sizes, a);
+  b = sizeResolve(sizes, b);
+  if (a == b)
+    return true;
+  if (a->kind == EXPR_CONSTANT && b->kind == EXPR_CONSTANT)
+    return irError(location, "a size of %s meets a size of %s here", sizeText(sizes, a),
+                   sizeText(sizes, b));
+  if (isRoundedDown(a, b))
+    return requireMultiple(program, b, a->right, location);
+  if (isRoundedDown(b, a))
+    return requireMultiple(program, a, b->right, location);
+  return solve(program, b, a, location) || solve(program, a, b, location) ||
+         programRequire(program, sizeApply(sizes, EXPR_EQ, a, b), location);
+}
+
+static Axis *joinAll(RowProgram *program, AxisArray leaves) {
+  Axis *joined = NULL;
+  for (size_t i = 0; i < leaves.count; i++)
+    joined = axisJoin(program, joined, leaves.items[i]);
+  return joined;
+}
+
+static bool shareAnAxis(AxisArray a, AxisArray b) {
+  for (size_t i = 0; i < a.count; i++)
+    for (size_t j = 0; j < b.count; j++)
+      if (a.items[i] == b.items[j])
+        return true;
+  return false;
+}
+
+// Makes `leaf` stand for all of `others`.
+static bool replaceLeaf(RowProgram *program, Axis *leaf, AxisArray others, MlirLocation location) {
+  Axis *joined = joinAll(program, others);
+  if (!programRequireEqual(program, axisSize(program, joined), leaf->size, location))
+    return false;
+  leaf->outer = joined;
+  leaf->isUnit = !joined;
+  return true;
+}
+
+// Splits `leaf` so that `inner` is its inner part, if its size is plainly a multiple.
+static bool splitAround(RowProgram *program, Axis *leaf, Axis *inner) {
+  Sizes *sizes = &program->sizes;
+  if (!sizeIs(sizes, sizeApply(sizes, EXPR_MOD, leaf->size, inner->size), 0))
+    return false;
+  Axis *outer = axisCreate(program, sizeApply(sizes, EXPR_DIV, leaf->size, inner->size));
+  leaf->outer = axisJoin(program, outer, inner);
+  return true;
+}
+
+// One step towards making two lists alike, from their inner ends, which differ.
+static bool unifyInnermost(RowProgram *program, AxisArray a, AxisArray b, MlirLocation location) {
+  if (!b.count)
+    return replaceLeaf(program, a.items[a.count - 1], b, location);
+  if (!a.count)
+    return replaceLeaf(program, b.items[b.count - 1], a, location);
+  if (shareAnAxis(a, b))
+    return irError(location, "not a row program: this op meets the same dimensions in two orders");
+  Axis *first = a.items[a.count - 1];
+  Axis *second = b.items[b.count - 1];
+  if (b.count == 1)
+    return replaceLeaf(program, second, a, location);
+  if (a.count == 1)
+    return replaceLeaf(program, first, b, location);
+  if (splitAround(program, second, first) || splitAround(program, first, second))
+    return true;
+  int64_t size = 0;
+  if (sizeIsConstant(&program->sizes, first->size, &size) &&
+      sizeIsConstant(&program->sizes, second->size, &size))
+    return irError(location,
+                   "not a row program: one dimension is reshaped into groups of %s and into groups "
+                   "of %s, and neither divides the other",
+                   sizeText(&program->sizes, first->size), sizeText(&program->sizes, second->size));
+  return replaceLeaf(program, second, (AxisArray){&first, 1}, location);
+}
+
+bool axisUnify(RowProgram *program, Axis *a, Axis *b, MlirLocation location) {
+  while (a != b) {
+    AxisArray left = {0};
+    AxisArray right = {0};
+    axisAppendLeaves(program, a, &left);
+    axisAppendLeaves(program, b, &right);
+    while (left.count && right.count && left.items[left.count - 1] == right.items[right.count - 1])
+      left.count--, right.count--;
+    while (left.count && right.count && left.items[0] == right.items[0])
+      left = (AxisArray){left.items + 1, left.count - 1},
+      right = (AxisArray){right.items + 1, right.count - 1};
+    if (!left.count && !right.count)
+      break;
+    if (!unifyInnermost(program, left, right, location))
+      return false;
+  }
+  return true;
+}

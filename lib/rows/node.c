@@ -1,0 +1,248 @@
+// The nodes of a row program: adding them, slicing them, and merging equal ones.
+#include "lib/rows/program.h"
+
+#include <string.h>
+
+Node *nodeAdd(RowProgram *program, Node node) {
+  Node *added = ARENA_NEW(program->arena, Node, 1);
+  *added = node;
+  added->id = program->nodes.count;
+  added->isUniform = !node.access.terms.count;
+  for (int i = 0; i < node.inputCount; i++)
+    added->isUniform &= node.inputs[i]->isUniform;
+  added->isUniform &= node.kind != NODE_REDUCE;
+  ARRAY_PUSH(program->arena, program->nodes, added);
+  return added;
+}
+
+Node *nodeAddOp(RowProgram *program, const char *name, MlirType type, Node *first, Node *second) {
+  return nodeAdd(program, (Node){.kind = NODE_OP,
+                                 .type = type,
+                                 .location = first->location,
+                                 .inputs = {first, second},
+                                 .inputCount = second ? 2 : 1,
+                                 .opName = name});
+}
+
+bool *nodeNewMarks(const RowProgram *program) {
+  return ARENA_NEW(program->arena, bool, program->nodes.count);
+}
+
+void nodeMarkInputs(const RowProgram *program, bool *marks) {
+  for (size_t id = program->nodes.count; id-- > 0;)
+    for (int i = 0; marks[id] && i < program->nodes.items[id]->inputCount; i++)
+      marks[program->nodes.items[id]->inputs[i]->id] = true;
+}
+
+static AxisArray flatten(RowProgram *program, AxisArray axes) {
+  AxisArray leaves = {0};
+  for (size_t i = 0; i < axes.count; i++)
+    axisAppendLeaves(program, axes.items[i], &leaves);
+  return leaves;
+}
+
+static bool holds(AxisArray axes, const Axis *axis) {
+  for (size_t i = 0; i < axes.count; i++)
+    if (axes.items[i] == axis)
+      return true;
+  return false;
+}
+
+static size_t countShared(RowProgram *program, AxisArray axes, AxisArray leaves) {
+  axes = flatten(program, axes);
+  size_t count = 0;
+  for (size_t i = 0; i < leaves.count; i++)
+    count += holds(axes, leaves.items[i]);
+  return count;
+}
+
+static AxisArray replaceAxes(RowProgram *program, AxisArray axes, AxisArray old, Axis *with) {
+  AxisArray replaced = {0};
+  axes = flatten(program, axes);
+  for (size_t i = 0; i < axes.count; i++)
+    if (!holds(old, axes.items[i]))
+      ARRAY_PUSH(program->arena, replaced, axes.items[i]);
+    else if (axes.items[i] == old.items[0] && with)
+      ARRAY_PUSH(program->arena, replaced, with);
+  return replaced;
+}
+
+// A reduction that does not keep any of the cut axes is the same all along them.
+static bool ignoresCut(RowProgram *program, const Node *node, AxisArray leaves) {
+  if (node->kind != NODE_REDUCE)
+    return node->isUniform;
+  return countShared(program, node->over, leaves) == countShared(program, node->along, leaves);
+}
+
+static Node *cutOne(RowProgram *program, Node *node, const Cut *cut, AxisArray leaves,
+                    Node *const *copies) {
+  if (ignoresCut(program, node, leaves))
+    return node;
+  Node copy = *node;
+  for (int i = 0; i < node->inputCount; i++)
+    copy.inputs[i] = copies[node->inputs[i]->id];
+  if (node->kind == NODE_REDUCE) {
+    if (countShared(program, node->over, leaves) < leaves.count ||
+        countShared(program, node->along, leaves))
+      return NULL;
+    copy.over = replaceAxes(program, node->over, leaves, cut->to);
+  }
+  return accessCut(program, &copy.access, cut) ? nodeAdd(program, copy) : NULL;
+}
+
+Node *nodeCut(RowProgram *program, Node *node, const Cut *cut) {
+  AxisArray leaves = {0};
+  axisAppendLeaves(program, cut->from, &leaves);
+  bool *marks = nodeNewMarks(program);
+  marks[node->id] = true;
+  for (size_t id = node->id + 1; id-- > 0;) {
+    const Node *user = program->nodes.items[id];
+    for (int i = 0; marks[id] && i < user->inputCount && !ignoresCut(program, user, leaves); i++)
+      marks[user->inputs[i]->id] = true;
+  }
+  Node **copies = ARENA_NEW(program->arena, Node *, node->id + 1);
+  for (size_t id = 0; id <= node->id; id++) {
+    if (!marks[id])
+      continue;
+    copies[id] = cutOne(program, program->nodes.items[id], cut, leaves, copies);
+    if (!copies[id])
+      return NULL;
+  }
+  return copies[node->id];
+}
+
+static bool addToSet(RowProgram *program, Axis *axis, MlirLocation location, AxisSet *set) {
+  if (!axis->bit && program->axisCount == MAX_AXES)
+    return irError(location, "a row program may have at most %d different dimensions", MAX_AXES);
+  if (!axis->bit) {
+    program->axes[program->axisCount++] = axis;
+    axis->bit = program->axisCount;
+  }
+  if (*set & axisBit(axis))
+    return irError(location, "not a row program: two dimensions of this tensor are used as the "
+                             "same one, as when a tensor meets its own transpose");
+  *set |= axisBit(axis);
+  return true;
+}
+
+static bool finishAxes(RowProgram *program, AxisArray *axes, MlirLocation location, AxisSet *set) {
+  *axes = flatten(program, *axes);
+  *set = 0;
+  for (size_t i = 0; i < axes->count; i++)
+    if (!addToSet(program, axes->items[i], location, set))
+      return false;
+  return true;
+}
+
+static bool finishAccess(RowProgram *program, Access *access, MlirLocation location, AxisSet *set) {
+  *access = accessFlatten(program, access);
+  *set = 0;
+  for (size_t i = 0; i < access->terms.count; i++)
+    if (!addToSet(program, access->terms.items[i].axis, location, set))
+      return false;
+  return true;
+}
+
+static bool finishNode(RowProgram *program, Node *node) {
+  if (!finishAccess(program, &node->access, node->location, &node->varies) ||
+      !finishAxes(program, &node->over, node->location, &node->spans) ||
+      !finishAxes(program, &node->along, node->location, &node->reduced))
+    return false;
+  node->domain = node->varies | node->spans;
+  for (int i = 0; i < node->inputCount; i++) {
+    node->varies |= node->inputs[i]->varies & ~node->reduced;
+    node->domain |= node->inputs[i]->domain;
+  }
+  return true;
+}
+
+static bool sameAttributes(MlirOperation a, MlirOperation b) {
+  if (!a.ptr || !b.ptr)
+    return a.ptr == b.ptr;
+  intptr_t count = mlirOperationGetNumAttributes(a);
+  if (count != mlirOperationGetNumAttributes(b))
+    return false;
+  for (intptr_t i = 0; i < count; i++) {
+    MlirNamedAttribute first = mlirOperationGetAttribute(a, i);
+    MlirNamedAttribute second = mlirOperationGetAttribute(b, i);
+    if (first.name.ptr != second.name.ptr || first.attribute.ptr != second.attribute.ptr)
+      return false;
+  }
+  return true;
+}
+
+static bool sameNode(RowProgram *program, const Node *a, const Node *b) {
+  if (a->kind != b->kind || a->type.ptr != b->type.ptr || a->inputCount != b->inputCount)
+    return false;
+  for (int i = 0; i < a->inputCount; i++)
+    if (a->inputs[i] != b->inputs[i])
+      return false;
+  switch (a->kind) {
+  case NODE_UNDEFINED:
+  case NODE_CONSTANT:
+    return a->attribute.ptr == b->attribute.ptr;
+  case NODE_SCALAR:
+    return sizeEqual(&program->sizes, a->size, b->size);
+  case NODE_LOAD:
+  case NODE_INDEX:
+    return accessEqual(program, &a->access, &b->access);
+  case NODE_OP:
+    return !strcmp(a->opName, b->opName) && a->resultNumber == b->resultNumber &&
+           sameAttributes(a->source, b->source);
+  case NODE_REDUCE:
+    return a->reduction == b->reduction && a->reduced == b->reduced && a->spans == b->spans;
+  }
+  return false;
+}
+
+// Something that equal nodes share, and few others do.
+static const void *likenessKey(const Node *node) {
+  const Node *newest = NULL;
+  for (int i = 0; i < node->inputCount; i++)
+    if (!newest || node->inputs[i]->id > newest->id)
+      newest = node->inputs[i];
+  if (newest)
+    return newest;
+  return node->attribute.ptr ? node->attribute.ptr : node->type.ptr;
+}
+
+static Node *mergeNode(RowProgram *program, Map *seen, Node *node) {
+  NodeArray *alike = mapGet(seen, likenessKey(node));
+  if (!alike) {
+    alike = ARENA_NEW(program->arena, NodeArray, 1);
+    mapSet(program->arena, seen, likenessKey(node), alike);
+  }
+  for (size_t i = 0; i < alike->count; i++)
+    if (sameNode(program, alike->items[i], node))
+      return alike->items[i];
+  ARRAY_PUSH(program->arena, *alike, node);
+  return node;
+}
+
+bool programFinish(RowProgram *program) {
+  bool *live = nodeNewMarks(program);
+  for (size_t i = 0; i < program->stores.count; i++)
+    live[program->stores.items[i].value->id] = true;
+  nodeMarkInputs(program, live);
+  Node **merged = ARENA_NEW(program->arena, Node *, program->nodes.count);
+  Map seen = {0};
+  for (size_t id = 0; id < program->nodes.count; id++) {
+    Node *node = program->nodes.items[id];
+    if (!live[id])
+      continue;
+    for (int i = 0; i < node->inputCount; i++)
+      node->inputs[i] = merged[node->inputs[i]->id];
+    if (!finishNode(program, node))
+      return false;
+    // A reduction along dimensions of size 1 is its input.
+    bool trivial = node->kind == NODE_REDUCE && !node->reduced;
+    merged[id] = trivial ? node->inputs[0] : mergeNode(program, &seen, node);
+  }
+  for (size_t i = 0; i < program->stores.count; i++) {
+    Store *store = &program->stores.items[i];
+    store->value = merged[store->value->id];
+    if (!finishAccess(program, &store->access, store->location, &store->axes))
+      return false;
+  }
+  return true;
+}

@@ -1,0 +1,50 @@
+// Parts: the pieces of a row program that each have one iteration domain.
+//
+// Most programs are one part. Results over different domains, such as the Q and K heads of a packed
+// tensor, make several. A reduction over rows makes two: one leaves partial results in the
+// workspace, and a later one combines them, as an ordinary reduction along its own columns.
+#ifndef NORM_ROWS_PART_H
+#define NORM_ROWS_PART_H
+
+#include "lib/rows/program.h"
+
+/// How deep the reductions within a row may nest: a row, its groups, and their groups.
+enum { MAX_LEVELS = 3 };
+
+/// A reduction over rows: each block combines `value` over the rows that it walks.
+typedef struct Accumulator {
+  ReduceKind reduction;
+  Node *value;
+  AxisSet spans;
+  Access partials; // In the workspace; along the part's `walker` axis and not its `walked` ones.
+} Accumulator;
+
+typedef struct Part {
+  int stage; // Parts of a lower stage end before those of a higher one start.
+  AxisSet domain;
+  AxisArray order; // The domain's axes as the program writes them, outermost first.
+  StoreArray stores;
+  ARRAY(Accumulator) accumulators;
+  NodeArray nodes; // All that the stores and accumulators need, inputs first.
+
+  /// The axes that reductions within a row remove. Each set holds the next; the first is the
+  /// columns. A part with no such reduction has none.
+  AxisSet levels[MAX_LEVELS];
+  int levelCount;
+
+  AxisSet walked; // The rows that the accumulators remove.
+  Axis *walker; // Counts the blocks that share them. Its size is an atom for the schedule to bind.
+} Part;
+
+typedef ARRAY(Part *) PartArray;
+
+/// Divides a program's stores into parts, in order of stage. False after reporting why it cannot.
+bool partsForm(RowProgram *program, PartArray *out_parts);
+
+/// Checks that nothing is read after it was overwritten in place.
+bool partsCheckOverwrites(RowProgram *program, PartArray parts);
+
+/// For each node of a part, by id, the axes of the stores and reductions that use it.
+AxisSet *partScopes(const RowProgram *program, const Part *part);
+
+#endif

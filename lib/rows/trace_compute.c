@@ -1,0 +1,278 @@
+// Ops that compute: elementwise ones, constants, broadcasts and reductions.
+#include "lib/ir/arith_ops.h"
+#include "lib/rows/tracer.h"
+
+#include <string.h>
+
+// Longer expressions are left to the kernel.
+enum { MAX_SIZE_WEIGHT = 60 };
+
+static MlirType resultType(Tracer *t, intptr_t position) {
+  return mlirValueGetType(mlirOperationGetResult(t->op, position));
+}
+
+static Node *addResize(Tracer *t, Node *node, MlirType type, const char *widen) {
+  if (mlirTypeEqual(node->type, type))
+    return node;
+  const char *narrow = mlirTypeIsAFloat(type) ? "arith.truncf" : "arith.trunci";
+  return nodeAddOp(t->program, typeBits(node->type) < typeBits(type) ? widen : narrow, type, node,
+                   NULL);
+}
+
+typedef struct SizeOp {
+  const char *name;
+  ExprKind kind;
+} SizeOp;
+
+static const SizeOp sizeOps[] = {
+    {"arith.addi", EXPR_ADD},       {"arith.subi", EXPR_SUB},       {"arith.muli", EXPR_MUL},
+    {"arith.divsi", EXPR_DIV},      {"arith.divui", EXPR_DIV},      {"arith.floordivsi", EXPR_DIV},
+    {"arith.ceildivsi", EXPR_CDIV}, {"arith.ceildivui", EXPR_CDIV}, {"arith.remsi", EXPR_MOD},
+    {"arith.remui", EXPR_MOD},      {"arith.minsi", EXPR_MIN},      {"arith.minui", EXPR_MIN},
+    {"arith.maxsi", EXPR_MAX},      {"arith.maxui", EXPR_MAX},
+};
+
+// By arith's predicate.
+static const ExprKind comparisons[] = {EXPR_EQ, EXPR_NE, EXPR_LT, EXPR_LE, EXPR_GT,
+                                       EXPR_GE, EXPR_LT, EXPR_LE, EXPR_GT, EXPR_GE};
+
+static bool isIndexCast(MlirOperation op) {
+  return opIs(op, "arith.index_cast") || opIs(op, "arith.index_castui");
+}
+
+// The op's result as a size, where its operands are sizes.
+static Size foldSizes(Tracer *t, const Size *in) {
+  Sizes *sizes = t->sizes;
+  int bits = typeBits(resultType(t, 0));
+  if (opIs(t->op, "arith.cmpi"))
+    return sizeApply(sizes, comparisons[opInteger(t->op, "predicate", 0)], in[0], in[1]);
+  if (bits == 1 && (opIs(t->op, "arith.andi") || opIs(t->op, "arith.ori")))
+    return sizeApply(sizes, opIs(t->op, "arith.ori") ? EXPR_OR : EXPR_AND, in[0], in[1]);
+  if (bits != 64)
+    return NULL;
+  if (isIndexCast(t->op) || opIs(t->op, "arith.extsi"))
+    return typeBits(mlirValueGetType(mlirOperationGetOperand(t->op, 0))) > 1 ? in[0] : NULL;
+  if (opIs(t->op, "arith.select"))
+    return sizeAdd(sizes, in[2], sizeMul(sizes, in[0], sizeApply(sizes, EXPR_SUB, in[1], in[2])));
+  for (size_t i = 0; i < COUNT_OF(sizeOps); i++)
+    if (opIs(t->op, sizeOps[i].name))
+      return sizeApply(sizes, sizeOps[i].kind, in[0], in[1]);
+  return NULL;
+}
+
+static Size resultSize(Tracer *t) {
+  Size in[MAX_NODE_INPUTS] = {0};
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(t->op); i++) {
+    in[i] = traceOperand(t, i)->size;
+    if (!in[i])
+      return NULL;
+  }
+  Size size = foldSizes(t, in);
+  return size && sizeWeight(size) <= MAX_SIZE_WEIGHT ? size : NULL;
+}
+
+// A value that is the same everywhere has no axes to speak of: only its sizes must fit. That lets
+// one constant serve tensors that are otherwise unrelated.
+static bool joinShapes(Tracer *t, const Traced *shape, const Traced *other) {
+  for (int i = 0; i < other->rank; i++) {
+    Axis *first = shape->dimensions[i];
+    Axis *second = other->dimensions[i];
+    bool fits = other->node->isUniform
+                    ? programRequireEqual(t->program, axisSize(t->program, first),
+                                          axisSize(t->program, second), t->location)
+                    : axisUnify(t->program, first, second, t->location);
+    if (!fits)
+      return false;
+  }
+  return true;
+}
+
+static const Traced *leadingOperand(Tracer *t) {
+  const Traced *leader = NULL;
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(t->op); i++) {
+    const Traced *operand = traceOperand(t, i);
+    if (!leader || operand->rank > leader->rank ||
+        (operand->rank == leader->rank && leader->node->isUniform && !operand->node->isUniform))
+      leader = operand;
+  }
+  return leader;
+}
+
+bool traceElementwise(Tracer *t) {
+  Node node = {.kind = NODE_OP,
+               .location = t->location,
+               .inputCount = (int)mlirOperationGetNumOperands(t->op),
+               .opName = opName(t->op),
+               .source = t->op};
+  if (!node.inputCount || node.inputCount > MAX_NODE_INPUTS)
+    return irError(t->location, "not a row program: '%s' is not elementwise", node.opName);
+  Traced value = *leadingOperand(t);
+  for (int i = 0; i < node.inputCount; i++) {
+    const Traced *operand = traceOperand(t, i);
+    if (!traceIsWhole(t, operand) || !joinShapes(t, &value, operand))
+      return false;
+    node.inputs[i] = operand->node;
+  }
+  value.size = resultSize(t);
+  for (; node.resultNumber < mlirOperationGetNumResults(t->op); node.resultNumber++) {
+    node.type = traceElement(t, resultType(t, node.resultNumber));
+    const char *widen = opIs(t->op, "arith.index_cast") ? "arith.extsi" : "arith.extui";
+    value.node = isIndexCast(t->op) ? addResize(t, node.inputs[0], node.type, widen)
+                                    : nodeAdd(t->program, node);
+    if (!traceResult(t, node.resultNumber, value))
+      return false;
+  }
+  return true;
+}
+
+static Node *addConstantTensor(Tracer *t, MlirAttribute contents, const Traced *shape) {
+  Operand *operand = ARENA_NEW(t->program->arena, Operand, 1);
+  *operand = (Operand){.name = "constant",
+                       .element = traceElement(t, resultType(t, 0)),
+                       .location = t->location,
+                       .isTensor = true,
+                       .rank = shape->rank,
+                       .value = sizeConstant(t->sizes, 0),
+                       .contents = contents};
+  for (int i = 0; i < shape->rank; i++)
+    operand->sizes[i] = axisSize(t->program, shape->dimensions[i]);
+  operandPack(t->program, operand);
+  return nodeAdd(t->program, (Node){.kind = NODE_LOAD,
+                                    .type = operand->element,
+                                    .location = t->location,
+                                    .access = accessWhole(t->program, operand, shape->dimensions)});
+}
+
+bool traceConstant(Tracer *t) {
+  Traced value = {0};
+  if (!traceNewShape(t, 0, &value))
+    return false;
+  MlirAttribute contents = opAttribute(t->op, "value");
+  if (mlirAttributeIsADenseElements(contents) && mlirDenseElementsAttrIsSplat(contents))
+    contents = mlirDenseElementsAttrGetSplatValue(contents);
+  MlirType type = traceElement(t, resultType(t, 0));
+  if (mlirAttributeIsAInteger(contents)) {
+    int64_t number = mlirIntegerAttrGetValueInt(contents);
+    contents = mlirIntegerAttrGet(type, number);
+    if (!mlirTypeIsAShaped(resultType(t, 0)))
+      value.size = sizeConstant(t->sizes, typeBits(type) == 1 ? number != 0 : number);
+  }
+  if (mlirAttributeIsAInteger(contents) || mlirAttributeIsAFloat(contents))
+    value.node = nodeAdd(t->program, (Node){.kind = NODE_CONSTANT,
+                                            .type = type,
+                                            .location = t->location,
+                                            .attribute = contents});
+  else if (value.rank <= NORM_MAX_RANK && (mlirAttributeIsADenseElements(contents) ||
+                                           mlirAttributeIsADenseResourceElements(contents)))
+    value.node = addConstantTensor(t, contents, &value);
+  else
+    return irError(t->location,
+                   "a constant tensor must be dense or a dense_resource, of rank %d "
+                   "at most",
+                   NORM_MAX_RANK);
+  return traceResult(t, 0, value);
+}
+
+// The shape of the operand at `like`, or else the result's static shape.
+static bool shapeLike(Tracer *t, intptr_t like, Traced *value) {
+  if (like == mlirOperationGetNumOperands(t->op))
+    return traceNewShape(t, 0, value);
+  const Traced *model = traceOperand(t, like);
+  value->rank = model->rank;
+  // A model that is the same everywhere, such as tensor.empty, may serve unrelated tensors.
+  for (int i = 0; i < model->rank; i++)
+    value->dimensions[i] = model->node->isUniform
+                               ? axisCreate(t->program, axisSize(t->program, model->dimensions[i]))
+                               : model->dimensions[i];
+  return true;
+}
+
+bool traceBroadcast(Tracer *t) {
+  const Traced *source = traceOperand(t, 0);
+  Traced value = {.node = source->node};
+  if (!traceIsWhole(t, source) || !shapeLike(t, 1, &value))
+    return false;
+  MlirType sourceType = mlirValueGetType(mlirOperationGetOperand(t->op, 0));
+  int64_t positions[MAX_VALUE_RANK];
+  for (int i = 0; i < source->rank; i++)
+    positions[i] = value.rank - source->rank + i;
+  attributeIntegers(opAttribute(t->op, "dims"), positions, MAX_VALUE_RANK);
+  for (int i = 0; i < source->rank; i++)
+    if (mlirShapedTypeGetDimSize(sourceType, i) != 1 &&
+        !axisUnify(t->program, source->dimensions[i], value.dimensions[positions[i]], t->location))
+      return false;
+  return traceResult(t, 0, value);
+}
+
+bool traceIota(Tracer *t) {
+  Traced value = {0};
+  if (!shapeLike(t, 0, &value))
+    return false;
+  Axis **along = &value.dimensions[opInteger(t->op, "dim", 0)];
+  Node *index = nodeAdd(t->program, (Node){.kind = NODE_INDEX,
+                                           .type = t->program->builder->i64,
+                                           .location = t->location,
+                                           .access = accessWhole(t->program, NULL, along)});
+  value.node = addResize(t, index, traceElement(t, resultType(t, 0)), "arith.extsi");
+  return traceResult(t, 0, value);
+}
+
+static Node *divideByCount(Tracer *t, Node *sum) {
+  Size count = sizeConstant(t->sizes, 1);
+  for (size_t i = 0; i < sum->along.count; i++)
+    count = sizeMul(t->sizes, count, sum->along.items[i]->size);
+  Node *scalar = nodeAdd(t->program, (Node){.kind = NODE_SCALAR,
+                                            .type = t->program->builder->i64,
+                                            .location = t->location,
+                                            .size = count});
+  Node *divisor = nodeAddOp(t->program, "arith.sitofp", sum->type, scalar, NULL);
+  return nodeAddOp(t->program, "arith.divf", sum->type, sum, divisor);
+}
+
+static bool traceGroup(Tracer *t, intptr_t position, const ReduceGroup *group,
+                       const bool *isReduced) {
+  const Traced *source = mapGet(&t->values, group->pieces[0].value.ptr);
+  if (group->pieceCount != 1 || group->pieces[0].mask.ptr)
+    return irError(t->location, "in a row program, a reduction takes one tensor and no mask");
+  if (!traceIsWhole(t, source))
+    return false;
+  Builder *b = t->program->builder;
+  bool isFloat = mlirTypeIsAFloat(source->node->type);
+  const char *widen = isFloat ? "arith.extf" : "arith.extsi";
+  MlirType type = traceElement(t, group->type);
+  MlirType wide = typeBits(type) > typeBits(source->node->type) ? type : source->node->type;
+  if (typeBits(wide) < 32)
+    wide = isFloat ? b->f32 : b->i32;
+  Node node = {.kind = NODE_REDUCE,
+               .type = wide,
+               .location = t->location,
+               .inputs = {addResize(t, source->node, wide, widen)},
+               .inputCount = 1,
+               .reduction = group->kind == REDUCE_MEAN ? REDUCE_SUM : group->kind};
+  Traced value = {0};
+  for (int i = 0; i < source->rank; i++) {
+    axisAppendLeaves(t->program, source->dimensions[i], &node.over);
+    if (isReduced[i])
+      axisAppendLeaves(t->program, source->dimensions[i], &node.along);
+    if (!isReduced[i] || typeRank(group->type) == source->rank)
+      value.dimensions[value.rank++] = isReduced[i] ? NULL : source->dimensions[i];
+  }
+  value.node = nodeAdd(t->program, node);
+  if (group->kind == REDUCE_MEAN)
+    value.node = divideByCount(t, value.node);
+  value.node = addResize(t, value.node, type, widen);
+  return traceResult(t, position, value);
+}
+
+bool traceReduce(Tracer *t) {
+  int64_t axes[MAX_VALUE_RANK];
+  intptr_t count = attributeIntegers(opAttribute(t->op, "axes"), axes, MAX_VALUE_RANK);
+  bool isReduced[MAX_VALUE_RANK] = {0};
+  for (intptr_t i = 0; i < count; i++)
+    isReduced[axes[i]] = true;
+  const ReduceGroup *groups = reduceGroups(t->program->arena, t->op);
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(t->op); i++)
+    if (!traceGroup(t, i, &groups[i], isReduced))
+      return false;
+  return true;
+}

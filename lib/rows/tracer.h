@@ -1,0 +1,68 @@
+// What the files that turn ops into a row program's graph share.
+#ifndef NORM_ROWS_TRACER_H
+#define NORM_ROWS_TRACER_H
+
+#include "lib/rows/program.h"
+
+enum { MAX_VALUE_RANK = 16 };
+
+typedef ARRAY(Cut) CutArray;
+
+/// A value written over a slice of a tensor.
+typedef struct Patch {
+  Node *node;
+  CutArray cuts; // They lead from the tensor's axes to the node's.
+  MlirLocation location;
+} Patch;
+
+/// An SSA value: a node, and which axes its dimensions are. NULL is a dimension of size 1.
+typedef struct Traced {
+  Node *node;
+  int rank;
+  Axis *dimensions[MAX_VALUE_RANK];
+  Size size;            // For an integer scalar that the host can work out.
+  ARRAY(Patch) patches; // In order. `node` shows where none does.
+} Traced;
+
+typedef struct Tracer {
+  RowProgram *program;
+  Sizes *sizes;
+  Map values;
+  MlirOperation op; // The one being traced.
+  MlirLocation location;
+} Tracer;
+
+Traced *traceOperand(Tracer *t, intptr_t position);
+/// Records the op's result, after checking it against the static sizes of its type.
+bool traceResult(Tracer *t, intptr_t position, Traced value);
+/// The size that an operand holds; NULL after reporting that the host cannot work it out.
+Size traceSize(Tracer *t, intptr_t position);
+/// False, after saying why, for a tensor that insert_slice or concat put together.
+bool traceIsWhole(Tracer *t, const Traced *value);
+/// The element type that nodes use for `type`: index becomes i64.
+MlirType traceElement(Tracer *t, MlirType type);
+/// Gives `value` new axes for the result's shape; dynamic sizes are the operands from `first` on.
+bool traceNewShape(Tracer *t, intptr_t first, Traced *value);
+
+bool traceElementwise(Tracer *t);
+bool traceConstant(Tracer *t);
+bool traceBroadcast(Tracer *t);
+bool traceIota(Tracer *t);
+bool traceReduce(Tracer *t);
+
+bool traceExpand(Tracer *t);
+bool traceCollapse(Tracer *t);
+bool traceTranspose(Tracer *t);
+bool traceExtractSlice(Tracer *t);
+bool traceExtract(Tracer *t);
+bool traceInsertSlice(Tracer *t);
+bool traceConcat(Tracer *t);
+
+/// Makes the operands of the function's arguments, and traces them.
+bool traceArguments(Tracer *t);
+/// Makes the operands of its results, and the stores that fill them.
+bool traceReturn(Tracer *t);
+/// Records a value that no op gives.
+void traceBind(Tracer *t, MlirValue value, Traced traced);
+
+#endif

@@ -1,0 +1,11 @@
+// The untuned schedule: one function of the plan, the target and what the user pinned.
+#ifndef NORM_SCHEDULE_CHOOSE_H
+#define NORM_SCHEDULE_CHOOSE_H
+
+#include "lib/schedule/geometry.h"
+
+/// Fills the open fields of `schedule` and says why. If the pinned ones allow nothing that fits,
+/// geometryProblem says so of the result.
+const char *scheduleChoose(const Plan *plan, Schedule *schedule);
+
+#endif
