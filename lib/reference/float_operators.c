@@ -106,6 +106,18 @@ static Interval overWave(Interval ends, Interval a) {
   return intervalOfReals(fmax(ends.low.real - bulge, -1), fmin(ends.high.real + bulge, 1));
 }
 
+// A negative base has a real power for some exponents only, and 1 has one even for NaN.
+static Interval overPower(Interval corners, Interval a, Interval b) {
+  if (intervalIsNan(a))
+    return corners;
+  if (intervalIsNan(b))
+    return a.low.real < 1 && a.high.real > 1 ? intervalAnything() : corners;
+  bool passesFiniteNegatives = a.low.real == -INFINITY && !intervalIsPoint(a);
+  if (signbit(a.low.real) && (width(b) > 0 || passesFiniteNegatives))
+    return intervalAnything();
+  return corners;
+}
+
 static Interval overRemainder(Interval corners, Interval a, Interval b) {
   if ((intervalIsPoint(a) && intervalIsPoint(b)) || intervalIsNan(corners) ||
       intervalIsAnything(corners))
@@ -170,7 +182,7 @@ static Interval generalRule(const Operator *op, Interval a, Interval b) {
   case OP_TAN:
     return width(a) > 1 || tan(a.low.real) > tan(a.high.real) ? intervalAnything() : corners;
   case OP_POWER:
-    return a.low.real < 0 && width(b) > 0 ? intervalAnything() : corners;
+    return overPower(corners, a, b);
   case OP_REMAINDER:
     return overRemainder(corners, a, b);
   default:

@@ -1,5 +1,7 @@
 #include "program.h"
 
+#include "steps.h"
+
 #include <stdlib.h>
 #include <string.h>
 

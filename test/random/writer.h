@@ -125,7 +125,4 @@ void writerList(Writer *w, Value value);
 /// Ignored once there are too many.
 void writerAddResult(Writer *w, int id, Word type);
 
-/// Adds a random op, or a few that belong together.
-void writeStep(Writer *w);
-
 #endif
