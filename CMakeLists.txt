@@ -19,6 +19,7 @@ if(norm_is_top_level AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries go, under the prefix")
 include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 
@@ -46,3 +47,4 @@ add_subdirectory(tools)
 if(NORM_BUILD_TESTS)
   add_subdirectory(test)
 endif()
+include(cmake/Install.cmake)

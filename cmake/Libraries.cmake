@@ -1,34 +1,40 @@
 # norm::runtime         libnorm_rt.so   runs compiled functions; no LLVM
 # norm::runtime_static  libnorm_rt.a
 # norm::norm            libnorm.so      all of norm, with a private copy of MLIR and LLVM
+# norm::mlir            libnorm_mlir.so all of norm, on the shared MLIR; also mlir-opt's plugin
 
 set(runtime_objects $<TARGET_OBJECTS:norm_base> $<TARGET_OBJECTS:norm_runtime>)
 set(compiler_objects ${runtime_objects} $<TARGET_OBJECTS:norm_dialect>
   $<TARGET_OBJECTS:norm_passes> $<TARGET_OBJECTS:norm_capi>)
 set(system_libraries m dl pthread)
 
-function(norm_add_public_library target type export_name file_name)
-  add_library(${target} ${type} ${ARGN})
+# `exports` is a version script in this folder, or STATIC.
+function(norm_add_public_library target export_name file_name exports)
+  if(exports STREQUAL "STATIC")
+    add_library(${target} STATIC ${ARGN})
+  else()
+    add_library(${target} SHARED ${ARGN})
+    set(exports ${PROJECT_SOURCE_DIR}/cmake/${exports})
+    target_link_options(${target} PRIVATE
+      -Wl,--version-script=${exports},--no-undefined,-Bsymbolic-functions)
+    set_target_properties(${target} PROPERTIES SOVERSION 0 LINK_DEPENDS ${exports})
+  endif()
   add_library(norm::${export_name} ALIAS ${target})
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${export_name} OUTPUT_NAME ${file_name})
   target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${norm_public_includes}>"
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(${target} PRIVATE ${system_libraries})
-  if(type STREQUAL "SHARED")
-    set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-    target_link_options(${target} PRIVATE -Wl,--version-script=${exports},--no-undefined)
-    set_target_properties(${target} PROPERTIES SOVERSION 0 LINK_DEPENDS ${exports})
-  endif()
+  set(norm_public_libraries ${norm_public_libraries} ${target} PARENT_SCOPE)
 endfunction()
 
-norm_add_public_library(norm_rt SHARED runtime norm_rt ${runtime_objects})
-norm_add_public_library(norm_rt_static STATIC runtime_static norm_rt ${runtime_objects})
+norm_add_public_library(norm_rt runtime norm_rt exports.map ${runtime_objects})
+norm_add_public_library(norm_rt_static runtime_static norm_rt STATIC ${runtime_objects})
 
 # MLIR's imported targets would bring in libLLVM.so, so the archives are named by path.
 file(GLOB llvm_archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
 find_library(NORM_ZLIB_ARCHIVE libz.a REQUIRED)
 find_library(NORM_ZSTD_ARCHIVE libzstd.a REQUIRED)
-norm_add_public_library(norm SHARED norm norm ${compiler_objects})
+norm_add_public_library(norm norm norm exports.map ${compiler_objects})
 set_target_properties(norm PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(norm PRIVATE ${llvm_archives} ${NORM_ZSTD_ARCHIVE} ${NORM_ZLIB_ARCHIVE})
 target_link_options(norm PRIVATE -static-libstdc++ -static-libgcc)
@@ -36,7 +42,18 @@ target_link_options(norm PRIVATE -static-libstdc++ -static-libgcc)
 # MLIR's C API comes only as archives, which go with its shared library.
 file(GLOB capi_archives ${LLVM_LIBRARY_DIR}/libMLIRCAPI*.a)
 
+if(TARGET MLIR AND TARGET LLVM)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/capi/mlir/*.c)
+  norm_add_public_library(norm_mlir mlir norm_mlir exports_mlir.map ${sources} ${compiler_objects})
+  set_target_properties(norm_mlir PROPERTIES LINKER_LANGUAGE CXX INSTALL_RPATH_USE_LINK_PATH ON)
+  target_link_libraries(norm_mlir PRIVATE ${capi_archives} MLIR LLVM)
+  set(internal_dependencies ${capi_archives} MLIR LLVM)
+else()
+  message(STATUS "This MLIR has no shared library, so libnorm_mlir is not built")
+  set(internal_dependencies ${llvm_archives} ${NORM_ZSTD_ARCHIVE} ${NORM_ZLIB_ARCHIVE})
+endif()
+
 # For tests of the internals.
 add_library(norm_compiler STATIC EXCLUDE_FROM_ALL ${compiler_objects})
 set_target_properties(norm_compiler PROPERTIES LINKER_LANGUAGE CXX)
-target_link_libraries(norm_compiler PUBLIC ${capi_archives} MLIR LLVM ${system_libraries})
+target_link_libraries(norm_compiler PUBLIC ${internal_dependencies} ${system_libraries})

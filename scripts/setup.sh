@@ -49,7 +49,6 @@ checkBuildTools() {
   hasCommand python3 || missing python3 "Python 3, which lit runs on"
   hasCommand pkg-config || missing pkgconf "pkg-config"
   hasCommand git || missing git "git"
-  hasCommand xz || missing xz-utils "xz"
   hasLibrary libz.a || missing zlib1g-dev "zlib's static library"
   hasLibrary libzstd.a || missing libzstd-dev "zstd's static library"
 }
@@ -61,6 +60,11 @@ checkLlvm() {
   hasFile bin/FileCheck || missing llvm-22-tools "$prefix/bin/FileCheck, not and split-file"
   hasFile bin/lit || hasCommand lit || missing llvm-22-tools "lit, LLVM's test runner"
   hasLlvmTool ld.lld || missing lld-22 "ld.lld"
+  # Any C11 compiler will do, but this one and its sanitizers are what the tests are kept with.
+  if installsPackages && [ -z "${CC:-}" ]; then
+    hasCommand clang-22 || missing clang-22 "Clang 22"
+    hasFile lib/clang/22/lib/linux || missing libclang-rt-22-dev "Clang 22's sanitizers"
+  fi
 }
 
 checkLinters() {
@@ -84,7 +88,10 @@ giveUp() {
   exit 1
 }
 
-isDebian12() { grep -qs '^ID=debian$' /etc/os-release && grep -qs '^VERSION_ID="12"$' /etc/os-release; }
+installsPackages() {
+  [ -z "${LLVM_PREFIX:-}${MLIR_DIR:-}" ] && grep -qs '^ID=debian$' /etc/os-release &&
+    grep -qs '^VERSION_ID="12"$' /etc/os-release
+}
 
 installPackages() {
   asRoot=
@@ -111,7 +118,7 @@ esac
 check
 [ -n "$packages" ] || exit 0
 advice="Install them and try again. If MLIR 22 is somewhere else, set LLVM_PREFIX to that folder."
-if ! isDebian12 || [ -n "${LLVM_PREFIX:-}${MLIR_DIR:-}" ]; then giveUp "$advice"; fi
+installsPackages || giveUp "$advice"
 installPackages
 check
 [ -z "$packages" ] || giveUp "$advice"

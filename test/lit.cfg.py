@@ -37,6 +37,12 @@ config.substitutions += [
     ("%python", sys.executable),
 ]
 
+if params.get("slow"):
+    config.available_features.add("slow")
+if (root / ".git").exists():
+    config.available_features.add("git")
+if (build / "lib" / "libnorm_mlir.so").exists():
+    config.available_features.add("shared-mlir")
 for feature, program in [("ptxas", "ptxas"), ("lld", "ld.lld")]:
     if shutil.which(program, path=path):
         config.available_features.add(feature)

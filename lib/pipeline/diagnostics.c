@@ -1,7 +1,5 @@
 #include "lib/pipeline/diagnostics.h"
 
-#include <mlir-c/Diagnostics.h>
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,6 +55,8 @@ static void appendDiagnostic(Text *text, MlirDiagnostic diagnostic, const char *
 
 static MlirLogicalResult collect(MlirDiagnostic diagnostic, void *data) {
   Diagnostics *diagnostics = data;
+  if (!pthread_equal(diagnostics->thread, pthread_self()))
+    return mlirLogicalResultFailure();
   MlirDiagnosticSeverity severity = mlirDiagnosticGetSeverity(diagnostic);
   if (severity == MlirDiagnosticRemark)
     appendDiagnostic(&diagnostics->remarks, diagnostic, "");
@@ -67,8 +67,9 @@ static MlirLogicalResult collect(MlirDiagnostic diagnostic, void *data) {
   return mlirLogicalResultSuccess();
 }
 
-void diagnosticsAttach(Diagnostics *diagnostics, MlirContext context) {
-  mlirContextAttachDiagnosticHandler(context, collect, diagnostics, NULL);
+MlirDiagnosticHandlerID diagnosticsAttach(Diagnostics *diagnostics, MlirContext context) {
+  diagnostics->thread = pthread_self();
+  return mlirContextAttachDiagnosticHandler(context, collect, diagnostics, NULL);
 }
 
 void diagnosticsDestroy(Diagnostics *diagnostics) {

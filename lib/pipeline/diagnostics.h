@@ -5,14 +5,19 @@
 #include "lib/base/status.h"
 #include "lib/ir/ir.h"
 
+#include <mlir-c/Diagnostics.h>
+
+#include <pthread.h>
+
 typedef struct Diagnostics {
   bool onlyRemarks; // The rest go on to the context's other handlers.
+  pthread_t thread;
   Text errors;
   Text remarks;
 } Diagnostics;
 
-/// `diagnostics` must outlive the context.
-void diagnosticsAttach(Diagnostics *diagnostics, MlirContext context);
+/// Collects what the calling thread reports, until the handler is detached or the context ends.
+MlirDiagnosticHandlerID diagnosticsAttach(Diagnostics *diagnostics, MlirContext context);
 void diagnosticsDestroy(Diagnostics *diagnostics);
 
 /// Success for NORM_OK, and else a failure with the errors so far as its message.

@@ -1,6 +1,8 @@
 #include "lib/pipeline/passes.h"
 
 #include "dialect/dialect.h"
+#include "dialect/options_pass.h"
+#include "lib/pipeline/options.h"
 
 #include <pthread.h>
 
@@ -29,7 +31,34 @@ static MlirPass createFromInfo(const void *info) {
   return passCreate(info);
 }
 
+static bool recordOptions(MlirOperation module, const NormCompileOptions *options) {
+  return irReport(mlirOperationGetLocation(module),
+                  optionsRecord(module, options, optionsDefaultChip(NORM_EMIT_NONE)));
+}
+
+MlirPass passesCreateSetOptions(const NormCompileOptions *options) {
+  return shimCreateOptionsPass(recordOptions, options);
+}
+
+static MlirPass createSetOptions(const void *options) {
+  return passesCreateSetOptions(options);
+}
+
+static void addPassesToTile(MlirOpPassManager manager) {
+  passesAdd(manager, STAGE_TILE);
+}
+
+static void addPassesToLlvm(MlirOpPassManager manager) {
+  passesAdd(manager, STAGE_LLVM);
+}
+
 static void registerOnce(void) {
+  static const NormCompileOptions noOptions = {0};
+  shimRegisterPass(createSetOptions, &noOptions);
+  shimRegisterPipeline("norm-to-tile", "Compile row programs to tile kernels", recordOptions,
+                       addPassesToTile);
+  shimRegisterPipeline("norm-to-llvm", "Compile row programs and tile kernels to the llvm dialect",
+                       recordOptions, addPassesToLlvm);
   for (size_t i = 0; i < COUNT_OF(steps); i++)
     shimRegisterPass(createFromInfo, steps[i].pass);
 }

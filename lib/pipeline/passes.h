@@ -3,6 +3,7 @@
 #define NORM_PIPELINE_PASSES_H
 
 #include "lib/ir/pass.h" // IWYU pragma: export
+#include "norm/Compiler.h"
 
 extern const PassInfo fromLinalgPass;
 extern const PassInfo decomposePass;
@@ -28,6 +29,9 @@ typedef enum Stage {
 /// Makes the passes and pipelines known by name to MLIR's command line and pipeline parser. Only
 /// the first call does anything.
 void passesRegister(void);
+
+/// norm-set-options, with a copy of `options`, for a pass manager to own.
+MlirPass passesCreateSetOptions(const NormCompileOptions *options);
 
 /// Adds the passes up to `last` to a pass manager on modules.
 void passesAdd(MlirOpPassManager manager, Stage last);

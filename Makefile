@@ -1,0 +1,53 @@
+# Each target first installs what is missing (on Debian 12), and then drives CMake in $(BUILD).
+
+BUILD ?= build
+PREFIX ?= /usr/local
+CMAKE_FLAGS ?=
+LIT_FLAGS ?=
+
+.PHONY: all setup configure run test install dist dist-quick docs lint format clean
+.NOTPARALLEL:
+
+all: configure
+	cmake --build $(BUILD)
+
+setup:
+	@scripts/setup.sh
+
+configure: setup
+	@test -f $(BUILD)/build.ninja -a -z "$(CMAKE_FLAGS)" || cmake -G Ninja -B $(BUILD) \
+	  -DCMAKE_PREFIX_PATH="$$(scripts/setup.sh --prefix)" $(CMAKE_FLAGS)
+
+run: configure
+	cmake --build $(BUILD) --target norm-opt norm-run
+	$(BUILD)/bin/norm-run examples/rms_norm.mlir --shape 256x4096 --explain --check
+
+test: all
+	@scripts/test.sh $(BUILD) $(LIT_FLAGS)
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+dist: all
+	@scripts/dist.sh $(BUILD) dist 9
+
+# The same archive, a little larger, in a few seconds.
+dist-quick: all
+	@scripts/dist.sh $(BUILD) dist 1
+
+docs: all
+	scripts/reference.sh $(BUILD) > $(BUILD)/reference.md
+	cp $(BUILD)/reference.md docs/reference.md
+
+lint:
+	@scripts/setup.sh --lint
+	@$(MAKE) --no-print-directory configure
+	cmake --build $(BUILD) --target norm_tablegen
+	@scripts/lint.sh $(BUILD)
+
+format:
+	@scripts/setup.sh --lint
+	@scripts/lint.sh $(BUILD) --format
+
+clean:
+	rm -rf $(BUILD) dist

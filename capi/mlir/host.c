@@ -1,0 +1,70 @@
+// Registration and compiling for a host's MLIR, and the entry points of an mlir-opt plugin.
+#include "norm/Mlir.h"
+
+#include "capi/src/program.h"
+#include "lib/pipeline/options.h"
+#include "lib/pipeline/passes.h"
+
+void normRegisterDialects(MlirDialectRegistry registry) {
+  sourceRegisterDialects(registry);
+}
+
+void normRegisterPasses(void) {
+  passesRegister();
+}
+
+NormStatus normPassManagerAddPipeline(MlirOpPassManager manager, const NormCompileOptions *options,
+                                      NormEmitKind stage) {
+  NormCompileOptions own = {0};
+  RETURN_IF_FAILED(OPTIONS_READ(NormCompileOptions, &own, options));
+  RETURN_IF_FAILED(optionsCheck(&own));
+  if (stage != NORM_EMIT_TILE && stage != NORM_EMIT_LLVM)
+    return normStatusCreate(NORM_INVALID_ARGUMENT,
+                            "a pipeline ends at NORM_EMIT_TILE or NORM_EMIT_LLVM");
+  mlirOpPassManagerAddOwnedPass(manager, passesCreateSetOptions(&own));
+  passesAdd(manager, stage == NORM_EMIT_TILE ? STAGE_TILE : STAGE_LLVM);
+  return normStatusOk();
+}
+
+NormStatus normProgramCreateFromModule(MlirModule module, const NormProgramOptions *options,
+                                       NormProgram **out_program) {
+  *out_program = NULL;
+  Text bytecode = {0};
+  mlirOperationWriteBytecode(mlirModuleGetOperation(module), irAppendToText, &bytecode);
+  NormStatus status = bytecode.failed
+                          ? statusOutOfMemory()
+                          : normProgramCreate(bytecode.data, bytecode.length, options, out_program);
+  textDestroy(&bytecode);
+  return status;
+}
+
+// These follow DialectPluginLibraryInfo and PassPluginLibraryInfo, whose headers are C++.
+
+enum { PLUGIN_API_VERSION = 1 };
+
+typedef struct DialectPluginInfo {
+  uint32_t apiVersion;
+  const char *name;
+  const char *version;
+  void (*registerDialects)(void *registry);
+} DialectPluginInfo;
+
+typedef struct PassPluginInfo {
+  uint32_t apiVersion;
+  const char *name;
+  const char *version;
+  void (*registerPasses)(void);
+} PassPluginInfo;
+
+static void registerPluginDialect(void *registry) {
+  mlirDialectHandleInsertDialect(mlirGetDialectHandle__norm__(), (MlirDialectRegistry){registry});
+  passesRegister();
+}
+
+NORM_EXPORT DialectPluginInfo mlirGetDialectPluginInfo(void) {
+  return (DialectPluginInfo){PLUGIN_API_VERSION, "norm", normGetVersion(), registerPluginDialect};
+}
+
+NORM_EXPORT PassPluginInfo mlirGetPassPluginInfo(void) {
+  return (PassPluginInfo){PLUGIN_API_VERSION, "norm", normGetVersion(), passesRegister};
+}

@@ -1,0 +1,33 @@
+# The tools, libraries and headers, with a CMake package and pkg-config files. All are relocatable.
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/norm)
+
+install(TARGETS norm-opt norm-run)
+install(TARGETS ${norm_public_libraries} EXPORT norm-targets)
+foreach(folder IN LISTS norm_public_includes)
+  install(DIRECTORY ${folder}/ TYPE INCLUDE)
+endforeach()
+
+install(EXPORT norm-targets NAMESPACE norm:: FILE normConfig.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(${PROJECT_BINARY_DIR}/normConfigVersion.cmake
+  COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/normConfigVersion.cmake DESTINATION ${package_dir})
+
+file(RELATIVE_PATH pc_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+function(norm_install_pkg_config pc_name pc_library pc_description)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/norm.pc.in ${pc_name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${pc_name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+norm_install_pkg_config(norm norm "A compiler of normalization layers to GPU kernels")
+norm_install_pkg_config(norm-rt norm_rt "Runs functions that norm has compiled")
+if(TARGET norm_mlir)
+  norm_install_pkg_config(norm-mlir norm_mlir "norm, on the host compiler's own MLIR")
+endif()
+
+# The packed build adds these, for its run-tests.
+foreach(program IN ITEMS norm-test norm-conformance norm-fuzz)
+  if(TARGET ${program})
+    install(TARGETS ${program} COMPONENT tests EXCLUDE_FROM_ALL)
+  endif()
+endforeach()

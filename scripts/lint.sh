@@ -1,0 +1,48 @@
+#!/bin/sh
+# Checks all code with its language's formatter and linter: lint.sh BUILD [--format]
+# With --format, it rewrites the files instead.
+set -eu
+cd "$(dirname "$0")/.."
+build=$1
+PATH=$(scripts/setup.sh --prefix)/bin:$PATH
+
+sources() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+
+venv=$build/lint-venv
+if ! cmp -s scripts/lint-requirements.txt "$venv/requirements.txt"; then
+  python3 -m venv "$venv"
+  "$venv/bin/pip" install -q --disable-pip-version-check -r scripts/lint-requirements.txt
+  cp scripts/lint-requirements.txt "$venv/requirements.txt"
+fi
+
+if [ "${2:-}" = --format ]; then
+  sources '*.c' '*.h' '*.cpp' | xargs -0 clang-format -i
+  sources '*.py' | xargs -0 "$venv/bin/ruff" format -q
+  exit
+fi
+
+failed=
+check() {
+  name=$1
+  shift
+  echo "== $name"
+  xargs -0 "$@" || failed="$failed $name"
+}
+
+list=$build/lint-files
+sources '*.c' '*.h' '*.cpp' >"$list"
+check clang-format clang-format --dry-run --Werror <"$list"
+sources '*.sh' .ci/run test/run-tests >"$list"
+check shellcheck shellcheck <"$list"
+sources '*.py' >"$list"
+check ruff-format "$venv/bin/ruff" format --check -q <"$list"
+check ruff "$venv/bin/ruff" check -q <"$list"
+check mypy -n 1 "$venv/bin/mypy" --no-error-summary --cache-dir "$build/mypy" <"$list"
+sources '*.cpp' >"$list"
+sources '*.c' >>"$list"
+check clang-tidy -n 1 -P "$(nproc)" clang-tidy --quiet -p "$build" <"$list"
+
+if [ -n "$failed" ]; then
+  echo "lint failed:$failed" >&2
+  exit 1
+fi
