@@ -3,14 +3,17 @@
 #include <mlir-c/Dialect/Arith.h>
 #include <mlir-c/Dialect/ControlFlow.h>
 #include <mlir-c/Dialect/Func.h>
+#include <mlir-c/Dialect/GPU.h>
 #include <mlir-c/Dialect/LLVM.h>
 #include <mlir-c/Dialect/Math.h>
+#include <mlir-c/Dialect/MemRef.h>
 #include <mlir-c/Dialect/NVVM.h>
 #include <mlir-c/Dialect/ROCDL.h>
 #include <mlir-c/Dialect/SCF.h>
 #include <mlir-c/Dialect/Tensor.h>
 
 #include "dialect/dialect.h"
+#include "dialect/host_shims.h"
 
 const Chip *passChip(const Pass *pass) {
   const char *name = opString(pass->module, "norm.target");
@@ -58,17 +61,37 @@ static void runExternal(MlirOperation module, MlirExternalPass pass, void *info)
     mlirExternalPassSignalFailure(pass);
 }
 
-MlirPass passCreate(const PassInfo *info) {
+// The last few dialects are only for passes that build a host's code.
+enum { HOST_DIALECTS = 3 };
+
+static MlirPass create(const PassInfo *info, bool forHost) {
   MlirDialectHandle dialects[] = {
-      mlirGetDialectHandle__norm__(),   mlirGetDialectHandle__arith__(),
-      mlirGetDialectHandle__math__(),   mlirGetDialectHandle__func__(),
-      mlirGetDialectHandle__scf__(),    mlirGetDialectHandle__cf__(),
-      mlirGetDialectHandle__tensor__(), mlirGetDialectHandle__llvm__(),
-      mlirGetDialectHandle__nvvm__(),   mlirGetDialectHandle__rocdl__(),
+      mlirGetDialectHandle__norm__(),
+      mlirGetDialectHandle__arith__(),
+      mlirGetDialectHandle__math__(),
+      mlirGetDialectHandle__func__(),
+      mlirGetDialectHandle__scf__(),
+      mlirGetDialectHandle__cf__(),
+      mlirGetDialectHandle__tensor__(),
+      mlirGetDialectHandle__llvm__(),
+      mlirGetDialectHandle__nvvm__(),
+      mlirGetDialectHandle__rocdl__(),
+      mlirGetDialectHandle__gpu__(),
+      mlirGetDialectHandle__memref__(),
+      mlirGetDialectHandle__shim_bufferization__(),
   };
   MlirExternalPassCallbacks callbacks = {
       .construct = ignore, .destruct = ignore, .clone = share, .run = runExternal};
   return mlirCreateExternalPass(mlirTypeIDCreate(info), irString(info->name), irString(info->name),
                                 irString(info->summary), irString("builtin.module"),
-                                COUNT_OF(dialects), dialects, callbacks, (void *)info);
+                                (intptr_t)COUNT_OF(dialects) - (forHost ? 0 : HOST_DIALECTS),
+                                dialects, callbacks, (void *)info);
+}
+
+MlirPass passCreate(const PassInfo *info) {
+  return create(info, false);
+}
+
+MlirPass passCreateForHost(const PassInfo *info) {
+  return create(info, true);
 }

@@ -31,5 +31,7 @@ bool passRun(const PassInfo *info, MlirOperation module);
 
 /// A pass for a pass manager, which takes ownership. `info` must be static.
 MlirPass passCreate(const PassInfo *info);
+/// The same, for a pass that also builds gpu, memref and bufferization ops.
+MlirPass passCreateForHost(const PassInfo *info);
 
 #endif

@@ -49,3 +49,9 @@ void endRegion(Builder *b, MlirOperation op, ValueList yielded) {
   buildYield(b, yielded);
   builderSetAfter(b, op);
 }
+
+void buildAssert(Builder *b, MlirValue condition, const char *message) {
+  buildOp(b, (OpSpec){.name = "cf.assert",
+                      .operands = VALUES(condition),
+                      .attributes = ATTRIBUTES({"msg", attributeFromString(b, message)})});
+}

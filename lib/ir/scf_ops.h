@@ -17,4 +17,6 @@ void beginElse(Builder *b, MlirOperation branch, ValueList yielded);
 /// Closes the last region of a loop or branch, and moves to just after it.
 void endRegion(Builder *b, MlirOperation op, ValueList yielded);
 
+void buildAssert(Builder *b, MlirValue condition, const char *message);
+
 #endif

@@ -1,6 +1,7 @@
 #include "lib/ir/tensor_ops.h"
 
 #include "lib/ir/arith_ops.h"
+#include "lib/ir/scf_ops.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -222,9 +223,7 @@ static MlirValue buildExactQuotient(Builder *b, MlirValue size, int64_t divisor)
   MlirValue divides = buildCompareInt(b, INT_EQ, rest, zero);
   char message[64];
   (void)snprintf(message, sizeof message, "the size must be a multiple of %" PRId64, divisor);
-  buildOp(b, (OpSpec){.name = "cf.assert",
-                      .operands = VALUES(divides),
-                      .attributes = ATTRIBUTES({"msg", attributeFromString(b, message)})});
+  buildAssert(b, divides, message);
   return buildBinary(b, "arith.divui", size, by);
 }
 

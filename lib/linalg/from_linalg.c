@@ -18,7 +18,7 @@
 // Functions without such ops, and those that norm-outline marked `norm.host`, stay as they are.
 #include "lib/linalg/from_linalg.h"
 
-#include "dialect/linalg_shims.h"
+#include "dialect/host_shims.h"
 #include "lib/linalg/sizes.h"
 #include "lib/linalg/structured.h"
 #include "lib/pipeline/passes.h"
@@ -45,14 +45,20 @@ static void eraseDeadOps(Arena *arena, MlirOperation function) {
       mlirOperationDestroy(ops.items[i]);
 }
 
+static bool holdsUsualFloats(MlirValue value) {
+  NormElementType type = typeToElementType(mlirValueGetType(value));
+  return type == NORM_F64 || type == NORM_F32 || type == NORM_F16 || type == NORM_BF16;
+}
+
 const char *linalgRefusal(Arena *arena, MlirOperation op) {
   Structured structured;
   if (opIs(op, "tensor.reshape"))
     return reshapeHasKnownSizes(op) ? NULL : "needs its sizes from tensor.from_elements";
   if (opIs(op, "linalg.softmax"))
-    return opHasRowTypes(op) && mlirTypeIsAFloat(valueElementType(opResult(op)))
+    return opHasRowTypes(op) && holdsUsualFloats(mlirOperationGetOperand(op, 0)) &&
+                   holdsUsualFloats(opResult(op))
                ? NULL
-               : "needs plain tensors of floats";
+               : "needs plain tensors of f64, f32, f16 or bf16";
   return structuredRead(arena, op, &structured);
 }
 

@@ -1,7 +1,7 @@
 // Reads a structured op, and decides whether it fits a row program. Nothing here changes the IR.
 #include "lib/linalg/structured.h"
 
-#include "dialect/linalg_shims.h"
+#include "dialect/host_shims.h"
 #include "lib/ir/arith_ops.h"
 
 #include <mlir-c/AffineExpr.h>

@@ -13,6 +13,8 @@ typedef struct Step {
 } Step;
 
 static const Step steps[] = {
+    {&outlinePass, STAGE_NONE, NORM_INVALID_PROGRAM},
+    {&outlinedToGpuPass, STAGE_NONE, NORM_INVALID_PROGRAM},
     {&fromLinalgPass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
     {&decomposePass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
     {&inferSignaturePass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
@@ -28,7 +30,7 @@ static const Step steps[] = {
 };
 
 static MlirPass createFromInfo(const void *info) {
-  return passCreate(info);
+  return info == &outlinedToGpuPass ? passCreateForHost(info) : passCreate(info);
 }
 
 static bool recordOptions(MlirOperation module, const NormCompileOptions *options) {

@@ -5,6 +5,8 @@
 #include "lib/ir/pass.h" // IWYU pragma: export
 #include "norm/Compiler.h"
 
+extern const PassInfo outlinePass;
+extern const PassInfo outlinedToGpuPass;
 extern const PassInfo fromLinalgPass;
 extern const PassInfo decomposePass;
 extern const PassInfo inferSignaturePass;

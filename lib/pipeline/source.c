@@ -2,6 +2,7 @@
 
 #include "dialect/dialect.h"
 #include "dialect/driver.h"
+#include "dialect/host_shims.h"
 #include "norm/Compiler.h"
 
 #include <mlir-c/Dialect/Arith.h>
@@ -121,7 +122,7 @@ void sourceRegisterDialects(MlirDialectRegistry registry) {
       mlirGetDialectHandle__nvvm__(),   mlirGetDialectHandle__rocdl__(),
       mlirGetDialectHandle__linalg__(), mlirGetDialectHandle__ml_program__(),
       mlirGetDialectHandle__gpu__(),    mlirGetDialectHandle__memref__(),
-      mlirGetDialectHandle__vector__(),
+      mlirGetDialectHandle__vector__(), mlirGetDialectHandle__shim_bufferization__(),
   };
   for (size_t i = 0; i < COUNT_OF(dialects); i++)
     mlirDialectHandleInsertDialect(dialects[i], registry);
