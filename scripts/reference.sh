@@ -22,7 +22,7 @@ echo '`make docs` generates this page from the sources.'
 printf '\n## Passes and pipelines\n\n| name | what it does |\n|---|---|\n'
 rows "$1" '/^ *--norm-/p'
 printf '\n`norm-set-options` and the two pipelines take these options.\n\n| option | meaning |\n|---|---|\n'
-rows "$1" '/^ *--norm-set-options/,/^ *--norm-[^s]/{/^        --/p;}'
+rows "$1" '/^ *--norm-set-options/,/^ *--target=/{/^        --/p;}'
 printf '\n## Ops\n'
 generate -gen-op-doc
 printf '\n## Types\n'
