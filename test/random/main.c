@@ -103,6 +103,23 @@ static bool wasRightlyRefused(const Outcome *outcome) {
          (strstr(message, "not a row program") || strstr(message, "cannot overwrite"));
 }
 
+// Whether the messages start with the same words, whatever their numbers and places.
+static bool failAlike(NormStatus first, NormStatus second) {
+  enum { LETTERS = 48 };
+  if (normStatusGetCode(first) != normStatusGetCode(second))
+    return false;
+  if (normStatusGetCode(first) == NORM_CHECK_FAILED)
+    return !checkedNothing(second);
+  const char *a = normStatusGetMessage(first), *b = normStatusGetMessage(second);
+  for (int i = 0; i < LETTERS; i++, a++, b++) {
+    a += strspn(a, "0123456789-:, ");
+    b += strspn(b, "0123456789-:, ");
+    if (*a != *b || !*a)
+      return *a == *b;
+  }
+  return true;
+}
+
 // Leaves out each part that the failure does not need.
 static void shrink(const Hunt *hunt, NormStream stream, Recipe recipe, Outcome *outcome) {
   for (int turn = 0; turn < 2 * PART_COUNT; turn++) {
@@ -111,8 +128,7 @@ static void shrink(const Hunt *hunt, NormStream stream, Recipe recipe, Outcome *
     if (smaller.omitted == recipe.omitted)
       continue;
     Outcome other = attempt(hunt, stream, &smaller);
-    if (normStatusGetCode(other.status) == normStatusGetCode(outcome->status) &&
-        !checkedNothing(other.status) && !wasRightlyRefused(&other)) {
+    if (failAlike(outcome->status, other.status) && !wasRightlyRefused(&other)) {
       Outcome larger = *outcome;
       *outcome = other;
       other = larger;
