@@ -9,6 +9,7 @@ include "mlir/IR/AttrTypeBase.td"
 class Norm_Attr<string name, string attrMnemonic> : AttrDef<Norm_Dialect, name> {
   let mnemonic = attrMnemonic;
   let genVerifyDecl = 1;
+  let genMnemonicAlias = 1;
 }
 
 class Norm_Type<string name, string typeMnemonic> : TypeDef<Norm_Dialect, name> {

@@ -19,6 +19,10 @@ void shimRegisterPass(MlirPass (*create)(const void *data), const void *data);
 /// bits.
 const void *shimElementsData(MlirAttribute attribute, size_t *out_size);
 
+void shimEmitRemark(MlirLocation location, const char *remark);
+void shimEmitErrorWithNote(MlirLocation location, const char *error, MlirLocation noteLocation,
+                           const char *note);
+
 #ifdef __cplusplus
 }
 #endif

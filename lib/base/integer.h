@@ -30,6 +30,10 @@ static inline int64_t gcdInt(int64_t a, int64_t b) {
   return a;
 }
 
+static inline int64_t lcmInt(int64_t a, int64_t b) {
+  return a / gcdInt(a, b) * b;
+}
+
 static inline bool isPowerOfTwo(int64_t a) {
   return a > 0 && !(a & (a - 1));
 }

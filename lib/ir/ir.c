@@ -1,5 +1,7 @@
 #include "lib/ir/ir.h"
 
+#include "dialect/dialect.h"
+
 #include <mlir-c/Diagnostics.h>
 #include <string.h>
 
@@ -26,6 +28,16 @@ bool irError(MlirLocation location, const char *format, ...) {
   return false;
 }
 
+bool irErrorWithNote(MlirLocation location, const char *error, MlirLocation noteLocation,
+                     const char *note) {
+  shimEmitErrorWithNote(location, error, noteLocation, note);
+  return false;
+}
+
+void irRemark(MlirLocation location, const char *remark) {
+  shimEmitRemark(location, remark);
+}
+
 bool irReport(MlirLocation location, NormStatus status) {
   if (normStatusIsOk(status))
     return true;
@@ -46,6 +58,13 @@ bool opIs(MlirOperation op, const char *name) {
 bool opInDialect(MlirOperation op, const char *dialect) {
   size_t length = strlen(dialect);
   return op.ptr && !strncmp(opName(op), dialect, length) && opName(op)[length] == '.';
+}
+
+bool opIsWithin(MlirOperation op, MlirOperation outer) {
+  do
+    op = mlirOperationGetParentOperation(op);
+  while (op.ptr && op.ptr != outer.ptr);
+  return op.ptr != NULL;
 }
 
 MlirValue opResult(MlirOperation op) {

@@ -24,6 +24,12 @@ void irAppendToText(MlirStringRef string, void *text);
 /// Reports an error at `location` and returns false.
 __attribute__((format(printf, 2, 3))) bool irError(MlirLocation location, const char *format, ...);
 
+/// The same with a note about a second place.
+bool irErrorWithNote(MlirLocation location, const char *error, MlirLocation noteLocation,
+                     const char *note);
+
+void irRemark(MlirLocation location, const char *remark);
+
 /// Reports and destroys `status` if it is a failure; returns whether it was a success.
 bool irReport(MlirLocation location, NormStatus status);
 
@@ -34,6 +40,8 @@ const char *opName(MlirOperation op);
 /// False for a null op.
 bool opIs(MlirOperation op, const char *name);
 bool opInDialect(MlirOperation op, const char *dialect);
+/// Whether `op` is nested, at any depth, in a region of `outer`.
+bool opIsWithin(MlirOperation op, MlirOperation outer);
 MlirValue opResult(MlirOperation op);
 /// The first block of a region, or a null block if it has none.
 MlirBlock opBlock(MlirOperation op, intptr_t region);

@@ -19,4 +19,16 @@ void endRegion(Builder *b, MlirOperation op, ValueList yielded);
 
 void buildAssert(Builder *b, MlirValue condition, const char *message);
 
+/// Gives an scf.for one more carried value, whose block argument the caller has added. This
+/// destroys `loop`, and moves its body into a new op.
+void forExtend(Builder *b, MlirOperation loop, MlirValue initial, MlirValue yielded);
+
+typedef struct ValueEdge {
+  MlirValue from, to;
+} ValueEdge;
+typedef ARRAY(ValueEdge) ValueEdges;
+
+/// Every way in which the scf ops among `ops` pass a value on to a block argument or a result.
+ValueEdges controlEdges(Arena *arena, OpArray ops);
+
 #endif

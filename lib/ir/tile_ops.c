@@ -31,6 +31,22 @@ bool tileDistribution(MlirType type, Distribution *out_tile) {
   return true;
 }
 
+bool tileLacksLayout(MlirType type) {
+  LocalTypeParts parts;
+  if (localTypeParts(type, &parts))
+    return !parts.layout.ptr;
+  return mlirTypeIsARankedTensor(type) && !mlirRankedTensorTypeGetEncoding(type).ptr;
+}
+
+void tileSetLayout(MlirValue tile, MlirAttribute layout) {
+  TileShape shape = tileShapeOf(mlirValueGetType(tile));
+  MlirType type = tileTypeGet(&shape, valueElementType(tile), layout);
+  mlirValueSetType(tile, type);
+  MlirOperation op = valueDefinition(tile);
+  if (opIs(op, "arith.constant") && mlirAttributeIsADenseElements(opAttribute(op, "value")))
+    opSetAttribute(op, "value", mlirDenseElementsAttrReshapeGet(opAttribute(op, "value"), type));
+}
+
 int64_t tileRegisterCount(MlirType type) {
   if (mlirTypeIsAVector(type))
     return mlirShapedTypeGetDimSize(type, 0);
@@ -59,9 +75,9 @@ static MlirAttribute stringsUnlessEmpty(Builder *b, StringList list) {
   return list.count ? attributeFromStrings(b, list.items, list.count) : noAttribute;
 }
 
-static void buildEffect(Builder *b, const char *name, ValueList operands,
-                        AttributeList attributes) {
-  buildOp(b, (OpSpec){.name = name, .operands = operands, .attributes = attributes});
+static MlirOperation buildEffect(Builder *b, const char *name, ValueList operands,
+                                 AttributeList attributes) {
+  return buildOp(b, (OpSpec){.name = name, .operands = operands, .attributes = attributes});
 }
 
 static MlirOperation beginBody(Builder *b, const char *name, TypeList arguments,
@@ -366,8 +382,8 @@ void buildAsyncWait(Builder *b, int64_t pending) {
   buildEffect(b, "norm.async_wait", noValues, ATTRIBUTES({"pending", attributeI64(b, pending)}));
 }
 
-void buildBarrier(Builder *b) {
-  buildEffect(b, "norm.barrier", noValues, noAttributes);
+MlirOperation buildBarrier(Builder *b) {
+  return buildEffect(b, "norm.barrier", noValues, noAttributes);
 }
 
 void buildClusterArrive(Builder *b, bool relaxed) {
@@ -375,8 +391,8 @@ void buildClusterArrive(Builder *b, bool relaxed) {
               ATTRIBUTES({"relaxed", attributeUnit(b, relaxed)}));
 }
 
-void buildClusterWait(Builder *b) {
-  buildEffect(b, "norm.cluster_wait", noValues, noAttributes);
+MlirOperation buildClusterWait(Builder *b) {
+  return buildEffect(b, "norm.cluster_wait", noValues, noAttributes);
 }
 
 void buildGridWait(Builder *b) {

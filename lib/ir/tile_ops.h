@@ -14,6 +14,10 @@ MlirType tileTypeGet(const TileShape *shape, MlirType element, MlirAttribute lay
 TileShape tileShapeOf(MlirType type);
 /// False unless `type` is a tensor with a #norm.layout.
 bool tileDistribution(MlirType type, Distribution *out_tile);
+/// Whether `type` is a tile or a local buffer whose layout is left out.
+bool tileLacksLayout(MlirType type);
+/// Changes a value's type in place, and a constant's attribute with it.
+void tileSetLayout(MlirValue tile, MlirAttribute layout);
 /// What a thread holds of a tile or vector; 1 for any other type.
 int64_t tileRegisterCount(MlirType type);
 /// The bytes that an element of `type` takes in memory; 1 for i1.
@@ -143,9 +147,9 @@ MlirValue buildLocalLoad(Builder *b, MlirValue buffer, MlirValue index, MlirType
 
 void buildAsyncCommit(Builder *b);
 void buildAsyncWait(Builder *b, int64_t pending);
-void buildBarrier(Builder *b);
+MlirOperation buildBarrier(Builder *b);
 void buildClusterArrive(Builder *b, bool relaxed);
-void buildClusterWait(Builder *b);
+MlirOperation buildClusterWait(Builder *b);
 void buildGridWait(Builder *b);
 void buildGridRelease(Builder *b);
 

@@ -176,6 +176,6 @@ LocalAccess localAccessOf(Arena *arena, MlirOperation op) {
     followView(arena, &access, view);
     tileDistribution(held, &access.tile);
   }
-  access.width = access.index.ptr ? tileRegisterCount(held) : localAccessWidth(&access);
+  access.width = access.tile.registerCount ? localAccessWidth(&access) : tileRegisterCount(held);
   return access;
 }

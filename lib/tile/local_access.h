@@ -42,7 +42,7 @@ typedef struct LocalAccess {
 
 bool isLocalAccess(MlirOperation op);
 
-/// The accessed tile must have its layout.
+/// While the accessed tile has no layout, `tile` is zeroed and the width is 1.
 LocalAccess localAccessOf(Arena *arena, MlirOperation op);
 
 /// The width of a tile's access, for a caller that tries other layouts in `access->window`.

@@ -1,0 +1,144 @@
+#include "lib/tile/buffer_layout.h"
+
+#include "lib/base/integer.h"
+#include "lib/tile/local_access.h"
+
+enum {
+  BANK_ROW_BYTES = LAYOUT_BANK_COUNT * LAYOUT_BANK_BYTES,
+  // Conflicts repeat, so a few warps and instructions are enough to judge a layout.
+  SAMPLED_THREADS = 128,
+  SAMPLED_INSTRUCTIONS = 16,
+};
+
+typedef struct Cost {
+  int64_t conflicts, instructions, bytes;
+} Cost;
+
+typedef struct Search {
+  Arena *arena;
+  ARRAY(MlirValue) views;
+  ARRAY(LocalAccess) accesses;
+  bool isIndexed;
+  TileShape shape;
+  int elementBytes;
+  LocalLayout best;
+  Cost bestCost;
+} Search;
+
+static void collectUses(Search *search, MlirValue view) {
+  ARRAY_PUSH(search->arena, search->views, view);
+  for (MlirOpOperand use = mlirValueGetFirstUse(view); use.ptr;
+       use = mlirOpOperandGetNextUse(use)) {
+    MlirOperation op = mlirOpOperandGetOwner(use);
+    if (!isLocalAccess(op)) {
+      collectUses(search, opResult(op));
+      continue;
+    }
+    LocalAccess access = localAccessOf(search->arena, op);
+    search->isIndexed |= access.index.ptr != NULL;
+    ARRAY_PUSH(search->arena, search->accesses, access);
+  }
+}
+
+static bool isCheaper(Cost a, Cost b) {
+  if (a.conflicts != b.conflicts)
+    return a.conflicts < b.conflicts;
+  return a.instructions != b.instructions ? a.instructions < b.instructions : a.bytes < b.bytes;
+}
+
+static int64_t conflictsOf(const LocalAccess *access) {
+  Distribution sample = access->tile;
+  sample.threadCount = minInt(sample.threadCount, SAMPLED_THREADS);
+  sample.registerCount = minInt(sample.registerCount, SAMPLED_INSTRUCTIONS * access->width);
+  int ways = windowBankWays(&access->window, &sample, access->width, access->isWrite);
+  return (ways - 1) * access->tile.registerCount;
+}
+
+static void consider(Search *search, const LocalLayout *layout) {
+  LayoutError error;
+  if (!localLayoutCheckShape(layout, &search->shape, &error))
+    return;
+  Cost cost = {.bytes = localLayoutBytes(layout, &search->shape, search->elementBytes)};
+  for (size_t i = 0; i < search->accesses.count; i++) {
+    LocalAccess *access = &search->accesses.items[i];
+    access->window.layout = *layout;
+    access->width = localAccessWidth(access);
+    cost.instructions += access->tile.registerCount / access->width;
+  }
+  for (size_t i = 0; i < search->accesses.count && isCheaper(cost, search->bestCost); i++)
+    cost.conflicts += conflictsOf(&search->accesses.items[i]);
+  if (isCheaper(cost, search->bestCost)) {
+    search->best = *layout;
+    search->bestCost = cost;
+  }
+}
+
+static void considerSwizzles(Search *search, LocalLayout layout, int64_t vec) {
+  int64_t columns = search->shape.extents[layout.order[0]];
+  int64_t rows = tileShapeCount(&search->shape) / columns;
+  layout.kind = LOCAL_SWIZZLED;
+  layout.vec = vec;
+  for (layout.maxPhase = 2;
+       vec * layout.maxPhase <= minInt(columns, BANK_ROW_BYTES / search->elementBytes);
+       layout.maxPhase *= 2)
+    for (layout.perPhase = 1; layout.perPhase < minInt(rows, BANK_ROW_BYTES); layout.perPhase *= 2)
+      consider(search, &layout);
+}
+
+static void considerPadding(Search *search, LocalLayout layout, int64_t pad) {
+  layout.kind = LOCAL_PADDED;
+  layout.pad = pad;
+  int64_t units[] = {search->shape.extents[layout.order[0]], BANK_ROW_BYTES / search->elementBytes};
+  for (size_t i = 0; i < COUNT_OF(units); i++)
+    for (layout.interval = units[i]; layout.interval < tileShapeCount(&search->shape);
+         layout.interval *= 2)
+      // No more than a quarter of the buffer is spent on padding.
+      if (4 * pad <= layout.interval)
+        consider(search, &layout);
+}
+
+// The buffer's dimensions in the order of one access's tile.
+static LocalLayout plainLayoutFor(const LocalAccess *access) {
+  LocalLayout layout = localLayoutRowMajor(access->shape.rank);
+  for (int i = 0; i < layout.rank; i++)
+    for (int d = 0; d < layout.rank; d++)
+      if (access->window.tileDims[d] == access->tile.layout.order[i])
+        layout.order[i] = d;
+  return layout;
+}
+
+static void searchLayouts(Search *search) {
+  ARRAY(int64_t) fastestDims = {0};
+  for (size_t i = 0; i < search->accesses.count; i++) {
+    LocalLayout plain = plainLayoutFor(&search->accesses.items[i]);
+    consider(search, &plain);
+    bool isNew = true;
+    for (size_t j = 0; j < fastestDims.count; j++)
+      isNew &= fastestDims.items[j] != plain.order[0];
+    if (!isNew)
+      continue;
+    ARRAY_PUSH(search->arena, fastestDims, plain.order[0]);
+    for (int64_t unit = BANK_ROW_BYTES / 2 / search->elementBytes; unit >= 1; unit /= 2) {
+      considerSwizzles(search, plain, unit);
+      considerPadding(search, plain, unit);
+    }
+  }
+}
+
+void bufferChooseLayout(Arena *arena, MlirValue buffer) {
+  MlirType type = mlirValueGetType(buffer);
+  Search search = {.arena = arena,
+                   .shape = tileShapeOf(type),
+                   .elementBytes = tileElementBytes(type),
+                   .bestCost.conflicts = INT64_MAX};
+  search.best = localLayoutRowMajor(search.shape.rank);
+  collectUses(&search, buffer);
+  if (!search.isIndexed)
+    searchLayouts(&search);
+  for (size_t i = 0; i < search.views.count; i++) {
+    LocalTypeParts parts;
+    localTypeParts(mlirValueGetType(search.views.items[i]), &parts);
+    parts.layout = localLayoutToAttribute(mlirTypeGetContext(type), &search.best);
+    mlirValueSetType(search.views.items[i], localTypeGet(&parts));
+  }
+}

@@ -1,0 +1,44 @@
+// The steps of a reduction in which threads talk to each other.
+#ifndef NORM_TILE_REDUCE_EXCHANGE_H
+#define NORM_TILE_REDUCE_EXCHANGE_H
+
+#include "lib/ir/tile_ops.h"
+#include "lib/tile/reduce_plan.h"
+
+/// A thread's partial results for some rows. Each step updates `values` in place.
+typedef struct Partials {
+  const ReducePlan *plan;
+  ReduceKind kind;
+  MlirValue *values;
+  int64_t valueCount;
+  /// The thread's number and its block's rank (null if unused), with their ranges.
+  MlirValue thread, rank;
+  int64_t threadCount, blockCount;
+} Partials;
+
+/// Combines `count` values in a pairwise tree, overwriting them.
+MlirValue reduceTree(Builder *b, ReduceKind kind, MlirValue *values, int64_t count);
+
+/// Finishes the reduction unless the plan needs memory.
+void reduceInWarp(Builder *b, const Partials *partials);
+
+/// One trip through local memory: exchangeWrite, the caller's barrier, and exchangeRead.
+typedef struct Exchange {
+  Partials partials;
+  /// Whether the partials go to other blocks, so that the barrier must be the cluster's.
+  bool isRemote;
+  /// A row has `count` partials, `localCount` of them from this block.
+  int64_t count, localCount;
+  Gather gather;
+  /// Set by exchangeWrite. `position` is the plan's partial digits.
+  MlirValue buffer, lane, position, row;
+} Exchange;
+
+Exchange exchangeCreate(const Partials *partials);
+/// The size of the exchange's buffer.
+int64_t exchangeBytes(const Exchange *exchange);
+void exchangeWrite(Builder *b, Exchange *exchange);
+/// Returns true if another trip is needed, for which `exchange` is then ready.
+bool exchangeRead(Builder *b, Exchange *exchange);
+
+#endif
