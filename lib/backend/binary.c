@@ -21,7 +21,7 @@ static const ToolSearch ptxasSearch = {
 
 static const ToolSearch linkerSearch = {
     "NORM_LLD", (const char *const[]){"ld.lld-" LLVM_MAJOR, "ld.lld", NULL},
-    (const char *const[]){"/usr/lib/llvm-" LLVM_MAJOR "/bin", "$ROCM_PATH/llvm/bin",
+    (const char *const[]){("/usr/lib/llvm-" LLVM_MAJOR "/bin"), "$ROCM_PATH/llvm/bin",
                           "$ROCM_PATH/lib/llvm/bin", "/opt/rocm/llvm/bin", "/opt/rocm/lib/llvm/bin",
                           NULL},
     "an hsaco needs ld.lld, which was not found: install lld or ROCm"};

@@ -11,7 +11,7 @@ static Warp *warpsEnd(const Cluster *cluster) {
 }
 
 #define FOR_EACH_WARP(warp, cluster)                                                               \
-  for (Warp *warp = (cluster)->blocks->warps; (warp) < warpsEnd(cluster); (warp)++)
+  for (Warp * (warp) = (cluster)->blocks->warps; (warp) < warpsEnd(cluster); (warp)++)
 
 static bool allocateWarps(Cluster *cluster, Block *block, Arena *arena) {
   const Launch *launch = cluster->launch;

@@ -130,6 +130,11 @@ static void emitEdge(Decoder *decoder, Flow *flow, LLVMBasicBlockRef from, LLVMB
     for (size_t i = 0; i < leaves.count && next < sources.count; i++)
       emitMove(decoder, sources.items[next++])->registers[0] = leaves.items[i];
   }
+  // Lanes meet only where a jump lands, and resolveJumps may send others to this back edge.
+  if (isBackEdge) {
+    size_t after = decoder->program->code.count + 1;
+    emitInstruction(decoder, SIM_JUMP, 0, NULL, 0)->detail = after;
+  }
   ARRAY_PUSH(decoder->scratch, flow->jumps, (Jump){decoder->program->code.count, to});
   emitInstruction(decoder, SIM_JUMP, 0, NULL, 0);
 }
@@ -198,6 +203,20 @@ static void decodeInstruction(Decoder *decoder, Flow *flow, LLVMValueRef instruc
   }
 }
 
+// A loop's other back edges go by way of its last, so that lanes start each round together.
+static void resolveJumps(Decoder *decoder, const Flow *flow) {
+  Map latches = {0};
+  for (size_t i = flow->jumps.count; i--;) {
+    const Jump *jump = &flow->jumps.items[i], *latch = mapGet(&latches, jump->target);
+    const size_t *start = mapGet(&flow->starts, jump->target);
+    bool isBackEdge = *start <= jump->position;
+    if (isBackEdge && !latch)
+      mapSet(decoder->scratch, &latches, jump->target, jump);
+    decoder->program->code.items[jump->position].detail =
+        isBackEdge && latch ? latch->position : *start;
+  }
+}
+
 static void decodeBody(Decoder *decoder, LLVMValueRef function) {
   BlockArray blocks = orderBlocks(decoder->scratch, function);
   for (size_t i = 0; i < blocks.count; i++) {
@@ -216,10 +235,7 @@ static void decodeBody(Decoder *decoder, LLVMValueRef function) {
          instruction = LLVMGetNextInstruction(instruction))
       decodeInstruction(decoder, &flow, instruction);
   }
-  for (size_t i = 0; i < flow.jumps.count; i++) {
-    const size_t *start = mapGet(&flow.starts, flow.jumps.items[i].target);
-    decoder->program->code.items[flow.jumps.items[i].position].detail = *start;
-  }
+  resolveJumps(decoder, &flow);
 }
 
 // Kernels

@@ -215,7 +215,7 @@ Instruction *emitInstruction(Decoder *decoder, SimOpcode opcode, size_t resultCo
 }
 
 static bool isConstant(const Decoder *decoder, Register value) {
-  return value < 0 && (size_t)~value >= decoder->program->parameters.count;
+  return value < 0 && ~(size_t)value >= decoder->program->parameters.count;
 }
 
 Register emitLanes(Decoder *decoder, LaneFunction *function, const Register operands[3],

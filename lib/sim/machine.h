@@ -115,7 +115,7 @@ typedef struct Cluster {
 } Cluster;
 
 #define FOR_EACH_LANE(lane, mask)                                                                  \
-  for (uint64_t lane##Rest = (mask), lane = 0;                                                     \
+  for (uint64_t lane##Rest = (mask), (lane) = 0;                                                   \
        lane##Rest && ((lane) = (uint64_t)__builtin_ctzll(lane##Rest), true);                       \
        lane##Rest &= lane##Rest - 1)
 

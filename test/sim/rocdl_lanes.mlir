@@ -192,3 +192,28 @@ llvm.func @barrier_kernel(%y: !llvm.ptr<1>)
 norm.entry @barrier "() -> (y: i32[64])" {
   norm.launch @barrier_kernel grid ["1"] arguments ["y"]
 }
+
+// Odd lanes skip the rest of the first round, and all four start the second together.
+// RUN: norm-run %s --device sim:gfx942 --function continue --expect '15'
+llvm.func @continue_kernel(%y: !llvm.ptr<1>)
+    attributes {rocdl.kernel, norm.threads = 4 : i64} {
+  %t = rocdl.workitem.id.x : i32
+  %true = llvm.mlir.constant(true) : i1
+  %false = llvm.mlir.constant(false) : i1
+  %odd = llvm.trunc %t : i32 to i1
+  llvm.br ^head(%false : i1)
+^head(%second: i1):
+  %v = rocdl.ballot %true : i64
+  llvm.cond_br %second, ^end, ^body
+^body:
+  llvm.cond_br %odd, ^head(%true : i1), ^rest
+^rest:
+  llvm.br ^head(%true : i1)
+^end:
+  %out = llvm.getelementptr %y[%t] : (!llvm.ptr<1>, i32) -> !llvm.ptr<1>, i64
+  llvm.store %v, %out : i64, !llvm.ptr<1>
+  llvm.return
+}
+norm.entry @continue "() -> (y: i64[4])" {
+  norm.launch @continue_kernel grid ["1"] arguments ["y"]
+}
