@@ -58,7 +58,7 @@ static _Noreturn void serveCases(const Runner *runner, int socket, int log) {
   dup2(log, STDOUT_FILENO);
   dup2(log, STDERR_FILENO);
   NormDevice *device = NULL;
-  toolRequire(normDeviceOpen(runner->device, &device));
+  toolRequire(normDeviceOpenOrSimulate(runner->device, &device));
   int index = 0;
   while (read(socket, &index, sizeof index) == sizeof index && index != IDLE)
     if (runCase(runner, &runner->cases.items[index]) != 0 || write(socket, "", 1) != 1)
