@@ -1,0 +1,65 @@
+// What the kernels of the tests do, for the stand-in driver.
+
+#include "test/runtime/stand_in.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// (to, from, count, addend): to[i] = from[i] + addend, or with from[count - 1 - i].
+static double map(const StandInLaunch *launch, bool reverse) {
+  size_t count = launch->slots[2];
+  size_t threads = (size_t)launch->grid[0] * launch->threads;
+  int32_t *to = standInReach(launch->device, launch->slots[0], count * sizeof *to);
+  const int32_t *from = standInReach(launch->device, launch->slots[1], count * sizeof *from);
+  for (size_t i = 0; to && from && i < count && i < threads; i++)
+    to[i] = from[reverse ? count - 1 - i : i] + (int32_t)launch->slots[3];
+  return STAND_IN_KERNEL_MICROSECONDS;
+}
+
+static double add(const StandInLaunch *launch) {
+  return map(launch, false);
+}
+
+static double reverse(const StandInLaunch *launch) {
+  return map(launch, true);
+}
+
+// (to): each block writes its rank in its cluster.
+static double rank(const StandInLaunch *launch) {
+  int32_t *to = standInReach(launch->device, launch->slots[0], launch->grid[0] * sizeof *to);
+  for (unsigned block = 0; to && block < launch->grid[0]; block++)
+    to[block] = (int32_t)(block % launch->cluster);
+  return STAND_IN_KERNEL_MICROSECONDS;
+}
+
+// Blocks of 256 are the fastest, at 2 microseconds.
+static double copy(const StandInLaunch *launch) {
+  size_t bytes = 16 * launch->slots[2];
+  void *to = standInReach(launch->device, launch->slots[0], bytes);
+  const void *from = standInReach(launch->device, launch->slots[1], bytes);
+  if ((size_t)launch->grid[0] * launch->threads < launch->slots[2])
+    standIn.fault = 719;
+  else if (to && from)
+    memcpy(to, from, bytes);
+  return 2 + abs((int)launch->threads - 256) / 128.0;
+}
+
+static double nothing(const StandInLaunch *launch) {
+  (void)launch;
+  return STAND_IN_KERNEL_MICROSECONDS;
+}
+
+const StandInKernel *standInFindKernel(const char *name) {
+  static const StandInKernel kernels[] = {{"add_kernel", "8884", add},
+                                          {"reverse_kernel", "8884", reverse},
+                                          {"roomy_kernel", "8884", add},
+                                          {"dependent_kernel", "8884", add},
+                                          {"rank_kernel", "8", rank},
+                                          {"norm_copy", "888", copy},
+                                          {"record_kernel", "88888888", nothing},
+                                          {NULL, "", nothing}};
+  const StandInKernel *kernel = kernels;
+  while (kernel->name && strcmp(kernel->name, name) != 0)
+    kernel++;
+  return kernel;
+}
