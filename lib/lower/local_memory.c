@@ -184,7 +184,7 @@ static void storeToBlocks(Lowering *l, const LocalAccess *access, Piece piece) {
 
 static void storeTile(Lowering *l, const Site *site, Tile *tile, Tile *mask) {
   const LocalAccess *access = &site->access;
-  MlirValue owns = access->index.ptr ? noValue : isOwner(l, &access->tile, false);
+  MlirValue owns = access->index.ptr ? noValue : isOwner(l, &access->tile, access->allPeers);
   int64_t width = widthUnderMask(l, site, mask);
   MlirValue *conditions = ARENA_NEW(l->arena, MlirValue, (size_t)(site->registers / width));
   for (int64_t position = 0; position < site->registers; position += width) {

@@ -47,7 +47,7 @@ static void failUnlowered(Lowering *l, MlirOperation op) {
     builderFail(l->b, "'%s' is not supported in a kernel", opName(op));
 }
 
-static void lowerOp(Lowering *l, MlirOperation op) {
+void lowerOp(Lowering *l, MlirOperation op) {
   static bool (*const lowerings[])(Lowering *, MlirOperation) = {
       lowerConstant, lowerElementwise, lowerRegisterOp,  lowerGlobalOp,
       lowerLocalOp,  lowerControlFlow, lowerCollectiveOp};
@@ -174,9 +174,27 @@ static void lowerKernel(Lowering l, MlirOperation kernel) {
   mlirOperationDestroy(l.b->failed ? l.function : kernel);
 }
 
+static OpArray collectHostOps(Pass *pass) {
+  OpArray found = {0};
+  OpArray ops = opCollect(pass->arena, pass->module, NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    if (!opInDialect(op, "norm") || opIs(op, "norm.kernel") || enclosingKernel(op).ptr ||
+        opIs(op, "norm.entry") || opIs(op, "norm.launch"))
+      continue;
+    MlirOperation parent = op;
+    while (parent.ptr && !opIs(parent, "gpu.module") && !opIs(parent, "gpu.launch"))
+      parent = mlirOperationGetParentOperation(parent);
+    if (parent.ptr)
+      ARRAY_PUSH(pass->arena, found, op);
+  }
+  return found;
+}
+
 static bool run(Pass *pass) {
   OpArray kernels = opCollect(pass->arena, pass->module, "norm.kernel");
-  if (!kernels.count)
+  OpArray hostOps = collectHostOps(pass);
+  if (!kernels.count && !hostOps.count)
     return true;
   const Chip *chip = passChip(pass);
   if (!chip)
@@ -190,6 +208,8 @@ static bool run(Pass *pass) {
   };
   for (size_t i = 0; i < kernels.count && !l.b->failed; i++)
     lowerKernel(l, kernels.items[i]);
+  for (size_t i = 0; i < hostOps.count && !l.b->failed; i++)
+    lowerHostOp(l, hostOps.items[i]);
   return true;
 }
 

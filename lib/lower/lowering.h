@@ -49,9 +49,9 @@ struct Lowering {
   Arena *arena;
   const Chip *chip;
   const Primitives *primitives;
-  MlirOperation original; // The kernel, or a host's function.
+  MlirOperation original; // The norm.kernel.
   MlirOperation function; // The llvm.func that replaces a kernel.
-  int64_t threads;        // 0 if a host has not said.
+  int64_t threads;        // Not known in a host's code.
   int64_t cluster;
   bool isDependent; // The kernel may start before the one ahead of it ends.
   bool isChecked;   // Declared facts become assumptions, for the simulator.
@@ -132,7 +132,10 @@ MlirValue floatRemainder(Lowering *l, MlirValue x, MlirValue y);
 
 // The ops. Those that return bool return false for an op that is not theirs.
 
-void lowerBlock(Lowering *l, MlirBlock block); // lower_to_llvm.c
+void lowerBlock(Lowering *l, MlirBlock block);
+void lowerOp(Lowering *l, MlirOperation op);
+/// Replaces an op in a host's code. `l` has only its builder, arena, chip and primitives.
+void lowerHostOp(Lowering l, MlirOperation op);
 bool lowerElementwise(Lowering *l, MlirOperation op);
 bool lowerControlFlow(Lowering *l, MlirOperation op);
 bool lowerRegisterOp(Lowering *l, MlirOperation op);
