@@ -14,6 +14,7 @@ typedef struct Frame {
   Builder *b;
   MlirOperation op;
   MlirType compute;
+  MlirValue source; ///< The operand that `x` was made from.
   MlirValue x;
   DimMask axes;
   /// Ops with groups see this dimension of their whole operands as two, of these sizes (see
@@ -34,6 +35,9 @@ MlirValue frameReadParameter(const Frame *f, MlirValue operand);
 MlirValue frameReadStatistic(const Frame *f, MlirValue operand, bool stretch);
 /// The scalar that the op has as the attribute `name` or as `operand`; null if it has neither.
 MlirValue frameReadScalar(const Frame *f, const char *name, MlirValue operand);
+
+/// Makes the launch check the sizes of what `whole` was made from, even if no result needs it.
+void frameCheckSizes(const Frame *f, MlirValue whole);
 
 /// These replace the uses of `result`, and do nothing if it is null.
 void frameWriteWhole(const Frame *f, MlirValue result, MlirValue whole);

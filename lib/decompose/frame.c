@@ -1,5 +1,7 @@
 #include "lib/decompose/decompose.h"
 
+#include "lib/ir/scf_ops.h"
+
 static MlirType computeType(Builder *b, MlirOperation op) {
   for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
     MlirType type = mlirValueGetType(mlirOperationGetOperand(op, i));
@@ -26,6 +28,7 @@ static MlirValue splitAndWiden(const Frame *f, MlirValue value, int dim) {
 
 static Frame withInput(Frame f, MlirValue x) {
   f.compute = computeType(f.b, f.op);
+  f.source = x;
   f.x = splitAndWiden(&f, x, f.split);
   return f;
 }
@@ -70,23 +73,33 @@ static DimMask keptAxes(const Frame *f, MlirValue statistic) {
   return rankOf(statistic) == rankOf(f->x) ? f->axes : 0;
 }
 
-// The op's types may differ in which sizes are static; splitting needs those of `x`.
-static TensorShape unsplitShape(const Frame *f) {
-  TensorShape shape = tensorShapeOf(f->x);
-  if (f->split == NO_SPLIT)
-    return shape;
-  int64_t *pair = &shape.sizes[f->split];
-  pair[0] = pair[0] == DYNAMIC_SIZE || pair[1] == DYNAMIC_SIZE ? DYNAMIC_SIZE : pair[0] * pair[1];
-  return tensorShapeSelect(shape, ~dimBit(f->split + 1));
+static void requireSameSize(Builder *b, MlirValue x, int xDim, MlirValue y, int yDim) {
+  if (tensorShapeOf(x).sizes[xDim] != DYNAMIC_SIZE)
+    return;
+  MlirValue expected = buildTensorDim(b, x, xDim);
+  MlirValue size = buildTensorDim(b, y, yDim);
+  buildAssert(b, buildCompareInt(b, INT_EQ, expected, size), "the sizes must be equal");
 }
 
+void frameCheckSizes(const Frame *f, MlirValue whole) {
+  for (int dim = 0; dim < rankOf(f->x); dim++)
+    requireSameSize(f->b, f->x, dim, whole, dim);
+}
+
+// Sizes are tied before a split, which would leave only their quotients equal.
 MlirValue frameReadWhole(const Frame *f, MlirValue operand) {
-  return splitAndWiden(f, buildTensorCast(f->b, operand, unsplitShape(f)), f->split);
+  operand = buildTensorCast(f->b, operand, tensorShapeOf(f->source));
+  if (f->split != NO_SPLIT)
+    requireSameSize(f->b, f->source, f->split, operand, f->split);
+  return splitAndWiden(f, operand, f->split);
 }
 
 MlirValue frameReadParameter(const Frame *f, MlirValue operand) {
-  if (f->split != NO_SPLIT)
-    operand = buildTensorCast(f->b, operand, tensorShapeSelect(unsplitShape(f), dimBit(f->split)));
+  if (f->split != NO_SPLIT) {
+    TensorShape channels = tensorShapeSelect(tensorShapeOf(f->source), dimBit(f->split));
+    operand = buildTensorCast(f->b, operand, channels);
+    requireSameSize(f->b, f->source, f->split, operand, 0);
+  }
   MlirValue wide = splitAndWiden(f, operand, 0);
   return buildBroadcastLike(f->b, wide, parameterDims(f, operand), f->x);
 }

@@ -157,12 +157,25 @@ static MlirValue inputGradient(const Frame *f, const NormOp *norm, const Statist
   return timesStatistic(f, frameSub(f, g, projection), stats->rstd);
 }
 
+// Only dx reads every operand.
+static void checkUnreadSizes(const Frame *f, const NormOp *norm, MlirValue dy) {
+  frameCheckSizes(f, dy);
+  if (norm->weight.ptr)
+    frameCheckSizes(f, frameReadParameter(f, norm->weight));
+  const MlirValue saved[] = {norm->savedMean, norm->savedRstd};
+  for (size_t i = 0; i < COUNT_OF(saved) && !norm->dw.ptr; i++)
+    if (saved[i].ptr)
+      frameCheckSizes(f, frameSpread(f, frameReadStatistic(f, saved[i], false)));
+}
+
 void decomposeNormBackward(Builder *b, MlirOperation op) {
   NormOp norm = readBackward(op);
   Frame frame = frameFor(b, op, norm.x);
   const Frame *f = &frame;
   MlirValue dy = frameReadWhole(f, norm.dy);
   frameWriteGradient(f, norm.db, dy);
+  if (!norm.dx.ptr)
+    checkUnreadSizes(f, &norm, dy);
   if (!norm.dx.ptr && !norm.dw.ptr)
     return;
   Statistics stats = norm.savedRstd.ptr ? readStatistics(f, &norm) : computeStatistics(f, &norm);

@@ -153,7 +153,7 @@ static MlirAttribute reassociation(Builder *b, int rank, DimMask firsts) {
 static TensorShape collapsedShape(TensorShape shape, DimMask firsts) {
   TensorShape collapsed = {0};
   for (int dim = 0; firsts && dim < shape.rank; dim++) {
-    if (firsts & dimBit(dim))
+    if (dim == 0 || (firsts & dimBit(dim)))
       collapsed.sizes[collapsed.rank++] = 1;
     int64_t *size = &collapsed.sizes[collapsed.rank - 1];
     if (*size == DYNAMIC_SIZE || shape.sizes[dim] == DYNAMIC_SIZE ||

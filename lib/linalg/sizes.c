@@ -65,7 +65,7 @@ static bool divideExactly(SizeProduct *product, const SizeProduct *divisor) {
     int at = 0;
     while (at < product->count && !isSameSize(product->factors[at], divisor->factors[i]))
       at++;
-    if (at == product->count)
+    if (at >= product->count)
       return false;
     product->factors[at] = product->factors[--product->count];
   }

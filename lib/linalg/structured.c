@@ -236,8 +236,9 @@ static const char *checkBodyOp(Arena *arena, const Structured *s, MlirOperation 
 static const char *readBody(Arena *arena, Structured *s) {
   OpArray ops = {0};
   FOR_EACH_OP (op, s->body)
-    ARRAY_PUSH(arena, ops, op);
-  for (size_t i = ops.count - 1; i-- > 0;) {
+    if (!opIs(op, "linalg.yield"))
+      ARRAY_PUSH(arena, ops, op);
+  for (size_t i = ops.count; i-- > 0;) {
     MlirOperation op = ops.items[i];
     bool needed = isNeeded(s, op);
     // Even an unneeded op is checked if it could have side effects.

@@ -88,7 +88,8 @@ func.func @backward_in_one_round(%dy: tensor<?x?xf32>, %x: tensor<?x?xf32>) -> t
 
 // CHECK-LABEL: @bias_gradient_alone(
 // CHECK-NEXT: %[[SUM:.*]] = norm.reduce sum(%arg0) axes [0]
-// CHECK-NEXT: return %[[SUM]]
+// CHECK-NOT: norm.
+// CHECK: return %[[SUM]]
 func.func @bias_gradient_alone(%dy: tensor<?x?xf32>, %x: tensor<?x?xf32>) -> tensor<?xf32> {
   %db = norm.layer_norm_backward %dy, %x eps(1.0e-5)
       : tensor<?x?xf32>, tensor<?x?xf32> -> db(tensor<?xf32>)

@@ -33,10 +33,14 @@ func.func @no_weight(
 }
 
 func.func @only_db(
-    %dy: tensor<?x?xf32> {norm.name = "dy"}, %x: tensor<?x?xf32> {norm.name = "x"})
+    %dy: tensor<?x?xf32> {norm.name = "dy"},
+    %x: tensor<?x?xf32> {norm.name = "x"},
+    %w: tensor<?xf32> {norm.name = "w"},
+    %mean: tensor<?xf32> {norm.name = "mean"},
+    %rstd: tensor<?xf32> {norm.name = "rstd"})
     -> (tensor<?xf32> {norm.name = "db"}) {
-  %db = norm.layer_norm_backward %dy, %x eps(1.0e-5)
-      : tensor<?x?xf32>, tensor<?x?xf32> -> db(tensor<?xf32>)
+  %db = norm.layer_norm_backward %dy, %x weight(%w : tensor<?xf32>) mean(%mean : tensor<?xf32>)
+      rstd(%rstd : tensor<?xf32>) : tensor<?x?xf32>, tensor<?x?xf32> -> db(tensor<?xf32>)
   return %db : tensor<?xf32>
 }
 
