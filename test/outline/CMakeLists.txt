@@ -1,0 +1,4 @@
+add_library(gpu_runtime_stand_in MODULE Inputs/gpu_runtime.c)
+set_target_properties(gpu_runtime_stand_in PROPERTIES C_VISIBILITY_PRESET default)
+target_compile_options(gpu_runtime_stand_in PRIVATE -Wno-unused-parameter)
+target_link_libraries(gpu_runtime_stand_in PRIVATE norm)

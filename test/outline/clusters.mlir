@@ -1,0 +1,119 @@
+// RUN: norm-opt %s --split-input-file --norm-outline --norm-outline | FileCheck %s
+
+// -----
+
+// Elementwise work on both sides joins; a value that the host needs too is a result.
+// CHECK-LABEL: @neighbours(
+// CHECK-SAME: norm.host
+// CHECK-NEXT: %[[H:.*]] = linalg.matmul
+// CHECK-NEXT: %[[R:.*]]:2 = call @neighbours_rows(%[[H]], %arg0)
+// CHECK-NEXT: linalg.matmul ins(%[[R]]#1, %[[R]]#0
+// CHECK: func.func private @neighbours_rows({{.*}}norm.outlined
+// CHECK-NEXT: arith.addf
+// CHECK-NEXT: norm.softmax
+// CHECK-NEXT: math.tanh
+// CHECK-NEXT: return
+func.func @neighbours(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  %h = linalg.matmul ins(%x, %x : tensor<4x4xf32>, tensor<4x4xf32>) outs(%x : tensor<4x4xf32>)
+      -> tensor<4x4xf32>
+  %sum = arith.addf %h, %x : tensor<4x4xf32>
+  %n = norm.softmax %sum : tensor<4x4xf32> -> tensor<4x4xf32>
+  %t = math.tanh %n : tensor<4x4xf32>
+  %y = linalg.matmul ins(%t, %sum : tensor<4x4xf32>, tensor<4x4xf32>) outs(%x : tensor<4x4xf32>)
+      -> tensor<4x4xf32>
+  return %y : tensor<4x4xf32>
+}
+
+// -----
+
+// A path through one of the host's ops parts two row programs.
+// CHECK-LABEL: @around_a_matmul(
+// CHECK-NEXT: %[[A:.*]] = call @around_a_matmul_rows(%arg0)
+// CHECK-NEXT: %[[H:.*]] = linalg.matmul
+// CHECK-NEXT: call @around_a_matmul_rows_0(%[[A]], %[[H]])
+func.func @around_a_matmul(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  %a = norm.softmax %x : tensor<4x4xf32> -> tensor<4x4xf32>
+  %h = linalg.matmul ins(%a, %x : tensor<4x4xf32>, tensor<4x4xf32>) outs(%x : tensor<4x4xf32>)
+      -> tensor<4x4xf32>
+  %sum = arith.addf %a, %h : tensor<4x4xf32>
+  %y = norm.softmax %sum : tensor<4x4xf32> -> tensor<4x4xf32>
+  return %y : tensor<4x4xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @no_reduction(
+// CHECK-NEXT: math.exp
+// CHECK-NEXT: return
+func.func @no_reduction(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  %y = math.exp %x : tensor<4x4xf32>
+  return %y : tensor<4x4xf32>
+}
+
+// -----
+
+// Both sides keep a fill that both use, and a dense constant is passed in.
+// CHECK-LABEL: @shared_fill(
+// CHECK: linalg.fill
+// CHECK: call @shared_fill_rows(%arg0, %cst
+// CHECK: linalg.matvec
+// CHECK: func.func private @shared_fill_rows
+// CHECK: linalg.fill
+// CHECK: linalg.reduce
+func.func @shared_fill(%x: tensor<4x4xf32>) -> tensor<4xf32> {
+  %w = arith.constant dense<[1.0, 2.0, 3.0, 4.0]> : tensor<4xf32>
+  %zero = arith.constant 0.0 : f32
+  %e = tensor.empty() : tensor<4xf32>
+  %zeros = linalg.fill ins(%zero : f32) outs(%e : tensor<4xf32>) -> tensor<4xf32>
+  %sums = linalg.reduce { arith.addf } ins(%x : tensor<4x4xf32>) outs(%zeros : tensor<4xf32>)
+      dimensions = [1]
+  %v = arith.mulf %sums, %w : tensor<4xf32>
+  %y = linalg.matvec ins(%x, %v : tensor<4x4xf32>, tensor<4xf32>) outs(%zeros : tensor<4xf32>)
+      -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+// The host's use of a size moves below the call.
+// CHECK-LABEL: @size_of_a_member(
+// CHECK: %[[R:.*]]:2 = call @size_of_a_member_rows
+// CHECK-NEXT: tensor.dim %[[R]]#0
+// CHECK-NEXT: tensor.empty
+func.func @size_of_a_member(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %c0 = arith.constant 0 : index
+  %a = math.exp %x : tensor<?x?xf32>
+  %n = tensor.dim %a, %c0 : tensor<?x?xf32>
+  %e = tensor.empty(%n, %n) : tensor<?x?xf32>
+  %b = norm.softmax %a : tensor<?x?xf32> -> tensor<?x?xf32>
+  %y = linalg.matmul ins(%b, %x : tensor<?x?xf32>, tensor<?x?xf32>) outs(%e : tensor<?x?xf32>)
+      -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @in_a_loop(
+// CHECK: scf.for
+// CHECK-NEXT: call @in_a_loop_rows
+func.func @in_a_loop(%x: tensor<4x4xf32>, %n: index) -> tensor<4x4xf32> {
+  %y = scf.for %i = %n to %n step %n iter_args(%v = %x) -> tensor<4x4xf32> {
+    %next = norm.softmax %v : tensor<4x4xf32> -> tensor<4x4xf32>
+    scf.yield %next : tensor<4x4xf32>
+  }
+  return %y : tensor<4x4xf32>
+}
+
+// -----
+
+// Rows of 6 and rows of 4 are no views of one domain, so the cluster is cut.
+// CHECK-LABEL: @two_domains(
+// CHECK: call @two_domains_rows(
+// CHECK: call @two_domains_rows_0(
+func.func @two_domains(%x: tensor<4x6xf32>) -> tensor<6x4xf32> {
+  %a = norm.softmax %x : tensor<4x6xf32> -> tensor<4x6xf32>
+  %flat = tensor.collapse_shape %a [[0, 1]] : tensor<4x6xf32> into tensor<24xf32>
+  %b = tensor.expand_shape %flat [[0, 1]] output_shape [6, 4] : tensor<24xf32> into tensor<6x4xf32>
+  %y = norm.softmax %b : tensor<6x4xf32> -> tensor<6x4xf32>
+  return %y : tensor<6x4xf32>
+}
