@@ -180,11 +180,11 @@ static bool addStore(RowProgram *program, Access access, const Patch *patch) {
   for (size_t i = 0; i < program->stores.count; i++) {
     const Store *earlier = &program->stores.items[i];
     if (!accessDisjoint(program, &earlier->access, &store.access))
-      store.stage = (int)maxInt(store.stage, earlier->stage + 1);
+      store.layer = (int)maxInt(store.layer, earlier->layer + 1);
   }
   Access read = accessFlatten(program, &patch->node->access);
   bool unchanged =
-      patch->node->kind == NODE_LOAD && !store.stage && accessEqual(program, &read, &store.access);
+      patch->node->kind == NODE_LOAD && !store.layer && accessEqual(program, &read, &store.access);
   if (!unchanged && patch->node->kind != NODE_UNDEFINED)
     ARRAY_PUSH(program->arena, program->stores, store);
   return true;

@@ -1,6 +1,6 @@
 #include "lib/rows/part.h"
 
-#include "lib/base/integer.h"
+enum { MAX_ROUNDS = 32 };
 
 static bool isSubset(AxisSet a, AxisSet b) {
   return !(a & ~b);
@@ -76,13 +76,12 @@ static bool addLevel(Part *part, AxisSet set) {
 
 // The reductions that the rest of the part needs while it is still at work on a row: those that are
 // broadcast back, and those that another reduction reads.
-static bool *findNeededInRow(RowProgram *program, const Part *part) {
+static bool *findNeededInRow(RowProgram *program, const Part *part, const AxisSet *scopes) {
   bool *needed = nodeNewMarks(program);
   for (size_t i = 0; i < part->nodes.count; i++)
     if (part->nodes.items[i]->kind == NODE_REDUCE)
       needed[part->nodes.items[i]->inputs[0]->id] = true;
   nodeMarkInputs(program, needed);
-  const AxisSet *scopes = partScopes(program, part);
   for (size_t i = 0; i < part->nodes.count; i++) {
     const Node *node = part->nodes.items[i];
     needed[node->id] |= (scopes[node->id] & node->reduced) != 0;
@@ -105,48 +104,68 @@ static AxisSet preferredColumns(const Part *part) {
   return 0;
 }
 
-// Sets the levels, and lists the reductions that are left to be done over rows.
-static bool chooseLevels(RowProgram *program, Part *part, NodeArray *out_overRows) {
-  const bool *needed = findNeededInRow(program, part);
+// What becomes of a part's reductions that are not its levels.
+typedef struct Leftovers {
+  NodeArray overRows; // Only results need them: they become accumulators.
+  NodeArray ahead;    // They do not fit this domain: an earlier part computes them.
+} Leftovers;
+
+// Sets the levels, from the reductions that must be among them to those that may be.
+static Leftovers chooseLevels(RowProgram *program, Part *part) {
+  const AxisSet *scopes = partScopes(program, part);
+  const bool *needed = findNeededInRow(program, part, scopes);
+  Leftovers left = {0};
   for (size_t i = 0; i < part->nodes.count; i++) {
-    const Node *node = part->nodes.items[i];
-    if (node->kind == NODE_REDUCE && needed[node->id] && !addLevel(part, node->reduced))
-      return irError(node->location,
-                     "not a row program: this reduction and an earlier one are both used again, so "
-                     "the dimensions of one must lie within those of the other, at most %d deep",
-                     MAX_LEVELS);
+    Node *node = part->nodes.items[i];
+    if (node->kind != NODE_REDUCE)
+      continue;
+    // It would be computed anew for every element along some dimension that it knows nothing of.
+    bool repeated = !(scopes[node->id] & node->reduced) && (scopes[node->id] & ~node->domain);
+    if (repeated || (needed[node->id] && !addLevel(part, node->reduced)))
+      ARRAY_PUSH(program->arena, left.ahead, node);
   }
   if (!part->levelCount && preferredColumns(part))
     addLevel(part, preferredColumns(part));
-  for (size_t i = 0; i < part->nodes.count; i++) {
+  for (size_t i = 0; i < part->nodes.count && !left.ahead.count; i++) {
     Node *node = part->nodes.items[i];
     if (node->kind != NODE_REDUCE || needed[node->id] ||
         (isSubset(node->reduced, part->levels[0]) && addLevel(part, node->reduced)))
       continue;
-    if (node->domain != part->domain || !isSubset(part->domain & ~part->levels[0], node->spans))
-      return irError(node->location, "not a row program: this reduction and another one that the "
-                                     "same result needs run over unrelated dimensions");
-    ARRAY_PUSH(program->arena, *out_overRows, node);
+    if (node->domain == part->domain && isSubset(part->domain & ~part->levels[0], node->spans))
+      ARRAY_PUSH(program->arena, left.overRows, node);
+    else
+      ARRAY_PUSH(program->arena, left.ahead, node);
   }
-  return true;
+  return left;
 }
 
-static Operand *addPartials(RowProgram *program, const Node *reduce, Axis *const *dimensions,
-                            int rank) {
+// A packed tensor in the workspace over these axes, for what `reduce` gives. Its address is an atom
+// for the scheduler to bind.
+static Access addTemporary(RowProgram *program, const Node *reduce, AxisArray axes) {
+  Axis *joined = NULL;
+  for (size_t i = 0; i < axes.count; i++)
+    joined = axisJoin(program, joined, axes.items[i]);
+  const char *name = arenaFormat(program->arena, "temporary %zu", program->nodes.count);
   Operand *operand = ARENA_NEW(program->arena, Operand, 1);
-  *operand = (Operand){
-      .name = "partials",
-      .element = reduce->type,
-      .location = reduce->location,
-      .isTensor = true,
-      .rank = 1,
-      .sizes = {sizeConstant(&program->sizes, 1)},
-      .value = sizeName(&program->sizes, arenaFormat(program->arena, "partials %zu", reduce->id)),
-      .isWritten = true};
-  for (int i = 0; i < rank; i++)
-    operand->sizes[0] = sizeMul(&program->sizes, operand->sizes[0], dimensions[i]->size);
+  *operand = (Operand){.name = name,
+                       .element = reduce->type,
+                       .location = reduce->location,
+                       .isTensor = true,
+                       .rank = 1,
+                       .sizes = {axisSize(program, joined)},
+                       .value = sizeName(&program->sizes, name),
+                       .isWritten = true,
+                       .isTemporary = true};
   operandPack(program, operand);
-  return operand;
+  Access access = accessWhole(program, operand, &joined);
+  return accessFlatten(program, &access);
+}
+
+static Node *addLoad(RowProgram *program, Access access) {
+  return nodeAdd(program, (Node){.kind = NODE_LOAD,
+                                 .type = access.operand->element,
+                                 .location = access.operand->location,
+                                 .access = access});
 }
 
 // Gives the part an accumulator for `reduce`, and returns the reduction that finishes the job.
@@ -155,7 +174,6 @@ static Node *accumulate(RowProgram *program, Part *part, const Node *reduce) {
   finish.over = finish.along = (AxisArray){0};
   ARRAY_PUSH(program->arena, finish.over, part->walker);
   ARRAY_PUSH(program->arena, finish.along, part->walker);
-  Axis *joined = part->walker;
   for (size_t i = 0; i < part->order.count; i++) {
     Axis *axis = part->order.items[i];
     if (!(axisBit(axis) & reduce->spans & ~part->walked))
@@ -163,34 +181,21 @@ static Node *accumulate(RowProgram *program, Part *part, const Node *reduce) {
     ARRAY_PUSH(program->arena, finish.over, axis);
     if (axisBit(axis) & reduce->reduced)
       ARRAY_PUSH(program->arena, finish.along, axis);
-    joined = axisJoin(program, joined, axis);
   }
-  Operand *partials = addPartials(program, reduce, finish.over.items, (int)finish.over.count);
-  Access access = accessWhole(program, partials, &joined);
-  access = accessFlatten(program, &access);
+  Access partials = addTemporary(program, reduce, finish.over);
   ARRAY_PUSH(program->arena, part->accumulators,
-             (Accumulator){reduce->reduction, reduce->inputs[0], reduce->spans, access});
-  finish.inputs[0] = nodeAdd(program, (Node){.kind = NODE_LOAD,
-                                             .type = reduce->type,
-                                             .location = reduce->location,
-                                             .access = access});
+             (Accumulator){reduce->reduction, reduce->inputs[0], reduce->spans, partials});
+  finish.inputs[0] = addLoad(program, partials);
   return nodeAdd(program, finish);
 }
 
-// Moves the stores that need a reduction over rows to `later`, reading the partial results.
-static void deferStores(RowProgram *program, Part *part, NodeArray overRows, StoreArray *later) {
-  part->walked = part->domain & ~part->levels[0];
-  for (size_t i = 0; i < overRows.count; i++)
-    part->walked &= overRows.items[i]->reduced;
-  const char *name = arenaFormat(program->arena, "walkers %zu", overRows.items[0]->id);
-  part->walker = axisCreate(program, sizeName(&program->sizes, name));
-  Node **copies = ARENA_NEW(program->arena, Node *, program->nodes.count);
-  for (size_t i = 0; i < overRows.count; i++)
-    copies[overRows.items[i]->id] = accumulate(program, part, overRows.items[i]);
+// Takes from the part the stores that read a replaced node, and gives them back to the program.
+// `copies` has the replacements by id.
+static void deferStores(RowProgram *program, Part *part, Node **copies) {
   for (size_t i = 0; i < part->nodes.count; i++) {
     Node copy = *part->nodes.items[i];
     bool changed = false;
-    for (int j = 0; j < copy.inputCount; j++) {
+    for (int j = 0; j < copy.inputCount && !copies[copy.id]; j++) {
       Node *replaced = copies[copy.inputs[j]->id];
       changed |= replaced != NULL;
       copy.inputs[j] = replaced ? replaced : copy.inputs[j];
@@ -207,10 +212,41 @@ static void deferStores(RowProgram *program, Part *part, NodeArray overRows, Sto
       continue;
     }
     store.value = copies[store.value->id];
-    store.stage++;
-    ARRAY_PUSH(program->arena, *later, store);
+    store.cohort = program->nodes.count;
+    ARRAY_PUSH(program->arena, program->stores, store);
   }
+}
+
+static void reduceOverRows(RowProgram *program, Part *part, NodeArray reductions) {
+  part->walked = part->domain & ~part->levels[0];
+  for (size_t i = 0; i < reductions.count; i++)
+    part->walked &= reductions.items[i]->reduced;
+  const char *name = arenaFormat(program->arena, "walkers %zu", program->nodes.count);
+  part->walker = axisCreate(program, sizeName(&program->sizes, name));
+  Node **copies = ARENA_NEW(program->arena, Node *, program->nodes.count);
+  for (size_t i = 0; i < reductions.count; i++)
+    copies[reductions.items[i]->id] = accumulate(program, part, reductions.items[i]);
+  deferStores(program, part, copies);
   collectNodes(program, part);
+}
+
+// Dissolves the part: the reduction gets a store of its own, and what reads it comes later.
+static void computeAhead(RowProgram *program, Part *part, Node *reduce) {
+  AxisArray kept = {0};
+  for (size_t i = 0; i < reduce->over.count; i++)
+    if (axisBit(reduce->over.items[i]) & ~reduce->reduced)
+      ARRAY_PUSH(program->arena, kept, reduce->over.items[i]);
+  Store store = {.value = reduce,
+                 .access = addTemporary(program, reduce, kept),
+                 .location = reduce->location,
+                 .layer = part->layer,
+                 .cohort = part->cohort};
+  Node **copies = ARENA_NEW(program->arena, Node *, program->nodes.count);
+  copies[reduce->id] = addLoad(program, store.access);
+  deferStores(program, part, copies);
+  ARRAY_PUSH(program->arena, program->stores, store);
+  for (size_t i = 0; i < part->stores.count; i++)
+    ARRAY_PUSH(program->arena, program->stores, part->stores.items[i]);
 }
 
 static PartArray groupStores(RowProgram *program) {
@@ -220,56 +256,49 @@ static PartArray groupStores(RowProgram *program) {
     AxisSet domain = store.axes | store.value->domain;
     size_t at = 0;
     while (at < parts.count &&
-           (parts.items[at]->domain != domain || parts.items[at]->stage != store.stage))
+           (parts.items[at]->domain != domain || parts.items[at]->layer != store.layer ||
+            parts.items[at]->cohort != store.cohort))
       at++;
     if (at == parts.count) {
       ARRAY_PUSH(program->arena, parts, ARENA_NEW(program->arena, Part, 1));
-      *parts.items[at] = (Part){.stage = store.stage, .domain = domain};
+      *parts.items[at] = (Part){.layer = store.layer, .cohort = store.cohort, .domain = domain};
     }
     ARRAY_PUSH(program->arena, parts.items[at]->stores, store);
   }
   return parts;
 }
 
-static void insertByStage(RowProgram *program, PartArray *parts, Part *part) {
-  ARRAY_PUSH(program->arena, *parts, part);
-  size_t at = parts->count - 1;
-  for (; at > 0 && parts->items[at - 1]->stage > part->stage; at--)
-    parts->items[at] = parts->items[at - 1];
-  parts->items[at] = part;
-}
-
 // One round: the program's stores become parts, and those that must wait become its new stores.
 static bool formRound(RowProgram *program, PartArray *parts) {
   PartArray formed = groupStores(program);
-  StoreArray later = {0};
+  program->stores = (StoreArray){0};
   for (size_t i = 0; i < formed.count; i++) {
     Part *part = formed.items[i];
     collectNodes(program, part);
     orderAxes(program, part);
-    NodeArray overRows = {0};
-    if (!chooseLevels(program, part, &overRows))
-      return false;
-    if (overRows.count)
-      deferStores(program, part, overRows, &later);
-    insertByStage(program, parts, part);
+    Leftovers left = chooseLevels(program, part);
+    if (left.ahead.count) {
+      computeAhead(program, part, left.ahead.items[0]);
+      continue;
+    }
+    if (left.overRows.count)
+      reduceOverRows(program, part, left.overRows);
+    ARRAY_PUSH(program->arena, *parts, part);
   }
-  program->stores = later;
   return programFinish(program);
 }
 
 bool partsForm(RowProgram *program, PartArray *out_parts) {
-  // Leave room between the stages of overlapping stores for the rounds that each may take.
-  enum { MAX_ROUNDS = 4 };
-  for (size_t i = 0; i < program->stores.count; i++)
-    program->stores.items[i].stage *= MAX_ROUNDS;
+  if (!programAlignReductions(program))
+    return false;
   for (int round = 0; program->stores.count; round++) {
     if (round == MAX_ROUNDS)
       return irError(program->stores.items[0].location,
-                     "not a row program: a result combines reductions over too many different "
-                     "sets of dimensions");
+                     "not a row program: a result depends on reductions along too many unrelated "
+                     "dimensions; split the function");
     if (!formRound(program, out_parts))
       return false;
   }
+  partsOrder(*out_parts);
   return partsCheckOverwrites(program, *out_parts);
 }

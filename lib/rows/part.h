@@ -3,6 +3,7 @@
 // Most programs are one part. Results over different domains, such as the Q and K heads of a packed
 // tensor, make several. A reduction over rows makes two: one leaves partial results in the
 // workspace, and a later one combines them, as an ordinary reduction along its own columns.
+// A reduction that does not fit its users' domain is computed into the workspace ahead of them.
 #ifndef NORM_ROWS_PART_H
 #define NORM_ROWS_PART_H
 
@@ -21,6 +22,8 @@ typedef struct Accumulator {
 
 typedef struct Part {
   int stage; // Parts of a lower stage end before those of a higher one start.
+  int layer; // These two are its stores'.
+  size_t cohort;
   AxisSet domain;
   AxisArray order; // The domain's axes as the program writes them, outermost first.
   StoreArray stores;
@@ -40,6 +43,9 @@ typedef ARRAY(Part *) PartArray;
 
 /// Divides a program's stores into parts, in order of stage. False after reporting why it cannot.
 bool partsForm(RowProgram *program, PartArray *out_parts);
+
+/// Gives each part the lowest stage after those that it depends on, and sorts them by it.
+void partsOrder(PartArray parts);
 
 /// Checks that nothing is read after it was overwritten in place.
 bool partsCheckOverwrites(RowProgram *program, PartArray parts);

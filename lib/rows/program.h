@@ -37,7 +37,8 @@ typedef struct Operand {
   Size value;             // A tensor's address in bytes, or a scalar.
   MlirAttribute contents; // Of a constant.
   struct Operand *overwrites;
-  bool isWritten; // By some kernel of this program.
+  bool isWritten;   // By some kernel of this program.
+  bool isTemporary; // It lies in the workspace.
 } Operand;
 
 /// A step along `axis` moves `step` elements along dimension `dimension`.
@@ -96,8 +97,9 @@ typedef struct Store {
   Node *value;
   Access access;
   MlirLocation location;
-  int stage;    // Stores of a lower stage end before those of a higher one start.
-  AxisSet axes; // Set by programFinish.
+  int layer;     // It may cover what stores of a lower layer wrote.
+  size_t cohort; // Stores that wait for different temporaries differ in this.
+  AxisSet axes;  // Set by programFinish.
 } Store;
 
 typedef ARRAY(Store) StoreArray;
@@ -130,6 +132,10 @@ RowProgram *programTrace(Pass *pass, MlirOperation function);
 
 /// Merges equal nodes and works out the axis sets. Call it again after adding nodes or stores.
 bool programFinish(RowProgram *program);
+
+/// Where a reduction's result is spread along a new axis of the size that it removed, makes the two
+/// axes the same, so that one pass over a row does both. It ends with programFinish.
+bool programAlignReductions(RowProgram *program);
 
 /// "(x: bf16[d0, d1]) -> (y: bf16[d0, d1])", and the conditions on sizes that it does not show.
 /// The declared facts are among those. Take both before any fact is learnt.

@@ -35,6 +35,12 @@ Size scheduledReserve(Scheduled *scheduled, Size bytes) {
   return address;
 }
 
+static void placeTemporary(Scheduled *scheduled, const Operand *operand) {
+  Sizes *sizes = &scheduled->program->sizes;
+  Size bytes = sizeApplyInt(sizes, EXPR_MUL, operand->sizes[0], operandElementBytes(operand));
+  sizeBind(sizes, operand->value, scheduledReserve(scheduled, bytes));
+}
+
 // Now that the schedule says how many blocks walk over the rows, their partial results have a size.
 static void placePartials(Scheduled *scheduled, const Plan *plan, const Schedule *schedule) {
   Sizes *sizes = &scheduled->program->sizes;
@@ -46,11 +52,8 @@ static void placePartials(Scheduled *scheduled, const Plan *plan, const Schedule
   bool fillsAll = sizeRange(sizes, steps).min >= sizeRange(sizes, share).max;
   sizeBind(sizes, plan->part->walker->size,
            fillsAll ? share : sizeApply(sizes, EXPR_MIN, steps, share));
-  for (size_t i = 0; i < plan->part->accumulators.count; i++) {
-    const Operand *partials = plan->part->accumulators.items[i].partials.operand;
-    Size bytes = sizeApplyInt(sizes, EXPR_MUL, partials->sizes[0], operandElementBytes(partials));
-    sizeBind(sizes, partials->value, scheduledReserve(scheduled, bytes));
-  }
+  for (size_t i = 0; i < plan->part->accumulators.count; i++)
+    placeTemporary(scheduled, plan->part->accumulators.items[i].partials.operand);
 }
 
 static bool areAlike(const Plan *a, const Plan *b) {
@@ -108,6 +111,10 @@ static bool scheduleParts(Scheduled *scheduled, PartArray parts, bool mayChoose)
   if (text && !irReport(functionLocation(scheduled), scheduleParse(text, strlen(text), &pins)))
     return false;
   for (size_t i = 0; i < parts.count; i++) {
+    const StoreArray *stores = &parts.items[i]->stores;
+    for (size_t j = 0; j < stores->count; j++)
+      if (stores->items[j].access.operand->isTemporary)
+        placeTemporary(scheduled, stores->items[j].access.operand);
     const Plan *plan = planOfPart(program, parts.items[i], &scheduled->target);
     Batch *batch = findBatch(scheduled, plan, &pins, mayChoose);
     if (!batch || !checkFits(scheduled, plan, &batch->schedule))

@@ -1,7 +1,46 @@
-// A result may overwrite an argument only where the thread that writes an element is the only one
-// that needs its old value, or where every reader is known to be done.
+// The order in which parts run, and whether it lets results overwrite arguments.
 #include "lib/rows/part.h"
 
+static bool writes(const Part *part, const Operand *operand) {
+  for (size_t i = 0; i < part->stores.count; i++)
+    if (part->stores.items[i].access.operand == operand)
+      return true;
+  for (size_t i = 0; i < part->accumulators.count; i++)
+    if (part->accumulators.items[i].partials.operand == operand)
+      return true;
+  return false;
+}
+
+static bool mustFollow(const Part *later, const Part *earlier) {
+  for (size_t i = 0; i < later->nodes.count; i++) {
+    const Operand *operand = later->nodes.items[i]->access.operand;
+    if (operand && operand->isTemporary && writes(earlier, operand))
+      return true;
+  }
+  return later->layer > earlier->layer;
+}
+
+void partsOrder(PartArray parts) {
+  for (bool moved = true; moved;) {
+    moved = false;
+    for (size_t i = 0; i < parts.count; i++)
+      for (size_t j = 0; j < parts.count; j++)
+        if (parts.items[i]->stage <= parts.items[j]->stage &&
+            mustFollow(parts.items[i], parts.items[j])) {
+          parts.items[i]->stage = parts.items[j]->stage + 1;
+          moved = true;
+        }
+  }
+  for (size_t i = 1; i < parts.count; i++)
+    for (size_t at = i; at > 0 && parts.items[at - 1]->stage > parts.items[at]->stage; at--) {
+      Part *later = parts.items[at - 1];
+      parts.items[at - 1] = parts.items[at];
+      parts.items[at] = later;
+    }
+}
+
+// An element may be overwritten only by the one thread that needs its old value, or when every
+// reader is done.
 static bool checkLoad(RowProgram *program, const Part *reader, const Node *load, AxisSet scope,
                       const Part *writer, const Store *store) {
   if (reader->stage < writer->stage || accessDisjoint(program, &load->access, &store->access))
