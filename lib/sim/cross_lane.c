@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { ROW_LANES = 16, NO_LANE = MAX_LANES };
+enum { ROW_LANES = 16, NO_LANE = MAX_LANES, MAX_OPERANDS = 6 };
 
 static const uint64_t garbageWord = SIM_GARBAGE & UINT32_MAX;
 
@@ -32,21 +32,31 @@ bool warpCheckMask(const Warp *warp, size_t operand, const char *what) {
   return true;
 }
 
-static uint64_t operandOf(const Warp *warp, size_t operand, uint64_t lane) {
-  return warpOperand(warp, operand)[lane];
+typedef struct Exchange {
+  const Instruction *instruction;
+  const uint64_t *operands[MAX_OPERANDS];
+  uint64_t *result;
+  uint64_t active;
+  uint64_t lanes;
+  uint64_t ballot; ///< Of a vote's predicate.
+} Exchange;
+
+static uint64_t operandOf(const Exchange *exchange, size_t operand, uint64_t lane) {
+  return exchange->operands[operand][lane];
 }
 
 // The operand as lane `source` has it, or `otherwise` if that lane is not here.
-static uint64_t fetch(const Warp *warp, size_t operand, uint64_t source, uint64_t otherwise) {
-  return hasLane(warp->active, source) ? operandOf(warp, operand, source) : otherwise;
+static uint64_t fetch(const Exchange *exchange, size_t operand, uint64_t source,
+                      uint64_t otherwise) {
+  return hasLane(exchange->active, source) ? operandOf(exchange, operand, source) : otherwise;
 }
 
 // NVIDIA
 
-static uint64_t vote(const Warp *warp, uint64_t lane, uint64_t ballot) {
-  uint64_t members = operandOf(warp, 0, lane) & warp->active;
-  ballot &= members;
-  switch ((SimVote)warp->instruction->detail) {
+static uint64_t vote(const Exchange *exchange, uint64_t lane) {
+  uint64_t members = operandOf(exchange, 0, lane) & exchange->active;
+  uint64_t ballot = exchange->ballot & members;
+  switch ((SimVote)exchange->instruction->detail) {
   case VOTE_ANY:
     return ballot != 0;
   case VOTE_ALL:
@@ -58,42 +68,42 @@ static uint64_t vote(const Warp *warp, uint64_t lane, uint64_t ballot) {
   }
 }
 
-static uint64_t shuffle(const Warp *warp, uint64_t lane) {
-  int self = (int)lane, offset = (int)(operandOf(warp, 2, lane) & 31);
-  uint64_t control = operandOf(warp, 3, lane);
+static uint64_t shuffle(const Exchange *exchange, uint64_t lane) {
+  int self = (int)lane, offset = (int)(operandOf(exchange, 2, lane) & 31);
+  uint64_t control = operandOf(exchange, 3, lane);
   int segment = (int)(control >> 8 & 31);
   int limit = (self & segment) | ((int)(control & 31) & ~segment);
-  SimShuffle kind = (SimShuffle)warp->instruction->detail;
+  SimShuffle kind = (SimShuffle)exchange->instruction->detail;
   const int sources[] = {[SHUFFLE_INDEX] = (self & segment) | (offset & ~segment),
                          [SHUFFLE_XOR] = self ^ offset,
                          [SHUFFLE_UP] = self - offset,
                          [SHUFFLE_DOWN] = self + offset};
   bool inRange = kind == SHUFFLE_UP ? sources[kind] >= limit : sources[kind] <= limit;
   uint64_t source = inRange ? (uint64_t)sources[kind] : lane;
-  return hasLane(operandOf(warp, 0, lane), source) ? fetch(warp, 1, source, garbageWord)
-                                                   : garbageWord;
+  return hasLane(operandOf(exchange, 0, lane), source) ? fetch(exchange, 1, source, garbageWord)
+                                                       : garbageWord;
 }
 
-static uint64_t reduce(const Warp *warp, uint64_t lane) {
-  uint64_t members = operandOf(warp, 1, lane) & warp->active;
+static uint64_t reduce(const Exchange *exchange, uint64_t lane) {
+  uint64_t members = operandOf(exchange, 1, lane) & exchange->active;
   if (lane != firstLane(members))
-    return warpResult(warp, 0)[firstLane(members)];
-  uint64_t total = operandOf(warp, 0, lane);
+    return exchange->result[firstLane(members)];
+  uint64_t total = operandOf(exchange, 0, lane);
   FOR_EACH_LANE (other, members & (members - 1))
-    total = laneApply(warp->instruction->function, total, operandOf(warp, 0, other), 0,
-                      warp->instruction->detail);
+    total = laneApply(exchange->instruction->function, total, operandOf(exchange, 0, other), 0,
+                      exchange->instruction->detail);
   return total;
 }
 
 // AMD
 
-static uint64_t readLane(const Warp *warp) {
-  uint64_t source = firstLane(warp->active);
-  uint64_t own = operandOf(warp, 0, source);
-  if (warp->instruction->operandCount > 1)
-    source = operandOf(warp, 1, source) % warp->launch->lanes;
+static uint64_t readLane(const Exchange *exchange) {
+  uint64_t source = firstLane(exchange->active);
+  uint64_t own = operandOf(exchange, 0, source);
+  if (exchange->instruction->operandCount > 1)
+    source = operandOf(exchange, 1, source) % exchange->lanes;
   // The result from an inactive lane is undefined; this one fits a value of any width.
-  return fetch(warp, 0, source, own ^ 1);
+  return fetch(exchange, 0, source, own ^ 1);
 }
 
 static uint64_t quadSource(uint64_t lane, uint64_t selectors) {
@@ -146,55 +156,62 @@ static uint64_t dppSource(uint64_t lane, uint64_t control) {
   }
 }
 
-static uint64_t dpp(const Warp *warp, uint64_t lane) {
-  uint64_t old = operandOf(warp, 0, lane);
-  if (!hasLane(operandOf(warp, 3, lane), lane / ROW_LANES) ||
-      !hasLane(operandOf(warp, 4, lane), lane / 4 % 4))
+static uint64_t dpp(const Exchange *exchange, uint64_t lane) {
+  uint64_t old = operandOf(exchange, 0, lane);
+  if (!hasLane(operandOf(exchange, 3, lane), lane / ROW_LANES) ||
+      !hasLane(operandOf(exchange, 4, lane), lane / 4 % 4))
     return old;
-  return fetch(warp, 1, dppSource(lane, operandOf(warp, 2, lane)),
-               operandOf(warp, 5, lane) ? 0 : old);
+  return fetch(exchange, 1, dppSource(lane, operandOf(exchange, 2, lane)),
+               operandOf(exchange, 5, lane) ? 0 : old);
 }
 
-static uint64_t permuteRows(const Warp *warp, uint64_t lane) {
-  uint64_t selectors = operandOf(warp, 2, lane) | operandOf(warp, 3, lane) << 32;
+static uint64_t permuteRows(const Exchange *exchange, uint64_t lane) {
+  uint64_t selectors = operandOf(exchange, 2, lane) | operandOf(exchange, 3, lane) << 32;
   uint64_t column = lane % ROW_LANES;
   uint64_t source = ((lane - column) ^ ROW_LANES) + (selectors >> 4 * column & 15);
-  uint64_t otherwise = operandOf(warp, 5, lane) ? 0 : operandOf(warp, 0, lane);
-  return fetch(warp, 1, source, operandOf(warp, 4, lane) ? garbageWord : otherwise);
+  uint64_t otherwise = operandOf(exchange, 5, lane) ? 0 : operandOf(exchange, 0, lane);
+  return fetch(exchange, 1, source, operandOf(exchange, 4, lane) ? garbageWord : otherwise);
 }
 
-static uint64_t resultOf(const Warp *warp, uint64_t lane, uint64_t ballot) {
-  switch (warp->instruction->opcode) {
+static uint64_t resultOf(const Exchange *exchange, uint64_t lane) {
+  switch (exchange->instruction->opcode) {
   case SIM_VOTE:
-    return vote(warp, lane, ballot);
+    return vote(exchange, lane);
   case SIM_SHUFFLE:
-    return shuffle(warp, lane);
+    return shuffle(exchange, lane);
   case SIM_WARP_REDUCE:
-    return reduce(warp, lane);
+    return reduce(exchange, lane);
   case SIM_READ_LANE:
-    return readLane(warp);
+    return readLane(exchange);
   case SIM_BPERMUTE:
-    return fetch(warp, 1, operandOf(warp, 0, lane) / 4 % warp->launch->lanes, 0);
+    return fetch(exchange, 1, operandOf(exchange, 0, lane) / 4 % exchange->lanes, 0);
   case SIM_SWIZZLE:
-    return fetch(warp, 0, swizzleSource(lane, operandOf(warp, 1, lane)), 0);
+    return fetch(exchange, 0, swizzleSource(lane, operandOf(exchange, 1, lane)), 0);
   case SIM_DPP:
-    return dpp(warp, lane);
+    return dpp(exchange, lane);
   case SIM_PERMUTE_ROWS:
-    return permuteRows(warp, lane);
+    return permuteRows(exchange, lane);
   default:
-    return ballot;
+    return exchange->ballot;
   }
 }
 
 bool warpExchange(const Warp *warp) {
-  SimOpcode opcode = warp->instruction->opcode;
+  const Instruction *instruction = warp->instruction;
+  SimOpcode opcode = instruction->opcode;
   if ((opcode == SIM_VOTE && !warpCheckMask(warp, 0, "vote")) ||
       (opcode == SIM_SHUFFLE && !warpCheckMask(warp, 0, "shuffle")) ||
       (opcode == SIM_WARP_REDUCE && !warpCheckMask(warp, 1, "warp reduction")))
     return false;
-  bool votes = opcode == SIM_VOTE || opcode == SIM_BALLOT;
-  uint64_t ballot = votes ? warpTest(warp, warp->instruction->operandCount - 1U) : 0;
-  FOR_EACH_LANE (lane, warp->active)
-    warpResult(warp, 0)[lane] = resultOf(warp, lane, ballot);
+  Exchange exchange = {.instruction = instruction,
+                       .result = warpResult(warp, 0),
+                       .active = warp->active,
+                       .lanes = warp->launch->lanes};
+  for (size_t i = 0; i < MAX_OPERANDS; i++)
+    exchange.operands[i] = warpOperand(warp, i < instruction->operandCount ? i : 0);
+  if (opcode == SIM_VOTE || opcode == SIM_BALLOT)
+    exchange.ballot = warpTest(warp, instruction->operandCount - 1U);
+  FOR_EACH_LANE (lane, exchange.active)
+    exchange.result[lane] = resultOf(&exchange, lane);
   return true;
 }

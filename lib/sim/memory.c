@@ -110,23 +110,25 @@ static uint8_t *resolve(Warp *warp, const Access *access, unsigned space, LocalU
 // Loads and stores. Hosts are little-endian, like the chips.
 
 static inline uint64_t readElement(const uint8_t *from, size_t bytes) {
+  if (bytes == sizeof(uint32_t)) {
+    uint32_t word;
+    memcpy(&word, from, sizeof word);
+    return word;
+  }
   uint64_t value = 0;
-  if (bytes == 4)
-    memcpy(&value, from, 4);
-  else if (bytes == 2)
-    memcpy(&value, from, 2);
-  else
-    memcpy(&value, from, bytes);
+  for (size_t i = 0; i < bytes; i++)
+    value |= (uint64_t)from[i] << 8 * i;
   return value;
 }
 
 static inline void writeElement(uint8_t *to, size_t bytes, uint64_t value) {
-  if (bytes == 4)
-    memcpy(to, &value, 4);
-  else if (bytes == 2)
-    memcpy(to, &value, 2);
-  else
-    memcpy(to, &value, bytes);
+  if (bytes == sizeof(uint32_t)) {
+    uint32_t word = (uint32_t)value;
+    memcpy(to, &word, sizeof word);
+    return;
+  }
+  for (size_t i = 0; i < bytes; i++)
+    to[i] = (uint8_t)(value >> 8 * i);
 }
 
 static uint64_t update(const Warp *warp, uint64_t lane, uint8_t *bytes) {
@@ -141,34 +143,40 @@ static uint64_t update(const Warp *warp, uint64_t lane, uint8_t *bytes) {
   return old;
 }
 
+static void moveElements(const Warp *warp, uint8_t *const *places, size_t element) {
+  size_t size = warp->instruction->elementBytes, offset = element * size;
+  if (warp->instruction->opcode == SIM_STORE) {
+    const uint64_t *values = warpOperand(warp, 1 + element);
+    FOR_EACH_LANE (lane, warp->active)
+      writeElement(places[lane] + offset, size, values[lane]);
+    return;
+  }
+  bool isAtomic = warp->instruction->opcode == SIM_ATOMIC;
+  uint64_t *values = warpResult(warp, element);
+  FOR_EACH_LANE (lane, warp->active)
+    values[lane] =
+        isAtomic ? update(warp, lane, places[lane]) : readElement(places[lane] + offset, size);
+}
+
 bool warpAccess(Warp *warp) {
   const Instruction *instruction = warp->instruction;
   bool stores = instruction->opcode == SIM_STORE;
   size_t count = stores ? instruction->operandCount - 1U : instruction->resultCount;
-  size_t size = instruction->elementBytes;
-  Access access = {.bytes = count * size,
+  Access access = {.bytes = count * instruction->elementBytes,
                    .alignment = instruction->detail,
                    .writes = instruction->opcode != SIM_LOAD};
+  const uint64_t *pointers = warpOperand(warp, 0);
   uint8_t *places[MAX_LANES];
   FOR_EACH_LANE (lane, warp->active) {
     access.lane = lane;
-    access.pointer = warpOperand(warp, 0)[lane];
+    access.pointer = pointers[lane];
     // Atomics do not race with each other, so local memory's history takes them as reads.
     places[lane] = resolve(warp, &access, instruction->space, stores ? LOCAL_WRITE : LOCAL_READ);
     if (!places[lane])
       return false;
   }
-  for (size_t i = 0; stores && i < count; i++) {
-    const uint64_t *values = warpOperand(warp, 1 + i);
-    FOR_EACH_LANE (lane, warp->active)
-      writeElement(places[lane] + i * size, size, values[lane]);
-  }
-  for (size_t i = 0; !stores && i < count; i++) {
-    uint64_t *values = warpResult(warp, i);
-    FOR_EACH_LANE (lane, warp->active)
-      values[lane] = access.writes ? update(warp, lane, places[lane])
-                                   : readElement(places[lane] + i * size, size);
-  }
+  for (size_t i = 0; i < count; i++)
+    moveElements(warp, places, i);
   return true;
 }
 
