@@ -114,7 +114,7 @@ static NormStatus wrongSize(const NormSignature *signature, const Parameter *par
 NormStatus bindCheckSizes(const NormSignature *signature, const Parameter *parameter,
                           const Frame *frame) {
   for (int d = 0; d < parameter->info.rank; d++) {
-    if (!parameter->sizes[d].steps)
+    if (!parameter->sizes[d].expr)
       continue;
     int64_t expected = 0;
     RETURN_IF_FAILED(signatureEvaluate(signature, &parameter->sizes[d], frame, &expected));

@@ -65,8 +65,6 @@ static NormStatus check(Call *call) {
 }
 
 static NormStatus evaluate(const Call *call, const Formula *formula, int64_t *out_value) {
-  if (formulaEvaluate(formula, call->frame.slots, out_value))
-    return normStatusOk();
   return signatureEvaluate(call->function->executable->signature, formula, &call->frame, out_value);
 }
 

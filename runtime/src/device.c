@@ -35,6 +35,8 @@ static NormStatus checkTable(const NormDeviceTable *table) {
 
 static NormStatus readInfo(NormDeviceInfo *ours, const NormDeviceInfo *info) {
   RETURN_IF_FAILED(GROWABLE_READ(NormDeviceInfo, ours, info));
+  if (ours->kind < NORM_DEVICE_KIND_CUDA || ours->kind > NORM_DEVICE_KIND_SIMULATOR)
+    return normStatusCreate(NORM_INVALID_ARGUMENT, "unknown device kind %d", (int)ours->kind);
   ours->name[sizeof ours->name - 1] = '\0';
   ours->target[sizeof ours->target - 1] = '\0';
   ours->product[sizeof ours->product - 1] = '\0';

@@ -16,7 +16,7 @@ typedef struct Launch {
 typedef struct Variant {
   NormVariantInfo info;
   Formula *guards;
-  Formula workspace; // with no steps, which gives 0, if there is none
+  Formula workspace; // zeroed if there is none
   ARRAY(NormKernelInfo) kernels;
   ARRAY(Launch) launches;
 } Variant;

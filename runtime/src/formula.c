@@ -66,8 +66,50 @@ static void compile(Compiler *compiler, const Expr *expr) {
   }
 }
 
+// `a == 3`, `a < 3` and the like, where a reads a slot; and `a % 16 == 0`.
+static bool findComparison(const NormSignature *signature, const Expr *expr, Formula *out_range) {
+  ExprKind kind = expr->kind;
+  if (kind < EXPR_EQ || kind > EXPR_GE || kind == EXPR_NE || expr->right->kind != EXPR_CONSTANT)
+    return false;
+  const Expr *subject = expr->left;
+  int64_t bound = expr->right->value;
+  int64_t mask = -1;
+  if (kind == EXPR_EQ && bound == 0 && subject->kind == EXPR_MOD &&
+      subject->right->kind == EXPR_CONSTANT && isPowerOfTwo(subject->right->value)) {
+    mask = subject->right->value - 1;
+    subject = subject->left;
+  }
+  if (!subject->name || bound == INT64_MIN || bound == INT64_MAX)
+    return false;
+  *out_range =
+      (Formula){FORMULA_RANGE, signatureSlotOf(signature, subject), mask,
+                .low = kind == EXPR_LT || kind == EXPR_LE ? INT64_MIN : bound + (kind == EXPR_GT),
+                .high = kind == EXPR_GT || kind == EXPR_GE ? INT64_MAX : bound - (kind == EXPR_LT)};
+  return true;
+}
+
+static bool findShortForm(const NormSignature *signature, const Expr *expr, Formula *out_formula) {
+  if (expr->name) {
+    *out_formula = (Formula){FORMULA_SLOT, signatureSlotOf(signature, expr), .mask = -1};
+    return true;
+  }
+  if (expr->kind != EXPR_AND)
+    return findComparison(signature, expr, out_formula);
+  Formula other;
+  if (!findComparison(signature, expr->left, out_formula) ||
+      !findComparison(signature, expr->right, &other))
+    return false;
+  out_formula->low = maxInt(out_formula->low, other.low);
+  out_formula->high = minInt(out_formula->high, other.high);
+  return out_formula->slot == other.slot && out_formula->mask == other.mask;
+}
+
 NormStatus formulaCompile(const NormSignature *signature, Arena *arena, const Expr *expr,
                           Formula *out_formula) {
+  if (findShortForm(signature, expr, out_formula)) {
+    out_formula->expr = expr;
+    return normStatusOk();
+  }
   Compiler compiler = {.signature = signature};
   compile(&compiler, expr);
   compiler.steps = ARENA_NEW(arena, FormulaStep, (size_t)compiler.count);
@@ -75,16 +117,16 @@ NormStatus formulaCompile(const NormSignature *signature, Arena *arena, const Ex
     return statusOutOfMemory();
   compiler.count = 0;
   compile(&compiler, expr);
-  *out_formula = (Formula){compiler.steps, compiler.count, expr};
+  *out_formula = (Formula){.steps = compiler.steps, .stepCount = compiler.count, .expr = expr};
   return normStatusOk();
 }
 
-bool formulaEvaluate(const Formula *formula, const int64_t *slots, int64_t *out_value) {
+bool formulaRunSteps(const Formula *formula, const int64_t *slots, int64_t *out_value) {
   int64_t stack[STACK_DEPTH];
   int depth = 0;
   int64_t value = 0;
-  const FormulaStep *end = formula->steps + formula->stepCount;
-  for (const FormulaStep *step = formula->steps; step < end; step++) {
+  for (int at = 0; at < formula->stepCount; at++) {
+    const FormulaStep *step = &formula->steps[at];
     int64_t right = step->source == FROM_SLOT ? slots[step->operand] : step->operand;
     if (step->kind == STEP_LOAD) {
       value = right;
@@ -98,7 +140,7 @@ bool formulaEvaluate(const Formula *formula, const int64_t *slots, int64_t *out_
     } else if (step->kind == STEP_PUSH) {
       stack[depth++] = value;
     } else if ((value != 0) == (step->kind == STEP_SKIP_IF_TRUE)) {
-      step += right;
+      at += (int)right;
     }
   }
   *out_value = value;

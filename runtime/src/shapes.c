@@ -102,7 +102,7 @@ static bool invert(Solver *solver, const Formula *formula, int slot, int64_t tar
 static bool learn(Solver *solver, const Parameter *parameter, int dimension) {
   const Formula *formula = &parameter->sizes[dimension];
   int own = parameter->firstSlot + SLOT_SIZES + dimension;
-  int unknown = formula->steps ? findUnknown(solver, formula->expr, NO_UNKNOWN) : SEVERAL_UNKNOWNS;
+  int unknown = formula->expr ? findUnknown(solver, formula->expr, NO_UNKNOWN) : SEVERAL_UNKNOWNS;
   int64_t *slots = solver->frame.slots;
   if (unknown == NO_UNKNOWN && !solver->known[own])
     return solver->known[own] = formulaEvaluate(formula, slots, &slots[own]);

@@ -86,10 +86,8 @@ void signatureExplain(const NormSignature *signature, const Formula *formula, co
   explain(&explanation, formula->expr);
 }
 
-NormStatus signatureEvaluate(const NormSignature *signature, const Formula *formula,
-                             const Frame *frame, int64_t *out_value) {
-  if (formulaEvaluate(formula, frame->slots, out_value))
-    return normStatusOk();
+NormStatus signatureCannotEvaluate(const NormSignature *signature, const Formula *formula,
+                                   const Frame *frame) {
   Text text = {0};
   signatureExplain(signature, formula, frame, &text);
   NormStatus status = INVALID_ARGUMENT("overflow or division by zero in %s", textString(&text));

@@ -24,7 +24,7 @@ typedef struct Parameter {
   int firstSlot;
   int64_t elementBytes;
   bool isFloat;
-  Formula sizes[NORM_MAX_RANK]; // with no steps where the size binds its symbol
+  Formula sizes[NORM_MAX_RANK]; // zeroed where the size binds its symbol
 } Parameter;
 
 struct NormSignature {
@@ -45,9 +45,17 @@ NORM_MUST_USE NormStatus signatureCompile(const NormSignature *signature, Arena 
 void signatureExplain(const NormSignature *signature, const Formula *formula, const Frame *frame,
                       Text *out_text);
 
+NORM_MUST_USE NormStatus signatureCannotEvaluate(const NormSignature *signature,
+                                                 const Formula *formula, const Frame *frame);
+
 /// Evaluates a formula; a failure quotes it.
-NORM_MUST_USE NormStatus signatureEvaluate(const NormSignature *signature, const Formula *formula,
-                                           const Frame *frame, int64_t *out_value);
+NORM_MUST_USE static inline NormStatus signatureEvaluate(const NormSignature *signature,
+                                                         const Formula *formula, const Frame *frame,
+                                                         int64_t *out_value) {
+  return formulaEvaluate(formula, frame->slots, out_value)
+             ? normStatusOk()
+             : signatureCannotEvaluate(signature, formula, frame);
+}
 
 /// Checks a call and fills in its frame.
 NORM_MUST_USE NormStatus bindCall(const NormSignature *signature, const NormArgument *arguments,

@@ -85,6 +85,13 @@ static void evaluates(void) {
   } cases[] = {
       {"A * 100 + B * 10 + size(x, 2)", 517},
       {"x", 4096},
+      {"x % 4096 == 0", 1},
+      {"x % 8192 == 0", 0},
+      {"k % 2 == 1", 0},
+      {"k == -1", 1},
+      {"C % 7 == 0", 1},
+      {"(A + 1) % 2 == 0", 1},
+      {"A == 4", 0},
       {"k", -1},
       {"e", 0x3f800000},
       {"stride(x, 1)", 14},
@@ -111,6 +118,24 @@ static void evaluates(void) {
     int64_t value = 0;
     EXPECT_OK(evaluate(cases[i].text, &value));
     expectAt(value == cases[i].value, __FILE__, __LINE__, "another value", cases[i].text);
+  }
+}
+
+// Adding 0 hides the form of a guard, so that it is evaluated step by step.
+static void shortFormsAgreeWithSteps(void) {
+  static const char *const subjects[] = {"A", "k", "A % 2", "x % 8"};
+  static const char *const operators[] = {"==", "!=", "<", "<=", ">", ">="};
+  static const char *const bounds[] = {"-1", "0", "4", "5", "6", "9223372036854775807"};
+  static const char *const tails[] = {"", " && A > 4", " && A < 5", " && k % 4 == 0"};
+  for (int i = 0; i < 4 * 6 * 6 * 4; i++) {
+    char text[2][96];
+    int64_t values[2] = {0, 1};
+    for (int hide = 0; hide < 2; hide++) {
+      (void)snprintf(text[hide], sizeof text[hide], "(%s %s %s%s)%s", subjects[i % 4],
+                     operators[i / 4 % 6], bounds[i / 24 % 6], tails[i / 144], hide ? " + 0" : "");
+      EXPECT_OK(evaluate(text[hide], &values[hide]));
+    }
+    expectAt(values[0] == values[1], __FILE__, __LINE__, "one value", text[0]);
   }
 }
 
@@ -175,6 +200,7 @@ int main(void) {
   refusesBadText();
   refusesHugeText();
   evaluates();
+  shortFormsAgreeWithSteps();
   reportsWhatCannotBeEvaluated();
   evaluatesTheDeepestExpression();
   encodesScalars();

@@ -22,6 +22,7 @@ typedef void *NormStream;
 typedef struct NormGraph NormGraph;
 
 typedef enum NormDeviceKind {
+  NORM_DEVICE_KIND_INVALID = 0,
   NORM_DEVICE_KIND_CUDA = 1,
   NORM_DEVICE_KIND_HIP = 2,
   NORM_DEVICE_KIND_SIMULATOR = 3,

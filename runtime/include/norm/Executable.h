@@ -21,6 +21,7 @@ typedef struct NormExecutable NormExecutable;
 
 /// These values are stored in files.
 typedef enum NormCodeFormat {
+  NORM_CODE_INVALID = 0,
   NORM_CODE_PTX = 1,
   NORM_CODE_CUBIN = 2,
   NORM_CODE_HSACO = 3,
