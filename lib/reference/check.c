@@ -209,32 +209,40 @@ static Node *scaled(Graph *graph, Node *node, double factor) {
   return graphExact(graph, OP_MULTIPLY, node, graphNumber(graph, node, factor));
 }
 
-// Two steps of the type, and the error of summing a row of its largest finite value.
-static Node *roundingAllowance(Graph *graph, Node *expected, NormElementType element) {
-  Node *step = graphApply(graph, (Operator){OP_SPACING, .source = element}, (Rounding){0}, expected,
-                          NULL, NULL);
+// What the expected values may be off by themselves, having been computed in f32 (or f64) in some
+// other order: a few roundings and a sum, at the size of the row's largest finite value.
+static Node *errorOfExpected(Graph *graph, Node *expected, NormElementType element) {
   Axes row = expected->shape.rank ? (Axes)1 << (expected->shape.rank - 1) : 0;
   Node *magnitudes = graphExact(graph, OP_ABS, expected, NULL);
   Node *zero = graphNumber(graph, expected, 0);
-  Node *finite = graphExact(graph, OP_WIDTH, graphExact(graph, OP_AROUND, zero, magnitudes), NULL);
-  Node *largest = arithmeticReduce(graph, (Operator){.code = OP_MAXIMUM}, finite, row);
-  double error = arithmeticSumError(element, shapeCountAlong(&expected->shape, row));
-  Node *sumError = graphBroadcast(graph, scaled(graph, largest, error / 2), &expected->shape, NULL);
-  return graphExact(graph, OP_ADD, scaled(graph, step, 2), sumError);
+  Node *doubled = graphExact(graph, OP_WIDTH, graphExact(graph, OP_AROUND, zero, magnitudes), NULL);
+  Node *largest = arithmeticReduce(graph, (Operator){.code = OP_MAXIMUM}, doubled, row);
+  double error = arithmeticSumError(element, shapeCountAlong(&expected->shape, row)) +
+                 roundingWithin(element, 4).relative;
+  return graphBroadcast(graph, scaled(graph, largest, error / 2), &expected->shape, NULL);
 }
 
-// How far a result may be from what is expected. Both lie in the reference's interval if both are
-// right, so they differ by no more than its width.
-static Node *allowance(Graph *graph, const Request *request, Node *expected,
-                       NormElementType element) {
-  if (request->tolerance >= 0)
-    return scaled(graph, graphExact(graph, OP_ABS, expected, NULL), request->tolerance);
+static Node *errorOfResult(Graph *graph, const Request *request, Node *expected,
+                           NormElementType element) {
   if (request->call->function.ptr) {
     Node *reference = importResult(importCall(graph, request->call), request->result);
     return graphExact(graph, OP_WIDTH, convertValues(graph, reference, NORM_F64), NULL);
   }
-  return normElementTypeIsFloat(element) ? roundingAllowance(graph, expected, element)
-                                         : graphNumber(graph, expected, 0);
+  if (!normElementTypeIsFloat(element))
+    return graphNumber(graph, expected, 0);
+  Operator spacing = {OP_SPACING, .source = element};
+  return scaled(graph, graphApply(graph, spacing, (Rounding){0}, expected, NULL, NULL), 2);
+}
+
+// How far a result may be from what is expected.
+static Node *allowance(Graph *graph, const Request *request, Node *expected,
+                       NormElementType element) {
+  if (request->tolerance >= 0)
+    return scaled(graph, graphExact(graph, OP_ABS, expected, NULL), request->tolerance);
+  Node *error = errorOfResult(graph, request, expected, element);
+  if (!normElementTypeIsFloat(element))
+    return error;
+  return graphExact(graph, OP_ADD, error, errorOfExpected(graph, expected, element));
 }
 
 static void compare(Graph *graph, void *context) {

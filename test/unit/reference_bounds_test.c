@@ -78,6 +78,13 @@ static bool passesWith(Case *c, double input, double result) {
   return referenceReportPassed(&report);
 }
 
+static bool compares(const Case *c, double expected, double tolerance) {
+  NormArgument values = {NORM_F64, 1, .data = &expected, .sizes = {1}, .strides = {1}};
+  ReferenceReport report = {0};
+  must(referenceCompare(&c->call, 0, &values, tolerance, &report));
+  return referenceReportPassed(&report);
+}
+
 // exp(0) may be a little more or less than 1, so the comparison may go either way.
 static void testUndecidedSelect(MlirContext context) {
   Case *c =
@@ -100,15 +107,10 @@ static void testContraction(MlirContext context) {
   EXPECT(passesWith(c, 1 + 0x1p-12, 0x1p-11) && passesWith(c, 1 + 0x1p-12, 0x1p-11 + 0x1p-24),
          "either");
   EXPECT(!passesWith(c, 1 + 0x1p-12, 0x1p-11 + 0x1p-23), "neither");
+  EXPECT(passesWith(c, 2, 3) && compares(c, 3.0000005, -1) && !compares(c, 3.00001, -1),
+         "expected values have errors of their own");
   EXPECT(passesWith(c, 1e30, INFINITY) && !passesWith(c, 1e30, 3e38), "overflow");
   caseClose(c);
-}
-
-static bool compares(const Case *c, double expected, double tolerance) {
-  NormArgument values = {NORM_F64, 1, .data = &expected, .sizes = {1}, .strides = {1}};
-  ReferenceReport report = {0};
-  must(referenceCompare(&c->call, 0, &values, tolerance, &report));
-  return referenceReportPassed(&report);
 }
 
 static void testExpectations(MlirContext context) {
