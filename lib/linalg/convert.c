@@ -1,6 +1,7 @@
 // Builds the row-level form of a structured op. Each operand becomes a view over the loops, and
 // each scalar op of the body the same op on tensors; what no loop varies stays scalar.
 #include "lib/ir/arith_ops.h"
+#include "lib/ir/scf_ops.h"
 #include "lib/linalg/structured.h"
 
 #include <math.h>
@@ -24,10 +25,8 @@ static void loopOrder(const OperandAccess *access, int64_t *out_positions) {
     out_positions[i] = dimsCount(access->loops & dimsBelow(access->loopOrIndex[dims[i]]));
 }
 
-// The operand with one dimension for each loop that indexes it, in the loops' order.
-static MlirValue viewOperand(const Conversion *c, intptr_t position) {
-  const OperandAccess *access = &c->s->accesses[position];
-  MlirValue view = mlirOperationGetOperand(c->s->op, position);
+// A tensor with one dimension for each loop that indexes it, in the loops' order.
+static MlirValue viewThrough(const Conversion *c, MlirValue view, const OperandAccess *access) {
   for (int dim = 0; dim < TENSOR_MAX_RANK; dim++)
     if (access->fixed & dimBit(dim))
       view = buildTensorSliceAt(c->b, view, dim, access->loopOrIndex[dim]);
@@ -39,6 +38,10 @@ static MlirValue viewOperand(const Conversion *c, intptr_t position) {
     inverse[order[i]] = i;
   view = buildTranspose(c->b, view, inverse);
   return buildTensorCast(c->b, view, tensorShapeSelect(c->s->loops, access->loops));
+}
+
+static MlirValue viewOperand(const Conversion *c, intptr_t position) {
+  return viewThrough(c, mlirOperationGetOperand(c->s->op, position), &c->s->accesses[position]);
 }
 
 // The reverse of viewOperand, for a value with one dimension for each of `loops`.
@@ -122,6 +125,22 @@ static MlirValue convertIndexCast(const Conversion *c, MlirOperation op) {
   return buildIntCast(c->b, source, type);
 }
 
+// A dynamic size never stretches in a row program, so it must be the loop's; then `size == 1` makes
+// no difference, provided that `size` is this dimension's.
+static MlirValue convertExtract(const Conversion *c, MlirOperation op, const ViewExtract *view) {
+  Builder *b = c->b;
+  MlirValue source = mlirOperationGetOperand(op, 0);
+  for (int dim = 0; dim < TENSOR_MAX_RANK; dim++) {
+    if (!view->testedSizes[dim].ptr)
+      continue;
+    MlirValue tested = buildIntCast(b, lookUp(c, view->testedSizes[dim]), b->index);
+    MlirValue same = buildCompareInt(b, INT_EQ, tested, buildTensorDim(b, source, dim));
+    buildAssert(b, same, "a broadcast must test its source's size");
+  }
+  return buildBroadcastLike(b, viewThrough(c, source, &view->access), view->access.loops,
+                            c->domain);
+}
+
 static void convertBodyOp(Conversion *c, MlirOperation op) {
   // A kernel cannot stop on an element's value, so only asserts on scalars are kept.
   if (opIs(op, "cf.assert") && !mapGet(&c->s->varying, mlirOperationGetOperand(op, 0).ptr))
@@ -129,7 +148,10 @@ static void convertBodyOp(Conversion *c, MlirOperation op) {
   if (!mlirOperationGetNumResults(op) || !mapGet(&c->s->needed, opResult(op).ptr))
     return;
   bool varies = mapGet(&c->s->varying, opResult(op).ptr);
-  if (opIs(op, "linalg.index"))
+  ViewExtract view;
+  if (structuredReadExtract(c->s, op, &view))
+    define(c, opResult(op), convertExtract(c, op, &view));
+  else if (opIs(op, "linalg.index"))
     define(c, opResult(op), buildIotaLike(c->b, (int)opInteger(op, "dim", 0), c->domain));
   else if (varies && (opIs(op, "arith.index_cast") || opIs(op, "arith.index_castui")))
     define(c, opResult(op), convertIndexCast(c, op));

@@ -1,11 +1,12 @@
 #include "lib/linalg/sizes.h"
 
+#include "lib/base/integer.h"
 #include "lib/ir/arith_ops.h"
 #include "lib/ir/tensor_ops.h"
 
 enum { MAX_FACTORS = TENSOR_MAX_RANK, MAX_DEPTH = 12 };
 
-// A number that is not negative, times results of tensor.dim.
+// A number that is not negative, times results of tensor.dim, some divided by a constant.
 typedef struct SizeProduct {
   int64_t coefficient;
   int count;
@@ -38,7 +39,9 @@ static bool multiplyBy(SizeProduct *product, MlirValue value, int depth) {
   if (opIs(op, "arith.muli"))
     return multiplyBy(product, mlirOperationGetOperand(op, 0), depth + 1) &&
            multiplyBy(product, mlirOperationGetOperand(op, 1), depth + 1);
-  if (!opIs(op, "tensor.dim") || product->count == MAX_FACTORS)
+  bool isShare = opIs(op, "arith.divui") && matchInt(mlirOperationGetOperand(op, 1), &constant) &&
+                 opIs(valueDefinition(mlirOperationGetOperand(op, 0)), "tensor.dim");
+  if ((!isShare && !opIs(op, "tensor.dim")) || product->count == MAX_FACTORS)
     return false;
   product->factors[product->count++] = op;
   return true;
@@ -52,15 +55,51 @@ static bool readProduct(MlirValue value, SizeProduct *out_product) {
 static bool isSameSize(MlirOperation a, MlirOperation b) {
   int64_t dimOfA = 0;
   int64_t dimOfB = 0;
-  return mlirValueEqual(mlirOperationGetOperand(a, 0), mlirOperationGetOperand(b, 0)) &&
+  return opName(a) == opName(b) &&
+         mlirValueEqual(mlirOperationGetOperand(a, 0), mlirOperationGetOperand(b, 0)) &&
          matchInt(mlirOperationGetOperand(a, 1), &dimOfA) &&
          matchInt(mlirOperationGetOperand(b, 1), &dimOfB) && dimOfA == dimOfB;
 }
 
-static bool divideExactly(SizeProduct *product, const SizeProduct *divisor) {
-  if (!divisor->coefficient || product->coefficient % divisor->coefficient)
+// The first operand of an op called `name` whose second is a constant; else a null value.
+static MlirValue besideConstant(MlirOperation op, const char *name, int64_t *out_constant) {
+  bool matches = opIs(op, name) && matchInt(mlirOperationGetOperand(op, 1), out_constant);
+  return matches ? mlirOperationGetOperand(op, 0) : noValue;
+}
+
+// Whether `op` is cf.assert(size % (a multiple of `divisor`) == 0).
+static bool assertsMultiple(MlirOperation op, MlirOperation size, int64_t divisor) {
+  if (!opIs(op, "cf.assert"))
     return false;
-  product->coefficient /= divisor->coefficient;
+  MlirOperation compare = valueDefinition(mlirOperationGetOperand(op, 0));
+  int64_t constant = 0;
+  MlirValue rest = besideConstant(compare, "arith.cmpi", &constant);
+  if (!rest.ptr || constant || opInteger(compare, "predicate", 0) != INT_EQ)
+    return false;
+  MlirValue dividend = besideConstant(valueDefinition(rest), "arith.remsi", &constant);
+  if (!dividend.ptr)
+    dividend = besideConstant(valueDefinition(rest), "arith.remui", &constant);
+  SizeProduct product;
+  return dividend.ptr && constant % divisor == 0 && readProduct(dividend, &product) &&
+         product.coefficient == 1 && product.count == 1 && isSameSize(product.factors[0], size);
+}
+
+// Divides the one factor that the block asserts to be a multiple, as channels are of groups.
+static bool divideFactor(Builder *b, SizeProduct *product, int64_t divisor) {
+  for (int i = 0; i < product->count; i++)
+    FOR_EACH_OP (op, b->at.block)
+      if (assertsMultiple(op, product->factors[i], divisor)) {
+        MlirValue by = buildInt(b, b->index, divisor);
+        MlirValue share = buildBinary(b, "arith.divui", opResult(product->factors[i]), by);
+        product->factors[i] = valueDefinition(share);
+        return true;
+      }
+  return false;
+}
+
+static bool divideExactly(Builder *b, SizeProduct *product, const SizeProduct *divisor) {
+  if (!divisor->coefficient)
+    return false;
   for (int i = 0; i < divisor->count; i++) {
     int at = 0;
     while (at < product->count && !isSameSize(product->factors[at], divisor->factors[i]))
@@ -69,7 +108,9 @@ static bool divideExactly(SizeProduct *product, const SizeProduct *divisor) {
       return false;
     product->factors[at] = product->factors[--product->count];
   }
-  return true;
+  int64_t common = gcdInt(product->coefficient, divisor->coefficient);
+  product->coefficient /= common;
+  return common == divisor->coefficient || divideFactor(b, product, divisor->coefficient / common);
 }
 
 static MlirValue buildProduct(Builder *b, const SizeProduct *product, MlirType type) {
@@ -104,11 +145,14 @@ static MlirValue simplified(Builder *b, MlirOperation op) {
     return foldComparison(b, op);
   if (opIs(op, "arith.select") && matchInt(mlirOperationGetOperand(op, 0), &condition))
     return mlirOperationGetOperand(op, condition ? 1 : 2);
+  if (opIs(op, "arith.extui") && typeBits(valueElementType(mlirOperationGetOperand(op, 0))) == 1 &&
+      isWideScalar(opResult(op)) && matchInt(mlirOperationGetOperand(op, 0), &condition))
+    return buildInt(b, b->i64, condition != 0);
   if (isIndexCast(op) && mlirTypeIsAIndex(mlirValueGetType(opResult(op))) &&
       readProduct(opResult(op), &product))
     return buildProduct(b, &product, b->index);
   if (isDivision(op) && readProduct(mlirOperationGetOperand(op, 0), &product) &&
-      readProduct(mlirOperationGetOperand(op, 1), &divisor) && divideExactly(&product, &divisor))
+      readProduct(mlirOperationGetOperand(op, 1), &divisor) && divideExactly(b, &product, &divisor))
     return buildProduct(b, &product, mlirValueGetType(opResult(op)));
   return noValue;
 }

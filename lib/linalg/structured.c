@@ -223,6 +223,51 @@ static bool isNeeded(const Structured *s, MlirOperation op) {
   return opIs(op, "cf.assert") && !anyOperandIn(&s->varying, op);
 }
 
+// Looks through `size == 1 ? 0 : index`.
+static MlirValue unguardedIndex(const Structured *s, MlirValue index, MlirValue *out_size) {
+  MlirOperation select = valueDefinition(index);
+  if (!opIs(select, "arith.select"))
+    return index;
+  MlirOperation compare = valueDefinition(mlirOperationGetOperand(select, 0));
+  int64_t one = 0;
+  int64_t zero = 0;
+  if (!opIs(compare, "arith.cmpi") || opInteger(compare, "predicate", 0) != INT_EQ ||
+      anyOperandIn(&s->varying, compare) || !matchInt(mlirOperationGetOperand(compare, 1), &one) ||
+      !matchInt(mlirOperationGetOperand(select, 1), &zero) || one != 1 || zero != 0)
+    return index;
+  *out_size = mlirOperationGetOperand(compare, 0);
+  return mlirOperationGetOperand(select, 2);
+}
+
+bool structuredReadExtract(const Structured *structured, MlirOperation op, ViewExtract *out_view) {
+  *out_view = (ViewExtract){0};
+  if (!opIs(op, "tensor.extract") || !opHasRowTypes(op) ||
+      !anyOperandIn(&structured->varying, op) || mlirTypeIsAIndex(mlirValueGetType(opResult(op))))
+    return false;
+  OperandAccess *access = &out_view->access;
+  TensorShape shape = tensorShapeOf(mlirOperationGetOperand(op, 0));
+  for (int dim = 0; dim < shape.rank; dim++) {
+    MlirValue index = mlirOperationGetOperand(op, dim + 1);
+    int64_t size = shape.sizes[dim];
+    int64_t *at = &access->loopOrIndex[dim];
+    if (matchInt(index, at) && *at >= 0 && (size == DYNAMIC_SIZE || *at < size)) {
+      access->fixed |= dimBit(dim);
+      continue;
+    }
+    MlirOperation loop =
+        valueDefinition(unguardedIndex(structured, index, &out_view->testedSizes[dim]));
+    if (!opIs(loop, "linalg.index"))
+      return false;
+    *at = opInteger(loop, "dim", 0);
+    int64_t length = structured->loops.sizes[*at];
+    if ((access->loops & dimBit(*at)) ||
+        (size != length && size != DYNAMIC_SIZE && length != DYNAMIC_SIZE))
+      return false;
+    access->loops |= dimBit(*at);
+  }
+  return true;
+}
+
 static const char *checkBodyOp(Arena *arena, const Structured *s, MlirOperation op) {
   if (opIs(op, "tensor.extract") && anyOperandIn(&s->varying, op))
     return "gathers with tensor.extract, which is no strided view";
@@ -241,6 +286,12 @@ static const char *readBody(Arena *arena, Structured *s) {
   for (size_t i = ops.count; i-- > 0;) {
     MlirOperation op = ops.items[i];
     bool needed = isNeeded(s, op);
+    ViewExtract view;
+    if (structuredReadExtract(s, op, &view)) {
+      for (int dim = 0; needed && dim < TENSOR_MAX_RANK; dim++)
+        insert(arena, &s->needed, view.testedSizes[dim]);
+      continue;
+    }
     // Even an unneeded op is checked if it could have side effects.
     const char *refusal = needed || !shimOpIsDead(op) ? checkBodyOp(arena, s, op) : NULL;
     if (refusal)

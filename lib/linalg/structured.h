@@ -42,6 +42,15 @@ typedef struct Structured {
 /// Returns NULL, or why the op has no row-level form; that follows the op's name in a message.
 const char *structuredRead(Arena *arena, MlirOperation op, Structured *out_structured);
 
+/// A tensor.extract in the body whose indices are loops or constants: torch-mlir's broadcast.
+typedef struct ViewExtract {
+  OperandAccess access;
+  /// For a dimension indexed by `size == 1 ? 0 : loop`, that size; else null.
+  MlirValue testedSizes[TENSOR_SHAPE_CAPACITY];
+} ViewExtract;
+
+bool structuredReadExtract(const Structured *structured, MlirOperation op, ViewExtract *out_view);
+
 /// Builds the row-level form before the op, and replaces the uses of its results.
 void structuredConvert(Arena *arena, Builder *b, const Structured *structured);
 

@@ -126,6 +126,48 @@ func.func @guarded_size(%x: tensor<?xf32>) -> tensor<?xf32> {
   return %y : tensor<?xf32>
 }
 
+// CHECK-LABEL: @broadcast_by_extract(
+// CHECK: cf.assert
+// CHECK: norm.broadcast %arg0 like %arg1 dims [0]
+func.func @broadcast_by_extract(%x: tensor<?xf32>, %e: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = tensor.dim %x, %c0 : tensor<?xf32>
+  %y = linalg.generic {indexing_maps = [#all],
+      iterator_types = ["parallel", "parallel"]}
+      outs(%e : tensor<?x?xf32>) {
+  ^bb0(%out: f32):
+    %i = linalg.index 0 : index
+    %single = arith.cmpi eq, %n, %c1 : index
+    %at = arith.select %single, %c0, %i : index
+    %r = tensor.extract %x[%at] : tensor<?xf32>
+    linalg.yield %r : f32
+  } -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}
+
+// The division moves to the factor that is known to divide.
+// CHECK-LABEL: @asserted_multiple(
+// CHECK: %[[C:.*]] = tensor.dim %arg0, %c0
+// CHECK: arith.divui %[[C]], %c4
+// CHECK: arith.muli
+// CHECK: tensor.expand_shape
+func.func @asserted_multiple(%x: tensor<?x?xf32>) -> tensor<4x?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  %channels = tensor.dim %x, %c0 : tensor<?x?xf32>
+  %width = tensor.dim %x, %c1 : tensor<?x?xf32>
+  %odd = arith.remsi %channels, %c4 : index
+  %even = arith.cmpi eq, %odd, %c0 : index
+  cf.assert %even, "groups"
+  %all = arith.muli %width, %channels : index
+  %rest = arith.divui %all, %c4 : index
+  %shape = tensor.from_elements %c4, %rest : tensor<2xindex>
+  %y = tensor.reshape %x(%shape) : (tensor<?x?xf32>, tensor<2xindex>) -> tensor<4x?xf32>
+  return %y : tensor<4x?xf32>
+}
+
 // CHECK-LABEL: @reshape(
 // CHECK-NOT: arith.divui
 // CHECK: tensor.collapse_shape %arg0

@@ -160,7 +160,8 @@ func.func @gather(%x: tensor<4x8xf32>, %table: tensor<?xf32>) -> tensor<4x8xf32>
       iterator_types = ["parallel", "parallel"]}
       ins(%x : tensor<4x8xf32>) outs(%e : tensor<4x8xf32>) {
   ^bb0(%in: f32, %out: f32):
-    %j = linalg.index 1 : index
+    %i = linalg.index 1 : index
+    %j = arith.muli %i, %i : index
     %entry = tensor.extract %table[%j] : tensor<?xf32>
     linalg.yield %entry : f32
   } -> tensor<4x8xf32>
