@@ -194,11 +194,16 @@ static bool finishCluster(Cluster *cluster) {
   return true;
 }
 
+// Every other cluster runs its warps backwards, so that a result which depends on their order,
+// through global memory, is wrong in some blocks.
 bool clusterRun(Cluster *cluster, uint64_t number) {
   startCluster(cluster, number);
+  Warp *warps = cluster->blocks->warps;
+  size_t count = (size_t)(warpsEnd(cluster) - warps);
   for (bool moved = true; moved;) {
     moved = false;
-    FOR_EACH_WARP (warp, cluster) {
+    for (size_t i = 0; i < count; i++) {
+      Warp *warp = &warps[number % 2 ? count - 1 - i : i];
       if (warp->state != WARP_READY && warp->state != WARP_DONE && !findLaggard(warp))
         release(warp);
       if (warp->state != WARP_READY)

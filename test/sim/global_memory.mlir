@@ -187,8 +187,8 @@ llvm.func @first_block_kernel(%y: !llvm.ptr<1>)
   %b = nvvm.read.ptx.sreg.ctaid.x : i32
   %i = llvm.udiv %b, %c3000 : i32
   %p = llvm.getelementptr %y[%i] : (!llvm.ptr<1>, i32) -> !llvm.ptr<1>, i32
-  // FIRST-BLOCK: .mlir:[[@LINE+1]]:{{[0-9]+}}: out-of-bounds write {{.*}} (kernel @first_block_kernel, block (3000, 0, 0), thread 0)
-  llvm.store %t, %p : i32, !llvm.ptr<1>
+  // FIRST-BLOCK: .mlir:[[@LINE+1]]:{{[0-9]+}}: out-of-bounds read {{.*}} (kernel @first_block_kernel, block (3000, 0, 0), thread 0)
+  %v = llvm.load %p : !llvm.ptr<1> -> i32
   llvm.return
 }
 norm.entry @first_block "() -> (y: i32[1])" {
@@ -238,4 +238,20 @@ llvm.func @trap_kernel(%y: !llvm.ptr<1>)
 }
 norm.entry @trap "() -> (y: i32[32])" {
   norm.launch @trap_kernel grid ["1"] arguments ["y"]
+}
+
+// Two warps race to write a block's result: each of them wins in some block.
+// RUN: norm-run %s --device sim:sm_90 --function warp_order --expect '[1,0]'
+llvm.func @warp_order_kernel(%y: !llvm.ptr<1>)
+    attributes {nvvm.kernel, norm.threads = 64 : i64} {
+  %t = nvvm.read.ptx.sreg.tid.x : i32
+  %b = nvvm.read.ptx.sreg.ctaid.x : i32
+  %c5 = llvm.mlir.constant(5 : i32) : i32
+  %warp = llvm.lshr %t, %c5 : i32
+  %p = llvm.getelementptr %y[%b] : (!llvm.ptr<1>, i32) -> !llvm.ptr<1>, i32
+  llvm.store %warp, %p : i32, !llvm.ptr<1>
+  llvm.return
+}
+norm.entry @warp_order "() -> (y: i32[2])" {
+  norm.launch @warp_order_kernel grid ["2"] arguments ["y"]
 }
