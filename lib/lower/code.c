@@ -268,6 +268,10 @@ MlirValue codeAdvanceBytes(Code *c, MlirValue pointer, int64_t bytes) {
 
 // Control flow
 
+bool codeCanBranch(const Code *c) {
+  return !c->scope->end.before.ptr;
+}
+
 MlirBlock codeNewBlock(Code *c, TypeList arguments) {
   MlirBlock block = mlirBlockCreate(0, NULL, NULL);
   for (size_t i = 0; i < arguments.count; i++)

@@ -84,6 +84,8 @@ MlirValue codeAdvanceBytes(Code *c, MlirValue pointer, int64_t bytes);
 
 // Control flow
 
+/// False while code is being added to a scope that has ended.
+bool codeCanBranch(const Code *c);
 /// A block that is not yet in the function.
 MlirBlock codeNewBlock(Code *c, TypeList arguments);
 /// Adds `block` to the function and moves to a new scope there, below `parent`.

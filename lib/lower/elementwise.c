@@ -285,6 +285,38 @@ static MlirValue floatQuotient(Lowering *l, Tile *tile, int64_t reg) {
                   ATTRIBUTES({"fastmathFlags", codeFastMath(l->c, flags & FAST_MATH_CONTRACT)}));
 }
 
+/// Whether the result is only ever rounded to 8 bits, which keeps nothing of a tiny value.
+static bool isQuantized(MlirOperation op) {
+  MlirOpOperand use = mlirValueGetFirstUse(opResult(op));
+  for (; !mlirOpOperandIsNull(use); use = mlirOpOperandGetNextUse(use)) {
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    if (!opIs(user, "norm.convert") || typeBits(valueElementType(opResult(user))) != 8)
+      return false;
+  }
+  return true;
+}
+
+/// Neighbours that have one divisor, such as their row's scale, share most of an exact division.
+static Element floatDivision(Lowering *l, Tile *tile, int64_t reg) {
+  enum { LEAST_SHARED = 4, MOST_SHARED = 8 };
+  int64_t first = reg - reg % MOST_SHARED;
+  int64_t count = minInt(MOST_SHARED, tile->count - first);
+  if (!mlirTypeIsAF32(tile->type) || count < LEAST_SHARED || !codeCanBranch(l->c) ||
+      siteOf(tile)->fastMath & (FAST_MATH_AFN | FAST_MATH_ARCP))
+    return rounded(l, tile, reg);
+  MlirValue divisor = operandValue(l, tile, 1, reg);
+  for (int64_t i = first; i < first + count; i++)
+    if (!mlirValueEqual(divisor, operandValue(l, tile, 1, i)))
+      return rounded(l, tile, reg);
+  MlirValue values[MOST_SHARED];
+  for (int64_t i = 0; i < count; i++)
+    values[i] = operandValue(l, tile, 0, first + i);
+  floatDivideAll(l, values, (size_t)count, divisor, isQuantized(tile->op));
+  for (int64_t i = 0; i < count; i++)
+    tileSet(tile, first + i, (Element){.value = values[i]});
+  return tile->elements[reg];
+}
+
 static MlirValue remainderOp(Lowering *l, Tile *tile, int64_t reg) {
   MlirValue x = operandFloat(l, tile, 0, reg);
   return floatRemainder(l, x, operandFloat(l, tile, 1, reg));
@@ -393,7 +425,7 @@ static const Rule rules[] = {
     {"arith.addf",      arithmetic, "llvm.fadd",           floatOp,       false, 0},
     {"arith.subf",      arithmetic, "llvm.fsub",           floatOp,       false, 0},
     {"arith.mulf",      arithmetic, "llvm.fmul",           floatOp,       false, 0},
-    {"arith.divf",      rounded,    NULL,                  floatQuotient, false, 0},
+    {"arith.divf",      floatDivision, NULL,               floatQuotient, false, 0},
     {"arith.remf",      rounded,    NULL,                  remainderOp,   false, 0},
     {"arith.negf",      signOp,     "llvm.fneg",           floatOp,       false, FLIP_SIGN},
     {"math.absf",       signOp,     "llvm.intr.fabs",      floatOp,       false, CLEAR_SIGN},

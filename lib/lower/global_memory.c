@@ -120,6 +120,14 @@ static Run *placeRuns(Lowering *l, const Plan *plan) {
   return runs;
 }
 
+/// Where the runs from `first` on stop having one mask.
+static int64_t endOfMask(const Plan *plan, const Run *runs, int64_t first) {
+  int64_t end = first + 1;
+  while (end < plan->registers / plan->length && mlirValueEqual(runs[end].mask, runs[first].mask))
+    end++;
+  return end;
+}
+
 /// A word of the 64 bits `high`:`low`, `skew` bytes from the top or from the bottom.
 static MlirValue funnel(Lowering *l, const char *name, MlirValue high, MlirValue low,
                         MlirValue skew) {
@@ -242,9 +250,8 @@ static Loaded *issueLoads(Lowering *l, const GlobalAccess *access) {
   loaded->plan = planAccess(access);
   Run *runs = loaded->runs = placeRuns(l, &loaded->plan);
   int64_t count = loaded->plan.registers / loaded->plan.length;
-  for (int64_t first = 0, end = 1; first < count; first = end++) {
-    while (end < count && mlirValueEqual(runs[end].mask, runs[first].mask))
-      end++;
+  for (int64_t first = 0, end = 0; first < count; first = end) {
+    end = endOfMask(&loaded->plan, runs, first);
     loadRuns(l, &loaded->plan, runs + first, end - first);
   }
   loaded->plan.access = NULL;
@@ -291,21 +298,19 @@ static void lowerStore(Lowering *l, MlirOperation op) {
   Distribution distribution = distributionOf(access.offsets);
   MlirValue owns = isOwner(l, &distribution, true);
   Run *runs = placeRuns(l, &plan);
-  int64_t count = plan.registers / plan.length;
-  for (int64_t i = 0; i < count; i++)
-    runs[i].mask = codeBoth(l->c, owns, runs[i].mask);
-  StoreGuard guard = {0};
-  for (int64_t i = 0; i < count; i++) {
-    if (!mlirValueEqual(guard.condition, runs[i].mask))
-      storeGuardSet(l, &guard, noValue);
-    for (int64_t reg = i * plan.length; reg < (i + 1) * plan.length; reg++)
+  for (int64_t first = 0, end = 0; first < plan.registers / plan.length; first = end) {
+    MlirValue condition = codeBoth(l->c, owns, runs[first].mask);
+    end = condition.ptr ? endOfMask(&plan, runs, first) : first + 1;
+    for (int64_t reg = first * plan.length; reg < end * plan.length; reg++)
       tileElement(l, tile, reg);
-    storeGuardSet(l, &guard, runs[i].mask);
-    fillPieces(l, &plan, tile->elements + i * plan.length, &runs[i]);
-    for (int p = 0; p < plan.pieceCount; p++)
-      pieceStore(l, &runs[i].pieces[p], (CacheHints){.streaming = access.streaming});
+    Guard guard = codeBeginGuard(l->c, condition, noValues);
+    for (int64_t i = first; i < end; i++) {
+      fillPieces(l, &plan, tile->elements + i * plan.length, &runs[i]);
+      for (int p = 0; p < plan.pieceCount; p++)
+        pieceStore(l, &runs[i].pieces[p], (CacheHints){.streaming = access.streaming});
+    }
+    codeEndGuard(l->c, guard, NULL, 0);
   }
-  storeGuardSet(l, &guard, noValue);
 }
 
 // Pointers

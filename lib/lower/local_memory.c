@@ -191,9 +191,14 @@ static void storeTile(Lowering *l, const Site *site, Tile *tile, Tile *mask) {
     int64_t reg = mask && mask->count > 1 ? registerAt(site, position) : 0;
     conditions[position / width] = codeBoth(l->c, owns, maskValue(l, mask, reg));
   }
-  StoreGuard guard = {0};
+  MlirValue open = noValue; // Consecutive stores with one condition share its guard.
+  Guard guard = {0};
   for (int64_t position = 0; position < site->registers; position += width) {
-    storeGuardSet(l, &guard, conditions[position / width]);
+    if (!mlirValueEqual(open, conditions[position / width])) {
+      codeEndGuard(l->c, guard, NULL, 0);
+      open = conditions[position / width];
+      guard = codeBeginGuard(l->c, open, noValues);
+    }
     Element elements[LAYOUT_ACCESS_BYTES];
     for (int i = 0; i < width; i++)
       elements[i] = tileElement(l, tile, registerAt(site, position + i));
@@ -201,7 +206,7 @@ static void storeTile(Lowering *l, const Site *site, Tile *tile, Tile *mask) {
     piece.value = pieceFromElements(l, tile->type, elements, piece.bytes);
     storeToBlocks(l, access, piece);
   }
-  storeGuardSet(l, &guard, noValue);
+  codeEndGuard(l->c, guard, NULL, 0);
 }
 
 static void lowerStore(Lowering *l, MlirOperation op) {

@@ -127,7 +127,14 @@ MlirValue floatClamp(Lowering *l, MlirValue x, MlirType type);
 MlirValue floatOfInteger(Lowering *l, MlirValue x, bool isSigned, MlirType type);
 /// The nearest i32, saturating, and 0 for NaN.
 MlirValue floatToNearestInteger(Lowering *l, MlirValue x);
-/// C's fmod. This emits loops, so no evaluator may call it.
+
+// division.c. These emit branches, and so need codeCanBranch.
+
+/// Divides f32 values in place by one divisor, in about four instructions each. With `tinyIsZero`,
+/// a quotient below 2^-60 may be off by a few ulp.
+void floatDivideAll(Lowering *l, MlirValue *values, size_t count, MlirValue divisor,
+                    bool tinyIsZero);
+/// C's fmod.
 MlirValue floatRemainder(Lowering *l, MlirValue x, MlirValue y);
 
 // The ops. Those that return bool return false for an op that is not theirs.

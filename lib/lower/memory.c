@@ -45,10 +45,3 @@ Element pieceElement(Lowering *l, MlirType type, MlirValue value, int byte) {
     words[i] = codeExtract(l->c, value, byte / 4 + i);
   return elementFromWords(l, type, words, byte % 4);
 }
-
-void storeGuardSet(Lowering *l, StoreGuard *open, MlirValue condition) {
-  if (mlirValueEqual(open->condition, condition))
-    return;
-  codeEndGuard(l->c, open->guard, NULL, 0);
-  *open = (StoreGuard){condition, codeBeginGuard(l->c, condition, noValues)};
-}

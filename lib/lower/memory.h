@@ -34,15 +34,6 @@ MlirValue pieceFromElements(Lowering *l, MlirType type, const Element *elements,
 /// The element that starts `byte` bytes into a piece's value.
 Element pieceElement(Lowering *l, MlirType type, MlirValue value, int byte);
 
-/// Keeps a guard open across consecutive stores with one condition.
-typedef struct StoreGuard {
-  MlirValue condition;
-  Guard guard;
-} StoreGuard;
-
-/// Moves under `condition`; a null one closes the guard.
-void storeGuardSet(Lowering *l, StoreGuard *open, MlirValue condition);
-
 // global_memory.c
 
 /// Emits the loads of a tile of `type`, whose elements are then all set.
