@@ -1,6 +1,6 @@
 // A stand-in for upstream's GPU runtime wrappers that launches on norm's simulator, so that host
 // code lowered by upstream's passes runs with no GPU. The file $KERNELS holds the contents of the
-// one gpu.module. Buffers come from one heap, which is all that a kernel may touch.
+// gpu.modules. Buffers come from one heap, which is all that a kernel may touch.
 #include "norm/Norm.h"
 
 #include <stdio.h>
