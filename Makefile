@@ -42,7 +42,7 @@ docs: all
 lint:
 	@scripts/setup.sh --lint
 	@$(MAKE) --no-print-directory configure
-	cmake --build $(BUILD) --target norm_tablegen
+	cmake --build $(BUILD) --target norm-opt
 	@scripts/lint.sh $(BUILD)
 
 format:

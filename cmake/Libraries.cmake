@@ -16,7 +16,7 @@ function(norm_add_public_library target export_name file_name exports)
     add_library(${target} SHARED ${ARGN})
     set(exports ${PROJECT_SOURCE_DIR}/cmake/${exports})
     target_link_options(${target} PRIVATE
-      -Wl,--version-script=${exports},--no-undefined,-Bsymbolic-functions)
+      -Wl,--version-script=${exports},-Bsymbolic-functions)
     set_target_properties(${target} PROPERTIES SOVERSION 0 LINK_DEPENDS ${exports})
   endif()
   add_library(norm::${export_name} ALIAS ${target})

@@ -40,3 +40,10 @@ include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 
 # lld takes archives in any order, and links all of LLVM in seconds.
 add_link_options(-fuse-ld=lld -B${LLVM_TOOLS_BINARY_DIR} -Wl,--gc-sections)
+
+if(NORM_SANITIZE)
+  add_compile_options($<$<COMPILE_LANGUAGE:C>:-fsanitize=${NORM_SANITIZE}> -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${NORM_SANITIZE})
+else()
+  add_link_options(-Wl,--no-undefined)
+endif()

@@ -41,6 +41,8 @@ check mypy -n 1 "$venv/bin/mypy" --no-error-summary --cache-dir "$build/mypy" <"
 sources '*.cpp' >"$list"
 sources '*.c' >>"$list"
 check clang-tidy -n 1 -P "$(nproc)" clang-tidy --quiet -p "$build" <"$list"
+echo "== docs/reference.md (make docs)"
+scripts/reference.sh "$build" | cmp - docs/reference.md || failed="$failed reference"
 
 if [ -n "$failed" ]; then
   echo "lint failed:$failed" >&2

@@ -33,6 +33,7 @@ config.substitutions += [
     ("%examples", str(root / "examples")),
     ("%root", str(root)),
     ("%build", str(build)),
+    ("%llvm", str(llvm.parent)),
     ("%cc", params.get("cc", "cc")),
     ("%python", sys.executable),
 ]

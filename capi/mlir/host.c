@@ -22,7 +22,7 @@ NormStatus normPassManagerAddPipeline(MlirOpPassManager manager, const NormCompi
     return normStatusCreate(NORM_INVALID_ARGUMENT,
                             "a pipeline ends at NORM_EMIT_TILE or NORM_EMIT_LLVM");
   mlirOpPassManagerAddOwnedPass(manager, passesCreateSetOptions(&own));
-  passesAdd(manager, stage == NORM_EMIT_TILE ? STAGE_TILE : STAGE_LLVM);
+  passesAddForHost(manager, stage == NORM_EMIT_TILE ? STAGE_TILE : STAGE_LLVM);
   return normStatusOk();
 }
 

@@ -2,6 +2,7 @@
 #include "capi/src/program.h"
 
 #include "lib/pipeline/options.h"
+#include "lib/tile/explain.h"
 
 #include <string.h>
 
@@ -66,8 +67,7 @@ static NormStatus drawType(Unit *unit, const char *text, const Chip *chip, Text 
   MlirType type = mlirTypeParseGet(unit->context, irString(text));
   if (!type.ptr)
     return diagnosticsToStatus(&unit->diagnostics, NORM_INVALID_ARGUMENT);
-  (void)chip, (void)out_drawing;
-  return normStatusCreate(NORM_UNAVAILABLE, "layouts cannot be drawn yet");
+  return tileDrawLayout(type, chip->lanes, out_drawing);
 }
 
 NormStatus normLayoutDraw(const char *type, const char *target, NormWriteCallback write,
@@ -78,7 +78,11 @@ NormStatus normLayoutDraw(const char *type, const char *target, NormWriteCallbac
   Unit unit;
   unitCreateEmpty(&unit);
   Text drawing = {0};
-  NormStatus status = drawType(&unit, type, chip, &drawing);
+  Source source; // Only for its checks.
+  NormStatus status = sourceCreate(type, strlen(type), "<type>", &source);
+  sourceDestroy(&source);
+  if (normStatusIsOk(status))
+    status = drawType(&unit, type, chip, &drawing);
   unitDestroy(&unit);
   if (normStatusIsOk(status))
     return textDeliver(&drawing, write, userData);

@@ -13,7 +13,8 @@ static bool isEntry(MlirOperation op) {
 }
 
 static bool isFunction(MlirOperation op) {
-  return isEntry(op) || (opIs(op, "func.func") && opBlock(op, 0).ptr);
+  return isEntry(op) ||
+         (opIs(op, "func.func") && opBlock(op, 0).ptr && !opHasAttribute(op, "norm.host"));
 }
 
 static bool isPublicFunction(MlirOperation op) {
@@ -124,8 +125,15 @@ bool functionInlineCalls(MlirOperation function) {
   return inlineCalls(mlirOperationGetParentOperation(function));
 }
 
+static bool hasCallInRowProgram(MlirOperation module) {
+  FOR_EACH_OP (op, opBlock(module, 0))
+    if (isFunction(op) && findCall(op).ptr)
+      return true;
+  return false;
+}
+
 bool functionsKeepCompiled(MlirOperation module) {
-  if (findCall(module).ptr && !inlineCalls(module))
+  if (hasCallInRowProgram(module) && !inlineCalls(module))
     return false;
   FOR_EACH_OP (entry, opBlock(module, 0)) {
     MlirOperation reference = isEntry(entry) ? functionGetReference(entry) : noOp;
@@ -159,7 +167,8 @@ void functionIsolate(MlirOperation function) {
   // A call that is left could not be inlined. Its callee stays, so that the call itself is refused.
   bool keepsCallees = findCall(function).ptr != NULL;
   FOR_EACH_OP (op, mlirOperationGetBlock(function)) {
-    bool isOtherFunction = isFunction(op) && !mlirOperationEqual(op, function);
+    bool isOtherFunction =
+        (isEntry(op) || opIs(op, "func.func")) && !mlirOperationEqual(op, function);
     if ((isOtherFunction && !keepsCallees) || (isKernel(op) && !launches(function, op)))
       mlirOperationDestroy(op);
   }

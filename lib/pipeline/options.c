@@ -4,11 +4,9 @@
 #include "lib/base/schedule.h"
 #include "lib/pipeline/diagnostics.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum {
-  FORMAT_VERSION = 1,
   WIDEST_ACCESS_BYTES = 16, // No kernel gains from a greater alignment.
 };
 
@@ -60,7 +58,7 @@ static NormStatus recordSchedule(MlirOperation module, const char *schedule) {
     return normStatusOk();
   bool hasRowProgram = false;
   FOR_EACH_OP (op, opBlock(module, 0)) {
-    if (opIs(op, "func.func")) {
+    if (opIs(op, "func.func") && !opHasAttribute(op, "norm.host")) {
       recordString(op, "norm.schedule", schedule);
       hasRowProgram = true;
     }
@@ -71,12 +69,7 @@ static NormStatus recordSchedule(MlirOperation module, const char *schedule) {
                           "a schedule applies to a row program, and this is a tile kernel");
 }
 
-static NormStatus checkRecorded(MlirOperation module) {
-  int64_t version = opInteger(module, "norm.version", FORMAT_VERSION);
-  if (version > FORMAT_VERSION)
-    return normStatusCreate(NORM_INVALID_PROGRAM,
-                            "the program has format version %" PRId64 ", and this norm reads %d",
-                            version, FORMAT_VERSION);
+static NormStatus checkTarget(MlirOperation module) {
   if (!opHasAttribute(module, "norm.target"))
     return normStatusOk();
   const char *target = opString(module, "norm.target");
@@ -97,7 +90,7 @@ NormStatus optionsRecord(MlirOperation module, const NormCompileOptions *options
   recordSwitch(module, "norm.checked", options->simulate);
   recordSwitch(module, "norm.explain", options->explain);
   RETURN_IF_FAILED(recordSchedule(module, options->schedule));
-  return diagnosticsLocate(checkRecorded(module), mlirOperationGetLocation(module));
+  return diagnosticsLocate(checkTarget(module), mlirOperationGetLocation(module));
 }
 
 static MlirNamedAttribute field(const char *name, MlirAttribute value) {

@@ -15,6 +15,7 @@ typedef struct Step {
 static const Step steps[] = {
     {&outlinePass, STAGE_NONE, NORM_INVALID_PROGRAM},
     {&outlinedToGpuPass, STAGE_NONE, NORM_INVALID_PROGRAM},
+    {&markHostPass, STAGE_NONE, NORM_INVALID_PROGRAM},
     {&fromLinalgPass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
     {&decomposePass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
     {&inferSignaturePass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
@@ -47,11 +48,11 @@ static MlirPass createSetOptions(const void *options) {
 }
 
 static void addPassesToTile(MlirOpPassManager manager) {
-  passesAdd(manager, STAGE_TILE);
+  passesAddForHost(manager, STAGE_TILE);
 }
 
 static void addPassesToLlvm(MlirOpPassManager manager) {
-  passesAdd(manager, STAGE_LLVM);
+  passesAddForHost(manager, STAGE_LLVM);
 }
 
 static void registerOnce(void) {
@@ -74,6 +75,11 @@ void passesAdd(MlirOpPassManager manager, Stage last) {
   for (size_t i = 0; i < COUNT_OF(steps); i++)
     if (steps[i].stage <= last)
       mlirOpPassManagerAddOwnedPass(manager, passCreate(steps[i].pass));
+}
+
+void passesAddForHost(MlirOpPassManager manager, Stage last) {
+  mlirOpPassManagerAddOwnedPass(manager, passCreate(&markHostPass));
+  passesAdd(manager, last);
 }
 
 static bool runAndVerify(const PassInfo *pass, MlirOperation module) {

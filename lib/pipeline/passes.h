@@ -7,6 +7,7 @@
 
 extern const PassInfo outlinePass;
 extern const PassInfo outlinedToGpuPass;
+extern const PassInfo markHostPass;
 extern const PassInfo fromLinalgPass;
 extern const PassInfo decomposePass;
 extern const PassInfo inferSignaturePass;
@@ -38,7 +39,10 @@ MlirPass passesCreateSetOptions(const NormCompileOptions *options);
 /// Adds the passes up to `last` to a pass manager on modules.
 void passesAdd(MlirOpPassManager manager, Stage last);
 
-/// Runs them, verifying after each. A failure has been reported as a diagnostic.
+/// The same for a host's module, whose other functions are left alone.
+void passesAddForHost(MlirOpPassManager manager, Stage last);
+
+/// Runs the passes up to `last`, verifying after each. A failure has been reported as a diagnostic.
 NormStatusCode passesRun(MlirOperation module, Stage last);
 
 #endif
