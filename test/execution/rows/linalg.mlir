@@ -114,6 +114,22 @@ func.func @permuted_sum(%x: tensor<2x3x2xf32>, %start: tensor<2x2xf32>) -> tenso
   return %y : tensor<2x2xf32>
 }
 
+func.func @broadcast_by_extract(%x: tensor<?x1xf32>, %like: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = tensor.dim %x, %c0 : tensor<?x1xf32>
+  %y = linalg.generic {indexing_maps = [#all], iterator_types = ["parallel", "parallel"]}
+      outs(%like : tensor<?x?xf32>) {
+  ^bb0(%out: f32):
+    %i = linalg.index 0 : index
+    %single = arith.cmpi eq, %n, %c1 : index
+    %row = arith.select %single, %c0, %i : index
+    %r = tensor.extract %x[%row, %c0] : tensor<?x1xf32>
+    linalg.yield %r : f32
+  } -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}
+
 {-#
   dialect_resources: {builtin: {weights: "0x040000000000803F000000400000404000008040"}}
 #-}
