@@ -118,6 +118,12 @@ MlirValue valueOf(Emitter *e, const Piece *piece, const Node *node);
 /// The op of `node`, on other inputs.
 MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs);
 
+// quotient.c
+
+/// Whether `node` divides by a scale that several elements share, only to round to 8 bits.
+bool quotientIsQuantized(Emitter *e, const Node *node, const MlirValue *inputs);
+MlirValue emitQuantizedQuotient(Emitter *e, MlirValue x, MlirValue scale);
+
 // reduce.c
 
 /// The row reductions that a pass gathers.

@@ -57,6 +57,8 @@ static MlirValue evaluateOp(Emitter *e, const Piece *piece, const Node *node) {
   MlirValue inputs[MAX_NODE_INPUTS] = {0};
   for (int i = 0; i < node->inputCount; i++)
     inputs[i] = valueOf(e, piece, node->inputs[i]);
+  if (quotientIsQuantized(e, node, inputs))
+    return emitQuantizedQuotient(e, inputs[0], inputs[1]);
   // Elements outside the row hold zeros, which must not become divisors.
   if (dividesIntegers(node) && e->plan->inPiece[node->id]) {
     MlirValue mask = pieceMask(e, piece, node->inputs[1]->varies);

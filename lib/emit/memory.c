@@ -36,9 +36,12 @@ MlirValue emitOffsets(Emitter *e, const Piece *piece, const Access *access) {
 
 static int64_t vectorAlignment(Emitter *e, const Access *access, int64_t vector) {
   const Access *anchor = e->geometry.anchor;
-  if (!anchor)
-    return planAlignment(e->plan, access, vector);
-  return planFollowsAnchor(e->plan, access, anchor, vector) ? planFullAlignment(access, vector) : 0;
+  if (anchor && planFollowsAnchor(e->plan, access, anchor, vector))
+    return planFullAlignment(access, vector);
+  // A head is a multiple of the elements that the anchor's rows are aligned to.
+  if (anchor)
+    vector = planAlignment(e->plan, anchor, vector) / operandElementBytes(anchor->operand);
+  return planAlignment(e->plan, access, vector);
 }
 
 static GlobalAccess describe(Emitter *e, const Piece *piece, const Access *access) {

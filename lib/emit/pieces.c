@@ -107,7 +107,14 @@ static MlirValue emitChunkMask(Emitter *e, MlirValue first) {
     left = tileBinaryInt(e, "arith.minsi", tileBinary(e, "arith.subi", left, first),
                          e->geometry.chunk);
   MlirValue index = chunkIota(e, e->schedule->unroll, e->b->i32);
-  return tileCompare(e, INT_SLT, index, buildIntCast(e->b, left, e->b->i32));
+  MlirValue mask = tileCompare(e, INT_SLT, index, buildIntCast(e->b, left, e->b->i32));
+  // Repeats that every row fills are said to be inside outright, so that their masks fold away.
+  int64_t filled = (count.min - (e->head.ptr ? 1 : 0)) / e->geometry.shape.extents[TILE_THREADS];
+  if (first.ptr || filled <= 0)
+    return mask;
+  MlirValue repeat = tileIota(e, TILE_REPEATS, e->schedule->unroll, e->b->i32);
+  MlirValue full = tileCompare(e, INT_SLT, repeat, buildInt(e->b, e->b->i32, filled));
+  return tileBinary(e, "arith.ori", full, mask);
 }
 
 static void placeInnerGroup(Emitter *e, Piece *piece, GroupId group) {

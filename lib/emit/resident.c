@@ -7,6 +7,8 @@
 // Up to this many elements a thread, registers are plentiful: latency counts instead.
 enum { FEW_ELEMENTS = 16 };
 
+enum { IMPOSSIBLE_BITS = 1 << 30 };
+
 bool isSharedLoad(Emitter *e, const Node *node) {
   const Group *rows = &e->plan->groups[GROUP_ROWS];
   return rows->dimensions.count && !(node->varies & rows->axes) && !node->access.operand->isWritten;
@@ -22,7 +24,17 @@ NodeArray listLoads(Emitter *e, bool shared) {
   return loads;
 }
 
-// Which computed values take fewer registers than what they would be computed again from.
+// The bits that it takes to have a node's value again without keeping the node itself.
+static int64_t bitsToRecompute(Emitter *e, const Node *node, const int64_t *bits) {
+  if (node->kind == NODE_REDUCE || (node->kind == NODE_LOAD && !isSharedLoad(e, node)))
+    return IMPOSSIBLE_BITS;
+  int64_t total = 0;
+  for (int j = 0; j < node->inputCount; j++)
+    total += j && node->inputs[j] == node->inputs[0] ? 0 : bits[node->inputs[j]->id];
+  return minInt(total, IMPOSSIBLE_BITS);
+}
+
+// Which computed values take no more registers than what they would be computed again from.
 static bool *findWorthKeeping(Emitter *e, const Piece *piece) {
   const Plan *plan = e->plan;
   bool *keep = nodeNewMarks(plan->program);
@@ -30,15 +42,18 @@ static bool *findWorthKeeping(Emitter *e, const Piece *piece) {
   for (size_t i = 0; i < plan->part->nodes.count; i++) {
     const Node *node = plan->part->nodes.items[i];
     MlirValue value = piece->values[node->id];
-    if (!plan->inPiece[node->id] || !value.ptr || node->kind == NODE_INDEX)
+    if (!plan->inPiece[node->id])
+      continue;
+    bits[node->id] = bitsToRecompute(e, node, bits);
+    if (!value.ptr)
       continue;
     int64_t own = tileRegisterCount(mlirValueGetType(value)) * maxInt(typeBits(node->type), 8);
-    int64_t again = node->kind == NODE_OP ? 0 : own;
-    for (int j = 0; node->kind == NODE_OP && j < node->inputCount; j++)
-      again += j && node->inputs[j] == node->inputs[0] ? 0 : bits[node->inputs[j]->id];
-    keep[node->id] = own <= again;
-    bool staysAnyway = node->kind == NODE_LOAD && plan->part->walker && isSharedLoad(e, node);
-    bits[node->id] = staysAnyway ? 0 : minInt(own, again);
+    // A shared load stays too, since the back end would merge a second one with it. A block that
+    // walks over rows holds it in any case.
+    bool isShared = node->kind == NODE_LOAD && isSharedLoad(e, node);
+    keep[node->id] = isShared || own <= bits[node->id];
+    if (keep[node->id] && !(isShared && plan->part->walker))
+      bits[node->id] = own;
   }
   return keep;
 }
@@ -64,8 +79,7 @@ static void keepLeast(Emitter *e, Piece *piece, int pass) {
       needed[node->inputs[j]->id] = true;
     if (!needed[node->id] || !keep[node->id])
       *value = noValue;
-    else if (typeBits(node->type) < 32 && typeBits(node->type) > 1 &&
-             mlirValueGetFirstUse(*value).ptr)
+    else if (typeBits(node->type) < 32 && typeBits(node->type) > 1 && valueHasUses(*value))
       *value = emitFreshCopy(e, *value, pass);
   }
 }

@@ -33,7 +33,8 @@ static bool alignOne(RowProgram *program, const Store *store) {
     for (size_t i = 0; marks[id] && i < node->along.count; i++) {
       Axis *removed = node->along.items[i];
       if (!(store->axes & axisBit(removed)))
-        removed->outer = findTwin(program, removed, store->axes & ~node->domain);
+        removed->outer =
+            findTwin(program, removed, (store->axes | store->value->domain) & ~node->domain);
       if (removed->outer)
         return true;
     }

@@ -59,6 +59,8 @@ static bool isSymbol(const RowProgram *program, Size size) {
 
 static bool requireMultiple(RowProgram *program, Size size, Size divisor, MlirLocation location) {
   Size rest = sizeApply(&program->sizes, EXPR_MOD, size, divisor);
+  if (divisor->kind == EXPR_CONSTANT && divisor->value > 0)
+    sizeConstrain(&program->sizes, size, (Range){-UNBOUNDED, UNBOUNDED, divisor->value});
   return programRequire(program, sizeApplyInt(&program->sizes, EXPR_EQ, rest, 0), location);
 }
 
@@ -152,12 +154,16 @@ static bool unifyInnermost(RowProgram *program, AxisArray a, AxisArray b, MlirLo
     return replaceLeaf(program, first, b, location);
   if (splitAround(program, second, first) || splitAround(program, first, second))
     return true;
-  int64_t size = 0;
-  if (sizeIsConstant(&program->sizes, first->size, &size) &&
-      sizeIsConstant(&program->sizes, second->size, &size))
+  // Groups whose sizes come from different tensors can be the same groups; others are not.
+  Size firstAtom = sizeNewestAtom(axisSize(program, first));
+  Size secondAtom = sizeNewestAtom(axisSize(program, second));
+  bool related = firstAtom && secondAtom ? sizeContains(axisSize(program, first), secondAtom) ||
+                                               sizeContains(axisSize(program, second), firstAtom)
+                                         : firstAtom == secondAtom;
+  if (related)
     return irError(location,
                    "not a row program: one dimension is reshaped into groups of %s and into groups "
-                   "of %s, and neither divides the other",
+                   "of %s, and neither is known to divide the other",
                    sizeText(&program->sizes, first->size), sizeText(&program->sizes, second->size));
   return replaceLeaf(program, second, (AxisArray){&first, 1}, location);
 }

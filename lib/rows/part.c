@@ -57,7 +57,7 @@ static void orderAxes(RowProgram *program, Part *part) {
 }
 
 // Adds a set to the levels if it holds, or is held by, each of them.
-static bool addLevel(Part *part, AxisSet set) {
+static bool addLevel(const RowProgram *program, Part *part, AxisSet set) {
   int at = 0;
   for (int i = 0; i < part->levelCount; i++) {
     if (part->levels[i] == set)
@@ -66,7 +66,7 @@ static bool addLevel(Part *part, AxisSet set) {
       return false;
     at += isSubset(set, part->levels[i]);
   }
-  if (part->levelCount == MAX_LEVELS)
+  if (part->levelCount == (program->isFlat ? 1 : MAX_LEVELS))
     return false;
   for (int i = part->levelCount++; i > at; i--)
     part->levels[i] = part->levels[i - 1];
@@ -107,34 +107,46 @@ static AxisSet preferredColumns(const Part *part) {
 // What becomes of a part's reductions that are not its levels.
 typedef struct Leftovers {
   NodeArray overRows; // Only results need them: they become accumulators.
-  NodeArray ahead;    // They do not fit this domain: an earlier part computes them.
+  Node *ahead;        // It does not fit this domain: an earlier part must compute it.
 } Leftovers;
 
-// Sets the levels, from the reductions that must be among them to those that may be.
-static Leftovers chooseLevels(RowProgram *program, Part *part) {
-  const AxisSet *scopes = partScopes(program, part);
-  const bool *needed = findNeededInRow(program, part, scopes);
-  Leftovers left = {0};
+// Makes levels of the reductions that must be among them. Returns one that has to go ahead, if any.
+static Node *addNeededLevels(RowProgram *program, Part *part, const AxisSet *scopes,
+                             const bool *needed, Node **out_first) {
   for (size_t i = 0; i < part->nodes.count; i++) {
     Node *node = part->nodes.items[i];
     if (node->kind != NODE_REDUCE)
       continue;
     // It would be computed anew for every element along some dimension that it knows nothing of.
-    bool repeated = !(scopes[node->id] & node->reduced) && (scopes[node->id] & ~node->domain);
-    if (repeated || (needed[node->id] && !addLevel(part, node->reduced)))
-      ARRAY_PUSH(program->arena, left.ahead, node);
+    if (!(scopes[node->id] & node->reduced) && (scopes[node->id] & ~node->domain))
+      return node;
+    if (needed[node->id] && !addLevel(program, part, node->reduced))
+      return *out_first;
+    if (needed[node->id] && !*out_first)
+      *out_first = node;
   }
+  return NULL;
+}
+
+static Leftovers chooseLevels(RowProgram *program, Part *part) {
+  const AxisSet *scopes = partScopes(program, part);
+  const bool *needed = findNeededInRow(program, part, scopes);
+  Node *first = NULL;
+  Leftovers left = {.ahead = addNeededLevels(program, part, scopes, needed, &first)};
   if (!part->levelCount && preferredColumns(part))
-    addLevel(part, preferredColumns(part));
-  for (size_t i = 0; i < part->nodes.count && !left.ahead.count; i++) {
+    addLevel(program, part, preferredColumns(part));
+  for (size_t i = 0; i < part->nodes.count && !left.ahead; i++) {
     Node *node = part->nodes.items[i];
+    bool withinRow = isSubset(node->reduced, part->levels[0]);
     if (node->kind != NODE_REDUCE || needed[node->id] ||
-        (isSubset(node->reduced, part->levels[0]) && addLevel(part, node->reduced)))
+        (withinRow && addLevel(program, part, node->reduced)))
       continue;
-    if (node->domain == part->domain && isSubset(part->domain & ~part->levels[0], node->spans))
+    if (withinRow && first)
+      left.ahead = first;
+    else if (node->domain == part->domain && isSubset(part->domain & ~part->levels[0], node->spans))
       ARRAY_PUSH(program->arena, left.overRows, node);
     else
-      ARRAY_PUSH(program->arena, left.ahead, node);
+      left.ahead = node;
   }
   return left;
 }
@@ -277,8 +289,8 @@ static bool formRound(RowProgram *program, PartArray *parts) {
     collectNodes(program, part);
     orderAxes(program, part);
     Leftovers left = chooseLevels(program, part);
-    if (left.ahead.count) {
-      computeAhead(program, part, left.ahead.items[0]);
+    if (left.ahead) {
+      computeAhead(program, part, left.ahead);
       continue;
     }
     if (left.overRows.count)

@@ -122,6 +122,7 @@ typedef struct RowProgram {
   StoreArray stores;
   Axis *axes[MAX_AXES]; // By bit, less one.
   int axisCount;
+  bool isFlat; // Reductions within a row may not nest, because their groups would not fit a block.
 } RowProgram;
 
 /// The functions of a module that have a body and are not a kernel's reference or a host's code.

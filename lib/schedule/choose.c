@@ -15,7 +15,7 @@ enum {
   BYTES_IN_FLIGHT = 64,    // A thread's loads, where there is work for every thread.
 };
 
-static const double doesNotFit = 1000;
+static const double doesNotFit = 1e9;
 
 typedef struct Chooser {
   const Plan *plan;
@@ -147,7 +147,7 @@ static double shapeCost(const Chooser *c, const Schedule *s, const Geometry *geo
   double held = (double)(geometry->threadElements / (c->plan->isTransposed ? s->vector : 1) *
                          s->threads * scheduleCluster(s));
   double covered = held * (double)chunkCount(c, geometry);
-  double cost = 0.3 * fmax(covered / (double)c->width - 1, 0);
+  double cost = 0.3 * fmin(fmax(covered / (double)c->width - 1, 0), 100);
   int64_t neighbours = c->plan->isTransposed ? s->rows : s->threads;
   int64_t available = c->plan->isTransposed ? rowSteps(c) : ceilDiv(c->width, s->vector);
   cost += 0.04 * excess((double)minInt(available, 16), (double)neighbours);

@@ -11,11 +11,10 @@ static int64_t lowestBit(int64_t value) {
 // The innermost groups take the threads first, a power of two each, and repeat in registers.
 static int64_t placeInnerGroups(const Plan *plan, int64_t threads, Geometry *geometry) {
   for (int group = plan->groupCount - 1; group > GROUP_COLUMNS; group--) {
-    int64_t count = maxInt(sizeRange(&plan->program->sizes, geometry->counts[group]).max, 1);
-    if (count > MAX_THREAD_ELEMENTS * LAYOUT_MAX_THREADS) {
-      geometry->threadElements = UNBOUNDED;
-      return threads;
-    }
+    Sizes *sizes = &plan->program->sizes;
+    // Together the groups have a bound, so one of them can lack it only if another is empty.
+    int64_t bound = sizeRange(sizes, axisSetSize(plan->program, plan->part->levels[1])).max;
+    int64_t count = maxInt(minInt(sizeRange(sizes, geometry->counts[group]).max, bound), 1);
     int64_t taken = minInt(ceilPowerOfTwo(count), lowestBit(threads));
     geometry->layout.threads[geometryDimension(group)] = taken;
     geometry->shape.extents[geometryDimension(group)] = roundUp(count, taken);
@@ -133,9 +132,6 @@ static const char *vectorProblem(const Plan *plan, int64_t vector) {
 static const char *capacityProblem(const Plan *plan, const Schedule *s) {
   Sizes *sizes = &plan->program->sizes;
   Geometry geometry = geometryOf(plan, s);
-  if (geometry.threadElements == UNBOUNDED)
-    return "a group that is reduced within a row must fit in a block, so its size needs a bound; "
-           "declare one in norm.facts";
   if (geometry.threadElements > MAX_THREAD_ELEMENTS)
     return PROBLEM(plan, "a thread would hold %" PRId64 " elements, and the most is %d",
                    geometry.threadElements, MAX_THREAD_ELEMENTS);

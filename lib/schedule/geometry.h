@@ -20,7 +20,7 @@ typedef struct Geometry {
   /// How many steps each group's index takes: vectors, for the group that they run along.
   Size counts[GROUP_COUNT];
   int64_t chunk;          // The steps of GROUP_COLUMNS that a tile covers.
-  int64_t threadElements; // What a thread holds of a full tile; UNBOUNDED if no tile can be made.
+  int64_t threadElements; // What a thread holds of a full tile.
   const Access *anchor;   // If not NULL, a row's body starts where this is aligned.
   int64_t edgeCount;      // The most elements of a row that lie outside its body.
 } Geometry;

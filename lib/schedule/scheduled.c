@@ -7,7 +7,10 @@
 
 #include <string.h>
 
-enum { WORKSPACE_GRANULE = 256 };
+enum {
+  WORKSPACE_GRANULE = 256,
+  LARGEST_GROUP = 1 << 14, // The elements of a group that is reduced within a row.
+};
 
 static bool readTarget(Pass *pass, Target *target) {
   const Chip *chip = passChip(pass);
@@ -130,29 +133,47 @@ static bool scheduleParts(Scheduled *scheduled, PartArray parts, bool mayChoose)
   return true;
 }
 
-static bool learnFacts(Scheduled *scheduled, PartArray parts, bool mayChoose) {
-  RowProgram *program = scheduled->program;
-  if (!mayChoose || !opHasAttribute(program->function, "norm.operands"))
-    scheduled->guard = programStrings(program, "norm.guard");
-  else if (!factsSpecialize(program, parts, &scheduled->guard))
+// Traces the function and learns its facts; with `specializes`, the guard is worked out first.
+static bool analyse(Pass *pass, MlirOperation function, Scheduled *scheduled, bool specializes,
+                    bool isFlat, PartArray *out_parts) {
+  RowProgram *program = scheduled->program = programTrace(pass, function);
+  if (!program)
     return false;
+  program->isFlat = isFlat;
+  scheduled->signature = programSignature(program);
+  scheduled->requirements = programRequirements(program);
+  scheduled->workspaceBytes = sizeConstant(&program->sizes, 0);
+  *out_parts = (PartArray){0};
+  if (!partsForm(program, out_parts) ||
+      (specializes && !factsSpecialize(program, *out_parts, &scheduled->guard)))
+    return false;
+  if (!specializes && !scheduled->guard.count)
+    scheduled->guard = programStrings(program, "norm.guard");
   StringArray facts = programStrings(program, "norm.facts");
   for (size_t i = 0; i < scheduled->guard.count; i++)
     ARRAY_PUSH(program->arena, facts, scheduled->guard.items[i]);
   return factsLearn(program, facts);
 }
 
+static bool groupsFitInBlocks(RowProgram *program, PartArray parts) {
+  for (size_t i = 0; i < parts.count; i++) {
+    const Part *part = parts.items[i];
+    if (part->levelCount > 1 &&
+        sizeRange(&program->sizes, axisSetSize(program, part->levels[1])).max > LARGEST_GROUP)
+      return false;
+  }
+  return true;
+}
+
 Scheduled *scheduledCreate(Pass *pass, MlirOperation function, bool mayChoose) {
   Scheduled *scheduled = ARENA_NEW(pass->arena, Scheduled, 1);
-  RowProgram *program = programTrace(pass, function);
-  if (!program || !readTarget(pass, &scheduled->target))
-    return NULL;
-  scheduled->program = program;
-  scheduled->signature = programSignature(program);
-  scheduled->requirements = programRequirements(program);
-  scheduled->workspaceBytes = sizeConstant(&program->sizes, 0);
+  bool specializes = mayChoose && opHasAttribute(function, "norm.operands");
   PartArray parts = {0};
-  bool succeeded = partsForm(program, &parts) && learnFacts(scheduled, parts, mayChoose) &&
-                   scheduleParts(scheduled, parts, mayChoose);
-  return succeeded ? scheduled : NULL;
+  if (!readTarget(pass, &scheduled->target) ||
+      !analyse(pass, function, scheduled, specializes, false, &parts))
+    return NULL;
+  if (!groupsFitInBlocks(scheduled->program, parts) &&
+      !analyse(pass, function, scheduled, false, true, &parts))
+    return NULL;
+  return scheduleParts(scheduled, parts, mayChoose) ? scheduled : NULL;
 }
