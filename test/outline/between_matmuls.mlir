@@ -3,7 +3,8 @@
 // Stock mlir-opt gives the same with the plugin.
 // RUN: mlir-opt %s --load-dialect-plugin=%build/lib/libnorm_mlir.so \
 // RUN:   --load-pass-plugin=%build/lib/libnorm_mlir.so --pass-pipeline='builtin.module( \
-// RUN:   norm-set-options{target=sm_90},norm-outline,norm-outlined-to-gpu)' | diff -B %t.gpu.mlir -
+// RUN:   norm-set-options{target=sm_90},norm-outline,norm-outlined-to-gpu)' -o %t.plugin.mlir
+// RUN: diff %t.gpu.mlir %t.plugin.mlir
 
 // x * a is 2 x, so the sum is 3 x, or 6 and -6; with eps 28, those normalize to 0.75 and -0.75.
 // CHECK: launch layer_rows_packed
