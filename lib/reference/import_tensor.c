@@ -191,20 +191,32 @@ static Node *importFromElements(Importer *importer, MlirOperation op) {
   return graphReshape(importer->graph, result, &shape);
 }
 
-// In a linalg body, an index may be a loop's.
+// In a linalg body an index may be a loop's, or a choice between such that only sizes decide.
+static Coordinate readCoordinate(Importer *importer, Node *index) {
+  while (index->kind == NODE_APPLY && index->shape.rank > 0) {
+    Node *first = nodeBehindViews(index->operands[0]);
+    if (index->op.code == OP_SELECT && first->shape.rank == 0)
+      index = index->operands[importIndexOf(importer, first) ? 1 : 2];
+    else if (index->op.code == OP_INT_RESIZE && formatOf(index->element)->bits >= 32)
+      index = index->operands[0];
+    else
+      break;
+  }
+  if (index->kind == NODE_IOTA && importer->domain)
+    return (Coordinate){index->dim, 0, 1};
+  Node *source = nodeBehindViews(index);
+  return (Coordinate){-1, importIndexOf(importer, source->count == 1 ? source : index), 0};
+}
+
 static Node *importExtract(Importer *importer, MlirOperation op) {
   Node *source = importOperand(importer, op, 0);
   Coordinate coordinates[SHAPE_MAX_RANK];
   Axes loops = 0;
   for (int d = 0; d < source->shape.rank; d++) {
-    const Node *index = importOperand(importer, op, d + 1);
-    if (index->kind == NODE_IOTA && importer->domain && !axesHas(loops, index->dim)) {
-      coordinates[d] = (Coordinate){index->dim, 0, 1};
-      loops |= (Axes)1 << index->dim;
-    } else {
-      coordinates[d] =
-          (Coordinate){-1, importIndex(importer, mlirOperationGetOperand(op, d + 1)), 0};
-    }
+    coordinates[d] = readCoordinate(importer, importOperand(importer, op, d + 1));
+    if (coordinates[d].dim >= 0 && axesHas(loops, coordinates[d].dim))
+      graphFail(importer->graph, "a loop may index one dimension only");
+    loops |= coordinates[d].dim >= 0 ? (Axes)1 << coordinates[d].dim : 0;
   }
   return graphView(importer->graph, source, loops ? importer->domain : &(Shape){0}, coordinates);
 }

@@ -129,6 +129,16 @@ static const Example examples[] = {
      " return %d : tensor<f32> }",
      "3 4  100", "118"},
 
+    {"func.func @f(%x: tensor<1x2xf32>, %o: tensor<2x2xf32>) -> tensor<2x2xf32> {"
+     " %c0 = arith.constant 0 : index  %c1 = arith.constant 1 : index"
+     " %y = linalg.map outs(%o : tensor<2x2xf32>) (%old: f32) {"
+     "   %i = linalg.index 0 : index  %j = linalg.index 1 : index"
+     "   %n = tensor.dim %x, %c0 : tensor<1x2xf32>  %one = arith.cmpi eq, %n, %c1 : index"
+     "   %row = arith.select %one, %c0, %i : index"
+     "   %v = tensor.extract %x[%row, %j] : tensor<1x2xf32>  linalg.yield %v : f32 }"
+     " return %y : tensor<2x2xf32> }",
+     "5 6  0 0 0 0", "5 6 5 6"},
+
     // linalg. The maximum's unused index is beyond the reference, and does no harm.
     {"func.func @f(%x: tensor<2x3xf32>, %s: tensor<3x1xf32>, %k: tensor<3x1xindex>) -> "
      "tensor<3x1xf32> {"
