@@ -18,9 +18,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def run(command: list[str], test: Any) -> Any:
-    out, err, code = lit.util.executeCommand(
-        command, cwd=str(ROOT), env=test.config.environment
-    )
+    out, err, code = lit.util.executeCommand(command, cwd=str(ROOT), env=test.config.environment)
     output = f"{' '.join(command)}\nexit status {code}\n{out}{err}"
     return lit.Test.Result(lit.Test.PASS if code == 0 else lit.Test.FAIL, output)
 

@@ -3,7 +3,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(norm_tools STATIC ${sources})
 target_link_libraries(norm_tools INTERFACE m pthread)
 
-add_executable(norm-opt norm-opt/main.c)
+add_executable(norm-opt norm-opt/main.c norm-opt/bundle.c)
 add_executable(norm-run norm-run/main.c)
 add_executable(norm-test norm-test/main.c norm-test/cases.c)
 foreach(tool IN ITEMS norm-opt norm-run norm-test)

@@ -21,21 +21,22 @@ static NormStatus checkOpen(const NormProgram *program, const NormCheckOptions *
   const NormSignature *signature = normProgramGetSignature(program);
   MlirOperation function = noOp;
   *out_check = (Check){.program = program};
-  RETURN_IF_FAILED(programOpen(program, &out_check->unit, &function));
+  if (program->hasReference)
+    RETURN_IF_FAILED(programOpen(program, &out_check->unit, &function));
   RETURN_IF_FAILED(OPTIONS_READ(NormCheckOptions, &out_check->options, options));
-  out_check->call = (ReferenceCall){.function = functionGetReference(function),
-                                    .arguments = arguments,
-                                    .inputCount = normSignatureGetInputCount(signature),
-                                    .argumentCount = count,
-                                    .threads = out_check->options.threads};
+  out_check->call =
+      (ReferenceCall){.function = function.ptr ? functionGetReference(function) : noOp,
+                      .arguments = arguments,
+                      .inputCount = normSignatureGetInputCount(signature),
+                      .argumentCount = count,
+                      .threads = out_check->options.threads};
   return argumentsCheckCount(signature, count);
 }
 
 static NormStatus requireReference(const NormProgram *program) {
   if (program->hasReference)
     return normStatusOk();
-  return normStatusCreate(NORM_INVALID_ARGUMENT,
-                          "'%s' has no reference: its norm.entry names no row program",
+  return normStatusCreate(NORM_INVALID_ARGUMENT, "'%s' has no row program as its reference",
                           normProgramGetName(program));
 }
 

@@ -34,6 +34,17 @@ static void destroyJit(void *data) {
   free(jit);
 }
 
+static NormStatus createWithoutCompiler(NormDevice *device, const NormProgram *program,
+                                        const NormCompileOptions *options,
+                                        NormFunction **out_function) {
+  if (options->schedule || options->maxLocalMemory || options->batchInvariant ||
+      options->dependentLaunch)
+    return normStatusCreate(NORM_INVALID_ARGUMENT,
+                            "'%s' is compiled already, so the compiler's options cannot apply",
+                            normProgramGetName(program));
+  return normFunctionCreate(device, program->interface, NULL, out_function);
+}
+
 NormStatus normFunctionCreateFromProgram(NormDevice *device, NormProgram *program,
                                          const NormCompileOptions *options,
                                          NormFunction **out_function) {
@@ -45,6 +56,8 @@ NormStatus normFunctionCreateFromProgram(NormDevice *device, NormProgram *progra
   if (own.target && strcmp(own.target, info->target) != 0)
     return normStatusCreate(NORM_INVALID_ARGUMENT, "the target is %s, but that of %s is %s",
                             own.target, info->name, info->target);
+  if (!program->source.bytes)
+    return createWithoutCompiler(device, program, &own, out_function);
   size_t scheduleLength = own.schedule ? strlen(own.schedule) : 0;
   Jit *jit = calloc(1, sizeof *jit + scheduleLength + 1);
   if (!jit)

@@ -35,6 +35,10 @@ static NormStatus openFunction(const Source *source, const char *name, Unit *out
 }
 
 NormStatus programOpen(const NormProgram *program, Unit *out_unit, MlirOperation *out_function) {
+  *out_unit = (Unit){0};
+  if (!program->source.bytes)
+    return normStatusCreate(NORM_INVALID_ARGUMENT, "'%s' is compiled already, and has no source",
+                            normProgramGetName(program));
   return openFunction(&program->source, normProgramGetName(program), out_unit, out_function);
 }
 
@@ -77,6 +81,15 @@ NormStatus normProgramCreate(const void *source, size_t size, const NormProgramO
   else
     normProgramRelease(program);
   return status;
+}
+
+NormStatus normProgramCreateFromExecutable(NormExecutable *executable, NormProgram **out_program) {
+  *out_program = calloc(1, sizeof **out_program);
+  if (!*out_program)
+    return statusOutOfMemory();
+  atomic_init(&(*out_program)->references, 1);
+  (*out_program)->interface = normExecutableRetain(executable);
+  return normStatusOk();
 }
 
 NormProgram *normProgramRetain(NormProgram *program) {

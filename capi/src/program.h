@@ -11,8 +11,9 @@
 /// A program keeps its source and no IR: each use parses it again, into a context of its own.
 struct NormProgram {
   atomic_size_t references;
-  Source source;
-  NormExecutable *interface; // The name, signature and requirements, with no variant.
+  Source source; // It has no bytes if the program was made from an executable.
+  NormExecutable
+      *interface; // The name, signature and requirements, and that executable's variants.
   bool hasReference;
 };
 

@@ -69,8 +69,9 @@ static NormStatus checkNesting(const Source *source) {
     } else if (*c == '>') {
       depth -= depth > 0 && open[depth - 1] == '<' && c[-1] != '-';
     } else if (strchr(")]}", *c)) {
-      while (depth > 0 && open[--depth] == '<')
-        continue;
+      while (depth > 0 && open[depth - 1] == '<')
+        depth--;
+      depth -= depth > 0;
     }
   }
   return normStatusOk();
@@ -149,6 +150,7 @@ NormStatus unitCreate(const Source *source, Unit *out_unit) {
 void unitDestroy(Unit *unit) {
   if (unit->module.ptr)
     mlirOperationDestroy(unit->module);
-  mlirContextDestroy(unit->context);
+  if (unit->context.ptr)
+    mlirContextDestroy(unit->context);
   diagnosticsDestroy(&unit->diagnostics);
 }

@@ -1,5 +1,7 @@
 #include "tools/common/options.h"
 
+#include "tools/common/tool.h"
+
 void sharedOptionsInit(SharedOptions *options) {
   *options = (SharedOptions){
       .flags = {
@@ -29,6 +31,20 @@ void sharedOptionsFree(SharedOptions *options) {
   wordListFree(&options->strides);
   wordListFree(&options->offsets);
   wordListFree(&options->schedules);
+}
+
+bool sharedOptionsDescribeViews(const SharedOptions *options) {
+  return options->shapes.count + options->strides.count + options->offsets.count > 0;
+}
+
+NormProgram *sharedOptionsCreateProgram(const SharedOptions *options, const char *path,
+                                        FileContents source) {
+  NormProgramOptions programOptions = {.structSize = sizeof programOptions,
+                                       .sourceName = inputFileName(path),
+                                       .function = options->function};
+  NormProgram *program = NULL;
+  toolRequire(normProgramCreate(source.bytes, source.size, &programOptions, &program));
+  return program;
 }
 
 NormCompileOptions sharedOptionsForCompiler(const SharedOptions *options, int scheduleIndex) {

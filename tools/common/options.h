@@ -3,6 +3,7 @@
 #define NORM_TOOLS_COMMON_OPTIONS_H
 
 #include "norm/Norm.h"
+#include "tools/common/files.h"
 #include "tools/common/flags.h"
 
 enum { SHARED_FLAG_COUNT = 10 };
@@ -23,6 +24,13 @@ typedef struct SharedOptions {
 // `options` must not move afterwards.
 void sharedOptionsInit(SharedOptions *options);
 void sharedOptionsFree(SharedOptions *options);
+
+// Whether any of --shape, --strides and --offset is given.
+bool sharedOptionsDescribeViews(const SharedOptions *options);
+
+// The chosen function of `source`, which was read from `path`. A failure ends the process.
+NormProgram *sharedOptionsCreateProgram(const SharedOptions *options, const char *path,
+                                        FileContents source);
 
 // With the schedule of that index, if there are any.
 NormCompileOptions sharedOptionsForCompiler(const SharedOptions *options, int scheduleIndex);

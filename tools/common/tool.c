@@ -102,6 +102,10 @@ void toolAppendToList(char **list, const char *item) {
   *list = longer;
 }
 
+void toolWriteToStream(const char *bytes, size_t size, void *stream) {
+  fwrite(bytes, 1, size, stream);
+}
+
 double toolNow(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);

@@ -44,6 +44,9 @@ char *toolFormat(const char *format, ...) TOOL_PRINTF(1);
 // Appends `item` to the comma-separated `*list`, which may be null, and which the caller frees.
 void toolAppendToList(char **list, const char *item);
 
+// A NormWriteCallback for the FILE at `stream`.
+void toolWriteToStream(const char *bytes, size_t size, void *stream);
+
 // Seconds on a monotonic clock.
 double toolNow(void);
 

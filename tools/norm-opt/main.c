@@ -2,6 +2,7 @@
 #include "tools/common/files.h"
 #include "tools/common/tool.h"
 #include "tools/common/views.h"
+#include "tools/norm-opt/bundle.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,7 +29,7 @@ static NormEmitKind parseEmitKind(const char *name) {
   char *names = NULL;
   for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
     toolAppendToList(&names, kinds[i].name);
-  toolFail("cannot emit '%s'; the kinds of output are %s", name, names);
+  toolFail("cannot emit '%s'; the kinds of output are %s, bundle", name, names);
 }
 
 static NormStatus describeArguments(const NormSignature *signature, NormArgument *out_arguments,
@@ -36,7 +37,7 @@ static NormStatus describeArguments(const NormSignature *signature, NormArgument
   const Options *options = data;
   Views *views = viewsCreate(signature, &options->shared);
   if (views->isSweep)
-    toolFail("--shape takes no ranges here, since one variant is compiled");
+    toolFail("--shape takes no ranges here, unless with --emit=bundle");
   NormStatus status = viewsResolve(views, out_arguments);
   viewsDestroy(views);
   return status;
@@ -61,9 +62,13 @@ static bool process(Options *options, const char *inputPath) {
   const SharedOptions *shared = &options->shared;
   if (shared->schedules.count > 1)
     toolFail("--schedule is given twice; only norm-run takes several");
+  if (inputPath && options->emit && strcmp(options->emit, "bundle") == 0) {
+    bundleEmit(inputPath, options->target, shared, writeOutput, options);
+    return true;
+  }
   NormCompileOptions compileOptions = sharedOptionsForCompiler(shared, 0);
   compileOptions.target = options->target;
-  bool describes = shared->shapes.count + shared->strides.count + shared->offsets.count > 0;
+  bool describes = sharedOptionsDescribeViews(shared);
   NormOptRequest request = {.structSize = sizeof request,
                             .sourceName = inputPath ? inputFileName(inputPath) : NULL,
                             .function = shared->function,
@@ -96,7 +101,7 @@ static void readCommandLine(int argc, char **argv, Options *options, char **out_
                             char **out_output) {
   const Flag flags[] = {
       {"target", "NAME", "the chip to compile for, such as sm_90", .value = &options->target},
-      {"emit", "KIND", "compile to tile, llvm, ptx, cubin, amdgcn or hsaco",
+      {"emit", "KIND", "compile to tile, llvm, ptx, cubin, amdgcn, hsaco or bundle",
        .value = &options->emit},
       {"draw", "TYPE", "draw the layout of a tile or !norm.local type", .value = &options->draw},
       {0}};

@@ -8,7 +8,7 @@
 
 static void printHelp(const Flag *const *tables) {
   puts("Usage: norm-run FILE [flags]\n"
-       "Compiles a function of FILE (MLIR text or bytecode; - for standard input) and runs it.\n");
+       "Runs a function of FILE (MLIR text, bytecode, a bundle, or - for standard input).\n");
   flagsPrintHelp(tables);
   puts("\nA VALUE is a .npy file, a number, or a literal such as [[1,2],[3,4]] or [-inf*63,0].\n"
        "An input may also be 'random' or 'iota', and an expected result 'any'.\n"

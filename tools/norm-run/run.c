@@ -25,16 +25,41 @@ typedef struct Run {
   bool mustStop;
 } Run;
 
+static void openDevice(Run *run) {
+  toolRequire(normDeviceOpenOrSimulate(run->options.device, &run->device));
+  const NormDeviceInfo *info = normDeviceGetInfo(run->device);
+  bool isSimulator = info->kind == NORM_DEVICE_KIND_SIMULATOR;
+  if (isSimulator && !run->options.device)
+    toolNote("there is no GPU, so this runs on the simulator (%s)", info->name);
+  if (isSimulator && run->options.bench)
+    toolFail("--bench needs a GPU: the simulator checks kernels, and does not model their time");
+  toolRequire(normStreamCreate(run->device, &run->stream));
+}
+
+static void loadBundle(Run *run, FileContents file) {
+  NormBundle *bundle = NULL;
+  NormExecutable *executable = NULL;
+  NormStatus status = normBundleRead(file.bytes, file.size, &bundle);
+  if (normStatusIsOk(status))
+    status = normBundleFind(bundle, run->options.shared.function, run->device, &executable);
+  toolRequire(normStatusPrefix(status, "%s", inputFileName(run->options.path)));
+  toolRequire(normProgramCreateFromExecutable(executable, &run->program));
+  normBundleDestroy(bundle);
+}
+
+// A source is read before the device is opened, so that its errors come at once.
 static void loadProgram(Run *run) {
+  FileContents file = inputFileRead(run->options.path, NORM_MAX_SOURCE_BYTES);
+  bool isBundle = normBundleHasMagic(file.bytes, file.size);
+  if (isBundle)
+    openDevice(run);
   double start = toolNow();
-  FileContents source = inputFileRead(run->options.path, NORM_MAX_SOURCE_BYTES);
-  NormProgramOptions options = {.structSize = sizeof options,
-                                .sourceName = inputFileName(run->options.path),
-                                .function = run->options.shared.function};
-  NormStatus status = normProgramCreate(source.bytes, source.size, &options, &run->program);
-  free(source.bytes);
-  toolRequire(status);
+  if (isBundle)
+    loadBundle(run, file);
+  else
+    run->program = sharedOptionsCreateProgram(&run->options.shared, run->options.path, file);
   run->loadSeconds = toolNow() - start;
+  free(file.bytes);
 }
 
 static bool isSeveralRuns(const Run *run) {
@@ -57,25 +82,15 @@ static void readArguments(Run *run) {
     toolFail("only one of --json, --print and --output - can have standard output");
 }
 
-static void openDevice(Run *run) {
-  toolRequire(normDeviceOpenOrSimulate(run->options.device, &run->device));
-  const NormDeviceInfo *info = normDeviceGetInfo(run->device);
-  bool isSimulator = info->kind == NORM_DEVICE_KIND_SIMULATOR;
-  if (isSimulator && !run->options.device)
-    toolNote("there is no GPU, so this runs on the simulator (%s)", info->name);
-  if (isSimulator && run->options.bench)
-    toolFail("--bench needs a GPU: the simulator checks kernels, and does not model their time");
-  toolRequire(normStreamCreate(run->device, &run->stream));
+static void createFunctions(Run *run) {
+  if (!run->device)
+    openDevice(run);
   run->functions = (NormFunction **)toolAllocateZeroed((size_t)run->functionCount, sizeof(void *));
   for (int i = 0; i < run->functionCount; i++) {
     NormCompileOptions options = sharedOptionsForCompiler(&run->options.shared, i);
     toolRequire(
         normFunctionCreateFromProgram(run->device, run->program, &options, &run->functions[i]));
   }
-}
-
-static void writeToStream(const char *bytes, size_t size, void *stream) {
-  fwrite(bytes, 1, size, stream);
 }
 
 static NormStatus compile(Run *run, NormFunction *function, const Buffers *buffers,
@@ -91,7 +106,7 @@ static NormStatus compile(Run *run, NormFunction *function, const Buffers *buffe
   if (!run->options.shared.explain)
     return normStatusOk();
   FILE *stream = run->options.json || run->values->writesStandardOutput ? stderr : stdout;
-  return normExecutableExplain(plan.executable, plan.variant, plan.resources, writeToStream,
+  return normExecutableExplain(plan.executable, plan.variant, plan.resources, toolWriteToStream,
                                stream);
 }
 
@@ -226,8 +241,8 @@ static void runAll(Run *run) {
   do {
     if (!resolveShape(run, views))
       continue;
-    if (!run->device)
-      openDevice(run);
+    if (!run->functions)
+      createFunctions(run);
     runShape(run, views);
   } while (!run->mustStop && viewsAdvance(run->views));
   if (!run->hasFailed)

@@ -37,6 +37,10 @@ typedef struct NormProgramOptions {
 NORM_EXPORT NORM_MUST_USE NormStatus normProgramCreate(const void *source, size_t size,
                                                        const NormProgramOptions *options,
                                                        NormProgram **out_program);
+/// A program that is compiled already, such as one of a bundle. It has no reference, it cannot be
+/// compiled again, and a function made from it uses the executable's variants.
+NORM_EXPORT NORM_MUST_USE NormStatus normProgramCreateFromExecutable(NormExecutable *executable,
+                                                                     NormProgram **out_program);
 NORM_EXPORT NormProgram *normProgramRetain(NormProgram *program);
 NORM_EXPORT void normProgramRelease(NormProgram *program);
 
