@@ -25,13 +25,24 @@ typedef struct Search {
   Cost bestCost;
 } Search;
 
-static void collectUses(Search *search, MlirValue view) {
-  ARRAY_PUSH(search->arena, search->views, view);
-  for (MlirOpOperand use = mlirValueGetFirstUse(view); use.ptr;
-       use = mlirOpOperandGetNextUse(use)) {
-    MlirOperation op = mlirOpOperandGetOwner(use);
+static bool usesView(const Search *search, MlirOperation op) {
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+    for (size_t v = 0; v < search->views.count; v++)
+      if (mlirValueEqual(mlirOperationGetOperand(op, i), search->views.items[v]))
+        return true;
+  return false;
+}
+
+// In the order of the text, so that of two equal layouts the first access's wins.
+static void collectUses(Search *search, MlirValue buffer) {
+  ARRAY_PUSH(search->arena, search->views, buffer);
+  OpArray ops = opCollect(search->arena, enclosingKernel(valueDefinition(buffer)), NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    MlirOperation op = ops.items[i];
+    if (!usesView(search, op))
+      continue;
     if (!isLocalAccess(op)) {
-      collectUses(search, opResult(op));
+      ARRAY_PUSH(search->arena, search->views, opResult(op));
       continue;
     }
     LocalAccess access = localAccessOf(search->arena, op);

@@ -68,7 +68,7 @@ static void describeAccess(FlowBuilder *builder, Step *step) {
   step->isRemote = access->peer.ptr || access->allPeers;
   step->hasUniformSlot =
       access->slot.ptr && variationOf(&builder->uniformity, access->slot) == UNIFORM;
-  step->buffer->isRemote |= step->isRemote;
+  step->buffer->isScratch |= opHasAttribute(step->op, "disjoint");
   builder->flow.hasRemote |= step->isRemote;
   int64_t slots = step->buffer->slotCount;
   for (Step *outer = step->parent; outer; outer = outer->parent) {

@@ -30,7 +30,8 @@ typedef struct Buffer {
   int64_t offset;
   /// The numbers of the first and last steps at which its contents matter.
   size_t first, last;
-  bool isRemote;
+  /// Whether it holds the partial results of a reduction.
+  bool isScratch;
 } Buffer;
 
 typedef struct Step {

@@ -36,9 +36,10 @@ static bool threadsAgreeAlong(const LocalAccess *a, const LocalAccess *b, int d)
     return false;
   if (x->threads == 1)
     return true;
-  return x->threadStride == y->threadStride && x->elements == y->elements && !a->window.steps[d] &&
-         !b->window.steps[d] &&
-         (a->window.offsets[d] - b->window.offsets[d]) % (x->elements * x->threads) == 0;
+  int64_t span = x->elements * x->threads;
+  return x->threadStride == y->threadStride && x->elements == y->elements &&
+         a->window.steps[d] % span == 0 && b->window.steps[d] % span == 0 &&
+         (a->window.offsets[d] - b->window.offsets[d]) % span == 0;
 }
 
 static bool staysInThread(const Step *first, const Step *second) {

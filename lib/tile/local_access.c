@@ -3,14 +3,39 @@
 #include "lib/base/integer.h"
 #include "lib/ir/arith_ops.h"
 
-// No access is wider, so no larger factor of an offset matters.
-enum { USEFUL_FACTOR = LAYOUT_ACCESS_BYTES, SEARCH_DEPTH = 8 };
+enum { SEARCH_DEPTH = 8, LARGEST_FACTOR = LAYOUT_MAX_BUFFER_ELEMENTS };
 
-// A power of two that divides `value`.
+static int64_t lowestBit(int64_t factor) {
+  return factor & -factor;
+}
+
+static bool isAnyOf(MlirOperation op, const char *const *names) {
+  while (*names && !opIs(op, *names))
+    names++;
+  return *names != NULL;
+}
+
+static int64_t combineFactors(MlirOperation op, int64_t x, int64_t y) {
+  int64_t shift = 0;
+  if (opIs(op, "arith.shli") && matchInt(mlirOperationGetOperand(op, 1), &shift))
+    return shift >= 0 && shift < 32 && x << shift <= LARGEST_FACTOR ? x << shift : x;
+  if (opIs(op, "arith.muli"))
+    return x * y <= LARGEST_FACTOR ? x * y : maxInt(x, y);
+  if (opIs(op, "arith.andi"))
+    return maxInt(lowestBit(x), lowestBit(y));
+  if (opIs(op, "arith.ori") || opIs(op, "arith.xori"))
+    return lowestBit(gcdInt(x, y));
+  static const char *const keepCommonFactors[] = {
+      "arith.addi",  "arith.subi",  "arith.remui", "arith.remsi",  "arith.minsi",
+      "arith.maxsi", "arith.minui", "arith.maxui", "arith.select", NULL};
+  return isAnyOf(op, keepCommonFactors) ? gcdInt(x, y) : 1;
+}
+
+// A number that divides `value`; 0 if the value is 0.
 static int64_t knownFactor(MlirValue value, int depth) {
   int64_t constant = 0;
   if (matchInt(value, &constant))
-    return gcdInt(constant & (USEFUL_FACTOR - 1), USEFUL_FACTOR);
+    return constant >= -LARGEST_FACTOR && constant <= LARGEST_FACTOR ? maxInt(constant, -constant) : 1;
   if (depth == SEARCH_DEPTH)
     return 1;
   MlirOperation op = valueDefinition(value);
@@ -18,41 +43,39 @@ static int64_t knownFactor(MlirValue value, int depth) {
     MlirOperation loop = mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(value));
     if (!opIs(loop, "scf.for") || mlirBlockArgumentGetArgNumber(value) != 0)
       return 1;
-    return minInt(knownFactor(mlirOperationGetOperand(loop, 0), depth + 1),
+    return gcdInt(knownFactor(mlirOperationGetOperand(loop, 0), depth + 1),
                   knownFactor(mlirOperationGetOperand(loop, 2), depth + 1));
   }
   intptr_t count = mlirOperationGetNumOperands(op);
   if (!opInDialect(op, "arith") || count == 0)
     return 1;
   int64_t last = knownFactor(mlirOperationGetOperand(op, count - 1), depth + 1);
-  if (opIs(op, "arith.index_cast") || opIs(op, "arith.index_castui") || opIs(op, "arith.trunci"))
-    return last;
-  if (count == 1)
-    return 1;
-  int64_t other = knownFactor(mlirOperationGetOperand(op, count - 2), depth + 1);
-  if (opIs(op, "arith.muli"))
-    return minInt(other * last, USEFUL_FACTOR);
-  if (opIs(op, "arith.andi"))
-    return maxInt(other, last);
-  if (opIs(op, "arith.shli") && matchInt(mlirOperationGetOperand(op, 1), &constant))
-    return minInt(other << minInt(maxInt(constant, 0), floorLog2(USEFUL_FACTOR)), USEFUL_FACTOR);
-  static const char *const keepCommonFactors[] = {
-      "arith.addi",  "arith.subi",  "arith.remui", "arith.remsi", "arith.ori",   "arith.xori",
-      "arith.minsi", "arith.maxsi", "arith.minui", "arith.maxui", "arith.select"};
-  for (size_t i = 0; i < COUNT_OF(keepCommonFactors); i++)
-    if (opIs(op, keepCommonFactors[i]))
-      return minInt(other, last);
-  return 1;
+  if (count > 1)
+    return combineFactors(op, knownFactor(mlirOperationGetOperand(op, count - 2), depth + 1), last);
+  static const char *const casts[] = {"arith.index_cast", "arith.index_castui", "arith.trunci", NULL};
+  return isAnyOf(op, casts) && typeBits(mlirValueGetType(value)) >= 32 ? last : 1;
+}
+
+// Offsets that are constants within the source count as static. The others get their value.
+static void readOffsets(MlirOperation slice, int64_t *out_offsets, MlirValue *out_values) {
+  TileShape whole = tileShapeOf(mlirValueGetType(mlirOperationGetOperand(slice, 0)));
+  TileShape part = tileShapeOf(mlirValueGetType(opResult(slice)));
+  attributeIntegers(opAttribute(slice, "offsets"), out_offsets, LAYOUT_MAX_RANK);
+  for (int dim = 0, next = 1; dim < whole.rank; dim++) {
+    if (!mlirShapedTypeIsDynamicSize(out_offsets[dim]))
+      continue;
+    MlirValue value = mlirOperationGetOperand(slice, next++);
+    if (!matchInt(value, &out_offsets[dim]) || out_offsets[dim] < 0 ||
+        out_offsets[dim] > whole.extents[dim] - part.extents[dim])
+      out_values[dim] = value;
+  }
 }
 
 static void applySlice(Arena *arena, LocalAccess *access, MlirOperation slice) {
   Window *window = &access->window;
   int64_t offsets[LAYOUT_MAX_RANK];
   MlirValue values[LAYOUT_MAX_RANK] = {0};
-  attributeIntegers(opAttribute(slice, "offsets"), offsets, LAYOUT_MAX_RANK);
-  for (int dim = 0, next = 1; dim < window->shape.rank; dim++)
-    if (mlirShapedTypeIsDynamicSize(offsets[dim]))
-      values[dim] = mlirOperationGetOperand(slice, next++);
+  readOffsets(slice, offsets, values);
   for (int d = 0; d < window->shape.rank; d++) {
     MlirValue value = values[window->tileDims[d]];
     if (!value.ptr) {

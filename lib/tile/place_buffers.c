@@ -19,7 +19,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { WORTH_A_BARRIER_BYTES = 2048 };
+// A reduction waits on its barriers, so its scratch memory must be so many times larger.
+enum { WORTH_A_BARRIER_BYTES = 2048, SCRATCH_RELUCTANCE = 8 };
 
 typedef enum Sharing { SHARING_FREE, SHARING_NEEDS_BARRIER, SHARING_IMPOSSIBLE } Sharing;
 
@@ -74,8 +75,8 @@ static Placement placementCreate(Arena *arena, MlirOperation kernel, int laneCou
 static bool mayShare(const Placement *placement, const Buffer *a, const Buffer *b,
                      int64_t worthABarrier) {
   Sharing sharing = *sharingOf(placement, a, b);
-  return sharing == SHARING_FREE ||
-         (sharing == SHARING_NEEDS_BARRIER && minInt(a->bytes, b->bytes) >= worthABarrier);
+  int64_t saving = minInt(a->bytes, b->bytes) / (a->isScratch && b->isScratch ? SCRATCH_RELUCTANCE : 1);
+  return sharing == SHARING_FREE || (sharing == SHARING_NEEDS_BARRIER && saving >= worthABarrier);
 }
 
 // First fit. Buffers of at least `worthABarrier` bytes share even if that takes a barrier. Returns
