@@ -4,8 +4,10 @@
 #include "dialect/TileOps.h"
 
 extern "C" {
-#include "lib/base/expr.h"
+#include "lib/base/signature.h"
 }
+
+#include <llvm/ADT/ScopeExit.h>
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -115,6 +117,47 @@ LogicalResult LaunchOp::verify() {
   return verifyExpressions(*this, {getGrid(), getArguments()});
 }
 
+static bool isElement(Type type, NormElementType element) {
+  std::string name;
+  llvm::raw_string_ostream(name) << type;
+  return name == normElementTypeGetName(element) || (type.isIndex() && element == NORM_I64) ||
+         (type.isInteger(8) && element == NORM_I1);
+}
+
+// Every argument travels as 64 bits, so a wrong type would be misread without a trace.
+static bool canPass(const Signature &signature, const std::string &text, Type type) {
+  int index = signatureFindParameter(&signature, text.c_str()), dimension = 0;
+  const SignatureParameter *named = index < 0 ? nullptr : &signature.parameters[index];
+  bool isTensor = named && named->rank != SIGNATURE_SCALAR;
+  if (isa<FloatType>(type))
+    return named && !isTensor && isElement(type, named->element);
+  auto pointer = dyn_cast<PointerType>(type);
+  if (pointer && named)
+    return isTensor ? isElement(pointer.getElementType(), named->element)
+                    : named->element == NORM_I64;
+  if (pointer)
+    return signatureFindSymbol(&signature, text.c_str(), &dimension) < 0;
+  return !named || isTensor || !normElementTypeIsFloat(named->element);
+}
+
+static LogicalResult verifyArgumentTypes(LaunchOp launch, KernelOp kernel) {
+  Arena arena = {};
+  llvm::scope_exit release([&] { arenaDestroy(&arena); });
+  Signature signature;
+  StringRef text = launch->getParentOfType<EntryOp>().getSignature();
+  NormStatus status = signatureParse(&arena, text.data(), text.size(), &signature);
+  if (!normStatusIsOk(status)) {
+    llvm::scope_exit destroy([&] { normStatusDestroy(status); });
+    return emitError(launch->getParentOfType<EntryOp>().getLoc(), normStatusGetMessage(status));
+  }
+  for (auto [argument, type] : llvm::zip(launch.getArguments().getAsValueRange<StringAttr>(),
+                                         kernel.getBody().getArgumentTypes()))
+    if (!canPass(signature, argument.trim().str(), type))
+      return launch.emitOpError("cannot pass \"") << argument << "\" to a kernel argument of type "
+                                                  << type << "; see its type in the signature";
+  return success();
+}
+
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   Operation *target = symbols.lookupNearestSymbolFrom(*this, getKernelAttr());
   if (!target || !(isa<KernelOp>(target) || target->getName().getStringRef() == "llvm.func"))
@@ -123,7 +166,8 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   if (count != getArguments().size())
     return emitOpError("passes ") << getArguments().size() << " arguments, but " << getKernelAttr()
                                   << " takes " << count;
-  return success();
+  auto kernel = dyn_cast<KernelOp>(target);
+  return kernel ? verifyArgumentTypes(*this, kernel) : success();
 }
 
 // Global memory

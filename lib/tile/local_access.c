@@ -35,7 +35,8 @@ static int64_t combineFactors(MlirOperation op, int64_t x, int64_t y) {
 static int64_t knownFactor(MlirValue value, int depth) {
   int64_t constant = 0;
   if (matchInt(value, &constant))
-    return constant >= -LARGEST_FACTOR && constant <= LARGEST_FACTOR ? maxInt(constant, -constant) : 1;
+    return constant >= -LARGEST_FACTOR && constant <= LARGEST_FACTOR ? maxInt(constant, -constant)
+                                                                     : 1;
   if (depth == SEARCH_DEPTH)
     return 1;
   MlirOperation op = valueDefinition(value);
@@ -52,7 +53,8 @@ static int64_t knownFactor(MlirValue value, int depth) {
   int64_t last = knownFactor(mlirOperationGetOperand(op, count - 1), depth + 1);
   if (count > 1)
     return combineFactors(op, knownFactor(mlirOperationGetOperand(op, count - 2), depth + 1), last);
-  static const char *const casts[] = {"arith.index_cast", "arith.index_castui", "arith.trunci", NULL};
+  static const char *const casts[] = {"arith.index_cast", "arith.index_castui", "arith.trunci",
+                                      NULL};
   return isAnyOf(op, casts) && typeBits(mlirValueGetType(value)) >= 32 ? last : 1;
 }
 

@@ -75,7 +75,8 @@ static Placement placementCreate(Arena *arena, MlirOperation kernel, int laneCou
 static bool mayShare(const Placement *placement, const Buffer *a, const Buffer *b,
                      int64_t worthABarrier) {
   Sharing sharing = *sharingOf(placement, a, b);
-  int64_t saving = minInt(a->bytes, b->bytes) / (a->isScratch && b->isScratch ? SCRATCH_RELUCTANCE : 1);
+  int64_t saving =
+      minInt(a->bytes, b->bytes) / (a->isScratch && b->isScratch ? SCRATCH_RELUCTANCE : 1);
   return sharing == SHARING_FREE || (sharing == SHARING_NEEDS_BARRIER && saving >= worthABarrier);
 }
 

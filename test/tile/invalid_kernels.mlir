@@ -135,3 +135,51 @@ norm.entry @e "() -> ()" {
   // expected-error @below {{passes 2 arguments, but @k takes 1}}
   norm.launch @k grid ["1"] arguments ["1", "2"]
 }
+
+// -----
+
+norm.kernel @k(%a: !norm.ptr<f32>) threads 32 {}
+norm.entry @e "(x: bf16[N]) -> (y: f32[])" {
+  // expected-error @below {{cannot pass "x" to a kernel argument of type '!norm.ptr<f32>'}}
+  norm.launch @k grid ["1"] arguments ["x"]
+}
+
+// -----
+
+norm.kernel @k(%a: !norm.ptr<f32>) threads 32 {}
+norm.entry @e "(x: f32[N]) -> (y: f32[])" {
+  // expected-error @below {{cannot pass "N" to a kernel argument of type '!norm.ptr<f32>'}}
+  norm.launch @k grid ["1"] arguments ["N"]
+}
+
+// -----
+
+norm.kernel @k(%a: f64) threads 32 {}
+norm.entry @e "(eps: f32) -> (y: f32[])" {
+  // expected-error @below {{cannot pass "eps" to a kernel argument of type 'f64'}}
+  norm.launch @k grid ["1"] arguments ["eps"]
+}
+
+// -----
+
+norm.kernel @k(%a: i32) threads 32 {}
+norm.entry @e "(eps: f32) -> (y: f32[])" {
+  // expected-error @below {{cannot pass "eps" to a kernel argument of type 'i32'}}
+  norm.launch @k grid ["1"] arguments ["eps"]
+}
+
+// -----
+
+norm.kernel @k(%a: f32) threads 32 {}
+norm.entry @e "() -> (y: f32[])" {
+  // expected-error @below {{cannot pass "1" to a kernel argument of type 'f32'}}
+  norm.launch @k grid ["1"] arguments ["1"]
+}
+
+// -----
+
+norm.kernel @k() threads 32 {}
+// expected-error @below {{expected ']'}}
+norm.entry @e "(x: f32[N) -> (y: f32[])" {
+  norm.launch @k grid ["1"] arguments []
+}
