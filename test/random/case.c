@@ -34,9 +34,9 @@ static void drawLayout(Random *random, bool mayRepeat, NormArgument *tensor, int
     tensor->strides[randomIn(random, 0, tensor->rank - 1)] = 0;
 }
 
-static void drawLayouts(Case *c) {
+static void drawLayouts(Case *c, Random outline) {
   const NormSignature *signature = normProgramGetSignature(c->program);
-  Random outline = recipeRandom(&c->recipe, PART_INPUT_LAYOUTS);
+  memset(c->offsets, 0, sizeof c->offsets);
   int share = 50 * randomIn(&outline, 0, 2);
   for (size_t i = 0; i < c->argumentCount; i++) {
     const NormParameter *parameter = normSignatureGetParameter(signature, i);
@@ -65,6 +65,34 @@ static NormStatus shapeArguments(Case *c) {
                           : normArgumentTensor(NULL, element, input->rank, input->sizes, NULL);
   }
   return normSignatureInferResults(signature, c->arguments, c->argumentCount);
+}
+
+static void resize(RandomProgram *source, int dim, Random *random) {
+  static const int changes[] = {-64, -8, -3, -1, 1, 2, 8, 16};
+  int change = RANDOM_OF(random, changes);
+  bool halves = randomChance(random, 30);
+  for (Input *input = source->inputs; input < source->inputs + source->inputCount; input++) {
+    int position = valuePosition(input->value, dim);
+    if (position < 0 || input->value.units >> dim & 1)
+      continue;
+    int64_t size = input->sizes[position];
+    int64_t changed = size + (abs(change) > size ? 1 : change);
+    input->sizes[position] = halves ? size / 2 : changed;
+  }
+}
+
+NormStatus caseVary(const Case *c, int attempt, Case *out_case) {
+  *out_case = *c;
+  Random random = recipeRandom(&c->recipe, PART_SECOND_CALL);
+  random.state += (uint64_t)attempt;
+  int dim = randomIn(&random, 0, MAX_DOMAIN_RANK - 1);
+  bool resizes = c->source.freeDims >> dim & 1;
+  if (resizes)
+    resize(&out_case->source, dim, &random);
+  TOOL_TRY(shapeArguments(out_case));
+  bool keepsLayouts = resizes && randomChance(&random, 70);
+  drawLayouts(out_case, keepsLayouts ? recipeRandom(&c->recipe, PART_INPUT_LAYOUTS) : random);
+  return normStatusOk();
 }
 
 // Options and pins
@@ -134,7 +162,7 @@ NormStatus caseCreate(const Recipe *recipe, const NormDeviceInfo *device, Case *
   NormProgramOptions options = {.structSize = sizeof options, .sourceName = "<stdin>"};
   TOOL_TRY(normProgramCreate(text, strlen(text), &options, &out_case->program));
   TOOL_TRY(shapeArguments(out_case));
-  drawLayouts(out_case);
+  drawLayouts(out_case, recipeRandom(recipe, PART_INPUT_LAYOUTS));
   drawOptions(out_case, device);
   return normStatusOk();
 }
@@ -167,26 +195,12 @@ static void printLayout(FILE *out, const Case *c, size_t index) {
     printList(out, "offset", parameter->name, &c->offsets[index], 1, "");
 }
 
-static void printOptions(FILE *out, const NormCompileOptions *options) {
-  if (options->schedule)
-    (void)fprintf(out, " --schedule %s", options->schedule);
-  if (options->maxLocalMemory)
-    (void)fprintf(out, " --max-local-memory %" PRId64, options->maxLocalMemory);
-  (void)fputs(options->batchInvariant ? " --batch-invariant" : "", out);
-  (void)fputs(options->dependentLaunch ? " --dependent-launch" : "", out);
-}
-
-char *caseDescribe(const Case *c, const NormDeviceInfo *device) {
+char *caseDescribeArguments(const Case *c) {
   char *text = NULL;
   size_t length = 0;
   FILE *out = open_memstream(&text, &length);
   if (!out)
     toolFail("out of memory");
-  if (c->forAnyArguments)
-    (void)fputs("# The case was compiled for any arguments; norm-run specializes for these.\n",
-                out);
-  (void)fprintf(out, "norm-run - --check --device %s --seed %" PRIu64, device->name,
-                c->recipe.seed);
   for (int i = 0; i < c->source.inputCount; i++) {
     const Input *input = &c->source.inputs[i];
     if (strchr(input->type.text, '?'))
@@ -194,9 +208,28 @@ char *caseDescribe(const Case *c, const NormDeviceInfo *device) {
   }
   for (size_t i = 0; i < c->argumentCount; i++)
     printLayout(out, c, i);
-  printOptions(out, &c->options);
-  (void)fprintf(out, " <<'END'\n%sEND\n", c->source.text);
   if (fclose(out) != 0)
     toolFail("out of memory");
   return text;
+}
+
+static Word describeOptions(const NormCompileOptions *options) {
+  Word flags = options->schedule ? wordOf(" --schedule %s", options->schedule) : (Word){""};
+  if (options->maxLocalMemory)
+    wordAppend(&flags, " --max-local-memory %" PRId64, options->maxLocalMemory);
+  wordAppend(&flags, "%s%s", options->batchInvariant ? " --batch-invariant" : "",
+             options->dependentLaunch ? " --dependent-launch" : "");
+  return flags;
+}
+
+char *caseDescribe(const Case *c, const NormDeviceInfo *device) {
+  static const char note[] =
+      "# The case was compiled for any arguments; norm-run specializes for these.\n";
+  char *arguments = caseDescribeArguments(c);
+  char *command =
+      toolFormat("%snorm-run - --check --device %s --seed %" PRIu64 "%s%s <<'END'\n%sEND\n",
+                 c->forAnyArguments ? note : "", device->name, c->recipe.seed, arguments,
+                 describeOptions(&c->options).text, c->source.text);
+  free(arguments);
+  return command;
 }

@@ -28,10 +28,16 @@ void caseDestroy(Case *c);
 /// Replaces a pin or a memory limit that did not fit. Returns false if there was none left.
 bool caseRedrawPin(Case *c, const NormDeviceInfo *device, int attempt);
 
+/// The same program with other sizes or layouts. The result borrows from `c`; do not destroy it.
+NormStatus caseVary(const Case *c, int attempt, Case *out_case);
+
 /// A shell command that holds the program and runs the case with norm-run. The caller frees it.
 char *caseDescribe(const Case *c, const NormDeviceInfo *device);
+/// Only its flags for shapes and layouts, each after a space.
+char *caseDescribeArguments(const Case *c);
 
-/// Compiles and launches the case, and checks its results and that no other byte changed.
+/// Compiles and launches the case, and checks its results and that no other byte changed. Then
+/// it does the same for other arguments that the kernels' guard lets through, if it finds any.
 NormStatus caseRun(const Case *c, NormDevice *device, NormStream stream);
 
 #endif

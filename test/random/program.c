@@ -2,6 +2,7 @@
 
 #include "steps.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -118,19 +119,76 @@ static void giveFlattened(Writer *w, Value value) {
   writerAddResult(w, flat.id, type);
 }
 
-static void giveResult(Writer *w, Value value) {
-  int roll =
-      recipeHas(w->recipe, PART_RESULT_VIEWS) && value.rank > 1 ? randomIn(&w->random, 0, 99) : 99;
-  if (roll < 6) {
-    giveFlattened(w, value);
-    return;
+// Every other element of a static dimension, or its second half.
+static void giveSliced(Writer *w, Value value, int position) {
+  int64_t sizes[MAX_VALUE_RANK] = {0};
+  Word offsets = {""}, lengths = {""}, steps = {""};
+  bool halves = randomChance(&w->random, 70);
+  for (int i = 0; i < value.rank; i++) {
+    const char *comma = i ? ", " : "";
+    sizes[i] = valueSize(w, value, i) / (i == position ? 2 : 1);
+    wordAppend(&offsets, "%s%" PRId64, comma, i == position && halves ? sizes[i] : 0);
+    wordAppend(&steps, "%s%d", comma, i == position && !halves ? 2 : 1);
+    if (valueIsDynamic(w, value, i))
+      wordAppend(&lengths, "%s%%v%d", comma, writeSize(w, value, i));
+    else
+      wordAppend(&lengths, "%s%" PRId64, comma, sizes[i]);
   }
+  Word type = typeWithSizes(w, value, sizes);
+  Value slice = writeOp(w, value, "tensor.extract_slice %%v%d[%s] [%s] [%s] : %s to %s", value.id,
+                        offsets.text, lengths.text, steps.text, typeOf(w, value).text, type.text);
+  writerAddResult(w, slice.id, type);
+}
+
+static void giveConcatenated(Writer *w, Value value, int position) {
+  int64_t sizes[MAX_VALUE_RANK] = {0};
+  for (int i = 0; i < value.rank; i++)
+    sizes[i] = valueSize(w, value, i) * (i == position ? 2 : 1);
+  Value other = writeUnary(w, "arith.negf", value);
+  Word piece = typeOf(w, value), type = typeWithSizes(w, value, sizes);
+  Value both = writeOp(w, value, "tensor.concat dim(%d) %%v%d, %%v%d : (%s, %s) -> %s", position,
+                       value.id, other.id, piece.text, piece.text, type.text);
+  writerAddResult(w, both.id, type);
+}
+
+// Now and then a result overwrites a later argument just like it, as a residual sum does.
+static void offerOverwrite(Writer *w, Value value) {
+  for (Input *input = w->inputs + 1; input < w->inputs + w->inputCount; input++)
+    if (input->rank == w->rank && !input->isSliced && input->overwrittenBy < 0 && !value.units &&
+        !strcmp(input->type.text, typeOf(w, value).text) && valuePosition(value, DIM_GROUP) < 0 &&
+        valuePosition(value, DIM_MEMBER) < 0 &&
+        !memcmp(input->value.dims, value.dims, (size_t)value.rank * sizeof(int)) &&
+        randomChance(&w->random, 30)) {
+      input->overwrittenBy = w->resultCount;
+      return;
+    }
+}
+
+static bool giveView(Writer *w, Value value) {
+  int roll = randomIn(&w->random, 0, 99), position = randomIn(&w->random, 0, value.rank - 1);
+  bool canCut = !valueIsDynamic(w, value, position) && valueSize(w, value, position) > 1 &&
+                valueCanBeSliced(w, value) && value.dims[position] != w->groupedDim;
+  if (roll < 6 && value.rank > 1)
+    giveFlattened(w, value);
+  else if (roll < 12 && canCut)
+    giveSliced(w, value, position);
+  else if (roll < 16)
+    giveConcatenated(w, value, position);
+  return roll < 16;
+}
+
+static void giveResult(Writer *w, Value value) {
+  bool viewed = recipeHas(w->recipe, PART_RESULT_VIEWS);
+  if (viewed && value.rank > 0 && giveView(w, value))
+    return;
   Value swapped = value;
-  if (roll < 12) {
+  if (viewed && value.rank > 1 && randomChance(&w->random, 6)) {
     swapped.dims[0] = value.dims[1];
     swapped.dims[1] = value.dims[0];
   }
   value = writeTranspose(w, value, swapped.dims);
+  if (recipeHas(w->recipe, PART_IN_PLACE))
+    offerOverwrite(w, value);
   writerAddResult(w, value.id, typeOf(w, value));
 }
 
@@ -153,11 +211,12 @@ static void giveResults(Writer *w, const Target *target) {
 
 static void dropOmittedResults(Writer *w) {
   for (int i = w->resultCount - 1; i >= 0 && w->resultCount > 1; i--) {
-    int *overwrittenBy = &w->inputs[0].overwrittenBy;
     if (recipeHas(w->recipe, PART_RESULT + i))
       continue;
     memmove(&w->results[i], &w->results[i + 1], (size_t)(--w->resultCount - i) * sizeof(Result));
-    *overwrittenBy = *overwrittenBy == i ? -1 : *overwrittenBy - (*overwrittenBy > i);
+    for (Input *input = w->inputs; input < w->inputs + w->inputCount; input++)
+      input->overwrittenBy =
+          input->overwrittenBy == i ? -1 : input->overwrittenBy - (input->overwrittenBy > i);
   }
 }
 
@@ -196,6 +255,22 @@ static void printResultTypes(FILE *out, const Writer *w) {
     (void)fprintf(out, "%s%s", i ? ", " : "", w->results[i].type.text);
 }
 
+// True bounds and divisors of the first argument's sizes.
+static void printFacts(FILE *out, const Writer *w) {
+  Random random = recipeRandom(w->recipe, PART_FACTS);
+  if (!recipeHas(w->recipe, PART_FACTS) || randomChance(&random, 70))
+    return;
+  (void)fputs(" attributes {norm.facts = [", out);
+  for (int i = 0; i < w->inputs[0].rank; i++) {
+    int64_t size = w->inputs[0].sizes[i];
+    (void)fprintf(out, "%s\"size(arg0, %d) <= %" PRId64 "\"", i ? ", " : "", i,
+                  size * randomIn(&random, 1, 3));
+    if (size > 0 && randomChance(&random, 50))
+      (void)fprintf(out, ", \"size(arg0, %d) %% %" PRId64 " == 0\"", i, size & -size);
+  }
+  (void)fputs("]}", out);
+}
+
 static void printFunction(FILE *out, const Writer *w, const char *body) {
   (void)fputs("func.func @random(", out);
   for (int i = 0; i < w->inputCount; i++) {
@@ -206,7 +281,9 @@ static void printFunction(FILE *out, const Writer *w, const char *body) {
   }
   (void)fputs(") -> (", out);
   printResultTypes(out, w);
-  (void)fprintf(out, ") {\n%s  return ", body);
+  (void)fputc(')', out);
+  printFacts(out, w);
+  (void)fprintf(out, " {\n%s  return ", body);
   for (int i = 0; i < w->resultCount; i++)
     (void)fprintf(out, "%s%%v%d", i ? ", " : "", w->results[i].id);
   (void)fputs(" : ", out);
@@ -239,5 +316,8 @@ void randomProgramCreate(const Recipe *recipe, RandomProgram *out_program) {
   free(body);
   memcpy(out_program->inputs, w.inputs, sizeof w.inputs);
   out_program->inputCount = w.inputCount;
+  out_program->freeDims = 0;
+  for (int d = 0; d < w.rank; d++)
+    out_program->freeDims |= (unsigned)(w.dynamic[d] && d != w.groupedDim) << d;
   out_program->mayBeRefused = w.mixesAxes || !reductionsNest(w.reducedSets);
 }

@@ -8,6 +8,7 @@ typedef struct RandomProgram {
   char *text; ///< The caller frees it. NULL if memory ran out.
   Input inputs[MAX_INPUTS];
   int inputCount;
+  unsigned freeDims; ///< The dimensions of the domain that may have any other size as well.
   bool mayBeRefused; ///< Its reductions cross each other, so it need not be a row program.
 } RandomProgram;
 

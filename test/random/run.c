@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { POISON = 0xff, TRAILING_BYTES = 64 };
+enum { POISON = 0xff, TRAILING_BYTES = 64, VARIATIONS = 6 };
 
 typedef struct Buffer {
   size_t size; ///< 0 for a scalar, and for a result that overwrites an input.
@@ -107,26 +107,74 @@ static NormStatus checkOtherBytes(Run *run) {
   return normStatusOk();
 }
 
-static NormStatus perform(Run *run) {
+static NormStatus allocateAll(Run *run) {
+  for (size_t i = 0; i < run->c->argumentCount; i++)
+    TOOL_TRY(allocate(run, i));
+  return normStatusOk();
+}
+
+static void freeAll(Run *run) {
+  for (size_t i = 0; i < run->c->argumentCount; i++) {
+    normDeviceFree(run->device, run->buffers[i].device);
+    free(run->buffers[i].before);
+    free(run->buffers[i].after);
+  }
+}
+
+static NormStatus launchAndCheck(Run *run) {
   const Case *c = run->c;
   NormCheckOptions options = {.structSize = sizeof options, .seed = c->recipe.seed, .threads = 1};
-  for (size_t i = 0; i < c->argumentCount; i++)
-    TOOL_TRY(allocate(run, i));
-  TOOL_TRY(compile(run));
   TOOL_TRY(normProgramFillInputs(c->program, &options, run->host, c->argumentCount, NULL));
   TOOL_TRY(launch(run));
   TOOL_TRY(normProgramCheck(c->program, &options, run->host, c->argumentCount));
   return checkOtherBytes(run);
 }
 
+static bool isAccepted(const Run *run) {
+  size_t bytes = 0;
+  NormStatus status =
+      normFunctionGetWorkspaceSize(run->function, run->onDevice, run->c->argumentCount, &bytes);
+  bool accepted = normStatusIsOk(status);
+  normStatusDestroy(status);
+  return accepted;
+}
+
+static NormStatus callWithVariation(const Run *first, int attempt, bool *out_called) {
+  Case varied;
+  NormStatus status = caseVary(first->c, attempt, &varied);
+  if (!normStatusIsOk(status)) {
+    normStatusDestroy(status);
+    return normStatusOk();
+  }
+  Run run = {
+      .c = &varied, .device = first->device, .stream = first->stream, .function = first->function};
+  status = allocateAll(&run);
+  *out_called = normStatusIsOk(status) && isAccepted(&run);
+  if (*out_called)
+    status = launchAndCheck(&run);
+  freeAll(&run);
+  if (normStatusIsOk(status))
+    return status;
+  char *flags = caseDescribeArguments(&varied);
+  status = normStatusPrefix(status, "the same kernels, called again with%s", flags);
+  free(flags);
+  return status;
+}
+
+static NormStatus perform(Run *run) {
+  TOOL_TRY(allocateAll(run));
+  TOOL_TRY(compile(run));
+  TOOL_TRY(launchAndCheck(run));
+  bool done = !recipeHas(&run->c->recipe, PART_SECOND_CALL);
+  for (int attempt = 0; !done && attempt < VARIATIONS; attempt++)
+    TOOL_TRY(callWithVariation(run, attempt, &done));
+  return normStatusOk();
+}
+
 NormStatus caseRun(const Case *c, NormDevice *device, NormStream stream) {
   Run run = {.c = c, .device = device, .stream = stream};
   NormStatus status = perform(&run);
   normFunctionDestroy(run.function);
-  for (size_t i = 0; i < c->argumentCount; i++) {
-    normDeviceFree(device, run.buffers[i].device);
-    free(run.buffers[i].before);
-    free(run.buffers[i].after);
-  }
+  freeAll(&run);
   return status;
 }

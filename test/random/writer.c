@@ -79,8 +79,7 @@ Value valueReduced(Value value, unsigned axes, bool keep) {
   return result;
 }
 
-// The type of a tensor with these sizes, and the dynamic dimensions of `value`.
-static Word typeWithSizes(const Writer *w, Value value, const int64_t *sizes) {
+Word typeWithSizes(const Writer *w, Value value, const int64_t *sizes) {
   Word type = wordOf("tensor<");
   for (int i = 0; i < value.rank; i++)
     if (valueIsDynamic(w, value, i))
@@ -303,7 +302,7 @@ bool writerHasRoom(const Writer *w) {
 
 static Input *addInput(Writer *w, Value like) {
   Input *input = &w->inputs[w->inputCount++];
-  *input = (Input){w->nextId++, typeOf(w, like), like.rank, .overwrittenBy = -1};
+  *input = (Input){w->nextId++, typeOf(w, like), like.rank, .value = like, .overwrittenBy = -1};
   for (int i = 0; i < like.rank; i++)
     input->sizes[i] = valueSize(w, like, i);
   return input;
@@ -323,6 +322,7 @@ int writeScalarInput(Writer *w, NormElementType element) {
 
 Value writeSlicedInput(Writer *w, Value like, Word *out_slice) {
   Input *input = addInput(w, like);
+  input->isSliced = true;
   Word offsets = {""}, sizes = {""}, steps = {""};
   for (int i = 0; i < like.rank; i++) {
     bool cut = !valueIsDynamic(w, like, i) && randomChance(&w->random, 60);

@@ -32,6 +32,8 @@ typedef struct Input {
   Word type;
   int rank; ///< -1 for a scalar.
   int64_t sizes[MAX_VALUE_RANK];
+  Value value; ///< What it holds, or what is sliced from it.
+  bool isSliced;
   int overwrittenBy; ///< A result, or -1.
 } Input;
 
@@ -82,6 +84,8 @@ Value valueWithElement(Value value, NormElementType element);
 Value valueReduced(Value value, unsigned axes, bool keep);
 
 Word typeOf(const Writer *w, Value value);
+/// The same, with other static sizes.
+Word typeWithSizes(const Writer *w, Value value, const int64_t *sizes);
 /// "[0, 2]" for the bits of `axes`.
 Word axesList(unsigned axes);
 
