@@ -26,7 +26,7 @@ if(TARGET norm_mlir)
 endif()
 
 # The packed build adds these, for its run-tests.
-foreach(program IN ITEMS norm-test norm-conformance norm-properties norm-fuzz)
+foreach(program IN ITEMS norm-test norm-conformance norm-properties norm-fuzz norm-bundle-widths run_bundle)
   if(TARGET ${program})
     install(TARGETS ${program} COMPONENT tests EXCLUDE_FROM_ALL)
   endif()

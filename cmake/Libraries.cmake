@@ -28,7 +28,16 @@ function(norm_add_public_library target export_name file_name exports)
 endfunction()
 
 norm_add_public_library(norm_rt runtime norm_rt exports.map ${runtime_objects})
-norm_add_public_library(norm_rt_static runtime_static norm_rt STATIC ${runtime_objects})
+
+# The archive has one object, whose internal names are local, so that none can clash with a host's.
+set(runtime_object ${PROJECT_BINARY_DIR}/norm_rt.o)
+add_custom_command(OUTPUT ${runtime_object}
+  COMMAND ${CMAKE_LINKER} -r -o ${runtime_object} ${runtime_objects}
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden --strip-unneeded ${runtime_object}
+  DEPENDS norm_base norm_runtime ${runtime_objects}
+  COMMAND_EXPAND_LISTS VERBATIM)
+norm_add_public_library(norm_rt_static runtime_static norm_rt STATIC ${runtime_object})
+set_target_properties(norm_rt_static PROPERTIES LINKER_LANGUAGE C)
 
 # MLIR's imported targets would bring in libLLVM.so, so the archives are named by path.
 file(GLOB llvm_archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)

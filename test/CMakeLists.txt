@@ -12,6 +12,10 @@ if(sources)
   target_link_libraries(norm-fuzz PRIVATE norm_tools norm)
 endif()
 
+# The packed build carries this example, since its host may have no compiler.
+add_executable(run_bundle ${PROJECT_SOURCE_DIR}/examples/embedding/run_bundle.c)
+target_link_libraries(run_bundle PRIVATE norm_rt_static)
+
 # A folder with programs of its own has a CMakeLists.txt.
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list IN LISTS lists)

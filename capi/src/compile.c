@@ -92,6 +92,8 @@ static NormStatus compileLoadable(MlirOperation module, const NormCompileOptions
                                   BackendCode *out_code) {
   if (options->simulate)
     return compileCode(module, BackendSimulator, out_code);
+  if (options->ptx && chipOf(module)->primitives == ChipPrimitivesNvvm)
+    return compileCode(module, BackendAssembly, out_code);
   RETURN_IF_FAILED(compileCode(module, BackendLoadable, out_code));
   if (options->driverVersion == 0 || backendDriverLoads(out_code, (int)options->driverVersion))
     return normStatusOk();

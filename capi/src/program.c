@@ -7,6 +7,7 @@
 #include "lib/pipeline/passes.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 const char *normGetVersion(void) {
   return NORM_VERSION;
@@ -80,6 +81,32 @@ NormStatus normProgramCreate(const void *source, size_t size, const NormProgramO
     *out_program = program;
   else
     normProgramRelease(program);
+  return status;
+}
+
+static NormStatus listFunctions(const Source *source, Unit *unit, NormWriteCallback visit,
+                                void *userData) {
+  RETURN_IF_FAILED(unitCreate(source, unit));
+  if (!functionsKeepCompiled(unit->module))
+    return diagnosticsToStatus(&unit->diagnostics, NORM_INVALID_PROGRAM);
+  FOR_EACH_OP (op, opBlock(unit->module, 0))
+    if (functionIsPublic(op))
+      visit(opString(op, "sym_name"), strlen(opString(op, "sym_name")), userData);
+  return normStatusOk();
+}
+
+NormStatus normSourceListFunctions(const void *source, size_t size,
+                                   const NormProgramOptions *options, NormWriteCallback visit,
+                                   void *userData) {
+  NormProgramOptions own = {0};
+  RETURN_IF_FAILED(OPTIONS_READ(NormProgramOptions, &own, options));
+  Source copy;
+  Unit unit = {0};
+  NormStatus status = sourceCreate(source, size, own.sourceName, &copy);
+  if (normStatusIsOk(status))
+    status = listFunctions(&copy, &unit, visit, userData);
+  unitDestroy(&unit);
+  sourceDestroy(&copy);
   return status;
 }
 

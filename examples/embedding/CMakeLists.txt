@@ -15,3 +15,6 @@ endif()
 
 add_executable(rms_norm rms_norm.c)
 target_link_libraries(rms_norm PRIVATE norm::norm)
+
+add_executable(run_bundle run_bundle.c)
+target_link_libraries(run_bundle PRIVATE norm::runtime_static)

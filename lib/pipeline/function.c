@@ -17,7 +17,7 @@ static bool isFunction(MlirOperation op) {
          (opIs(op, "func.func") && opBlock(op, 0).ptr && !opHasAttribute(op, "norm.host"));
 }
 
-static bool isPublicFunction(MlirOperation op) {
+bool functionIsPublic(MlirOperation op) {
   const char *visibility = opString(op, "sym_visibility");
   return isFunction(op) && (!visibility || strcmp(visibility, "public") == 0);
 }
@@ -41,7 +41,7 @@ static MlirOperation findNamed(MlirOperation module, MlirStringRef name) {
 }
 
 static MlirOperation findDefault(MlirOperation module) {
-  bool (*const rules[])(MlirOperation) = {isEntry, isPublicFunction, isFunction};
+  bool (*const rules[])(MlirOperation) = {isEntry, functionIsPublic, isFunction};
   for (size_t i = 0; i < COUNT_OF(rules); i++) {
     MlirOperation found = findOnly(module, rules[i]);
     if (found.ptr)

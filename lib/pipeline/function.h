@@ -10,6 +10,9 @@
 NORM_MUST_USE NormStatus functionFind(MlirOperation module, const char *name,
                                       MlirOperation *out_function);
 
+/// Whether `op` is a row program or an entry that other modules can see.
+bool functionIsPublic(MlirOperation op);
+
 /// The row program that says what `function` must give: itself, an entry's reference, or null.
 MlirOperation functionGetReference(MlirOperation function);
 

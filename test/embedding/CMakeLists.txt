@@ -1,3 +1,6 @@
+add_executable(norm-bundle-widths bundle_widths.c)
+target_link_libraries(norm-bundle-widths PRIVATE norm_tools norm)
+
 add_executable(embedding_api api.c)
 target_link_libraries(embedding_api PRIVATE norm pthread)
 set(leak_checked embedding_api)

@@ -37,11 +37,9 @@ bool sharedOptionsDescribeViews(const SharedOptions *options) {
   return options->shapes.count + options->strides.count + options->offsets.count > 0;
 }
 
-NormProgram *sharedOptionsCreateProgram(const SharedOptions *options, const char *path,
-                                        FileContents source) {
-  NormProgramOptions programOptions = {.structSize = sizeof programOptions,
-                                       .sourceName = inputFileName(path),
-                                       .function = options->function};
+NormProgram *programCreate(const char *path, FileContents source, const char *function) {
+  NormProgramOptions programOptions = {
+      .structSize = sizeof programOptions, .sourceName = inputFileName(path), .function = function};
   NormProgram *program = NULL;
   toolRequire(normProgramCreate(source.bytes, source.size, &programOptions, &program));
   return program;

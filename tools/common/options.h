@@ -28,9 +28,8 @@ void sharedOptionsFree(SharedOptions *options);
 // Whether any of --shape, --strides and --offset is given.
 bool sharedOptionsDescribeViews(const SharedOptions *options);
 
-// The chosen function of `source`, which was read from `path`. A failure ends the process.
-NormProgram *sharedOptionsCreateProgram(const SharedOptions *options, const char *path,
-                                        FileContents source);
+// A function of `source`, which was read from `path`. A failure ends the process.
+NormProgram *programCreate(const char *path, FileContents source, const char *function);
 
 // With the schedule of that index, if there are any.
 NormCompileOptions sharedOptionsForCompiler(const SharedOptions *options, int scheduleIndex);

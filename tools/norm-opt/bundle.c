@@ -8,10 +8,12 @@
 #include <string.h>
 
 typedef struct Packer {
-  const SharedOptions *shared;
+  const BundleRequest *request;
+  FileContents source;
   NormProgram *program;
   NormBundle *bundle;
   NormCompileOptions options;
+  int functionCount;
   NormExecutable *variants; // Those of the current target so far.
 } Packer;
 
@@ -36,8 +38,10 @@ static void addVariant(Packer *packer, const NormArgument *arguments) {
   size_t count = normSignatureGetParameterCount(normProgramGetSignature(packer->program));
   NormExecutable *variant = NULL;
   toolRequire(normProgramCompile(packer->program, &packer->options, arguments, count, &variant));
-  if (packer->shared->explain)
-    toolRequire(normExecutableExplain(variant, 0, NULL, toolWriteToStream, stderr));
+  if (!arguments && !packer->options.ptx &&
+      normExecutableGetVariant(variant, 0)->format == NORM_CODE_PTX)
+    toolNote("ptxas was not found, so '%s' is stored as PTX, which the driver will compile",
+             normProgramGetName(packer->program));
   if (!packer->variants) {
     packer->variants = variant;
     return;
@@ -47,7 +51,7 @@ static void addVariant(Packer *packer, const NormArgument *arguments) {
 }
 
 static void addShapes(Packer *packer) {
-  Views *views = viewsCreate(normProgramGetSignature(packer->program), packer->shared);
+  Views *views = viewsCreate(normProgramGetSignature(packer->program), packer->request->shared);
   do {
     NormArgument arguments[NORM_MAX_PARAMETERS] = {0};
     toolRequire(viewsResolve(views, arguments));
@@ -57,10 +61,18 @@ static void addShapes(Packer *packer) {
   viewsDestroy(views);
 }
 
+static bool takePrefix(const char **text, const char *prefix) {
+  bool hasPrefix = *text && strncmp(*text, prefix, strlen(prefix)) == 0;
+  if (hasPrefix)
+    *text += strlen(prefix);
+  return hasPrefix;
+}
+
 static void addTarget(Packer *packer, const char *target) {
-  packer->options.simulate = target && strncmp(target, "sim:", strlen("sim:")) == 0;
-  packer->options.target = packer->options.simulate ? target + strlen("sim:") : target;
-  if (sharedOptionsDescribeViews(packer->shared))
+  packer->options.simulate = takePrefix(&target, "sim:");
+  packer->options.ptx = takePrefix(&target, "ptx:");
+  packer->options.target = target;
+  if (sharedOptionsDescribeViews(packer->request->shared))
     addShapes(packer);
   addVariant(packer, NULL);
   toolRequire(normBundleAdd(packer->bundle, packer->variants));
@@ -68,21 +80,93 @@ static void addTarget(Packer *packer, const char *target) {
   packer->variants = NULL;
 }
 
-void bundleEmit(const char *path, const char *targets, const SharedOptions *options,
-                NormWriteCallback write, void *userData) {
-  FileContents source = inputFileRead(path, NORM_MAX_SOURCE_BYTES);
-  Packer packer = {.shared = options,
-                   .program = sharedOptionsCreateProgram(options, path, source),
-                   .options = sharedOptionsForCompiler(options, 0)};
-  free(source.bytes);
-  toolRequire(normBundleCreate(&packer.bundle));
-  char *names = targets ? toolFormat("%s", targets) : NULL;
-  char *rest = names;
+// A null `name` stands for the default function.
+static void addFunction(Packer *packer, const char *name) {
+  const BundleRequest *request = packer->request;
+  packer->program = programCreate(request->path, packer->source, name);
+  char *targets = request->targets ? toolFormat("%s", request->targets) : NULL;
+  char *rest = targets;
   do
-    addTarget(&packer, strsep(&rest, ","));
+    addTarget(packer, strsep(&rest, ","));
   while (rest);
-  free(names);
+  free(targets);
+  normProgramRelease(packer->program);
+  packer->functionCount++;
+}
+
+static void addListedFunction(const char *name, size_t length, void *packer) {
+  char *terminated = toolFormat("%.*s", (int)length, name);
+  addFunction(packer, terminated);
+  free(terminated);
+}
+
+static void addSource(Packer *packer) {
+  const char *function = packer->request->shared->function;
+  NormProgramOptions options = {.structSize = sizeof options,
+                                .sourceName = inputFileName(packer->request->path)};
+  if (!function)
+    toolRequire(normSourceListFunctions(packer->source.bytes, packer->source.size, &options,
+                                        addListedFunction, packer));
+  if (packer->functionCount == 0)
+    addFunction(packer, function);
+}
+
+static NormBundle *parseBundle(const char *path, FileContents file) {
+  NormBundle *bundle = NULL;
+  toolRequire(
+      normStatusPrefix(normBundleRead(file.bytes, file.size, &bundle), "%s", inputFileName(path)));
+  return bundle;
+}
+
+static void merge(NormBundle *bundle, const char *path) {
+  FileContents file = inputFileRead(path, NORM_MAX_SOURCE_BYTES);
+  NormBundle *other = parseBundle(path, file);
+  for (size_t i = 0; normBundleGetExecutable(other, i); i++)
+    toolRequire(
+        normStatusPrefix(normBundleAdd(bundle, normBundleGetExecutable(other, i)), "%s", path));
+  normBundleDestroy(other);
+  free(file.bytes);
+}
+
+static void listVariants(const NormBundle *bundle, NormWriteCallback write, void *userData) {
+  static const char *const formats[] = {[NORM_CODE_PTX] = "PTX",
+                                        [NORM_CODE_CUBIN] = "a cubin",
+                                        [NORM_CODE_HSACO] = "an hsaco",
+                                        [NORM_CODE_SIMULATOR] = "simulator code"};
+  const NormExecutable *executable = NULL;
+  for (size_t i = 0; (executable = normBundleGetExecutable(bundle, i)); i++) {
+    size_t count = normExecutableGetVariantCount(executable);
+    for (size_t v = 0; v < count; v++) {
+      const NormVariantInfo *variant = normExecutableGetVariant(executable, v);
+      char *heading = toolFormat("%svariant %zu of %zu: %s, %s of %zu bytes\n", i + v ? "\n" : "",
+                                 v + 1, count, variant->tuned ? "tuned" : "untuned",
+                                 formats[variant->format], variant->codeBytes);
+      write(heading, strlen(heading), userData);
+      free(heading);
+      toolRequire(normExecutableExplain(executable, v, NULL, write, userData));
+    }
+  }
+}
+
+void bundleEmit(const BundleRequest *request, FileContents source, NormWriteCallback write,
+                void *userData) {
+  Packer packer = {.request = request,
+                   .source = source,
+                   .options = sharedOptionsForCompiler(request->shared, 0)};
+  // What is only explained must not change the bundle.
+  packer.options.explain = false;
+  toolRequire(normBundleCreate(&packer.bundle));
+  for (int i = 0; i < request->merged->count; i++)
+    merge(packer.bundle, request->merged->items[i]);
+  addSource(&packer);
+  if (request->shared->explain)
+    listVariants(packer.bundle, toolWriteToStream, stderr);
   toolRequire(normBundleWrite(packer.bundle, write, userData));
   normBundleDestroy(packer.bundle);
-  normProgramRelease(packer.program);
+}
+
+void bundleExplain(const char *path, FileContents file, NormWriteCallback write, void *userData) {
+  NormBundle *bundle = parseBundle(path, file);
+  listVariants(bundle, write, userData);
+  normBundleDestroy(bundle);
 }

@@ -3,10 +3,19 @@
 
 #include "tools/common/options.h"
 
-// Writes a bundle of one function of the file at `path`. For each of the comma-separated `targets`
-// it has a variant for each shape that the options give, and then one for any shape. A failure ends
-// the process.
-void bundleEmit(const char *path, const char *targets, const SharedOptions *options,
-                NormWriteCallback write, void *userData);
+typedef struct BundleRequest {
+  const char *path;    // The source's.
+  const char *targets; // Separated by commas; null for the default one.
+  const SharedOptions *shared;
+  const WordList *merged; // The paths of bundles whose functions go in first.
+} BundleRequest;
+
+// For each function and target, compiles a variant for each shape that the options give, and then
+// one for any shape. Failures, here and below, end the process.
+void bundleEmit(const BundleRequest *request, FileContents source, NormWriteCallback write,
+                void *userData);
+
+// Lists the variants of the bundle in `file`.
+void bundleExplain(const char *path, FileContents file, NormWriteCallback write, void *userData);
 
 #endif

@@ -13,6 +13,7 @@ typedef struct Options {
   const char *target;
   const char *emit;
   const char *draw;
+  WordList merged;
   OutputFile *output;
 } Options;
 
@@ -58,14 +59,8 @@ static bool setsAnOption(const NormCompileOptions *options) {
          options->batchInvariant || options->dependentLaunch || options->explain;
 }
 
-static bool process(Options *options, const char *inputPath) {
+static bool runPasses(Options *options, const char *inputPath, FileContents input) {
   const SharedOptions *shared = &options->shared;
-  if (shared->schedules.count > 1)
-    toolFail("--schedule is given twice; only norm-run takes several");
-  if (inputPath && options->emit && strcmp(options->emit, "bundle") == 0) {
-    bundleEmit(inputPath, options->target, shared, writeOutput, options);
-    return true;
-  }
   NormCompileOptions compileOptions = sharedOptionsForCompiler(shared, 0);
   compileOptions.target = options->target;
   bool describes = sharedOptionsDescribeViews(shared);
@@ -82,9 +77,28 @@ static bool process(Options *options, const char *inputPath) {
   } else if (shared->explain) {
     request.emit = NORM_EMIT_EXPLANATION;
   }
+  return normOptRun(input.bytes, input.size, &request);
+}
+
+static bool process(Options *options, const char *inputPath) {
+  bool emitsBundle = inputPath && options->emit && strcmp(options->emit, "bundle") == 0;
+  if (options->shared.schedules.count > 1)
+    toolFail("--schedule is given twice; only norm-run takes several");
+  if (options->merged.count > 0 && !emitsBundle)
+    toolFail("--merge needs --emit=bundle");
   FileContents input =
       inputPath ? inputFileRead(inputPath, NORM_MAX_SOURCE_BYTES) : (FileContents){0};
-  bool succeeded = normOptRun(input.bytes, input.size, &request);
+  BundleRequest request = {inputPath, options->target, &options->shared, &options->merged};
+  bool succeeded = true;
+  if (inputPath && normBundleHasMagic(input.bytes, input.size)) {
+    if (options->emit || !options->shared.explain)
+      toolFail("%s is a bundle, which takes only --explain", inputFileName(inputPath));
+    bundleExplain(inputPath, input, writeOutput, options);
+  } else if (emitsBundle) {
+    bundleEmit(&request, input, writeOutput, options);
+  } else {
+    succeeded = runPasses(options, inputPath, input);
+  }
   free(input.bytes);
   return succeeded;
 }
@@ -103,6 +117,8 @@ static void readCommandLine(int argc, char **argv, Options *options, char **out_
       {"target", "NAME", "the chip to compile for, such as sm_90", .value = &options->target},
       {"emit", "KIND", "compile to tile, llvm, ptx, cubin, amdgcn, hsaco or bundle",
        .value = &options->emit},
+      {"merge", "BUNDLE", "with --emit=bundle: include this bundle too",
+       .values = &options->merged},
       {"draw", "TYPE", "draw the layout of a tile or !norm.local type", .value = &options->draw},
       {0}};
   const Flag *const tables[] = {flags, options->shared.flags, NULL};
@@ -136,6 +152,7 @@ int main(int argc, char **argv) {
     outputFilesCommit();
   free(inputPath);
   free(outputPath);
+  wordListFree(&options.merged);
   sharedOptionsFree(&options.shared);
   return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

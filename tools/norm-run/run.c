@@ -57,7 +57,7 @@ static void loadProgram(Run *run) {
   if (isBundle)
     loadBundle(run, file);
   else
-    run->program = sharedOptionsCreateProgram(&run->options.shared, run->options.path, file);
+    run->program = programCreate(run->options.path, file, run->options.shared.function);
   run->loadSeconds = toolNow() - start;
   free(file.bytes);
 }

@@ -37,6 +37,13 @@ typedef struct NormProgramOptions {
 NORM_EXPORT NORM_MUST_USE NormStatus normProgramCreate(const void *source, size_t size,
                                                        const NormProgramOptions *options,
                                                        NormProgram **out_program);
+/// Calls `visit` once with the name of each public function of a source, but for the row programs
+/// that serve as references. `options->function` is not used.
+NORM_EXPORT NORM_MUST_USE NormStatus normSourceListFunctions(const void *source, size_t size,
+                                                             const NormProgramOptions *options,
+                                                             NormWriteCallback visit,
+                                                             void *userData);
+
 /// A program that is compiled already, such as one of a bundle. It has no reference, it cannot be
 /// compiled again, and a function made from it uses the executable's variants.
 NORM_EXPORT NORM_MUST_USE NormStatus normProgramCreateFromExecutable(NormExecutable *executable,
@@ -60,7 +67,8 @@ typedef struct NormCompileOptions {
   bool dependentLaunch;   ///< Kernels may start before the one ahead of them has finished.
   bool simulate;          ///< The executable is for the simulator.
   bool explain;           ///< The passes' remarks are added to each variant's `reason`.
-  bool reserved[4];
+  bool ptx; ///< NVIDIA code stays PTX, which the driver compiles, also for later chips.
+  bool reserved[3];
 } NormCompileOptions;
 
 /// Compiles one variant. With `arguments` (inputs, then results) it is specialized for their sizes,
