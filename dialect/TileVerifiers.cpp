@@ -106,7 +106,7 @@ LogicalResult EntryOp::verify() {
   for (Operation &op : getBody().front())
     if (!isa<LaunchOp>(op))
       return op.emitOpError("cannot be used in an entry, which holds only launches");
-  if (getWorkspace() && failed(verifyExpression(*this, *getWorkspace())))
+  if (getWorkspaceAttr() && failed(verifyExpression(*this, getWorkspaceAttr())))
     return failure();
   return verifyExpressions(*this, {getRequiresAttr(), getGuardAttr()});
 }
@@ -315,14 +315,14 @@ static LogicalResult verifyHostAccess(Op op, Type values, MemRefType memref) {
   ArrayRef<int64_t> extents = op.getShape().value_or(memref.getShape());
   if (!llvm::all_of(extents, [](int64_t extent) { return extent > 0; }))
     return op.emitOpError("needs a shape of positive extents");
-  auto tile = RankedTensorType::get(extents, memref.getElementType(), *op.getRegisterLayout());
+  auto tile = RankedTensorType::get(extents, memref.getElementType(), op.getRegisterLayoutAttr());
   if (failed(verifyTile(tile, [&] { return op.emitError(); })) ||
-      failed(verifyBufferShape(op, *op.getLocalLayout(), extents)))
+      failed(verifyBufferShape(op, op.getLocalLayoutAttr(), extents)))
     return failure();
   if (registerCountOf(values) != registerCountOf(tile))
     return op.emitOpError("needs a vector of the ")
            << registerCountOf(tile) << " elements that a thread holds";
-  LocalLayout layout = *toLocalLayout(*op.getLocalLayout());
+  LocalLayout layout = toLocalLayout(op.getLocalLayoutAttr()).value_or(LocalLayout{});
   TileShape shape = toTileShape(extents);
   int64_t extent = localLayoutExtent(&layout, &shape);
   if (!memref.getLayout().isIdentity() || memref.getNumElements() < extent)

@@ -17,8 +17,10 @@ using namespace mlir;
 using namespace mlir::norm;
 
 void NormDialect::registerTypes() {
+  // NOLINTBEGIN(clang-analyzer-core.StackAddressEscape): MLIR's lambdas here capture nothing.
   addAttributes<LayoutAttr, PlainAttr, PaddedAttr, SwizzledAttr>();
   addTypes<PointerType, LocalType>();
+  // NOLINTEND(clang-analyzer-core.StackAddressEscape)
 }
 
 bool norm::isFp8(Type type) {

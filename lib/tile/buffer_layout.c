@@ -3,12 +3,14 @@
 #include "lib/base/integer.h"
 #include "lib/tile/local_access.h"
 
-enum {
-  BANK_ROW_BYTES = LAYOUT_BANK_COUNT * LAYOUT_BANK_BYTES,
-  // Conflicts repeat, so a few warps and instructions are enough to judge a layout.
-  SAMPLED_THREADS = 128,
-  SAMPLED_INSTRUCTIONS = 16,
-};
+enum { BANK_ROW_BYTES = LAYOUT_BANK_COUNT * LAYOUT_BANK_BYTES };
+
+// Conflicts repeat, so a few warps and instructions are enough to judge a layout, and one of each
+// to reject most.
+typedef struct Sample {
+  int64_t threads, instructions;
+} Sample;
+static const Sample samples[] = {{32, 1}, {128, 16}};
 
 typedef struct Cost {
   int64_t conflicts, instructions, bytes;
@@ -57,12 +59,17 @@ static bool isCheaper(Cost a, Cost b) {
   return a.instructions != b.instructions ? a.instructions < b.instructions : a.bytes < b.bytes;
 }
 
-static int64_t conflictsOf(const LocalAccess *access) {
-  Distribution sample = access->tile;
-  sample.threadCount = minInt(sample.threadCount, SAMPLED_THREADS);
-  sample.registerCount = minInt(sample.registerCount, SAMPLED_INSTRUCTIONS * access->width);
-  int ways = windowBankWays(&access->window, &sample, access->width, access->isWrite);
-  return (ways - 1) * access->tile.registerCount;
+static int64_t countConflicts(const Search *search, Sample sample) {
+  int64_t conflicts = 0;
+  for (size_t i = 0; i < search->accesses.count; i++) {
+    const LocalAccess *access = &search->accesses.items[i];
+    Distribution part = access->tile;
+    part.threadCount = minInt(part.threadCount, sample.threads);
+    part.registerCount = minInt(part.registerCount, sample.instructions * access->width);
+    int ways = windowBankWays(&access->window, &part, access->width, access->isWrite);
+    conflicts += (ways - 1) * access->tile.registerCount;
+  }
+  return conflicts;
 }
 
 static void consider(Search *search, const LocalLayout *layout) {
@@ -76,8 +83,8 @@ static void consider(Search *search, const LocalLayout *layout) {
     access->width = localAccessWidth(access);
     cost.instructions += access->tile.registerCount / access->width;
   }
-  for (size_t i = 0; i < search->accesses.count && isCheaper(cost, search->bestCost); i++)
-    cost.conflicts += conflictsOf(&search->accesses.items[i]);
+  for (size_t i = 0; i < COUNT_OF(samples) && isCheaper(cost, search->bestCost); i++)
+    cost.conflicts = countConflicts(search, samples[i]);
   if (isCheaper(cost, search->bestCost)) {
     search->best = *layout;
     search->bestCost = cost;
@@ -118,21 +125,26 @@ static LocalLayout plainLayoutFor(const LocalAccess *access) {
   return layout;
 }
 
+static void considerVariants(Search *search, const LocalLayout *plain) {
+  consider(search, plain);
+  for (int64_t unit = BANK_ROW_BYTES / 2 / search->elementBytes; unit >= 1; unit /= 2) {
+    considerSwizzles(search, *plain, unit);
+    considerPadding(search, *plain, unit);
+  }
+}
+
+// Each access's own order, and then the first one's with each dimension moved to the front.
 static void searchLayouts(Search *search) {
-  ARRAY(int64_t) fastestDims = {0};
   for (size_t i = 0; i < search->accesses.count; i++) {
     LocalLayout plain = plainLayoutFor(&search->accesses.items[i]);
     consider(search, &plain);
-    bool isNew = true;
-    for (size_t j = 0; j < fastestDims.count; j++)
-      isNew &= fastestDims.items[j] != plain.order[0];
-    if (!isNew)
-      continue;
-    ARRAY_PUSH(search->arena, fastestDims, plain.order[0]);
-    for (int64_t unit = BANK_ROW_BYTES / 2 / search->elementBytes; unit >= 1; unit /= 2) {
-      considerSwizzles(search, plain, unit);
-      considerPadding(search, plain, unit);
-    }
+  }
+  LocalLayout layout = plainLayoutFor(&search->accesses.items[0]);
+  for (int i = 0; i < layout.rank; i++) {
+    int64_t dim = layout.order[i];
+    layout.order[i] = layout.order[0];
+    layout.order[0] = dim;
+    considerVariants(search, &layout);
   }
 }
 
@@ -144,7 +156,7 @@ void bufferChooseLayout(Arena *arena, MlirValue buffer) {
                    .bestCost.conflicts = INT64_MAX};
   search.best = localLayoutRowMajor(search.shape.rank);
   collectUses(&search, buffer);
-  if (!search.isIndexed)
+  if (search.accesses.count && !search.isIndexed)
     searchLayouts(&search);
   for (size_t i = 0; i < search.views.count; i++) {
     LocalTypeParts parts;

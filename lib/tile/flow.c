@@ -90,6 +90,8 @@ static Step **addBlock(FlowBuilder *builder, MlirBlock block, Step *parent, Vari
     step->variation = variation;
     if (kind == STEP_ACCESS)
       describeAccess(builder, step);
+    if (kind == STEP_ASYNC_WAIT)
+      builder->flow.mostPending = maxInt(builder->flow.mostPending, opInteger(op, "pending", 0));
     for (intptr_t r = 0; r < mlirOperationGetNumRegions(op) && opBlock(op, r).ptr; r++) {
       Variation control = variationOfControl(&builder->uniformity, op);
       addBlock(builder, opBlock(op, r), step, control > variation ? control : variation,

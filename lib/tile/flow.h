@@ -58,6 +58,8 @@ typedef struct Flow {
   ARRAY(Step *) steps;
   ARRAY(Buffer *) buffers;
   bool hasRemote;
+  /// The most groups that any norm.async_wait leaves unfinished.
+  int64_t mostPending;
 } Flow;
 
 Flow flowCreate(Arena *arena, MlirOperation kernel, int laneCount);

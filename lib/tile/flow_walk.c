@@ -4,9 +4,6 @@
 
 #include "lib/ir/arith_ops.h"
 
-// More than any norm.async_wait can name.
-enum { MOST_COMMITS = 65 };
-
 typedef struct State {
   ARRAY(Pending) pending;
   // Whether the cluster's barrier may be, and may not be, between an arrival and its wait.
@@ -56,7 +53,7 @@ static State copyOf(Walk *walk, const State *state) {
 // Applies one step to one access; returns false if that settles it.
 static bool synchronize(const Walk *walk, StepKind kind, MlirOperation op, Pending *pending) {
   if (pending->isInFlight) {
-    if (kind == STEP_COMMIT && pending->commits < MOST_COMMITS)
+    if (kind == STEP_COMMIT && pending->commits <= walk->flow->mostPending)
       pending->commits++;
     if (kind == STEP_ASYNC_WAIT && pending->commits > opInteger(op, "pending", 0))
       *pending = (Pending){.step = pending->step, .slot = pending->slot};

@@ -186,23 +186,23 @@ void exchangeWrite(Builder *b, Exchange *exchange) {
 static void gatherValues(Builder *b, const Exchange *exchange, const Cells *cells, MlirValue index,
                          MlirValue *out_values) {
   int64_t each = exchange->gather.each, depth = cells->depth;
-  MlirValue loaded[each * cells->width], column[each];
+  // Each value's partials are a row of this.
+  MlirValue loaded[cells->width][each];
   for (int64_t p = 0; p < each; p += depth) {
     while (p + depth > each)
       depth /= 2;
     int64_t offset = p / cells->depth * cells->cellStride + p % cells->depth * cells->width;
     MlirType type = vectorOrScalar(elementOf(exchange), depth * cells->width);
-    MlirValue *into = &loaded[p * cells->width];
-    *into =
+    MlirValue cell[LAYOUT_ACCESS_BYTES] = {0};
+    cell[0] =
         buildLocalLoad(b, exchange->buffer, threadValue(b, threadOffset(b, index, offset)), type);
     if (depth * cells->width > 1)
-      buildUnpack(b, *into, into);
+      buildUnpack(b, cell[0], cell);
+    for (int64_t i = 0; i < depth * cells->width; i++)
+      loaded[i % cells->width][p + i / cells->width] = cell[i];
   }
-  for (int64_t i = 0; i < cells->width; i++) {
-    for (int64_t p = 0; p < each; p++)
-      column[p] = loaded[p * cells->width + i];
-    out_values[i] = reduceTree(b, exchange->partials.kind, column, each);
-  }
+  for (int64_t i = 0; i < cells->width; i++)
+    out_values[i] = reduceTree(b, exchange->partials.kind, loaded[i], each);
 }
 
 bool exchangeRead(Builder *b, Exchange *exchange) {
