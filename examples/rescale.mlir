@@ -12,31 +12,36 @@
 // --input 'alpha=[0.5*13,1*115]' makes 10% of the rows need it; alpha=1 none, and alpha=0.5 all.
 
 norm.entry @always "(acc: f32[B, 128, 64], alpha: f32[B, T, 128]) -> (out: f32[B, 128, 64])"
-    requires ["contiguous(acc) && acc % 16 == 0", "contiguous(alpha)", "contiguous(out) && out % 16 == 0"]
+    requires ["contiguous(acc) && acc % 16 == 0", "contiguous(out) && out % 16 == 0",
+              "contiguous(alpha)", "T > 0"]
     reference @rescale_reference {
   norm.launch @rescale_always grid ["B"] arguments ["acc", "alpha", "out", "T"]
 }
 
 norm.entry @select "(acc: f32[B, 128, 64], alpha: f32[B, T, 128]) -> (out: f32[B, 128, 64])"
-    requires ["contiguous(acc) && acc % 16 == 0", "contiguous(alpha)", "contiguous(out) && out % 16 == 0"]
+    requires ["contiguous(acc) && acc % 16 == 0", "contiguous(out) && out % 16 == 0",
+              "contiguous(alpha)", "T > 0"]
     reference @rescale_reference {
   norm.launch @rescale_select grid ["B"] arguments ["acc", "alpha", "out", "T"]
 }
 
 norm.entry @warp "(acc: f32[B, 128, 64], alpha: f32[B, T, 128]) -> (out: f32[B, 128, 64])"
-    requires ["contiguous(acc) && acc % 16 == 0", "contiguous(alpha)", "contiguous(out) && out % 16 == 0"]
+    requires ["contiguous(acc) && acc % 16 == 0", "contiguous(out) && out % 16 == 0",
+              "contiguous(alpha)", "T > 0"]
     reference @rescale_reference {
   norm.launch @rescale_warp grid ["B"] arguments ["acc", "alpha", "out", "T"]
 }
 
 norm.entry @block "(acc: f32[B, 128, 64], alpha: f32[B, T, 128]) -> (out: f32[B, 128, 64])"
-    requires ["contiguous(acc) && acc % 16 == 0", "contiguous(alpha)", "contiguous(out) && out % 16 == 0"]
+    requires ["contiguous(acc) && acc % 16 == 0", "contiguous(out) && out % 16 == 0",
+              "contiguous(alpha)", "T > 0"]
     reference @rescale_reference {
   norm.launch @rescale_block grid ["B"] arguments ["acc", "alpha", "out", "T"]
 }
 
 norm.entry @main "(acc: f32[B, 128, 64], alpha: f32[B, T, 128]) -> (out: f32[B, 128, 64])"
-    requires ["contiguous(acc) && acc % 16 == 0", "contiguous(alpha)", "contiguous(out) && out % 16 == 0"]
+    requires ["contiguous(acc) && acc % 16 == 0", "contiguous(out) && out % 16 == 0",
+              "contiguous(alpha)", "T > 0"]
     reference @rescale_reference {
   norm.launch @rescale_warp grid ["B"] arguments ["acc", "alpha", "out", "T"]
 }
@@ -245,12 +250,24 @@ norm.kernel @rescale_block(%acc: !norm.ptr<f32>, %alpha: !norm.ptr<f32>, %out: !
   norm.store %final, %to[%offsets] contiguity 4 alignment 16 : !whole, !offsets
 }
 
-// What --check compares with.
+// What --check compares with: acc times the first alpha, times the others.
+!steps = tensor<?x?x128x64xf32>
+!counts = tensor<?x?x128x64xi32>
+
 func.func private @rescale_reference(%acc: tensor<?x128x64xf32>, %alpha: tensor<?x?x128xf32>)
     -> tensor<?x128x64xf32> {
-  %product = norm.reduce product(%alpha) axes [1] : (tensor<?x?x128xf32>) -> tensor<?x128xf32>
-  %by = norm.broadcast %product like %acc dims [0, 1]
-      : tensor<?x128xf32>, tensor<?x128x64xf32> -> tensor<?x128x64xf32>
-  %out = arith.mulf %acc, %by : tensor<?x128x64xf32>
+  %0 = arith.constant 0 : index
+  %1 = arith.constant 1 : index
+  %blocks = tensor.dim %alpha, %0 : tensor<?x?x128xf32>
+  %steps = tensor.dim %alpha, %1 : tensor<?x?x128xf32>
+  %zero = arith.constant 0 : i32
+  %zeros = tensor.splat %zero[%blocks, %steps] : !counts
+  %step = norm.iota 1 like %zeros : !counts -> !counts
+  %is_first = arith.cmpi eq, %step, %zeros : !counts
+  %alphas = norm.broadcast %alpha like %zeros dims [0, 1, 2] : tensor<?x?x128xf32>, !counts -> !steps
+  %accs = norm.broadcast %acc like %zeros dims [0, 2, 3] : tensor<?x128x64xf32>, !counts -> !steps
+  %scaled = arith.mulf %accs, %alphas : !steps
+  %factors = arith.select %is_first, %scaled, %alphas : tensor<?x?x128x64xi1>, !steps
+  %out = norm.reduce product(%factors) axes [1] : (!steps) -> tensor<?x128x64xf32>
   return %out : tensor<?x128x64xf32>
 }
