@@ -4,8 +4,8 @@
 # norm::mlir            libnorm_mlir.so all of norm, on the shared MLIR; also mlir-opt's plugin
 
 set(runtime_objects $<TARGET_OBJECTS:norm_base> $<TARGET_OBJECTS:norm_runtime>)
-set(compiler_objects ${runtime_objects} $<TARGET_OBJECTS:norm_dialect>
-  $<TARGET_OBJECTS:norm_passes> $<TARGET_OBJECTS:norm_capi>)
+set(c_objects ${runtime_objects} $<TARGET_OBJECTS:norm_passes> $<TARGET_OBJECTS:norm_capi>)
+set(compiler_objects ${c_objects} $<TARGET_OBJECTS:norm_dialect>)
 set(system_libraries m dl pthread)
 
 # `exports` is a version script in this folder, or STATIC.
@@ -43,9 +43,13 @@ set_target_properties(norm_rt_static PROPERTIES LINKER_LANGUAGE C)
 file(GLOB llvm_archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
 find_library(NORM_ZLIB_ARCHIVE libz.a REQUIRED)
 find_library(NORM_ZSTD_ARCHIVE libzstd.a REQUIRED)
-norm_add_public_library(norm norm norm exports.map ${compiler_objects})
+norm_add_public_library(norm norm norm exports.map ${c_objects})
+add_dependencies(norm norm_dialect)
 set_target_properties(norm PROPERTIES LINKER_LANGUAGE CXX)
-target_link_libraries(norm PRIVATE ${llvm_archives} ${NORM_ZSTD_ARCHIVE} ${NORM_ZLIB_ARCHIVE})
+# The linker keeps the first copy of each inline function. The dialect's are not optimized, so they
+# come after LLVM's own; before them, they make every compile a third slower.
+target_link_libraries(norm PRIVATE ${llvm_archives} ${NORM_ZSTD_ARCHIVE} ${NORM_ZLIB_ARCHIVE}
+  $<TARGET_OBJECTS:norm_dialect>)
 target_link_options(norm PRIVATE -static-libstdc++ -static-libgcc)
 
 # MLIR's C API comes only as archives, which go with its shared library.
