@@ -105,6 +105,70 @@ static void trySmallPowers(Harness *harness) {
   }
 }
 
+/// Ops that do not fit the table's form, and the fast forms within their ranges.
+typedef struct Special {
+  const char *code;
+  long double (*exact)(long double x, long double y);
+  const Type *result;
+  double ulps;
+} Special;
+
+/// The result of a function below where the docs promise nothing.
+static const long double unspecified = 0x1p9999L;
+
+static long double root(long double x, long double y) {
+  (void)y;
+  return sqrt((double)x);
+}
+static long double fused(long double x, long double y) {
+  return fmaf((float)x, (float)y, (float)x);
+}
+static long double clamped(long double x, long double y) {
+  return isnan(x) || isnan(y) ? NAN
+         : x == 0 || y == 0   ? unspecified
+                              : fmaxl(fminl(x, fabsl(y)), -fabsl(y));
+}
+static long double cosine(long double x, long double y) {
+  (void)y;
+  return cosl(x);
+}
+static long double kinds(long double x, long double y) {
+  return -(isnormal((float)x) ? isinf(y) != 0 : isnan(y) != 0);
+}
+static long double fastExp(long double x, long double y) {
+  (void)y;
+  return fabsl(x) < 8 ? expl(x) : unspecified;
+}
+static long double fastRoot(long double x, long double y) {
+  (void)y;
+  return isnormal((float)x) ? sqrtl(x) : unspecified;
+}
+static long double fastQuotient(long double x, long double y) {
+  return fabsl(y) >= 0x1p-126L && fabsl(y) <= 0x1p126L ? x / y : unspecified;
+}
+
+static const Special specials[] = {
+    {"%r = math.sqrt %a : A", root, &f32, 0},
+    {"%r = math.fma %a, %b, %a : A", fused, &f32, 0},
+    {"%h = math.absf %b : A %l = arith.negf %h : A %r = math.clampf %a to [%l, %h] : A", clamped,
+     &f32, 0},
+    {"%s, %r = math.sincos %a : A", cosine, &f32, 4},
+    {"%p = math.isnormal %a : A %q = math.isinf %b : A %n = math.isnan %b : A "
+     "%k = arith.select %p, %q, %n : M, M %r = arith.extsi %k : M to R",
+     kinds, &i8, 0},
+    {"%r = math.exp %a fastmath<afn> : A", fastExp, &f32, 4 + 1.5 * 8},
+    {"%r = math.sqrt %a fastmath<afn> : A", fastRoot, &f32, 4},
+    {"%r = arith.divf %a, %b fastmath<afn> : A", fastQuotient, &f32, 4},
+    {"%r = arith.divf %a, %b fastmath<arcp> : A", fastQuotient, &f32, 2},
+};
+
+static bool defineSpecial(const Mapping *mapping, const uint64_t *operands,
+                          long double *out_exact) {
+  const Special *special = mapping->subject;
+  *out_exact = special->exact(typeDecode(&f32, operands[0]), typeDecode(&f32, operands[1]));
+  return *out_exact != unspecified;
+}
+
 void tryMath(Harness *harness) {
   for (size_t i = 0; i < COUNT_OF(functions); i++) {
     tryFunction(harness, &functions[i], &f32);
@@ -116,4 +180,14 @@ void tryMath(Harness *harness) {
   tryFunction(harness, &functions[0], &bf16);
   tryFunction(harness, &functions[0], &f16);
   trySmallPowers(harness);
+  for (const Special *special = specials; special < specials + COUNT_OF(specials); special++)
+    tryMapping(harness, toolFormat("'%s' on f32", special->code),
+               (Mapping){{&f32, &f32},
+                         special->result,
+                         special->code,
+                         NULL,
+                         defineSpecial,
+                         special,
+                         special->ulps,
+                         false});
 }
