@@ -16,7 +16,7 @@ static const Field fields[] = {
     {"threads", offsetof(Schedule, threads), 1024},
     {"rows", offsetof(Schedule, rows), 1024},
     {"vector", offsetof(Schedule, vector), 16},
-    {"unroll", offsetof(Schedule, unroll), 128},
+    {"unroll", offsetof(Schedule, unroll), 256},
     {"cluster", offsetof(Schedule, cluster), 16},
     {"split", offsetof(Schedule, split), 65535},
     {"blocks", offsetof(Schedule, blocks), 65535},

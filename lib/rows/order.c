@@ -20,17 +20,43 @@ static bool mustFollow(const Part *later, const Part *earlier) {
   return later->layer > earlier->layer;
 }
 
-void partsOrder(PartArray parts) {
+static bool overwritesInputOf(RowProgram *program, const Part *writer, const Part *reader) {
+  for (size_t i = 0; i < writer->stores.count; i++) {
+    const Access *written = &writer->stores.items[i].access;
+    for (size_t j = 0; written->operand->overwrites && j < reader->nodes.count; j++) {
+      const Node *node = reader->nodes.items[j];
+      if (node->kind == NODE_LOAD && !accessDisjoint(program, &node->access, written))
+        return true;
+    }
+  }
+  return false;
+}
+
+// False if parts wait for each other in a circle, which only `readersFirst` can bring about.
+static bool assignStages(RowProgram *program, PartArray parts, bool readersFirst) {
+  for (size_t i = 0; i < parts.count; i++)
+    parts.items[i]->stage = 0;
   for (bool moved = true; moved;) {
     moved = false;
-    for (size_t i = 0; i < parts.count; i++)
-      for (size_t j = 0; j < parts.count; j++)
-        if (parts.items[i]->stage <= parts.items[j]->stage &&
-            mustFollow(parts.items[i], parts.items[j])) {
-          parts.items[i]->stage = parts.items[j]->stage + 1;
-          moved = true;
-        }
+    for (size_t pair = 0; pair < parts.count * parts.count; pair++) {
+      Part *later = parts.items[pair / parts.count];
+      const Part *earlier = parts.items[pair % parts.count];
+      if (later == earlier || later->stage > earlier->stage ||
+          !(mustFollow(later, earlier) ||
+            (readersFirst && overwritesInputOf(program, later, earlier))))
+        continue;
+      later->stage = earlier->stage + 1;
+      moved = true;
+      if ((size_t)later->stage >= parts.count)
+        return false;
+    }
   }
+  return true;
+}
+
+void partsOrder(RowProgram *program, PartArray parts) {
+  if (!assignStages(program, parts, true))
+    assignStages(program, parts, false);
   for (size_t i = 1; i < parts.count; i++)
     for (size_t at = i; at > 0 && parts.items[at - 1]->stage > parts.items[at]->stage; at--) {
       Part *later = parts.items[at - 1];

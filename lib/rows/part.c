@@ -311,6 +311,6 @@ bool partsForm(RowProgram *program, PartArray *out_parts) {
     if (!formRound(program, out_parts))
       return false;
   }
-  partsOrder(*out_parts);
+  partsOrder(program, *out_parts);
   return partsCheckOverwrites(program, *out_parts);
 }

@@ -44,8 +44,9 @@ typedef ARRAY(Part *) PartArray;
 /// Divides a program's stores into parts, in order of stage. False after reporting why it cannot.
 bool partsForm(RowProgram *program, PartArray *out_parts);
 
-/// Gives each part the lowest stage after those that it depends on, and sorts them by it.
-void partsOrder(PartArray parts);
+/// Gives each part the lowest stage after those that it depends on or whose inputs it overwrites,
+/// and sorts them by it.
+void partsOrder(RowProgram *program, PartArray parts);
 
 /// Checks that nothing is read after it was overwritten in place.
 bool partsCheckOverwrites(RowProgram *program, PartArray parts);

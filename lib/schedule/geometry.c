@@ -135,6 +135,11 @@ static const char *capacityProblem(const Plan *plan, const Schedule *s) {
   if (geometry.threadElements > MAX_THREAD_ELEMENTS)
     return PROBLEM(plan, "a thread would hold %" PRId64 " elements, and the most is %d",
                    geometry.threadElements, MAX_THREAD_ELEMENTS);
+  // A row's threads load all of its shares' results at once, for a vector of rows if transposed.
+  int64_t mostShares = MAX_THREAD_ELEMENTS / (plan->isTransposed ? maxInt(s->vector, 8) : 1) *
+                       geometry.shape.extents[TILE_THREADS];
+  if (s->split > mostShares && plan->part->levelCount)
+    return PROBLEM(plan, "a row's threads can combine at most %" PRId64 " shares", mostShares);
   int64_t needed = sizeRange(sizes, geometry.counts[GROUP_COLUMNS]).max;
   if (!scheduleIsResident(s) || needed <= geometry.chunk)
     return NULL;

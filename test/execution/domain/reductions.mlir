@@ -70,3 +70,11 @@ func.func @integers(%x: tensor<?x?xi32>, %y: tensor<?x?xi32>) -> tensor<?xi32> {
   %sum = norm.reduce sum(%quotient) axes [1] : (tensor<?x?xi32>) -> tensor<?xi32>
   return %sum : tensor<?xi32>
 }
+
+// The sums and the result that overwrites x have nothing in common, so the sums must run first.
+func.func @read_then_overwritten(%x: tensor<?x?xf32> {norm.overwritten_by = 0}, %z: tensor<?x?xf32>)
+    -> (tensor<?x?xf32>, tensor<?xf32>) {
+  %y = arith.negf %z : tensor<?x?xf32>
+  %sums = norm.reduce sum(%x) axes [1] : (tensor<?x?xf32>) -> tensor<?xf32>
+  return %y, %sums : tensor<?x?xf32>, tensor<?xf32>
+}
