@@ -178,9 +178,10 @@ static Form evaluateBinary(const Evaluation *e, MlirOperation op, Form x, Form y
     return number(e, x.slot.offset ^ n, true);
   if (opIs(op, "arith.xori") && e->modulus == 2)
     return shifted(e, x, n, false);
-  if (opIs(op, "arith.cmpi") && isExact)
-    return number(e, compare((IntPredicate)opInteger(op, "predicate", 0), x.slot.offset, n) ? 1 : 0,
-                  true);
+  if (opIs(op, "arith.cmpi") && isExact) {
+    int64_t holds = compare((IntPredicate)opInteger(op, "predicate", 0), x.slot.offset, n);
+    return number(e, holds, true);
+  }
   if ((opIs(op, "arith.remui") || opIs(op, "arith.remsi")) && y.isExact)
     return evaluateRemainder(e, x, n, unknown);
   if (opIs(op, "arith.andi") && y.isExact && (n & (n + 1)) == 0)
