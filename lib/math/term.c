@@ -1,11 +1,13 @@
 #include "lib/math/term.h"
 
+enum { MAX_OPERANDS = 3 };
+
 typedef struct TermNode {
   Arena *arena;
   Builder *builder;
   MlirType type;
   const char *name; // NULL for a constant or a given value.
-  Term operands[3];
+  Term operands[MAX_OPERANDS];
   int operandCount;
   MlirAttribute attribute; // A constant's value or a comparison's predicate.
   bool approximate;
@@ -51,7 +53,7 @@ Term termApply(const char *name, const char *integerName, int count, const Term 
   Term term = createNode(model, termElementType(model));
   term.node->name = mlirTypeIsAFloat(termElementType(model)) ? name : integerName;
   term.node->operandCount = count;
-  for (int i = 0; i < count; i++)
+  for (int i = 0; i < count && i < MAX_OPERANDS; i++)
     term.node->operands[i] = termTyped(model, operands[i]);
   return term;
 }
@@ -113,7 +115,7 @@ MlirValue termEmit(Term term) {
     return node->value;
   if (!node->name)
     return node->value = buildConstant(b, node->type, node->attribute);
-  MlirValue operands[3] = {0};
+  MlirValue operands[MAX_OPERANDS] = {0};
   for (int i = 0; i < node->operandCount; i++)
     operands[i] = termEmit(node->operands[i]);
   node->value = buildValue(b, node->name, node->type, (ValueList){operands, COUNT_OF(operands)},
