@@ -42,7 +42,7 @@ include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 add_link_options(-fuse-ld=lld -B${LLVM_TOOLS_BINARY_DIR} -Wl,--gc-sections)
 
 if(NORM_SANITIZE)
-  add_compile_options($<$<COMPILE_LANGUAGE:C>:-fsanitize=${NORM_SANITIZE}> -fno-sanitize-recover=all)
+  string(APPEND CMAKE_C_FLAGS " -fsanitize=${NORM_SANITIZE} -fno-sanitize-recover=all")
   add_link_options(-fsanitize=${NORM_SANITIZE})
 else()
   add_link_options(-Wl,--no-undefined)

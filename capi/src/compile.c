@@ -160,7 +160,11 @@ NormStatus loweredEmit(MlirOperation module, NormEmitKind kind, const char *rema
   BackendCode code;
   RETURN_IF_FAILED(compileCode(module, output, &code));
   NormStatus status = normStatusOk();
-  if (kind == NORM_EMIT_EXPLANATION)
+  if (code.kernelCount == 0)
+    status =
+        diagnosticsLocate(normStatusCreate(NORM_INVALID_PROGRAM, "there is nothing to compile"),
+                          mlirOperationGetLocation(module));
+  else if (kind == NORM_EMIT_EXPLANATION)
     status = explainEntries(module, &code, remarks, write, userData);
   else
     write(code.bytes, code.size, userData);

@@ -71,7 +71,7 @@ void flagsParse(const Flag *const *tables, int argc, char **argv, WordList *rest
   }
 }
 
-static _Noreturn void failOnUnknownFlag(const Flag *const *tables, const char *word) {
+char *flagsList(const Flag *const *tables) {
   char *names = NULL;
   for (; *tables; tables++) {
     for (const Flag *flag = *tables; flag->name; flag++) {
@@ -80,7 +80,7 @@ static _Noreturn void failOnUnknownFlag(const Flag *const *tables, const char *w
       toolAppendToList(&names, spelling);
     }
   }
-  toolFail("unknown flag '%s'; the flags are %s", word, names);
+  return names;
 }
 
 void flagsRefuseUnknown(const Flag *const *tables, WordList *rest) {
@@ -91,7 +91,7 @@ void flagsRefuseUnknown(const Flag *const *tables, WordList *rest) {
       return;
     }
     if (looksLikeFlag(rest->items[i]))
-      failOnUnknownFlag(tables, rest->items[i]);
+      toolFail("unknown flag '%s'; the flags are %s", rest->items[i], flagsList(tables));
   }
 }
 

@@ -33,6 +33,9 @@ void flagsParse(const Flag *const *tables, int argc, char **argv, WordList *rest
 // valid ones.
 void flagsRefuseUnknown(const Flag *const *tables, WordList *rest);
 
+// The flags' names, separated by commas. The caller frees the text.
+char *flagsList(const Flag *const *tables);
+
 void flagsPrintHelp(const Flag *const *tables);
 
 // The value of `--flag text`, which must be an integer of at least `minimum`.

@@ -110,6 +110,14 @@ static bool hasWord(const WordList *words, const char *word) {
   return false;
 }
 
+// mlir-opt ends the process on a flag that it does not know, and it knows none of these.
+static char *flagsToList;
+
+static void listFlagsAtExit(void) {
+  if (flagsToList)
+    toolNote("besides mlir-opt's, the flags are %s", flagsToList);
+}
+
 // Takes the flags that are norm's own, and leaves the rest to mlir-opt.
 static void readCommandLine(int argc, char **argv, Options *options, char **out_input,
                             char **out_output) {
@@ -125,15 +133,20 @@ static void readCommandLine(int argc, char **argv, Options *options, char **out_
   WordList rest = {0};
   wordListAppend(&rest, argv[0]);
   flagsParse(tables, argc, argv, &rest);
-  if (hasWord(&rest, "--version"))
+  if (hasWord(&rest, "--version")) {
     printf("norm-opt %s\n", normGetVersion());
-  if (hasWord(&rest, "--help") || hasWord(&rest, "-h")) {
+  } else if (hasWord(&rest, "--help") || hasWord(&rest, "-h")) {
     puts("Usage: norm-opt FILE [flags] [-o OUT]\n\nnorm's flags; mlir-opt's follow them:");
     flagsPrintHelp(tables);
     puts("");
+  } else {
+    flagsToList = flagsList(tables);
+    atexit(listFlagsAtExit);
   }
   toolFlushOutput();
   normOptParseFlags(rest.count, (char **)rest.items, out_input, out_output);
+  free(flagsToList);
+  flagsToList = NULL;
   wordListFree(&rest);
 }
 
