@@ -38,6 +38,6 @@ char *caseDescribeArguments(const Case *c);
 
 /// Compiles and launches the case, and checks its results and that no other byte changed. Then
 /// it does the same for other arguments that the kernels' guard lets through, if it finds any.
-NormStatus caseRun(const Case *c, NormDevice *device, NormStream stream);
+NormStatus caseRun(const Case *c, NormDevice *device, NormStream stream, bool *out_calledAgain);
 
 #endif

@@ -27,6 +27,7 @@ typedef struct Hunt {
   atomic_llong started;
   atomic_llong passed;
   atomic_llong pinned;
+  atomic_llong calledAgain;
   atomic_llong redrawn;
   atomic_llong unchecked;
   atomic_llong refused;
@@ -36,8 +37,9 @@ typedef struct Hunt {
 typedef struct Outcome {
   NormStatus status;
   char *command;
-  bool mayBeRefused;
+  bool isBeyondLimits;
   bool pinned;
+  bool calledAgain;
   int redrawn;
 } Outcome;
 
@@ -65,7 +67,7 @@ static void runUntilItFits(const Hunt *hunt, NormStream stream, Case *c, Outcome
   const NormDeviceInfo *device = normDeviceGetInfo(hunt->device);
   for (;;) {
     outcome->pinned = c->options.schedule != NULL;
-    outcome->status = caseRun(c, hunt->device, stream);
+    outcome->status = caseRun(c, hunt->device, stream, &outcome->calledAgain);
     if (normStatusGetCode(outcome->status) != NORM_DOES_NOT_FIT ||
         !caseRedrawPin(c, device, outcome->redrawn++))
       return;
@@ -74,14 +76,22 @@ static void runUntilItFits(const Hunt *hunt, NormStream stream, Case *c, Outcome
   }
 }
 
+// The compiler may refuse many crossing reductions, and an overwrite where another result needs the
+// old values.
+static bool isBeyondLimits(const RandomProgram *source, NormStatus status) {
+  const char *message = normStatusGetMessage(status);
+  return (source->mixesAxes && strstr(message, "too many")) ||
+         ((source->mixesAxes || source->resultCount > 1) && strstr(message, "cannot overwrite"));
+}
+
 static Outcome attempt(const Hunt *hunt, NormStream stream, const Recipe *recipe) {
   const NormDeviceInfo *device = normDeviceGetInfo(hunt->device);
   Case c;
   Outcome outcome = {.status = caseCreate(recipe, device, &c)};
-  outcome.mayBeRefused = c.source.mayBeRefused;
   describe(&outcome, &c, device);
   if (normStatusIsOk(outcome.status) && !hunt->onlyPrints)
     runUntilItFits(hunt, stream, &c, &outcome);
+  outcome.isBeyondLimits = isBeyondLimits(&c.source, outcome.status);
   runningCommand = NULL;
   caseDestroy(&c);
   return outcome;
@@ -95,12 +105,6 @@ static void outcomeDestroy(Outcome *outcome) {
 // A random program may well be NaN throughout, such as the mean of no elements.
 static bool checkedNothing(NormStatus status) {
   return strstr(normStatusGetMessage(status), "nothing was checked") != NULL;
-}
-
-static bool wasRightlyRefused(const Outcome *outcome) {
-  const char *message = normStatusGetMessage(outcome->status);
-  return outcome->mayBeRefused &&
-         (strstr(message, "not a row program") || strstr(message, "cannot overwrite"));
 }
 
 // Whether the messages start with the same words, whatever their numbers and places.
@@ -128,7 +132,7 @@ static void shrink(const Hunt *hunt, NormStream stream, Recipe recipe, Outcome *
     if (smaller.omitted == recipe.omitted)
       continue;
     Outcome other = attempt(hunt, stream, &smaller);
-    if (failAlike(outcome->status, other.status) && !wasRightlyRefused(&other)) {
+    if (failAlike(outcome->status, other.status) && !other.isBeyondLimits) {
       Outcome larger = *outcome;
       *outcome = other;
       other = larger;
@@ -145,11 +149,12 @@ static void runCase(Hunt *hunt, NormStream stream, int64_t seed) {
   if (normStatusIsOk(outcome.status)) {
     hunt->passed++;
     hunt->pinned += outcome.pinned;
+    hunt->calledAgain += outcome.calledAgain;
     if (hunt->onlyPrints)
       printf("%s\n", outcome.command);
   } else if (checkedNothing(outcome.status)) {
     hunt->unchecked++;
-  } else if (wasRightlyRefused(&outcome)) {
+  } else if (outcome.isBeyondLimits) {
     hunt->refused++;
   } else {
     hunt->failed++;
@@ -236,6 +241,16 @@ static bool parseCommandLine(int argc, char **argv, Hunt *hunt) {
   return true;
 }
 
+static void printSummary(const Hunt *hunt, double seconds) {
+  printf("%s: %lld passed, %lld failed, in %.1f s\n", normDeviceGetInfo(hunt->device)->name,
+         hunt->passed, hunt->failed, seconds);
+  printf("  of those that passed: %lld with a pinned schedule, %lld called again with other "
+         "arguments\n",
+         hunt->pinned, hunt->calledAgain);
+  printf("  besides: %lld all NaN, %lld refused, %lld pins redrawn for not fitting\n",
+         hunt->unchecked, hunt->refused, hunt->redrawn);
+}
+
 int main(int argc, char **argv) {
   toolStart("norm-fuzz");
   Hunt hunt = {0};
@@ -247,11 +262,7 @@ int main(int argc, char **argv) {
   double start = toolNow();
   runInParallel(&hunt);
   if (!hunt.onlyPrints)
-    printf("%s: %lld passed (%lld with a pinned schedule), %lld failed, %lld had no finite result, "
-           "%lld were not row programs; "
-           "%lld pins did not fit and were redrawn; %.1f s\n",
-           normDeviceGetInfo(hunt.device)->name, hunt.passed, hunt.pinned, hunt.failed,
-           hunt.unchecked, hunt.refused, hunt.redrawn, toolNow() - start);
+    printSummary(&hunt, toolNow() - start);
   toolFlushOutput();
   normDeviceRelease(hunt.device);
   return hunt.failed > 0 || hunt.passed == 0;

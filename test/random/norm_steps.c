@@ -28,7 +28,6 @@ static bool drawGroupNorm(Writer *w, Value x, Norm *norm) {
       w->mixesAxes || (w->columns >> DIM_GROUP == 2 && x.dims[0] == 0 && x.rank == w->rank);
   if (axis < 1 || x.units || w->dynamic[DIM_GROUP] || !suits)
     return false;
-  noteReduced(w, w->columns);
   *norm = (Norm){"group_norm", true,
                  wordOf("groups(%" PRId64 ") channel_axis(%d)", w->sizes[DIM_GROUP], axis),
                  .weight = {.rank = 1, .dims = {w->groupedDim}},
@@ -161,7 +160,6 @@ void stepQuantize(Writer *w) {
   Value scale = valueWithElement(grouped ? x : valueReduced(x, axes, chance(w, 25)), NORM_F32);
   Word options = wordOf("axes %s", axesList(axes).text);
   if (grouped) {
-    noteReduced(w, 1U << DIM_MEMBER);
     scale.dims[position] = DIM_GROUP;
     wordAppend(&options, " group(%" PRId64 ")", w->sizes[DIM_MEMBER]);
   }

@@ -79,7 +79,7 @@ static Value drawDomain(Writer *w) {
   if (randomChance(&w->random, 60))
     w->columns = 1U << (w->rank - 1);
   w->innerColumns = w->columns & (unsigned)randomIn(&w->random, 0, (1 << w->rank) - 1);
-  w->mixesAxes = randomChance(&w->random, 10);
+  w->mixesAxes = randomChance(&w->random, 20);
   w->favourite = randomChance(&w->random, 2) ? NORM_F64 : RANDOM_OF(&w->random, types);
   drawSizes(w);
   drawGroups(w);
@@ -291,15 +291,6 @@ static void printFunction(FILE *out, const Writer *w, const char *body) {
   (void)fputs("\n}\n", out);
 }
 
-// In a row program, the sets of dimensions that reductions remove lie within each other.
-static bool reductionsNest(uint64_t sets) {
-  for (unsigned a = 0; a < 64; a++)
-    for (unsigned b = 0; b < a; b++)
-      if (sets >> a & sets >> b & 1 && (b & ~a))
-        return false;
-  return __builtin_popcountll(sets) <= 3;
-}
-
 void randomProgramCreate(const Recipe *recipe, RandomProgram *out_program) {
   char *body = NULL;
   size_t length = 0;
@@ -319,5 +310,6 @@ void randomProgramCreate(const Recipe *recipe, RandomProgram *out_program) {
   out_program->freeDims = 0;
   for (int d = 0; d < w.rank; d++)
     out_program->freeDims |= (unsigned)(w.dynamic[d] && d != w.groupedDim) << d;
-  out_program->mayBeRefused = w.mixesAxes || !reductionsNest(w.reducedSets);
+  out_program->mixesAxes = w.mixesAxes;
+  out_program->resultCount = w.resultCount;
 }

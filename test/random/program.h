@@ -9,7 +9,8 @@ typedef struct RandomProgram {
   Input inputs[MAX_INPUTS];
   int inputCount;
   unsigned freeDims; ///< The dimensions of the domain that may have any other size as well.
-  bool mayBeRefused; ///< Its reductions cross each other, so it need not be a row program.
+  int resultCount;
+  bool mixesAxes; ///< Its reductions may cross each other in any way.
 } RandomProgram;
 
 void randomProgramCreate(const Recipe *recipe, RandomProgram *out_program);

@@ -130,6 +130,16 @@ static NormStatus launchAndCheck(Run *run) {
   return checkOtherBytes(run);
 }
 
+static bool differ(const Case *a, const Case *b) {
+  for (size_t i = 0; i < a->argumentCount; i++)
+    for (int d = 0; d < a->arguments[i].rank; d++)
+      if (a->arguments[i].sizes[d] != b->arguments[i].sizes[d] ||
+          a->arguments[i].strides[d] != b->arguments[i].strides[d] ||
+          a->offsets[i] != b->offsets[i])
+        return true;
+  return false;
+}
+
 static bool isAccepted(const Run *run) {
   size_t bytes = 0;
   NormStatus status =
@@ -149,7 +159,7 @@ static NormStatus callWithVariation(const Run *first, int attempt, bool *out_cal
   Run run = {
       .c = &varied, .device = first->device, .stream = first->stream, .function = first->function};
   status = allocateAll(&run);
-  *out_called = normStatusIsOk(status) && isAccepted(&run);
+  *out_called = normStatusIsOk(status) && differ(first->c, &varied) && isAccepted(&run);
   if (*out_called)
     status = launchAndCheck(&run);
   freeAll(&run);
@@ -161,19 +171,20 @@ static NormStatus callWithVariation(const Run *first, int attempt, bool *out_cal
   return status;
 }
 
-static NormStatus perform(Run *run) {
+static NormStatus perform(Run *run, bool *out_calledAgain) {
   TOOL_TRY(allocateAll(run));
   TOOL_TRY(compile(run));
   TOOL_TRY(launchAndCheck(run));
-  bool done = !recipeHas(&run->c->recipe, PART_SECOND_CALL);
-  for (int attempt = 0; !done && attempt < VARIATIONS; attempt++)
-    TOOL_TRY(callWithVariation(run, attempt, &done));
+  int variations = recipeHas(&run->c->recipe, PART_SECOND_CALL) ? VARIATIONS : 0;
+  for (int attempt = 0; !*out_calledAgain && attempt < variations; attempt++)
+    TOOL_TRY(callWithVariation(run, attempt, out_calledAgain));
   return normStatusOk();
 }
 
-NormStatus caseRun(const Case *c, NormDevice *device, NormStream stream) {
+NormStatus caseRun(const Case *c, NormDevice *device, NormStream stream, bool *out_calledAgain) {
   Run run = {.c = c, .device = device, .stream = stream};
-  NormStatus status = perform(&run);
+  *out_calledAgain = false;
+  NormStatus status = perform(&run, out_calledAgain);
   normFunctionDestroy(run.function);
   freeAll(&run);
   return status;

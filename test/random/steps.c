@@ -41,22 +41,12 @@ Value takeWide(Writer *w) {
   return take(w, 0);
 }
 
-void noteReduced(Writer *w, unsigned dims) {
-  if (w->groupedDim >= 0 && dims >> w->groupedDim & 1)
-    dims = (dims & ~(1U << w->groupedDim)) | 1U << DIM_GROUP | 1U << DIM_MEMBER;
-  w->reducedSets |= (uint64_t)(dims != 0) << dims;
-}
-
 unsigned drawAxes(Writer *w, Value value) {
   unsigned axes = positionsOf(value, w->innerColumns);
   if (!axes || chance(w, 70))
     axes = positionsOf(value, w->columns);
   if (!axes || (w->mixesAxes && chance(w, 70)))
     axes = (unsigned)randomIn(&w->random, 1, (int)allPositions(value));
-  unsigned dims = 0;
-  for (int i = 0; i < value.rank; i++)
-    dims |= (axes >> i & 1) << value.dims[i];
-  noteReduced(w, dims & ~value.units);
   return axes;
 }
 

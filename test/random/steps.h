@@ -31,9 +31,7 @@ static inline unsigned allPositions(Value value) {
 NormElementType drawType(Writer *w);
 /// A listed value that still has columns to reduce.
 Value takeWide(Writer *w);
-/// Records a reduction within a row, over these dimensions of the domain.
-void noteReduced(Writer *w, unsigned dims);
-/// The positions for one, which it records.
+/// The positions for a reduction within a row.
 unsigned drawAxes(Writer *w, Value value);
 /// `a`, clamped if it may be larger than `limit`.
 Value writeTamed(Writer *w, Value a, double limit);

@@ -55,7 +55,6 @@ typedef struct Writer {
   unsigned columns;      ///< What most reductions remove, a bit for each dimension.
   unsigned innerColumns; ///< Some of those, for reductions within a row.
   bool mixesAxes;        ///< Reductions may go over any axes, and depend on each other in any way.
-  uint64_t reducedSets; ///< A bit for each set of dimensions that a reduction within a row removed.
   NormElementType favourite;
 
   Input inputs[MAX_INPUTS];
