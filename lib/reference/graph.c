@@ -126,10 +126,11 @@ static bool computesTheSame(const Node *a, const Node *b) {
 // Drops the newest node if an older one does its work. So x * x is seen to be a square, however its
 // operands were spelled.
 static Node *keepUnique(Graph *graph, Node *newest) {
-  for (size_t i = graph->nodes.count - 1; i-- > 0 && graph->nodes.items[i] != newest->operands[0];)
-    if (computesTheSame(graph->nodes.items[i], newest)) {
+  for (Node **older = graph->nodes.items + graph->nodes.count - 2; *older != newest->operands[0];
+       older--)
+    if (computesTheSame(*older, newest)) {
       graph->nodes.count--;
-      return graph->nodes.items[i];
+      return *older;
     }
   return newest;
 }
@@ -315,7 +316,7 @@ Node *graphInsert(Graph *graph, Node *into, Node *source, const Coordinate *slic
 Node *graphApply(Graph *graph, Operator op, Rounding rounding, Node *a, Node *b, Node *c) {
   if ((b && !shapeEquals(&a->shape, &b->shape)) || (c && !shapeEquals(&a->shape, &c->shape)))
     failToFit(graph, c && shapeEquals(&a->shape, &b->shape) ? &c->shape : &b->shape, &a->shape);
-  if (op.code == OP_MULTIPLY && a == b) {
+  if (op.code == OP_MULTIPLY && b && a == b) {
     op.code = OP_SQUARE;
     b = NULL;
   }
