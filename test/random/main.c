@@ -22,7 +22,7 @@ typedef struct Hunt {
   int64_t maxElements;
   int64_t maxFailures;
   bool shrinks;
-  bool onlyPrints;
+  bool printsCommands;
 
   atomic_llong started;
   atomic_llong passed;
@@ -89,7 +89,7 @@ static Outcome attempt(const Hunt *hunt, NormStream stream, const Recipe *recipe
   Case c;
   Outcome outcome = {.status = caseCreate(recipe, device, &c)};
   describe(&outcome, &c, device);
-  if (normStatusIsOk(outcome.status) && !hunt->onlyPrints)
+  if (normStatusIsOk(outcome.status))
     runUntilItFits(hunt, stream, &c, &outcome);
   outcome.isBeyondLimits = isBeyondLimits(&c.source, outcome.status);
   runningCommand = NULL;
@@ -150,7 +150,7 @@ static void runCase(Hunt *hunt, NormStream stream, int64_t seed) {
     hunt->passed++;
     hunt->pinned += outcome.pinned;
     hunt->calledAgain += outcome.calledAgain;
-    if (hunt->onlyPrints)
+    if (hunt->printsCommands)
       printf("%s\n", outcome.command);
   } else if (checkedNothing(outcome.status)) {
     hunt->unchecked++;
@@ -213,7 +213,7 @@ static bool parseCommandLine(int argc, char **argv, Hunt *hunt) {
        .value = &elements},
       {"max-failures", "N", "stop after this many (default: 10)", .value = &failures},
       {"shrink", NULL, "cut each failing case down before printing it", .isSet = &hunt->shrinks},
-      {"print", NULL, "print the cases, and run nothing", .isSet = &hunt->onlyPrints},
+      {"print", NULL, "print the command of each case that passes", .isSet = &hunt->printsCommands},
       {"help", NULL, "show this text", .isSet = &wantsHelp},
       {0}};
   const Flag *const tables[] = {flags, NULL};
@@ -261,7 +261,7 @@ int main(int argc, char **argv) {
   (void)signal(SIGFPE, reportCrash);
   double start = toolNow();
   runInParallel(&hunt);
-  if (!hunt.onlyPrints)
+  if (!hunt.printsCommands)
     printSummary(&hunt, toolNow() - start);
   toolFlushOutput();
   normDeviceRelease(hunt.device);
