@@ -24,18 +24,16 @@ typedef struct Kernel {
 typedef struct Piece {
   TileShape shape;
   int64_t vector;
+  bool isEdges;
+  bool isPrefetch; // Its loads are for a later turn, and must not sink towards it.
   MlirValue *coordinates[GROUP_COUNT]; // An i64 for each dimension; of a vector's first element.
+  MlirValue step;                      // In a body: the index of GROUP_COLUMNS.
   MlirValue masks[GROUP_COUNT];        // Null where everything is inside.
   MlirValue *values;                   // By node id: what has been computed.
   MlirValue *sums;                     // By output: accumulators that are held in registers.
 } Piece;
 
-enum { MAX_PIECES = 2 };
-
-typedef struct Pieces {
-  Piece items[MAX_PIECES];
-  size_t count;
-} Pieces;
+typedef ARRAY(Piece) Pieces;
 
 typedef struct Emitter {
   Builder *b;
@@ -86,7 +84,7 @@ MlirValue emitFreshCopy(Emitter *e, MlirValue x, int salt);
 /// Moves to step `step` of the rows. `mayOverrun` allows a step past the last one.
 void enterRows(Emitter *e, MlirValue step, bool mayOverrun);
 void enterKeptRow(Emitter *e, MlirValue index);
-/// The chunk of the current rows with this number; a null number is the first and only one.
+/// The chunk of the current rows with this number.
 Piece pieceOfChunk(Emitter *e, MlirValue number);
 /// The elements outside the rows' bodies, if the geometry has any.
 Piece pieceOfEdges(Emitter *e);
@@ -109,6 +107,12 @@ MlirValue emitLoad(Emitter *e, const Piece *piece, const Access *access, MlirVal
 void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue value,
                MlirValue mask);
 
+// window.c
+
+/// Whether a load is better made of the two aligned vectors around each of its own.
+bool windowApplies(Emitter *e, const Piece *piece, const Access *access);
+MlirValue emitWindowLoad(Emitter *e, const Piece *piece, const Access *access, GlobalAccess global);
+
 // evaluate.c
 
 /// Computes `roots`, and whatever they need that the piece and its rows do not have yet. With the
@@ -117,12 +121,6 @@ void evaluate(Emitter *e, Piece *piece, NodeArray roots);
 MlirValue valueOf(Emitter *e, const Piece *piece, const Node *node);
 /// The op of `node`, on other inputs.
 MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs);
-
-// quotient.c
-
-/// Whether `node` divides by a scale that several elements share, only to round to 8 bits.
-bool quotientIsQuantized(Emitter *e, const Node *node, const MlirValue *inputs);
-MlirValue emitQuantizedQuotient(Emitter *e, MlirValue x, MlirValue scale);
 
 // reduce.c
 
@@ -148,8 +146,6 @@ MlirValue sumOverBlock(Emitter *e, const Output *output, MlirValue value, MlirVa
 
 // resident.c
 
-/// Whether all the rows that a block meets have the same values of this load.
-bool isSharedLoad(Emitter *e, const Node *node);
 NodeArray listLoads(Emitter *e, bool shared);
 /// Runs all passes over pieces that have their loads.
 void emitResidentPasses(Emitter *e, Pieces *pieces);

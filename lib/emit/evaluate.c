@@ -1,6 +1,8 @@
 // Turns the graph's nodes into tile ops, each once for a piece.
 #include "lib/emit/emitter.h"
 
+#include "lib/base/integer.h"
+
 #include <string.h>
 
 static MlirValue *slotOf(Emitter *e, const Piece *piece, const Node *node) {
@@ -53,12 +55,40 @@ static bool dividesIntegers(const Node *node) {
          (strstr(node->opName, "div") || strstr(node->opName, "rem"));
 }
 
+// The count of an f32 mean, if it is known and no power of two; else 0. A mean's is the only
+// division that the graph makes up itself.
+static int64_t awkwardCount(Emitter *e, const Node *node) {
+  int64_t count = 0;
+  bool isMean =
+      !node->source.ptr && !strcmp(node->opName, "arith.divf") && mlirTypeIsAF32(node->type);
+  return isMean && sizeIsConstant(e->sizes, node->inputs[1]->inputs[0]->size, &count) &&
+                 !isPowerOfTwo(count)
+             ? count
+             : 0;
+}
+
+// A product with the reciprocal, corrected by its exact remainder, rounds as a division does. A
+// true one has a call for its rare cases, around which the assembler spills a resident row.
+static MlirValue divideByCount(Emitter *e, MlirValue sum, int64_t count) {
+  Builder *b = e->b;
+  MlirType type = mlirValueGetType(sum);
+  MlirValue reciprocal = buildFloat(b, type, 1 / (float)count);
+  MlirValue rough = buildMul(b, sum, reciprocal);
+  MlirValue negated = buildFloat(b, type, -(float)count);
+  MlirValue rest = buildValue(b, "math.fma", type, VALUES(rough, negated, sum), noAttributes);
+  MlirValue corrected =
+      buildValue(b, "math.fma", type, VALUES(rest, reciprocal, rough), noAttributes);
+  // An infinite sum has no remainder.
+  return buildSelect(b, buildCompareFloat(b, FLOAT_UNO, corrected, corrected), rough, corrected);
+}
+
 static MlirValue evaluateOp(Emitter *e, const Piece *piece, const Node *node) {
   MlirValue inputs[MAX_NODE_INPUTS] = {0};
   for (int i = 0; i < node->inputCount; i++)
     inputs[i] = valueOf(e, piece, node->inputs[i]);
-  if (quotientIsQuantized(e, node, inputs))
-    return emitQuantizedQuotient(e, inputs[0], inputs[1]);
+  int64_t count = awkwardCount(e, node);
+  if (count)
+    return divideByCount(e, inputs[0], count);
   // Elements outside the row hold zeros, which must not become divisors.
   if (dividesIntegers(node) && e->plan->inPiece[node->id]) {
     MlirValue mask = pieceMask(e, piece, node->inputs[1]->varies);

@@ -66,8 +66,10 @@ MlirValue emitLoad(Emitter *e, const Piece *piece, const Access *access, MlirVal
   global.mask = operands[1];
   global.other = other;
   // Under dependent launch, the kernel before this one may write it while this one runs.
-  global.invariant = !access->operand->isWritten && !e->plan->target->dependentLaunch;
-  return buildLoad(e->b, &global);
+  global.invariant =
+      !access->operand->isWritten && !e->plan->target->dependentLaunch && !piece->isPrefetch;
+  return windowApplies(e, piece, access) ? emitWindowLoad(e, piece, access, global)
+                                         : buildLoad(e->b, &global);
 }
 
 // An output that lacks one of a group's dimensions is stored by the first index along it.

@@ -3,6 +3,8 @@
 
 #include "lib/base/integer.h"
 
+enum { SHORT_PIECE_REPEATS = 2 };
+
 static MlirValue *newValues(Emitter *e) {
   return ARENA_NEW(e->arena, MlirValue, e->plan->program->nodes.count);
 }
@@ -98,23 +100,13 @@ static MlirValue emitBodyCount(Emitter *e) {
 }
 
 // Compares in 32 bits, with what is left of the row from `first` on.
-static MlirValue emitChunkMask(Emitter *e, MlirValue first) {
-  Range count = sizeRange(e->sizes, e->geometry.counts[GROUP_COLUMNS]);
-  if (!e->head.ptr && count.min > 0 && count.divisor % e->geometry.chunk == 0)
-    return noValue;
+static MlirValue emitChunkMask(Emitter *e, MlirValue first, int64_t repeats) {
   MlirValue left = emitBodyCount(e);
   if (first.ptr)
     left = tileBinaryInt(e, "arith.minsi", tileBinary(e, "arith.subi", left, first),
                          e->geometry.chunk);
-  MlirValue index = chunkIota(e, e->schedule->unroll, e->b->i32);
-  MlirValue mask = tileCompare(e, INT_SLT, index, buildIntCast(e->b, left, e->b->i32));
-  // Repeats that every row fills are said to be inside outright, so that their masks fold away.
-  int64_t filled = (count.min - (e->head.ptr ? 1 : 0)) / e->geometry.shape.extents[TILE_THREADS];
-  if (first.ptr || filled <= 0)
-    return mask;
-  MlirValue repeat = tileIota(e, TILE_REPEATS, e->schedule->unroll, e->b->i32);
-  MlirValue full = tileCompare(e, INT_SLT, repeat, buildInt(e->b, e->b->i32, filled));
-  return tileBinary(e, "arith.ori", full, mask);
+  MlirValue index = chunkIota(e, repeats, e->b->i32);
+  return tileCompare(e, INT_SLT, index, buildIntCast(e->b, left, e->b->i32));
 }
 
 static void placeInnerGroup(Emitter *e, Piece *piece, GroupId group) {
@@ -134,13 +126,14 @@ static Piece newPiece(Emitter *e) {
   return piece;
 }
 
-Piece pieceOfChunk(Emitter *e, MlirValue number) {
+// Some repeats of the body, from step `first` on; null is the start.
+static Piece pieceOfBody(Emitter *e, MlirValue first, int64_t repeats, bool isFull) {
   Piece piece = newPiece(e);
   piece.vector = e->schedule->vector;
-  MlirValue first = number.ptr ? scaled(e, number, e->geometry.chunk) : noValue;
-  piece.masks[GROUP_COLUMNS] = emitChunkMask(e, first);
-  MlirValue index = tileAdd(e, first, chunkIota(e, e->schedule->unroll, e->b->i64));
-  piece.coordinates[GROUP_COLUMNS] = splitIndex(e, GROUP_COLUMNS, index, piece.vector);
+  piece.shape.extents[TILE_REPEATS] = repeats;
+  piece.masks[GROUP_COLUMNS] = isFull ? noValue : emitChunkMask(e, first, repeats);
+  piece.step = tileAdd(e, first, chunkIota(e, repeats, e->b->i64));
+  piece.coordinates[GROUP_COLUMNS] = splitIndex(e, GROUP_COLUMNS, piece.step, piece.vector);
   if (e->head.ptr)
     piece.coordinates[GROUP_COLUMNS][0] = tileAdd(e, e->head, piece.coordinates[GROUP_COLUMNS][0]);
   for (int group = GROUP_COLUMNS + 1; group < e->plan->groupCount; group++)
@@ -148,9 +141,16 @@ Piece pieceOfChunk(Emitter *e, MlirValue number) {
   return piece;
 }
 
+Piece pieceOfChunk(Emitter *e, MlirValue number) {
+  Range count = sizeRange(e->sizes, e->geometry.counts[GROUP_COLUMNS]);
+  bool isFull = !e->head.ptr && count.min > 0 && count.divisor % e->geometry.chunk == 0;
+  return pieceOfBody(e, scaled(e, number, e->geometry.chunk), e->schedule->unroll, isFull);
+}
+
 // The first threads take the head, and the next ones the tail, an element each.
 Piece pieceOfEdges(Emitter *e) {
   Piece piece = newPiece(e);
+  piece.isEdges = true;
   piece.vector = piece.shape.extents[e->geometry.vectorDimension] = 1;
   int64_t repeats = ceilDiv(e->geometry.edgeCount, piece.shape.extents[TILE_THREADS]);
   piece.shape.extents[TILE_REPEATS] = repeats;
@@ -164,10 +164,23 @@ Piece pieceOfEdges(Emitter *e) {
   return piece;
 }
 
+// The repeats that every row fills need no mask. Where weights are loaded as they are used, short
+// pieces keep each load near its use; otherwise all would be held at once.
 Pieces piecesOfRow(Emitter *e) {
-  Pieces pieces = {.items = {pieceOfChunk(e, noValue)}, .count = 1};
+  int64_t threads = e->geometry.shape.extents[TILE_THREADS];
+  int64_t unroll = e->schedule->unroll;
+  int64_t least = sizeRange(e->sizes, e->geometry.counts[GROUP_COLUMNS]).min;
+  int64_t filled = minInt(maxInt(least - (e->head.ptr ? 1 : 0), 0) / threads, unroll);
+  bool isShort =
+      e->plan->sharedBytes && !e->plan->part->walker && e->plan->groupCount == GROUP_COLUMNS + 1;
+  Pieces pieces = {0};
+  for (int64_t at = 0, repeats = 0; at < unroll; at += repeats) {
+    repeats = minInt((at < filled ? filled : unroll) - at, isShort ? SHORT_PIECE_REPEATS : unroll);
+    MlirValue first = at ? buildInt(e->b, e->b->i64, at * threads) : noValue;
+    ARRAY_PUSH(e->arena, pieces, pieceOfBody(e, first, repeats, at < filled));
+  }
   if (e->geometry.edgeCount)
-    pieces.items[pieces.count++] = pieceOfEdges(e);
+    ARRAY_PUSH(e->arena, pieces, pieceOfEdges(e));
   return pieces;
 }
 

@@ -4,21 +4,13 @@
 
 #include "lib/base/integer.h"
 
-// Up to this many elements a thread, registers are plentiful: latency counts instead.
-enum { FEW_ELEMENTS = 16 };
-
 enum { IMPOSSIBLE_BITS = 1 << 30 };
-
-bool isSharedLoad(Emitter *e, const Node *node) {
-  const Group *rows = &e->plan->groups[GROUP_ROWS];
-  return rows->dimensions.count && !(node->varies & rows->axes) && !node->access.operand->isWritten;
-}
 
 NodeArray listLoads(Emitter *e, bool shared) {
   NodeArray loads = {0};
   for (size_t i = 0; i < e->plan->part->nodes.count; i++) {
     Node *node = e->plan->part->nodes.items[i];
-    if (node->kind == NODE_LOAD && isSharedLoad(e, node) == shared)
+    if (node->kind == NODE_LOAD && planIsSharedLoad(e->plan, node) == shared)
       ARRAY_PUSH(e->arena, loads, node);
   }
   return loads;
@@ -26,7 +18,7 @@ NodeArray listLoads(Emitter *e, bool shared) {
 
 // The bits that it takes to have a node's value again without keeping the node itself.
 static int64_t bitsToRecompute(Emitter *e, const Node *node, const int64_t *bits) {
-  if (node->kind == NODE_REDUCE || (node->kind == NODE_LOAD && !isSharedLoad(e, node)))
+  if (node->kind == NODE_REDUCE || (node->kind == NODE_LOAD && !planIsSharedLoad(e->plan, node)))
     return IMPOSSIBLE_BITS;
   int64_t total = 0;
   for (int j = 0; j < node->inputCount; j++)
@@ -50,7 +42,7 @@ static bool *findWorthKeeping(Emitter *e, const Piece *piece) {
     int64_t own = tileRegisterCount(mlirValueGetType(value)) * maxInt(typeBits(node->type), 8);
     // A shared load stays too, since the back end would merge a second one with it. A block that
     // walks over rows holds it in any case.
-    bool isShared = node->kind == NODE_LOAD && isSharedLoad(e, node);
+    bool isShared = node->kind == NODE_LOAD && planIsSharedLoad(e->plan, node);
     keep[node->id] = isShared || own <= bits[node->id];
     if (keep[node->id] && !(isShared && plan->part->walker))
       bits[node->id] = own;
@@ -84,6 +76,8 @@ static void keepLeast(Emitter *e, Piece *piece, int pass) {
   }
 }
 
+// The masked pieces, which are the last, are loaded and reduced first. Otherwise the assembler
+// delays their loads until the others have arrived, and the row waits for memory twice.
 static void reducePieces(Emitter *e, const Pieces *pieces, NodeArray reductions) {
   ReduceGroup *groups = ARENA_NEW(e->arena, ReduceGroup, reductions.count);
   e->b->location = reductions.items[0]->location;
@@ -91,7 +85,7 @@ static void reducePieces(Emitter *e, const Pieces *pieces, NodeArray reductions)
     const Node *node = reductions.items[i];
     ReducePiece *inputs = ARENA_NEW(e->arena, ReducePiece, pieces->count);
     for (size_t j = 0; j < pieces->count; j++)
-      inputs[j] =
+      inputs[pieces->count - 1 - j] =
           reducePieceOf(e, &pieces->items[j], node, valueOf(e, &pieces->items[j], node->inputs[0]));
     groups[i] =
         (ReduceGroup){.kind = node->reduction, .pieces = inputs, .pieceCount = pieces->count};
@@ -112,18 +106,19 @@ void emitResidentPasses(Emitter *e, Pieces *pieces) {
     NodeArray reductions = reductionsOf(e, pass);
     if (reductions.count)
       reducePieces(e, pieces, reductions);
-    if (savesRegisters)
-      keepLeast(e, &pieces->items[0], pass);
+    for (size_t i = 0; savesRegisters && i < pieces->count; i++)
+      if (!pieces->items[i].isEdges)
+        keepLeast(e, &pieces->items[i], pass);
   }
   emitRowOutputs(e);
 }
 
 void emitResident(Emitter *e) {
   Pieces pieces = piecesOfRow(e);
-  for (size_t i = 0; i < pieces.count; i++)
+  for (size_t i = pieces.count; i-- > 0;)
     evaluate(e, &pieces.items[i], listLoads(e, false));
   for (size_t i = 0; i < pieces.count; i++)
-    if (i > 0 || e->geometry.threadElements <= FEW_ELEMENTS)
+    if (pieces.items[i].isEdges || e->geometry.threadElements <= FEW_ELEMENTS)
       evaluate(e, &pieces.items[i], listLoads(e, true));
   emitResidentPasses(e, &pieces);
 }

@@ -55,9 +55,12 @@ static SumArray listSums(Emitter *e, Pieces *pieces) {
 static void prefetch(Emitter *e, const Walk *walk, MlirValue step, int64_t ahead, ValueArray *out) {
   step = tileAdd(e, step, tileBinaryInt(e, "arith.muli", walk->walkers, ahead));
   enterRows(e, step, true);
+  // A cluster's barrier waits for the loads before it, which only another block could make up for.
+  e->rows.isPrefetch = e->schedule->cluster <= 1 || e->schedule->occupancy > 1;
   Pieces pieces = piecesOfRow(e);
   for (size_t i = 0; i < pieces.count; i++)
     evaluate(e, &pieces.items[i], walk->loads);
+  e->rows.isPrefetch = false;
   SlotArray slots = valueSlots(e, &e->rows, &pieces, walk->loads);
   for (size_t i = 0; i < slots.count; i++)
     ARRAY_PUSH(e->arena, *out, *slots.items[i]);
@@ -70,7 +73,7 @@ static void takeShared(Emitter *e, Walk *walk, Pieces *pieces) {
   SlotArray to = valueSlots(e, &e->rows, pieces, shared);
   for (size_t i = 0; i < to.count; i++) {
     MlirType type = mlirValueGetType(*from.items[i]);
-    bool packed = typeBits(type) < 32 && typeBits(type) > 1 && tileRegisterCount(type) > 8;
+    bool packed = typeBits(type) < 32 && typeBits(type) > 1 && e->geometry.threadElements > 8;
     *to.items[i] = packed ? emitFreshCopy(e, *from.items[i], e->passes.count) : *from.items[i];
   }
 }

@@ -152,6 +152,9 @@ static bool unifyInnermost(RowProgram *program, AxisArray a, AxisArray b, MlirLo
     return replaceLeaf(program, second, a, location);
   if (a.count == 1)
     return replaceLeaf(program, first, b, location);
+  // Outer ends of one size are the same axis, and with them gone the rest may be plain.
+  if (sizeEqual(&program->sizes, a.items[0]->size, b.items[0]->size))
+    return replaceLeaf(program, b.items[0], (AxisArray){a.items, 1}, location);
   if (splitAround(program, second, first) || splitAround(program, first, second))
     return true;
   // Groups whose sizes come from different tensors can be the same groups; others are not.

@@ -1,216 +1,125 @@
-// Tries every kind, thread count and cluster size that the pins allow, derives the other fields,
-// and keeps the candidate with the least cost. A cost is roughly the fraction of time lost against
-// a copy; the terms follow sweeps on an H100, and scale with the chip's table.
+// Tries every kind, block shape and cluster size that the pins allow, derives the other fields, and
+// keeps the candidate that cost.c expects to lose the least time.
 #include "lib/schedule/choose.h"
 
 #include "lib/base/integer.h"
+#include "lib/schedule/cost.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 enum {
-  MANY = 1 << 24,          // Stands in for a count with no useful bound.
-  SMALL_BLOCK = 128,       // Narrow rows share a block of at least this many threads.
-  OVERHEAD_REGISTERS = 24, // Indices, addresses and temporaries.
-  BYTES_IN_FLIGHT = 64,    // A thread's loads, where there is work for every thread.
+  SMALL_BLOCK = 128,           // Narrow rows share a block of at least this many threads.
+  LOOP_BYTES = 64,             // What a thread loads in one turn of a loop.
+  LOOP_TURNS = 8,              // A block's share of a split row is worth starting for.
+  CROWDED_BLOCKS = 6,          // With no more resident than this, losing one to registers shows.
+  PREFETCHED_BYTES = 24 << 10, // On each processor, to hide the latency of memory.
 };
 
-static const double doesNotFit = 1e9;
-
 typedef struct Chooser {
+  Workload work;
   const Plan *plan;
   const Chip *chip;
   Schedule pins;
-  int64_t rows;       // All rows, kept ones included.
-  int64_t width;      // Elements a row.
-  int passes;         // Over a resident row.
-  int loopedPasses;   // Over one that is read again each time.
-  int64_t fullVector; // The vector that costs are reckoned with.
+  Schedule best;
+  double bestCost;
 } Chooser;
-
-static int64_t likelyValue(Sizes *sizes, Size size) {
-  Range range = sizeRange(sizes, size);
-  return maxInt(range.max < (1 << 30) ? range.max : maxInt(range.min, MANY), 1);
-}
 
 static int64_t pinnedOr(int64_t pin, int64_t otherwise) {
   return pin ? pin : otherwise;
 }
 
-static double distance(double a, double b) {
-  return fabs(log2(a / b));
-}
-
-static double excess(double value, double limit) {
-  return value > limit ? log2(value / limit) : 0;
-}
-
-// The steps of the row index that there are to share among blocks.
-static int64_t rowSteps(const Chooser *c) {
-  return c->plan->isTransposed ? ceilDiv(c->rows, c->fullVector) : c->rows;
-}
-
-static int64_t chooseRows(const Chooser *c, int64_t threads) {
-  const Plan *plan = c->plan;
+// With few rows, smaller blocks reach more processors.
+static int64_t usualRows(const Chooser *c, int64_t threads) {
   int64_t lanes = c->chip->lanes;
-  if (!plan->groups[GROUP_ROWS].axes || !isPowerOfTwo(threads))
+  if (!c->plan->groups[GROUP_ROWS].axes || !isPowerOfTwo(threads))
     return 1;
-  int64_t block = plan->part->walker || plan->isTransposed || threads < lanes ? 256 : SMALL_BLOCK;
-  int64_t rows = maxInt(block / threads, plan->isTransposed ? lanes : 1);
-  rows = maxInt(minInt(rows, c->chip->maxThreadsPerBlock / threads), 1);
-  // With few rows, smaller blocks reach more processors. Along memory, keep whole cache lines.
-  int64_t least = maxInt(lanes / threads, 1);
-  if (plan->isTransposed)
-    least = maxInt(least, minInt(8, ceilPowerOfTwo(rowSteps(c))));
-  while (rows > least && rowSteps(c) < rows * plan->target->processors)
+  int64_t rows = maxInt(SMALL_BLOCK / threads, 1);
+  while (rows > maxInt(lanes / threads, 1) && c->work.rowSteps < rows * c->plan->target->processors)
     rows /= 2;
   return rows;
 }
 
-// The registers that hold a thread's share of the data.
-static int64_t dataRegisters(const Chooser *c, const Schedule *s, int64_t elements) {
-  const Plan *plan = c->plan;
-  int64_t bytes = maxInt(plan->loadedBytes, 1) * maxInt(s->stages, 1);
-  if (plan->part->walker && scheduleIsResident(s))
-    bytes += plan->sharedBytes + 4 * (int64_t)plan->part->accumulators.count;
-  return ceilDiv(elements * bytes, 4);
+static int64_t chooseUnroll(const Chooser *c, Schedule s) {
+  s.unroll = 1;
+  Footprint one = footprintOf(&c->work, &s);
+  if (scheduleIsResident(&s))
+    return minInt(one.chunks, MAX_THREAD_ELEMENTS + 1);
+  // With no reduction, a block takes one chunk, and the smallest ones do best.
+  if (s.kind == SCHEDULE_SPLIT && !c->plan->part->levelCount)
+    return 1;
+  int64_t wanted = LOOP_BYTES / (one.geometry.threadElements * c->work.elementBytes);
+  return maxInt(minInt(one.chunks, minInt(maxInt(wanted, 2), 8)), 1);
 }
 
-// How many bytes a thread should load at once: fewer where that is what it takes to fill the chip.
-static double wantedBytes(const Chooser *c) {
-  double total = (double)c->rows * (double)c->width * (double)maxInt(c->plan->loadedBytes, 1);
-  double each = total / (double)(c->plan->target->processors * c->chip->maxThreadsPerProcessor / 2);
-  double least = (double)(c->fullVector * maxInt(c->plan->loadedBytes, 1));
-  return fmax(least, fmin(each, BYTES_IN_FLIGHT));
+// Enough shares to fill the chip twice, and more while each still has work worth starting for, so
+// that the last blocks end together.
+static int64_t chooseSplit(const Chooser *c, const Schedule *s, const Footprint *f) {
+  int64_t processors = c->plan->target->processors;
+  int64_t steps = ceilDiv(c->work.rowSteps, s->rows);
+  int64_t most = ceilDiv(4 * processors * maxInt(f->resident, 1), steps);
+  int64_t split = maxInt(ceilDiv(2 * processors, steps), minInt(most, f->chunks / LOOP_TURNS));
+  // The next kernel's threads each read a few of the partial results.
+  split = maxInt(minInt(minInt(split, f->chunks), minInt(8 * s->threads, 1024)), 1);
+  return maxInt(ceilDiv(f->chunks, ceilDiv(f->chunks, split)), 2);
 }
 
-static int64_t chooseUnroll(const Chooser *c, const Schedule *s) {
-  Schedule single = *s;
-  single.unroll = 1;
-  single.vector = c->fullVector;
-  Geometry geometry = geometryOf(c->plan, &single);
-  int64_t steps = likelyValue(&c->plan->program->sizes, geometry.counts[GROUP_COLUMNS]);
-  int64_t whole = ceilDiv(steps, geometry.chunk);
-  if (scheduleIsResident(s))
-    return minInt(whole, MAX_THREAD_ELEMENTS + 1);
-  double each = (double)geometry.threadElements * (double)maxInt(c->plan->loadedBytes, 1);
-  return maxInt(minInt(minInt(whole, 8), llround(wantedBytes(c) / each)), 1);
+// As few blocks as keep memory busy, since each leaves a row of partial results. Clusters do not
+// pack onto all processors: a chip's groups of them have sizes that 4 and 8 need not divide.
+static void chooseWalkers(const Chooser *c, Schedule *s, const Footprint *f) {
+  int64_t wanted = (int64_t)PREFETCHED_BYTES * (s->cluster > 1 || s->stages < 2 ? 2 : 1);
+  int64_t enough = ceilDiv(wanted, maxInt((int64_t)f->blockBytes, 1));
+  s->occupancy = pinnedOr(s->occupancy, maxInt(minInt(f->resident, enough), 1));
+  int64_t processors = c->plan->target->processors;
+  if (s->cluster > 2)
+    processors = maxInt(processors * 10 / 11, s->cluster);
+  s->blocks = pinnedOr(s->blocks, minInt(processors * s->occupancy, 65535));
 }
 
-static int64_t threadRegisters(const Chooser *c, const Schedule *s, const Geometry *geometry) {
-  int64_t overhead = OVERHEAD_REGISTERS + (c->plan->part->walker ? 12 : 0);
-  return dataRegisters(c, s, minInt(geometry->threadElements, MANY)) + overhead;
+static void complete(const Chooser *c, Schedule *s) {
+  const Part *part = c->plan->part;
+  s->vector = pinnedOr(s->vector, c->plan->vector);
+  if (part->walker)
+    s->stages = pinnedOr(s->stages, scheduleIsResident(s) ? 2 : 1);
+  s->unroll = pinnedOr(s->unroll, chooseUnroll(c, *s));
+  Footprint f = footprintOf(&c->work, s);
+  if (s->kind == SCHEDULE_SPLIT && part->levelCount)
+    s->split = pinnedOr(s->split, chooseSplit(c, s, &f));
+  if (part->walker)
+    chooseWalkers(c, s, &f);
+  else if (scheduleIsResident(s) && f.geometry.threadElements > FEW_ELEMENTS && f.resident > 1 &&
+           f.resident <= CROWDED_BLOCKS)
+    s->occupancy = pinnedOr(s->occupancy, f.resident);
 }
 
-static int64_t residentBlocks(const Chooser *c, const Schedule *s, const Geometry *geometry) {
-  int64_t registers = minInt(threadRegisters(c, s, geometry), c->chip->maxRegistersPerThread);
-  return chipResidentBlocks(c->chip, (int)(s->threads * s->rows), (int)registers, 0);
-}
-
-static int64_t chunkCount(const Chooser *c, const Geometry *geometry) {
-  return ceilDiv(likelyValue(&c->plan->program->sizes, geometry->counts[GROUP_COLUMNS]),
-                 geometry->chunk);
-}
-
-// Enough shares to fill the chip a few times over, so that the last blocks end together.
-static int64_t chooseSplit(const Chooser *c, const Schedule *s, const Geometry *geometry) {
-  int64_t wanted = 4 * c->plan->target->processors * maxInt(residentBlocks(c, s, geometry), 1);
-  int64_t chunks = chunkCount(c, geometry);
-  int64_t split = minInt(chunks, ceilDiv(wanted, ceilDiv(rowSteps(c), s->rows)));
-  return maxInt(ceilDiv(chunks, ceilDiv(chunks, minInt(split, 1024))), 2);
-}
-
-static Schedule complete(const Chooser *c, ScheduleKind kind, int64_t threads, int64_t cluster) {
-  const Plan *plan = c->plan;
-  Schedule s = c->pins;
-  s.kind = kind;
-  s.threads = threads;
-  s.cluster = cluster > 1 ? cluster : s.cluster;
-  s.rows = pinnedOr(s.rows, chooseRows(c, threads));
-  s.vector = pinnedOr(s.vector, plan->vector);
-  if (plan->part->walker)
-    s.stages = pinnedOr(s.stages, scheduleIsResident(&s) ? 2 : 1);
-  s.unroll = pinnedOr(s.unroll, chooseUnroll(c, &s));
-  Geometry geometry = geometryOf(plan, &s);
-  if (kind == SCHEDULE_SPLIT && plan->part->levelCount)
-    s.split = pinnedOr(s.split, chooseSplit(c, &s, &geometry));
-  if (plan->part->walker) {
-    int64_t resident = maxInt(residentBlocks(c, &s, &geometry), 1);
-    s.occupancy = pinnedOr(s.occupancy, resident);
-    s.blocks = pinnedOr(s.blocks, plan->target->processors * s.occupancy);
-  }
-  return s;
-}
-
-// Threads that hold nothing, and accesses that cover less than a few cache lines together.
-static double shapeCost(const Chooser *c, const Schedule *s, const Geometry *geometry) {
-  double held = (double)(geometry->threadElements / (c->plan->isTransposed ? s->vector : 1) *
-                         s->threads * scheduleCluster(s));
-  double covered = held * (double)chunkCount(c, geometry);
-  double cost = 0.3 * fmin(fmax(covered / (double)c->width - 1, 0), 100);
-  int64_t neighbours = c->plan->isTransposed ? s->rows : s->threads;
-  int64_t available = c->plan->isTransposed ? rowSteps(c) : ceilDiv(c->width, s->vector);
-  cost += 0.04 * excess((double)minInt(available, 16), (double)neighbours);
-  return cost + 0.05 * excess(c->chip->lanes, (double)(s->threads * s->rows));
-}
-
-// Too few blocks to reach every processor, where there is work for them.
-static double idleCost(const Chooser *c, const Schedule *s, const Geometry *geometry) {
-  double shares = (double)(s->kind == SCHEDULE_SPLIT ? pinnedOr(s->split, chunkCount(c, geometry))
-                                                     : scheduleCluster(s));
-  double blocks = (double)ceilDiv(rowSteps(c), s->rows) * shares;
-  double rowBytes = (double)c->width * (double)maxInt(c->plan->loadedBytes, 1);
-  double blockBytes = rowBytes * (double)c->rows / blocks;
-  // One processor moves about 64 KiB in the time that a launch takes anyway.
-  double busy = fmin(blocks / (double)c->plan->target->processors, 1);
-  double cost = (1 - busy) * blockBytes / (1 << 17);
-  // A block that walks a row must have company, or enough threads, to hide its latency.
-  double threads = blocks * (double)(s->threads * s->rows) / (double)c->plan->target->processors;
-  if (!scheduleIsResident(s) && (double)chunkCount(c, geometry) > shares)
-    cost += 0.15 * excess(c->chip->maxThreadsPerProcessor, threads);
-  return cost;
-}
-
-static double kindCost(const Chooser *c, const Schedule *s) {
-  bool reduces = c->plan->part->levelCount > 0;
-  double rereads = 0.5 * (c->loopedPasses - 1);
-  double bytes = (double)c->rows * (double)c->width * (double)maxInt(c->plan->loadedBytes, 1);
-  switch (s->kind) {
-  case SCHEDULE_CLUSTER:
-    return (c->passes > 1 ? 0.04 : 0.2) + 0.01 * log2((double)s->cluster) * c->passes;
-  case SCHEDULE_LOOPED:
-    return (reduces ? 0.03 : 0.1) + rereads + (c->plan->part->walker ? 1 : 0);
-  case SCHEDULE_SPLIT:
-    // Each further kernel costs about the time to move 4 MiB.
-    return reduces ? 0.04 + rereads + c->loopedPasses * fmin((1 << 22) / bytes, 0.7) : 0.005;
-  default:
-    return 0;
+// Of candidates that do not fit, the largest makes the most telling error.
+static void consider(Chooser *c, Schedule s) {
+  complete(c, &s);
+  double cost = geometryProblem(c->plan, &s) ? 1e9 + 1 / (double)(s.threads * scheduleCluster(&s))
+                                             : costOf(&c->work, &s);
+  if (cost < c->bestCost) {
+    c->best = s;
+    c->bestCost = cost;
   }
 }
 
-static double registerCost(const Chooser *c, const Schedule *s, const Geometry *geometry) {
-  int64_t registers = threadRegisters(c, s, geometry);
-  int64_t resident = residentBlocks(c, s, geometry);
-  if (!resident || registers > c->chip->maxRegistersPerThread)
-    return 10 + log2((double)registers);
-  double bytes = (double)(geometry->threadElements * maxInt(c->plan->loadedBytes, 1));
-  double cost = 0.02 * distance(bytes, wantedBytes(c)) + 0.05 * excess((double)registers, 96);
-  // A block that is alone on its processor leaves memory idle at each barrier.
-  if (resident == 1 && !c->plan->part->walker)
-    cost += 0.04 * c->passes;
-  return cost + 0.008 * excess((double)(s->threads * s->rows), 256);
+// Rows a block are worth a search where they decide coalescing or the number of partial results.
+static void tryRowCounts(Chooser *c, Schedule s) {
+  bool searches = !s.rows && c->plan->groups[GROUP_ROWS].axes &&
+                  (c->plan->isTransposed || c->plan->part->walker);
+  s.rows = pinnedOr(s.rows, searches ? 1 : usualRows(c, s.threads));
+  do {
+    consider(c, s);
+    s.rows *= 2;
+  } while (searches && s.rows * s.threads <= c->chip->maxThreadsPerBlock);
 }
 
-static double costOf(const Chooser *c, const Schedule *s) {
-  if (geometryProblem(c->plan, s))
-    return doesNotFit + 1 / (double)(s->threads * scheduleCluster(s));
-  Schedule nominal = *s;
-  nominal.vector = c->fullVector;
-  Geometry geometry = geometryOf(c->plan, &nominal);
-  int64_t localBytes = geometryLocalBytes(c->plan, &nominal);
-  double cost = localBytes > c->plan->target->localBytes ? 100 + log2((double)localBytes) : 0;
-  return cost + shapeCost(c, &nominal, &geometry) + idleCost(c, &nominal, &geometry) +
-         kindCost(c, &nominal) + registerCost(c, &nominal, &geometry);
+// Only a resident row needs its thread count fitted to its width.
+static void tryThreadCounts(Chooser *c, Schedule s) {
+  int64_t most = pinnedOr(s.threads, c->chip->maxThreadsPerBlock / pinnedOr(s.rows, 1));
+  bool fitted = scheduleIsResident(&s) && !c->plan->isTransposed;
+  for (s.threads = pinnedOr(s.threads, 1); s.threads <= most;
+       s.threads += fitted ? minInt(s.threads, c->chip->lanes) : s.threads)
+    tryRowCounts(c, s);
 }
 
 static bool kindIsAllowed(const Chooser *c, ScheduleKind kind) {
@@ -223,23 +132,15 @@ static bool kindIsAllowed(const Chooser *c, ScheduleKind kind) {
          (kind != SCHEDULE_SPLIT || (!c->plan->part->walker && !pins->split));
 }
 
-typedef struct Best {
-  Schedule schedule;
-  double cost;
-} Best;
-
-static void tryThreadCounts(const Chooser *c, ScheduleKind kind, int64_t cluster, Best *best) {
-  int64_t lanes = c->chip->lanes;
-  int64_t most = pinnedOr(c->pins.threads, c->chip->maxThreadsPerBlock / pinnedOr(c->pins.rows, 1));
-  // Only a resident row needs its thread count fitted to its width.
-  bool fitted = (kind == SCHEDULE_RESIDENT || kind == SCHEDULE_CLUSTER) && !c->plan->isTransposed;
-  for (int64_t threads = pinnedOr(c->pins.threads, 1); threads <= most;
-       threads += fitted ? minInt(threads, lanes) : threads) {
-    Schedule schedule = complete(c, kind, threads, cluster);
-    double cost = costOf(c, &schedule);
-    if (cost < best->cost)
-      *best = (Best){schedule, cost};
+static void tryKind(Chooser *c, ScheduleKind kind) {
+  Schedule s = c->pins;
+  s.kind = kind;
+  if (kind != SCHEDULE_CLUSTER || s.cluster) {
+    tryThreadCounts(c, s);
+    return;
   }
+  for (s.cluster = 2; s.cluster <= maxInt(c->chip->maxPortableClusterSize, 2); s.cluster *= 2)
+    tryThreadCounts(c, s);
 }
 
 static const char *explain(const Chooser *c, const Schedule *s) {
@@ -256,7 +157,7 @@ static const char *explain(const Chooser *c, const Schedule *s) {
   Sizes *sizes = &program->sizes;
   const char *rows =
       sizeText(sizes, axisSetSize(program, c->plan->part->domain & ~c->plan->columns));
-  int passes = scheduleIsResident(s) ? c->passes : c->loopedPasses;
+  int passes = scheduleIsResident(s) ? c->work.passes : c->work.loopedPasses;
   return arenaFormat(program->arena, "%s rows of %s%s in %d pass%s: %s", rows,
                      sizeText(sizes, axisSetSize(program, c->plan->columns)),
                      c->plan->isTransposed ? ", with vectors across rows," : "", passes,
@@ -264,28 +165,14 @@ static const char *explain(const Chooser *c, const Schedule *s) {
 }
 
 const char *scheduleChoose(const Plan *plan, Schedule *schedule) {
-  RowProgram *program = plan->program;
-  // A batch-invariant schedule is the one for many rows, whatever divides their number.
-  bool invariant = plan->target->batchInvariant && plan->part->levelCount;
-  Size rows = axisSetSize(program, plan->part->domain & ~plan->columns);
-  Chooser c = {.plan = plan,
+  Chooser c = {.work = workloadOf(plan, schedule->vector),
+               .plan = plan,
                .chip = plan->target->chip,
                .pins = *schedule,
-               .rows = invariant ? MANY : likelyValue(&program->sizes, rows),
-               .width = likelyValue(&program->sizes, axisSetSize(program, plan->columns)),
-               .passes = planPasses(plan, false).count,
-               .loopedPasses = (int)maxInt(planPasses(plan, true).count, 1),
-               .fullVector =
-                   pinnedOr(schedule->vector, invariant && plan->isTransposed ? 8 : plan->vector)};
-  Best best = {.cost = INFINITY};
-  for (ScheduleKind kind = SCHEDULE_RESIDENT; kind <= SCHEDULE_SPLIT; kind++) {
-    bool clustered = kind == SCHEDULE_CLUSTER;
-    int64_t most =
-        clustered ? pinnedOr(c.pins.cluster, maxInt(c.chip->maxPortableClusterSize, 2)) : 1;
-    for (int64_t cluster = clustered ? pinnedOr(c.pins.cluster, 2) : 1;
-         cluster <= most && kindIsAllowed(&c, kind); cluster *= 2)
-      tryThreadCounts(&c, kind, cluster, &best);
-  }
-  *schedule = best.schedule;
+               .bestCost = INFINITY};
+  for (ScheduleKind kind = SCHEDULE_RESIDENT; kind <= SCHEDULE_SPLIT; kind++)
+    if (kindIsAllowed(&c, kind))
+      tryKind(&c, kind);
+  *schedule = c.best;
   return explain(&c, schedule);
 }

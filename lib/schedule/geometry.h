@@ -13,6 +13,10 @@ enum { TILE_ROWS, TILE_REPEATS, TILE_THREADS };
 /// More elements a thread than this would only spill, and take long to compile.
 enum { MAX_THREAD_ELEMENTS = 256 };
 
+/// Up to this many elements a thread, registers are plentiful: weights are loaded at the start, and
+/// the row is not kept packed.
+enum { FEW_ELEMENTS = 16 };
+
 typedef struct Geometry {
   Layout layout;
   TileShape shape;

@@ -264,9 +264,18 @@ bool planOutputIsInPiece(const Plan *plan, const Output *output) {
   return (output->axes & plan->columns) || plan->inPiece[output->value->id];
 }
 
+bool planIsSharedLoad(const Plan *plan, const Node *load) {
+  AxisSet rows = realAxes(plan->program, plan->groups[GROUP_ROWS].axes);
+  if (!rows || load->access.operand->isWritten)
+    return false;
+  // A block that walks over rows holds a shared load throughout, so it must suit all of them.
+  return plan->part->walker ? !(load->varies & rows)
+                            : (load->varies & plan->columns) && (rows & ~load->varies);
+}
+
 static void classifyNodes(Plan *plan) {
   plan->inPiece = nodeNewMarks(plan->program);
-  AxisSet rows = realAxes(plan->program, plan->groups[GROUP_ROWS].axes);
+  const Dimension *along = planVectorDimension(plan);
   for (size_t i = 0; i < plan->part->nodes.count; i++) {
     const Node *node = plan->part->nodes.items[i];
     bool inPiece = node->kind == NODE_REDUCE || (node->varies & plan->columns);
@@ -274,8 +283,9 @@ static void classifyNodes(Plan *plan) {
       inPiece |= plan->inPiece[node->inputs[j]->id];
     plan->inPiece[node->id] = inPiece && !planIsRowReduction(plan, node);
     plan->reductionCount += planIsRowReduction(plan, node);
-    if (node->kind == NODE_LOAD && inPiece)
-      *(!rows || (node->varies & rows) ? &plan->loadedBytes : &plan->sharedBytes) +=
+    // What a whole vector shares takes next to nothing.
+    if (node->kind == NODE_LOAD && inPiece && (plan->vector == 1 || (node->varies & along->axes)))
+      *(planIsSharedLoad(plan, node) ? &plan->sharedBytes : &plan->loadedBytes) +=
           operandElementBytes(node->access.operand);
   }
 }

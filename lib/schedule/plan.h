@@ -66,7 +66,7 @@ typedef struct Plan {
 
   bool *inPiece;       // By node id: it has a value for each piece of a row, not one for the row.
   int64_t loadedBytes; // For each element of the domain.
-  int64_t sharedBytes; // For each column, from operands that all rows share.
+  int64_t sharedBytes; // For each column, from shared loads.
   int reductionCount;  // Along whole rows.
 } Plan;
 
@@ -83,6 +83,8 @@ Plan *planOfPart(RowProgram *program, const Part *part, const Target *target);
 Passes planPasses(const Plan *plan, bool withRunningMax);
 
 bool planIsRowReduction(const Plan *plan, const Node *node);
+/// Whether many rows read the same values, as they do weights, so that a cache has them.
+bool planIsSharedLoad(const Plan *plan, const Node *load);
 bool planOutputIsInPiece(const Plan *plan, const Output *output);
 /// The first pass that has the value of `node`.
 int planReadyAt(const Plan *plan, const Passes *passes, const Node *node);

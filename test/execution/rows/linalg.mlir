@@ -130,6 +130,27 @@ func.func @broadcast_by_extract(%x: tensor<?x1xf32>, %like: tensor<?x?xf32>) -> 
   return %y : tensor<?x?xf32>
 }
 
+// Softmax over each of two groups of a dynamic number of channels.
+func.func @channel_groups(%x: tensor<?x?x?xf32>) -> tensor<?x?x?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %n = tensor.dim %x, %c0 : tensor<?x?x?xf32>
+  %channels = tensor.dim %x, %c1 : tensor<?x?x?xf32>
+  %width = tensor.dim %x, %c2 : tensor<?x?x?xf32>
+  %odd = arith.remsi %channels, %c2 : index
+  %even = arith.cmpi eq, %odd, %c0 : index
+  cf.assert %even, "two groups"
+  %all = arith.muli %channels, %width : index
+  %rest = arith.divui %all, %c2 : index
+  %split = tensor.from_elements %n, %c2, %rest : tensor<3xindex>
+  %groups = tensor.reshape %x(%split) : (tensor<?x?x?xf32>, tensor<3xindex>) -> tensor<?x2x?xf32>
+  %s = norm.softmax %groups : tensor<?x2x?xf32> -> tensor<?x2x?xf32>
+  %whole = tensor.from_elements %n, %channels, %width : tensor<3xindex>
+  %y = tensor.reshape %s(%whole) : (tensor<?x2x?xf32>, tensor<3xindex>) -> tensor<?x?x?xf32>
+  return %y : tensor<?x?x?xf32>
+}
+
 {-#
   dialect_resources: {builtin: {weights: "0x040000000000803F000000400000404000008040"}}
 #-}

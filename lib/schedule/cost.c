@@ -1,0 +1,202 @@
+#include "lib/schedule/cost.h"
+
+#include "lib/base/integer.h"
+
+#include <math.h>
+
+enum { MANY = 1 << 24, KIB = 1 << 10 };
+
+// Times are in microseconds, and rates in bytes loaded in one, with as many stored.
+static const double launchTime = 1.2;
+static const double clusterBarrierTime = 0.5;
+static const double rateForEachProcessor = 11e3; // When all of them run.
+static const double rateOfOneProcessor = 16e3;   // When few do, after a first burst.
+static const double burstBytes = 16 * KIB;
+
+static int64_t likelyValue(Sizes *sizes, Size size) {
+  Range range = sizeRange(sizes, size);
+  if (range.max < (1 << 30))
+    return maxInt(range.max, 1);
+  return range.min > KIB ? minInt(range.min, INT64_C(1) << 40) * 2 : MANY;
+}
+
+Workload workloadOf(const Plan *plan, int64_t vector) {
+  RowProgram *program = plan->program;
+  // A batch-invariant schedule is the one for many rows, whatever divides their number.
+  bool invariant = plan->target->batchInvariant && plan->part->levelCount;
+  Size rowCount = axisSetSize(program, plan->part->domain & ~plan->columns);
+  int64_t rows = invariant ? MANY : likelyValue(&program->sizes, rowCount);
+  if (!vector)
+    vector = invariant && plan->isTransposed ? 8 : plan->vector;
+  Workload work = {.plan = plan,
+                   .rowSteps = plan->isTransposed ? ceilDiv(rows, vector) : rows,
+                   .width = likelyValue(&program->sizes, axisSetSize(program, plan->columns)),
+                   .vector = vector,
+                   .elementBytes = maxInt(plan->loadedBytes, 1),
+                   .passes = planPasses(plan, false).count,
+                   .loopedPasses = (int)maxInt(planPasses(plan, true).count, 1)};
+  work.bytes = (double)rows * (double)work.width * (double)work.elementBytes;
+  return work;
+}
+
+// The data that a thread holds, and the indices, addresses and temporaries around it.
+static int64_t estimateRegisters(const Workload *work, const Schedule *s, int64_t elements) {
+  const Plan *plan = work->plan;
+  int64_t sums = (int64_t)plan->part->accumulators.count;
+  int64_t bytes = work->elementBytes * maxInt(s->stages, 1);
+  if (!scheduleIsResident(s))
+    return ceilDiv(elements * bytes, 4) + 24 + 8 * sums;
+  if (sums)
+    return ceilDiv(elements * (bytes + plan->sharedBytes + 4 * sums), 4) + 12 + 12 * sums;
+  if (elements <= FEW_ELEMENTS)
+    return ceilDiv(elements * (maxInt(bytes, 4) + plan->sharedBytes), 4) + 16;
+  // A long row lends the weights the registers that it has finished with. Across rows, each
+  // element of a vector has statistics of its own.
+  int64_t weights = plan->sharedBytes > 2 && elements < 64 ? 8 : 0;
+  return ceilDiv(elements * bytes, 4) + 28 + weights +
+         (plan->isTransposed ? s->vector * plan->reductionCount : 0);
+}
+
+Footprint footprintOf(const Workload *work, const Schedule *schedule) {
+  const Plan *plan = work->plan;
+  Schedule s = *schedule;
+  s.vector = work->vector;
+  Footprint f = {.geometry = geometryOf(plan, &s)};
+  int64_t elements = minInt(f.geometry.threadElements, MANY);
+  f.chunks = ceilDiv(likelyValue(&plan->program->sizes, f.geometry.counts[GROUP_COLUMNS]),
+                     f.geometry.chunk);
+  f.registers = estimateRegisters(work, &s, elements);
+  f.resident =
+      chipResidentBlocks(plan->target->chip, (int)(s.threads * s.rows), (int)f.registers, 0);
+  int64_t columns =
+      elements / (plan->isTransposed ? s.vector : 1) * s.threads * scheduleCluster(&s);
+  f.filled = fmin((double)work->width / ((double)columns * (double)f.chunks), 1);
+  f.blockBytes =
+      (double)(elements * s.threads * minInt(s.rows, work->rowSteps) * work->elementBytes) *
+      f.filled;
+  return f;
+}
+
+// How many times `value` must be halved to come down to `limit`.
+static double excess(double value, double limit) {
+  return value > limit ? log2(value / limit) : 0;
+}
+
+typedef struct Candidate {
+  const Workload *work;
+  const Plan *plan;
+  const Schedule *s;
+  Footprint f;
+  double processors;
+  double blocks;    // In the grid.
+  double floorTime; // The copy's.
+} Candidate;
+
+// Idle threads, and neighbouring threads that cover less than a few cache lines together.
+static double shapeCost(const Candidate *c) {
+  const Schedule *s = c->s;
+  bool across = c->plan->isTransposed;
+  int64_t available = across ? c->work->rowSteps : ceilDiv(c->work->width, c->work->vector);
+  int64_t wanted = across ? 8 : 32;
+  if (!across && !scheduleIsResident(s))
+    wanted = 256;
+  int64_t threads = s->threads * s->rows;
+  return 0.04 * fmin(1 / c->f.filled - 1, 100) +
+         0.02 * excess((double)minInt(available, wanted), (double)(across ? s->rows : s->threads)) *
+             (across ? 3 : 1) +
+         0.05 * excess((double)roundUp(threads, c->plan->target->chip->lanes), (double)threads) +
+         0.004 * excess((double)threads, 256) + 0.002 * log2((double)c->f.geometry.threadElements);
+}
+
+// While a block waits at a barrier or stores, its loads are not in flight, so the fewer blocks a
+// processor holds, the more bytes each must have.
+static double flightCost(const Candidate *c) {
+  const Schedule *s = c->s;
+  double resident = (double)(s->occupancy ? s->occupancy : c->f.resident);
+  double waits = scheduleIsResident(s) ? fmax(c->work->passes - 1, 0.25) : 1;
+  double needed =
+      s->cluster > 1 ? 112 * KIB : fmin(24 * KIB + 60 * KIB * waits / resident, 96 * KIB);
+  if (!scheduleIsResident(s) && c->plan->part->levelCount)
+    needed = 56 * KIB;
+  if (c->plan->part->walker)
+    needed = s->cluster > 1 ? 48 * KIB : 24 * KIB;
+  double perProcessor = fmax(c->blocks / c->processors, 1);
+  double inFlight = fmin(resident, perProcessor) * c->f.blockBytes;
+  double cost = 0.15 * excess(fmin(needed, c->work->bytes / c->processors), inFlight);
+  if (c->plan->part->walker)
+    return cost + 0.05 * excess(256, resident * (double)(s->threads * s->rows));
+  // The last wave of blocks runs on a chip that is emptying.
+  if (perProcessor > resident)
+    cost += 0.05 * resident / perProcessor;
+  return cost + 0.01 * waits * (s->cluster > 1 ? 3 : 1) / (resident * resident);
+}
+
+// What adds a fixed time counts only where the whole is short.
+static double latencyCost(const Candidate *c) {
+  const Schedule *s = c->s;
+  double busiest =
+      (c->work->bytes / fmin(c->blocks, c->processors) - burstBytes) / rateOfOneProcessor;
+  double time = fmax(busiest - (c->floorTime - launchTime), 0);
+  time += 0.012 * fmax((double)c->f.geometry.threadElements - FEW_ELEMENTS, 0) +
+          0.05 * excess((double)(s->threads * s->rows), 256);
+  if (s->cluster > 1)
+    time += clusterBarrierTime * fmax(c->work->passes - 1, 1);
+  if (s->kind == SCHEDULE_SPLIT && c->plan->part->levelCount)
+    time += launchTime * fmax(c->work->loopedPasses - 1, 1);
+  return time / c->floorTime;
+}
+
+// Memory that is moved besides the operands, and partial results that cross warps.
+static double trafficCost(const Candidate *c) {
+  const Schedule *s = c->s;
+  const Part *part = c->plan->part;
+  double cost = s->cluster > 1 ? (part->walker ? 0.2 : 0.03) : 0;
+  if (!scheduleIsResident(s))
+    cost +=
+        0.5 * (c->work->loopedPasses - 1) + (part->levelCount ? 0.02 : 0) + (part->walker ? 1 : 0);
+  if (s->kind == SCHEDULE_LOOPED && !part->levelCount)
+    cost += 0.1;
+  if (part->walker) {
+    double rowsOfPartials =
+        c->blocks / (double)scheduleCluster(s) * (double)part->accumulators.count;
+    cost += rowsOfPartials * (double)c->work->width * 8 / c->work->bytes;
+  }
+  if (c->plan->isTransposed && scheduleIsResident(s)) {
+    double warps =
+        fmin((double)(s->threads * s->rows) / c->plan->target->chip->lanes, (double)s->threads);
+    double each = warps * (double)scheduleCluster(s) * c->plan->reductionCount / (double)s->unroll;
+    cost += 0.1 * fmax(each - 1.3, 0) * fmin(c->work->bytes / (8 << 20), 1);
+  }
+  return cost;
+}
+
+static double countBlocks(const Workload *work, const Schedule *s, const Footprint *f) {
+  int64_t shares = scheduleCluster(s);
+  if (s->kind == SCHEDULE_SPLIT)
+    shares = s->split ? s->split : f->chunks;
+  double blocks = (double)ceilDiv(work->rowSteps, s->rows) * (double)shares;
+  return s->blocks ? fmin(blocks, (double)s->blocks) : blocks;
+}
+
+double costOf(const Workload *work, const Schedule *schedule) {
+  const Plan *plan = work->plan;
+  Schedule s = *schedule;
+  s.vector = work->vector;
+  Candidate c = {.work = work,
+                 .plan = plan,
+                 .s = &s,
+                 .f = footprintOf(work, &s),
+                 .processors = (double)plan->target->processors};
+  int64_t localBytes = geometryLocalBytes(plan, &s);
+  if (localBytes > plan->target->localBytes)
+    return 1e7 + log2((double)localBytes);
+  if (!c.f.resident)
+    return 1e5 + log2((double)c.f.registers);
+  c.blocks = countBlocks(work, &s, &c.f);
+  c.floorTime = launchTime + work->bytes / (rateForEachProcessor * c.processors);
+  // Code grows with the registers, and so does the time to compile it.
+  double size = 0.03 * excess((double)c.f.geometry.threadElements, plan->part->walker ? 16 : 96);
+  if (plan->part->walker)
+    size += 0.2 * excess((double)c.f.geometry.threadElements, 32);
+  return shapeCost(&c) + flightCost(&c) + latencyCost(&c) + trafficCost(&c) + size;
+}
