@@ -41,7 +41,7 @@ void enterKeptRow(Emitter *e, MlirValue index) {
   e->rows.coordinates[GROUP_KEPT] = splitIndex(e, GROUP_KEPT, index, 1);
 }
 
-// The elements from each row's start to where the anchor is aligned, but no more than the row has.
+// The elements from each row's start to where the anchor is aligned.
 static MlirValue emitHead(Emitter *e) {
   const Access *anchor = e->geometry.anchor;
   int64_t vector = e->schedule->vector;
@@ -52,11 +52,7 @@ static MlirValue emitHead(Emitter *e) {
     start = tileAdd(e, start, emitSize(e, sizeApplyInt(e->sizes, EXPR_MOD, elements, vector)));
   }
   MlirValue negated = tileBinaryInt(e, "arith.muli", start, -1);
-  MlirValue head = tileBinaryInt(e, "arith.andi", negated, vector - 1);
-  Size width = e->plan->groups[GROUP_COLUMNS].size;
-  if (sizeRange(e->sizes, width).min >= vector)
-    return head;
-  return tileBinary(e, "arith.minui", head, emitSize(e, width));
+  return tileBinaryInt(e, "arith.andi", negated, vector - 1);
 }
 
 void enterRows(Emitter *e, MlirValue step, bool mayOverrun) {
@@ -90,13 +86,8 @@ MlirValue chunkIota(Emitter *e, int64_t repeats, MlirType element) {
   return tileAdd(e, index, scaled(e, tileIota(e, TILE_REPEATS, repeats, element), threads));
 }
 
-// The steps of GROUP_COLUMNS that lie in each row's body.
 static MlirValue emitBodyCount(Emitter *e) {
-  if (!e->head.ptr)
-    return emitSize(e, e->geometry.counts[GROUP_COLUMNS]);
-  MlirValue width = emitSize(e, e->plan->groups[GROUP_COLUMNS].size);
-  return tileBinaryInt(e, "arith.divui", tileBinary(e, "arith.subi", width, e->head),
-                       e->schedule->vector);
+  return emitSize(e, e->geometry.counts[GROUP_COLUMNS]);
 }
 
 // Compares in 32 bits, with what is left of the row from `first` on.
@@ -143,7 +134,7 @@ static Piece pieceOfBody(Emitter *e, MlirValue first, int64_t repeats, bool isFu
 
 Piece pieceOfChunk(Emitter *e, MlirValue number) {
   Range count = sizeRange(e->sizes, e->geometry.counts[GROUP_COLUMNS]);
-  bool isFull = !e->head.ptr && count.min > 0 && count.divisor % e->geometry.chunk == 0;
+  bool isFull = count.min > 0 && count.divisor % e->geometry.chunk == 0;
   return pieceOfBody(e, scaled(e, number, e->geometry.chunk), e->schedule->unroll, isFull);
 }
 
@@ -170,7 +161,7 @@ Pieces piecesOfRow(Emitter *e) {
   int64_t threads = e->geometry.shape.extents[TILE_THREADS];
   int64_t unroll = e->schedule->unroll;
   int64_t least = sizeRange(e->sizes, e->geometry.counts[GROUP_COLUMNS]).min;
-  int64_t filled = minInt(maxInt(least - (e->head.ptr ? 1 : 0), 0) / threads, unroll);
+  int64_t filled = minInt(least / threads, unroll);
   bool isShort =
       e->plan->sharedBytes && !e->plan->part->walker && e->plan->groupCount == GROUP_COLUMNS + 1;
   Pieces pieces = {0};

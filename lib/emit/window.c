@@ -5,11 +5,10 @@
 
 enum { HALVES = 8, WORDS = HALVES / 2 };
 
-// Unmasked pieces end a whole vector before the row does, so the second load stays inside it.
+// A body is one vector shorter than the row has room for, so the second load stays inside the row.
 bool windowApplies(Emitter *e, const Piece *piece, const Access *access) {
   const Access *anchor = e->geometry.anchor;
-  return anchor && piece->vector == HALVES && !piece->masks[GROUP_COLUMNS].ptr &&
-         operandElementBytes(access->operand) == 2 &&
+  return anchor && piece->vector == HALVES && operandElementBytes(access->operand) == 2 &&
          sizeIs(e->sizes,
                 accessStride(e->plan->program, access, planVectorDimension(e->plan)->innermost),
                 1) &&
@@ -65,6 +64,8 @@ MlirValue emitWindowLoad(Emitter *e, const Piece *piece, const Access *access,
   column = tileAdd(e, column, tileIota(e, e->geometry.vectorDimension, WORDS, b->i64));
   global.base = buildPointerCast(b, global.base, b->i32);
   global.offsets = tileAdd(e, row, column);
+  TileShape words = tileShapeOf(mlirValueGetType(global.offsets));
+  global.mask = tileStretch(e, piece->masks[GROUP_COLUMNS], &words);
   global.contiguity = WORDS;
   global.alignment = VECTOR_BYTES;
   const MlirValue *low = registersOf(e, buildLoad(b, &global));

@@ -52,8 +52,9 @@ static int64_t estimateRegisters(const Workload *work, const Schedule *s, int64_
     return ceilDiv(elements * (maxInt(bytes, 4) + plan->sharedBytes), 4) + 16;
   // A long row lends the weights the registers that it has finished with. Across rows, each
   // element of a vector has statistics of its own.
-  int64_t weights = plan->sharedBytes > 2 && elements < 64 ? 8 : 0;
-  return ceilDiv(elements * bytes, 4) + 28 + weights +
+  int64_t weights =
+      (plan->sharedBytes > 2 && elements < 64 ? 8 : 0) + plan->vectorLoads * s->unroll;
+  return ceilDiv(elements * bytes, 4) + (plan->hasLongOps ? 44 : 28) + weights +
          (plan->isTransposed ? s->vector * plan->reductionCount : 0);
 }
 

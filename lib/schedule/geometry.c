@@ -27,11 +27,15 @@ static int64_t placeInnerGroups(const Plan *plan, int64_t threads, Geometry *geo
 static void placeEdges(const Plan *plan, int64_t vector, Geometry *geometry) {
   if (!plan->mayHaveEdges || vector == 1)
     return;
-  Range width = sizeRange(&plan->program->sizes, plan->groups[GROUP_COLUMNS].size);
+  Sizes *sizes = &plan->program->sizes;
+  Range width = sizeRange(sizes, plan->groups[GROUP_COLUMNS].size);
   const Access *anchor = plan->anchor;
   if (anchor && planAlignment(plan, anchor, vector) < planFullAlignment(anchor, vector)) {
     geometry->anchor = anchor;
-    geometry->edgeCount = 2 * (vector - 1);
+    // One vector fewer fits after any head, so all rows' bodies have the same length.
+    Size *count = &geometry->counts[GROUP_COLUMNS];
+    *count = sizeApplyInt(sizes, EXPR_SUB, sizeApplyInt(sizes, EXPR_MAX, *count, 1), 1);
+    geometry->edgeCount = 2 * vector - 1;
   } else if (width.divisor % vector) {
     geometry->edgeCount = width.min == width.max ? width.max % vector : vector - 1;
   }

@@ -273,6 +273,22 @@ bool planIsSharedLoad(const Plan *plan, const Node *load) {
                             : (load->varies & plan->columns) && (rows & ~load->varies);
 }
 
+static bool isOp(const Node *node, const char *name) {
+  return node->kind == NODE_OP && !strcmp(node->opName, name);
+}
+
+// Divisions and most of math take many instructions, and registers for each one in progress.
+static bool isLongOp(const Node *node) {
+  static const char *const shortOps[] = {"math.absf", "math.exp", "math.fma"};
+  if (node->kind != NODE_OP)
+    return false;
+  for (size_t i = 0; i < COUNT_OF(shortOps); i++)
+    if (isOp(node, shortOps[i]))
+      return false;
+  bool dividesEach = isOp(node, "arith.divf") && node->inputs[1]->varies == node->varies;
+  return dividesEach || !strncmp(node->opName, "math.", strlen("math."));
+}
+
 static void classifyNodes(Plan *plan) {
   plan->inPiece = nodeNewMarks(plan->program);
   const Dimension *along = planVectorDimension(plan);
@@ -283,8 +299,13 @@ static void classifyNodes(Plan *plan) {
       inPiece |= plan->inPiece[node->inputs[j]->id];
     plan->inPiece[node->id] = inPiece && !planIsRowReduction(plan, node);
     plan->reductionCount += planIsRowReduction(plan, node);
-    // What a whole vector shares takes next to nothing.
-    if (node->kind == NODE_LOAD && inPiece && (plan->vector == 1 || (node->varies & along->axes)))
+
+    plan->hasLongOps |= inPiece && isLongOp(node);
+    if (node->kind != NODE_LOAD || !inPiece)
+      continue;
+    if (plan->vector > 1 && !(node->varies & along->axes))
+      plan->vectorLoads++;
+    else
       *(planIsSharedLoad(plan, node) ? &plan->sharedBytes : &plan->loadedBytes) +=
           operandElementBytes(node->access.operand);
   }
@@ -314,10 +335,6 @@ Plan *planOfPart(RowProgram *program, const Part *part, const Target *target) {
   chooseVector(plan, views);
   classifyNodes(plan);
   return plan;
-}
-
-static bool isOp(const Node *node, const char *name) {
-  return node->kind == NODE_OP && !strcmp(node->opName, name);
 }
 
 // The maximum of sum(exp(x - max(x))), or NULL for any other node.

@@ -67,7 +67,9 @@ typedef struct Plan {
   bool *inPiece;       // By node id: it has a value for each piece of a row, not one for the row.
   int64_t loadedBytes; // For each element of the domain.
   int64_t sharedBytes; // For each column, from shared loads.
-  int reductionCount;  // Along whole rows.
+  int vectorLoads;     // Loads of one element for a whole vector.
+  bool hasLongOps;
+  int reductionCount; // Along whole rows.
 } Plan;
 
 /// When each node can be computed. A pass over a row ends with its reductions.
