@@ -155,6 +155,9 @@ static double trafficCost(const Candidate *c) {
   if (!scheduleIsResident(s))
     cost +=
         0.5 * (c->work->loopedPasses - 1) + (part->levelCount ? 0.02 : 0) + (part->walker ? 1 : 0);
+  // Where it gains next to nothing, a split is not worth its workspace.
+  if (s->kind == SCHEDULE_SPLIT && part->levelCount)
+    cost += 0.015;
   if (s->kind == SCHEDULE_LOOPED && !part->levelCount)
     cost += 0.1;
   if (part->walker) {

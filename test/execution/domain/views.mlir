@@ -76,3 +76,12 @@ func.func @identity(%x: tensor<?xf32>, %scale: f32) -> (tensor<?xf32>, f32) {
   %twice = arith.addf %scale, %scale : f32
   return %x, %twice : tensor<?xf32>, f32
 }
+
+// The argument is overwritten in the first pass, and the third still needs what was computed from it.
+func.func @overwritten_early(%x: tensor<?x?xf16> {norm.overwritten_by = 0})
+    -> (tensor<?x?xf16>, tensor<?x?xf16>) {
+  %negated = arith.negf %x : tensor<?x?xf16>
+  %twice = arith.addf %x, %x : tensor<?x?xf16>
+  %p = norm.softmax %twice : tensor<?x?xf16> -> tensor<?x?xf16>
+  return %negated, %p : tensor<?x?xf16>, tensor<?x?xf16>
+}

@@ -1,0 +1,136 @@
+// RUN: norm-opt %s --split-input-file --norm-infer-signature --verify-diagnostics
+
+func.func @other_op(%x: tensor<4xf32>, %v: f32, %i: index) -> tensor<4xf32> {
+  // expected-error @+1 {{not a row program: 'tensor.insert' is not an elementwise op, a reduction, a broadcast or a view}}
+  %y = tensor.insert %v into %x[%i] : tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+// expected-error @+1 {{not a row program: the function has more than one block}}
+func.func @branches(%x: tensor<4xf32>) -> tensor<4xf32> {
+  cf.br ^next
+^next:
+  return %x : tensor<4xf32>
+}
+
+// -----
+
+// expected-error @+1 {{two dimensions of this tensor are used as the same one}}
+func.func @own_transpose(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  %t = norm.transpose %x permutation [1, 0] : tensor<4x4xf32> -> tensor<4x4xf32>
+  %y = arith.addf %x, %t : tensor<4x4xf32>
+  return %y : tensor<4x4xf32>
+}
+
+// -----
+
+func.func @two_groupings(%x: tensor<4x6xf32>) -> tensor<6x4xf32> {
+  %flat = tensor.collapse_shape %x [[0, 1]] : tensor<4x6xf32> into tensor<24xf32>
+  // expected-error @+1 {{one dimension is reshaped into groups of 6 and into groups of 4}}
+  %y = tensor.expand_shape %flat [[0, 1]] output_shape [6, 4] : tensor<24xf32> into tensor<6x4xf32>
+  return %y : tensor<6x4xf32>
+}
+
+// -----
+
+func.func @slice_through_groups(%x: tensor<4x6xf32>) -> tensor<7xf32> {
+  %flat = tensor.collapse_shape %x [[0, 1]] : tensor<4x6xf32> into tensor<24xf32>
+  // expected-error @+1 {{this slice cuts through the groups that dimension 0 was collapsed from}}
+  %y = tensor.extract_slice %flat[2] [7] [1] : tensor<24xf32> to tensor<7xf32>
+  return %y : tensor<7xf32>
+}
+
+// -----
+
+func.func @computes_on_a_concat(%x: tensor<4xf32>) -> tensor<8xf32> {
+  %both = tensor.concat dim(0) %x, %x : (tensor<4xf32>, tensor<4xf32>) -> tensor<8xf32>
+  // expected-error @+1 {{'arith.negf' reads a tensor that insert_slice or concat put together}}
+  %y = arith.negf %both : tensor<8xf32>
+  return %y : tensor<8xf32>
+}
+
+// -----
+
+func.func @size_from_data(%x: tensor<9xf32>, %where: tensor<index>) -> tensor<2xf32> {
+  %start = tensor.extract %where[] : tensor<index>
+  // expected-error @+1 {{operand 1 of 'tensor.extract_slice' must follow from sizes and integer arguments alone}}
+  %y = tensor.extract_slice %x[%start] [2] [1] : tensor<9xf32> to tensor<2xf32>
+  return %y : tensor<2xf32>
+}
+
+// -----
+
+func.func @sizes_clash(%a: tensor<4xf32>, %b: tensor<5xf32>) -> tensor<?xf32> {
+  %p = tensor.cast %a : tensor<4xf32> to tensor<?xf32>
+  %q = tensor.cast %b : tensor<5xf32> to tensor<?xf32>
+  // expected-error @+1 {{a size of 4 meets a size of 5 here}}
+  %y = arith.addf %p, %q : tensor<?xf32>
+  return %y : tensor<?xf32>
+}
+
+// -----
+
+// expected-error @+1 {{'arg0' has the element type f80, which is not supported}}
+func.func @element_type(%x: tensor<4xf80>) -> tensor<4xf80> {
+  return %x : tensor<4xf80>
+}
+
+// -----
+
+// expected-error @+1 {{'arg0' has the type tensor<*xf32>; row programs take ranked tensors}}
+func.func @unranked(%x: tensor<*xf32>) -> tensor<*xf32> {
+  return %x : tensor<*xf32>
+}
+
+// -----
+
+// expected-error @+1 {{'arg0' has rank 9; the most is 8}}
+func.func @rank(%x: tensor<1x1x1x1x1x1x1x1x1xf32>) -> tensor<1x1x1x1x1x1x1x1x1xf32> {
+  return %x : tensor<1x1x1x1x1x1x1x1x1xf32>
+}
+
+// -----
+
+// expected-error @+1 {{'a, b' cannot name an argument or result}}
+func.func @bad_name(%x: tensor<4xf32> {norm.name = "a, b"}) -> tensor<4xf32> {
+  return %x : tensor<4xf32>
+}
+
+// -----
+
+func.func @same_name(%x: tensor<4xf32> {norm.name = "x"}) -> (tensor<4xf32> {norm.name = "x"}) {
+  // expected-error @+1 {{two arguments or results are named 'x'}}
+  return %x : tensor<4xf32>
+}
+
+// -----
+
+// expected-error @+1 {{'result0' cannot overwrite 'arg0': they differ in rank or element type}}
+func.func @in_place_type(%x: tensor<4xf32> {norm.overwritten_by = 0}) -> tensor<4xf16> {
+  %y = arith.truncf %x : tensor<4xf32> to tensor<4xf16>
+  return %y : tensor<4xf16>
+}
+
+// -----
+
+func.func @in_place_transpose(%x: tensor<4x4xf32> {norm.overwritten_by = 0}) -> tensor<4x4xf32> {
+  %t = norm.transpose %x permutation [1, 0] : tensor<4x4xf32> -> tensor<4x4xf32>
+  // expected-error @+1 {{an element would be overwritten while other elements of the results still need it}}
+  return %t : tensor<4x4xf32>
+}
+
+// -----
+
+// expected-error @+1 {{in the fact 'stride(y, 0) == 1': 'y' is not a tensor of this function}}
+func.func @fact_name(%x: tensor<4xf32>) -> tensor<4xf32> attributes {norm.facts = ["stride(y, 0) == 1"]} {
+  return %x : tensor<4xf32>
+}
+
+// -----
+
+// expected-error @+1 {{the fact 'size(arg0, 0) > 9' contradicts the types or the other facts}}
+func.func @false_fact(%x: tensor<4xf32>) -> tensor<4xf32> attributes {norm.facts = ["size(arg0, 0) > 9"]} {
+  return %x : tensor<4xf32>
+}
