@@ -62,8 +62,8 @@ void KernelOp::print(OpAsmPrinter &printer) {
   llvm::interleaveComma(getBody().getArguments(), printer,
                         [&](BlockArgument argument) { printer.printRegionArgument(argument); });
   printer << ") threads " << getThreads();
-  if (getCluster())
-    printer << " cluster " << *getCluster();
+  if (auto cluster = getCluster())
+    printer << " cluster " << *cluster;
   printer.printOptionalAttrDictWithKeyword((*this)->getAttrs(), {"sym_name", "threads", "cluster"});
   printer << ' ';
   printer.printRegion(getBody(), /*printEntryBlockArgs=*/false);

@@ -97,7 +97,8 @@ static void testFoundRegisters(Random *random, const Distribution *whole) {
 static Window pickWindow(Random *random, const Distribution *tile) {
   int rank = tile->shape.rank;
   int64_t dims[LAYOUT_MAX_RANK] = {0};
-  Window window = {.layout = {.kind = (LocalKind)pick(random, 3), .rank = rank}, .shape.rank = rank};
+  Window window = {.layout = {.kind = (LocalKind)pick(random, 3), .rank = rank},
+                   .shape.rank = rank};
   window.elementBytes = (int)PICK_OF(random, 1, 2, 4, 8);
   window.layout.interval = PICK_OF(random, 3, 8, 16);
   window.layout.pad = PICK_OF(random, 0, 1, 2, 8);

@@ -27,7 +27,8 @@ static void pickSteps(Random *random, Program *p, int first, int end) {
   for (int i = first; i < end; i = p->steps[i].end) {
     Step *step = &p->steps[i];
     step->number = i;
-    step->kind = (Kind)PICK_OF(random, STORE, STORE, COPY, LOAD, LOAD, LOAD, CONVERT, LOOP, LOOP, BRANCH);
+    step->kind =
+        (Kind)PICK_OF(random, STORE, STORE, COPY, LOAD, LOAD, LOAD, CONVERT, LOOP, LOOP, BRANCH);
     step->layout = (int)pick(random, LAYOUTS);
     step->buffer = (int)pick(random, BUFFERS);
     step->shift = (int)pick(random, MOST_SLOTS);
@@ -131,11 +132,13 @@ static void writeProgram(Random *random, Program *p) {
   }
   textAppend(text, "!buffer = !norm.local<%dx%dxf32>\n", SIDE, SIDE);
   for (int b = 0; b < BUFFERS; b++)
-    textAppend(text, "!buffers%d = !norm.local<%dx%dxf32, buffers = %d>\n", b, SIDE, SIDE, p->slots[b]);
+    textAppend(text, "!buffers%d = !norm.local<%dx%dxf32, buffers = %d>\n", b, SIDE, SIDE,
+               p->slots[b]);
   writeEntry(text, (int64_t)STEPS * ELEMENTS, threads, 1);
   for (int i = 0; i < STEPS; i++)
     textAppend(text, "%%c%d = arith.constant %d : i32\n", i, i);
-  textAppend(text, "%%k%d = arith.constant 0 : i32\n%%size = arith.constant %d : i32\n", STEPS, ELEMENTS);
+  textAppend(text, "%%k%d = arith.constant 0 : i32\n%%size = arith.constant %d : i32\n", STEPS,
+             ELEMENTS);
   for (int l = 0; l < LAYOUTS; l++)
     writeOffsets(text, names[l], &shape, 0);
   textAppend(text, "%%first = norm.load %%x[%%l0_at] : !l0_i32 -> !l0_f32\n");
@@ -156,11 +159,13 @@ static void testSeed(Random random, Devices devices) {
   writeProgram(&random, &p);
   memset(p.outputs, -1, sizeof p.outputs);
   model(&p, 0, STEPS, 0);
-  NormFunction *function = compileKernel(devices.names[pick(&random, (int64_t)devices.count)], &p.text);
+  NormFunction *function =
+      compileKernel(devices.names[pick(&random, (int64_t)devices.count)], &p.text);
   runKernel(function, &p.text, input, COUNT_OF(input), output, COUNT_OF(output));
   for (int i = 0; i < STEPS * ELEMENTS; i++) {
     int source = p.outputs[i / ELEMENTS];
-    require(source < 0 || output[i] == input[source * ELEMENTS + i % ELEMENTS], "wrong element", &p.text);
+    require(source < 0 || output[i] == input[source * ELEMENTS + i % ELEMENTS], "wrong element",
+            &p.text);
   }
   normFunctionDestroy(function);
   textDestroy(&p.text);

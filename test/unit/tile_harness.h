@@ -19,7 +19,7 @@ static inline int64_t pick(Random *random, int64_t count) {
   return rand_r(random) / 16 % count;
 }
 
-#define PICK_OF(random, ...)                                                                         \
+#define PICK_OF(random, ...)                                                                       \
   ((const int64_t[]){__VA_ARGS__})[pick(random, COUNT_OF(((const int64_t[]){__VA_ARGS__})))]
 
 static inline int64_t pickDivisor(Random *random, int64_t n) {

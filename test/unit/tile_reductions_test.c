@@ -25,7 +25,8 @@ static Layout pickEdgeLayout(Random *random, Layout layout, unsigned axes) {
 
 static Case pickCase(Random *random) {
   int rank = (int)PICK_OF(random, 1, 2, 2, 3);
-  int64_t threads = PICK_OF(random, 1, 7, 24, 32, 48, 60, 64, 96, 128, 129, 180, 224, 256, 800, 1024);
+  int64_t threads =
+      PICK_OF(random, 1, 7, 24, 32, 48, 60, 64, 96, 128, 129, 180, 224, 256, 800, 1024);
   Layout layout = pickLayout(random, rank, threads, PICK_OF(random, 1, 1, 1, 1, 2, 3, 4));
   Case c = {.axes = 1 + (unsigned)pick(random, (1 << rank) - 1)};
   Layout edgeLayout = pickEdgeLayout(random, layout, c.axes);
@@ -81,8 +82,8 @@ static Text writeProgram(const Case *c) {
   writeEntry(&text, TRIPS * c->outputCount, c->body.threadCount, c->body.blockCount);
   writeOffsets(&text, "body", &c->body.shape, 0);
   writeOffsets(&text, "edge", &c->edge.shape, tileShapeCount(&c->body.shape));
-  const int64_t constants[] = {0, 1, TRIPS, c->inputCount, c->outputCount,
-                               c->body.threadCount, 2 * c->result.registerCount};
+  const int64_t constants[] = {
+      0, 1, TRIPS, c->inputCount, c->outputCount, c->body.threadCount, 2 * c->result.registerCount};
   const char *const names[] = {"zero", "one", "trips", "inputs", "outputs", "threads", "each"};
   for (size_t i = 0; i < COUNT_OF(names); i++)
     textAppend(&text, "%%%s = arith.constant %" PRId64 " : i32\n", names[i], constants[i]);
