@@ -43,6 +43,7 @@ file(GLOB sources CONFIGURE_DEPENDS lib/reference/*.c lib/sim/*.c)
 set_source_files_properties(${sources} PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-ffp-contract=off")
 
+include(cmake/Generated.cmake)
 include(cmake/Libraries.cmake)
 add_subdirectory(tools)
 if(NORM_BUILD_TESTS)

@@ -3,7 +3,7 @@
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/norm)
 
-install(TARGETS norm-opt norm-run)
+install(TARGETS norm-opt norm-run norm-cache norm-collect)
 install(TARGETS ${norm_public_libraries} EXPORT norm-targets)
 foreach(folder IN LISTS norm_public_includes)
   install(DIRECTORY ${folder}/ TYPE INCLUDE)

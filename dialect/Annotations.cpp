@@ -46,6 +46,7 @@ constexpr Annotation annotations[] = {
     {"norm.target", "builtin.module", string},
     {"norm.max_local_memory", "builtin.module", count},
     {"norm.processors", "builtin.module", positive},
+    {"norm.model", "builtin.module", string},
     {"norm.batch_invariant", "builtin.module", unit},
     {"norm.dependent_launch", "builtin.module", unit},
     {"norm.checked", "builtin.module", unit},

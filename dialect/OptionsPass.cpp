@@ -20,6 +20,7 @@ struct OptionsPass : PassWrapper<OptionsPass, OperationPass<ModuleOp>> {
   void runOnOperation() final {
     NormCompileOptions options = {};
     options.target = target.empty() ? nullptr : target.c_str();
+    options.model = model.empty() ? nullptr : model.c_str();
     options.schedule = schedule.c_str();
     options.maxLocalMemory = maxLocalMemory;
     options.processors = processors;
@@ -32,6 +33,7 @@ struct OptionsPass : PassWrapper<OptionsPass, OperationPass<ModuleOp>> {
 
   ShimRecordOptions record;
   Option<std::string> target{*this, "target", desc("The chip to compile for")};
+  Option<std::string> model{*this, "model", llvm::cl::desc("A model's file, or none")};
   Option<std::string> schedule{*this, "schedule", desc("Schedule fields to pin")};
   Option<int64_t> maxLocalMemory{*this, "max-local-memory", desc("The bytes that a block may use")};
   Option<int64_t> processors{*this, "processors", desc("The device's multiprocessor count")};
@@ -44,6 +46,7 @@ struct OptionsPass : PassWrapper<OptionsPass, OperationPass<ModuleOp>> {
 MlirPass shimCreateOptionsPass(ShimRecordOptions record, const NormCompileOptions *options) {
   auto *pass = new OptionsPass(record);
   pass->target = options->target ? options->target : "";
+  pass->model = options->model ? options->model : "";
   pass->schedule = options->schedule ? options->schedule : "";
   pass->maxLocalMemory = options->maxLocalMemory;
   pass->processors = options->processors;

@@ -28,6 +28,8 @@ config.environment["PATH"] = path
 # No test here depends on a GPU: with these empty, the drivers see none.
 config.environment["CUDA_VISIBLE_DEVICES"] = ""
 config.environment["HIP_VISIBLE_DEVICES"] = ""
+# Nor on what an earlier one has left; the tests of the cache name a directory of their own.
+config.environment["NORM_CACHE_DIR"] = "off"
 
 config.substitutions += [
     ("%examples", str(root / "examples")),

@@ -40,13 +40,14 @@ static NormStatus requireReference(const NormProgram *program) {
                           normProgramGetName(program));
 }
 
-static NormStatus judge(const Check *check, const ReferenceReport *report) {
+NormStatus programJudge(const NormProgram *program, const ReferenceReport *report) {
   if (referenceReportPassed(report))
     return normStatusOk();
-  const NormSignature *signature = normProgramGetSignature(check->program);
+  const NormSignature *signature = normProgramGetSignature(program);
+  size_t inputCount = normSignatureGetInputCount(signature);
   const char *names[NORM_MAX_PARAMETERS];
-  for (size_t i = check->call.inputCount; i < check->call.argumentCount; i++)
-    names[i - check->call.inputCount] = normSignatureGetParameter(signature, i)->name;
+  for (size_t i = inputCount; i < normSignatureGetParameterCount(signature); i++)
+    names[i - inputCount] = normSignatureGetParameter(signature, i)->name;
   char text[4096];
   referenceReportFormat(report, names, text, sizeof text);
   return normStatusCreate(NORM_CHECK_FAILED, "%s", text);
@@ -72,7 +73,7 @@ NormStatus normProgramCheck(const NormProgram *program, const NormCheckOptions *
   if (normStatusIsOk(status))
     status = referenceCheck(&check.call, &report);
   unitDestroy(&check.unit);
-  return normStatusIsOk(status) ? judge(&check, &report) : status;
+  return normStatusIsOk(status) ? programJudge(program, &report) : status;
 }
 
 static NormStatus compare(const Check *check, size_t index, const NormArgument *expected) {
@@ -84,7 +85,7 @@ static NormStatus compare(const Check *check, size_t index, const NormArgument *
   ReferenceReport report = {0};
   RETURN_IF_FAILED(
       referenceCompare(&check->call, index - check->call.inputCount, expected, tolerance, &report));
-  return judge(check, &report);
+  return programJudge(check->program, &report);
 }
 
 NormStatus normProgramCompare(const NormProgram *program, const NormCheckOptions *options,

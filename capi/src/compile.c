@@ -64,14 +64,8 @@ typedef struct Compilation {
 // Takes the program's function through the passes that `kind` needs. It creates the unit.
 static NormStatus runPasses(Compilation *compilation) {
   Unit *unit = &compilation->unit;
-  MlirOperation function = noOp;
-  RETURN_IF_FAILED(programOpen(compilation->program, unit, &function));
-  functionIsolate(function);
-  RETURN_IF_FAILED(
-      optionsRecord(unit->module, &compilation->options, optionsDefaultChip(compilation->kind)));
-  if (compilation->arguments)
-    RETURN_IF_FAILED(argumentsRecord(function, normProgramGetSignature(compilation->program),
-                                     compilation->arguments, compilation->count));
+  RETURN_IF_FAILED(programPrepare(compilation->program, &compilation->options, compilation->kind,
+                                  compilation->arguments, compilation->count, unit));
   Stage last = compilation->kind == NORM_EMIT_TILE ? STAGE_TILE : STAGE_LLVM;
   return diagnosticsToStatus(&unit->diagnostics, passesRun(unit->module, last));
 }

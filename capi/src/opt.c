@@ -200,6 +200,17 @@ static NormStatus readRequest(const NormOptRequest *given, Driver *driver) {
   if (!request->write || request->emit > NORM_EMIT_EXPLANATION)
     return normStatusCreate(NORM_INVALID_ARGUMENT, "the request needs `write`, and a valid `emit`");
   driver->options.explain |= request->writeExplanation || request->emit == NORM_EMIT_EXPLANATION;
+  return normStatusOk();
+}
+
+// Where the source declares parameters, the schedule is a choice of them.
+static NormStatus applyParameters(Driver *driver, Source *source) {
+  if (source->template && driver->options.schedule) {
+    int choice = 0;
+    RETURN_IF_FAILED(templateChoose(source->template, driver->options.schedule, &choice));
+    RETURN_IF_FAILED(sourceExpand(source, choice));
+    driver->options.schedule = NULL;
+  }
   return optionsCheck(&driver->options);
 }
 
@@ -220,7 +231,7 @@ bool normOptRun(const void *source, size_t size, const NormOptRequest *request) 
   Source copy = {0};
   bool succeeded = report(readRequest(request, &driver)) &&
                    report(sourceCreate(source, size, driver.request.sourceName, &copy)) &&
-                   runSource(&driver, &copy);
+                   report(applyParameters(&driver, &copy)) && runSource(&driver, &copy);
   sourceDestroy(&copy);
   diagnosticsDestroy(&driver.diagnostics);
   return succeeded;

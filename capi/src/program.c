@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_CHOICES_PARSED = 64 };
+
 const char *normGetVersion(void) {
   return NORM_VERSION;
 }
@@ -43,19 +45,86 @@ NormStatus programOpen(const NormProgram *program, Unit *out_unit, MlirOperation
   return openFunction(&program->source, normProgramGetName(program), out_unit, out_function);
 }
 
+// Parsed text needs its bytes no longer.
+static NormStatus openChoice(const NormProgram *program, const char *pins, Unit *out_unit,
+                             MlirOperation *out_function) {
+  Source source = {.name = program->source.name, .template = program->source.template};
+  int choice = 0;
+  *out_unit = (Unit){0};
+  RETURN_IF_FAILED(templateChoose(source.template, pins, &choice));
+  RETURN_IF_FAILED(sourceExpand(&source, choice));
+  NormStatus status = openFunction(&source, normProgramGetName(program), out_unit, out_function);
+  free(source.bytes);
+  RETURN_IF_FAILED(status);
+  Text text = {0};
+  templatePrintChoice(source.template, choice, &text);
+  opSetAttribute(*out_function, "schedule",
+                 mlirStringAttrGet(out_unit->context, irString(textString(&text))));
+  textDestroy(&text);
+  return normStatusOk();
+}
+
+bool programHasParameters(const NormProgram *program) {
+  return program->source.template && !program->isRowProgram;
+}
+
+NormStatus programPrepare(const NormProgram *program, const NormCompileOptions *options,
+                          NormEmitKind kind, const NormArgument *arguments, size_t count,
+                          Unit *out_unit) {
+  MlirOperation function = noOp;
+  NormCompileOptions rest = *options;
+  if (programHasParameters(program)) {
+    RETURN_IF_FAILED(openChoice(program, options->schedule, out_unit, &function));
+    rest.schedule = NULL;
+  } else {
+    RETURN_IF_FAILED(programOpen(program, out_unit, &function));
+  }
+  functionIsolate(function);
+  RETURN_IF_FAILED(optionsRecord(out_unit->module, &rest, optionsDefaultChip(kind)));
+  return arguments ? argumentsRecord(function, normProgramGetSignature(program), arguments, count)
+                   : normStatusOk();
+}
+
 static NormStatus readInterface(NormProgram *program, const char *name, Unit *unit) {
   MlirOperation function = noOp;
   RETURN_IF_FAILED(openFunction(&program->source, name, unit, &function));
   program->hasReference = functionGetReference(function).ptr != NULL;
+  program->isRowProgram = opIs(function, "func.func");
+  const char *pins = opString(function, "norm.schedule");
   name = opString(function, "sym_name");
   functionIsolate(function);
   RETURN_IF_FAILED(optionsRecord(unit->module, &(NormCompileOptions){0}, NULL));
-  if (opIs(function, "func.func")) {
+  if (program->isRowProgram) {
     RETURN_IF_FAILED(
         diagnosticsToStatus(&unit->diagnostics, passesRun(unit->module, STAGE_SIGNATURE)));
     RETURN_IF_FAILED(functionFind(unit->module, name, &function));
   }
-  return entryReadInterface(function, &program->interface);
+  RETURN_IF_FAILED(entryReadInterface(function, &program->interface));
+  program->pins = strdup(pins ? pins : "");
+  return program->pins ? normStatusOk() : statusOutOfMemory();
+}
+
+static NormStatus parse(NormProgram *program, const char *name) {
+  Unit unit;
+  NormStatus status = readInterface(program, name, &unit);
+  unitDestroy(&unit);
+  return status;
+}
+
+// A kernel can be tuned even if its first choice of parameters does not verify.
+static bool parseOtherChoice(NormProgram *program, const char *name) {
+  Source *source = &program->source;
+  TemplatePins open;
+  normStatusDestroy(templateParsePins(source->template, NULL, &open));
+  int choice = source->choice;
+  for (int i = 0; i < MOST_CHOICES_PARSED && !program->interface; i++) {
+    choice = templateNextChoice(source->template, &open, choice + 1);
+    if (choice < 0)
+      break;
+    NormStatus status = sourceExpand(source, choice);
+    normStatusDestroy(normStatusIsOk(status) ? parse(program, name) : status);
+  }
+  return program->pins != NULL;
 }
 
 static NormStatus initialize(NormProgram *program, const void *source, size_t size,
@@ -63,10 +132,17 @@ static NormStatus initialize(NormProgram *program, const void *source, size_t si
   NormProgramOptions options = {0};
   RETURN_IF_FAILED(OPTIONS_READ(NormProgramOptions, &options, givenOptions));
   RETURN_IF_FAILED(sourceCreate(source, size, options.sourceName, &program->source));
-  Unit unit;
-  NormStatus status = readInterface(program, options.function, &unit);
-  unitDestroy(&unit);
-  return status;
+  program->identity = programIdentify(&program->source);
+  if (options.cache && programReadNote(program, options.cache, options.function))
+    return normStatusOk();
+  NormStatus status = parse(program, options.function);
+  if (!normStatusIsOk(status) &&
+      !(program->source.template && parseOtherChoice(program, options.function)))
+    return status;
+  normStatusDestroy(status);
+  if (options.cache)
+    programWriteNote(program, options.cache, options.function);
+  return normStatusOk();
 }
 
 NormStatus normProgramCreate(const void *source, size_t size, const NormProgramOptions *options,
@@ -129,6 +205,7 @@ void normProgramRelease(NormProgram *program) {
     return;
   normExecutableRelease(program->interface);
   sourceDestroy(&program->source);
+  free(program->pins);
   free(program);
 }
 

@@ -4,6 +4,7 @@
 
 #include "lib/pipeline/source.h"
 #include "norm/Compiler.h"
+#include "runtime/src/digest.h"
 #include "runtime/src/growable.h"
 
 #include <stdatomic.h>
@@ -13,7 +14,10 @@ struct NormProgram {
   atomic_size_t references;
   Source source; // It has no bytes if the program was made from an executable.
   NormExecutable
-      *interface; // The name, signature and requirements, and that executable's variants.
+      *interface;  // The name, signature and requirements, and that executable's variants.
+  Digest identity; // Of the source and the compiler.
+  char *pins;      // The function's own norm.schedule, or "".
+  bool isRowProgram;
   bool hasReference;
 };
 
@@ -24,6 +28,26 @@ struct NormProgram {
 /// Parses the program again. The caller destroys `out_unit`, whether or not this fails.
 NORM_MUST_USE NormStatus programOpen(const NormProgram *program, Unit *out_unit,
                                      MlirOperation *out_function);
+
+/// The same, leaving only the function, with the options and any arguments recorded on it.
+NORM_MUST_USE NormStatus programPrepare(const NormProgram *program,
+                                        const NormCompileOptions *options, NormEmitKind kind,
+                                        const NormArgument *arguments, size_t count,
+                                        Unit *out_unit);
+
+/// Whether it is a tile kernel whose "schedule" is a choice of its parameters.
+bool programHasParameters(const NormProgram *program);
+
+Digest programIdentify(const Source *source);
+
+/// Sets or saves the fields that come from parsing. `function` is as it was asked for.
+bool programReadNote(NormProgram *program, NormCache *cache, const char *function);
+void programWriteNote(const NormProgram *program, NormCache *cache, const char *function);
+
+/// NORM_CHECK_FAILED, with the first wrong elements, unless the report passed.
+struct ReferenceReport;
+NORM_MUST_USE NormStatus programJudge(const NormProgram *program,
+                                      const struct ReferenceReport *report);
 
 /// Fails unless `count` is the signature's.
 NORM_MUST_USE NormStatus argumentsCheckCount(const NormSignature *signature, size_t count);

@@ -39,10 +39,14 @@ static bool runUntilExhausted(const PassInfo *info, Pass *pass) {
 }
 
 bool passRun(const PassInfo *info, MlirOperation module) {
+  return passRunWith(info, module, NULL);
+}
+
+bool passRunWith(const PassInfo *info, MlirOperation module, void *context) {
   Arena arena = {0};
   Builder builder = builderCreate(mlirOperationGetContext(module));
   builder.location = mlirOperationGetLocation(module);
-  Pass pass = {module, &arena, &builder};
+  Pass pass = {module, &arena, &builder, context};
   bool succeeded = runUntilExhausted(info, &pass);
   arenaDestroy(&arena);
   return succeeded && !builder.failed;

@@ -14,6 +14,7 @@ typedef struct Pass {
   Arena *arena;
   /// The pass fails if this does.
   Builder *builder;
+  void *context; ///< What passRunWith was given; NULL in a pipeline.
 } Pass;
 
 typedef struct PassInfo {
@@ -28,6 +29,7 @@ const Chip *passChip(const Pass *pass);
 
 /// Runs a pass outside a pass manager, on a module whose context has the dialects loaded.
 bool passRun(const PassInfo *info, MlirOperation module);
+bool passRunWith(const PassInfo *info, MlirOperation module, void *context);
 
 /// A pass for a pass manager, which takes ownership. `info` must be static.
 MlirPass passCreate(const PassInfo *info);

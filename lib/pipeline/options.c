@@ -65,8 +65,9 @@ static NormStatus recordSchedule(MlirOperation module, const char *schedule) {
   }
   if (hasRowProgram)
     return normStatusOk();
-  return normStatusCreate(NORM_INVALID_ARGUMENT,
-                          "a schedule applies to a row program, and this is a tile kernel");
+  return normStatusCreate(
+      NORM_INVALID_ARGUMENT,
+      "a schedule applies to a row program, and this is a tile kernel with no parameters");
 }
 
 static NormStatus checkTarget(MlirOperation module) {
@@ -83,6 +84,7 @@ NormStatus optionsRecord(MlirOperation module, const NormCompileOptions *options
   recordString(module, "norm.target", options->target);
   if (defaultChip && !opHasAttribute(module, "norm.target"))
     recordString(module, "norm.target", defaultChip->name);
+  recordString(module, "norm.model", options->model);
   recordInteger(module, "norm.max_local_memory", options->maxLocalMemory);
   recordInteger(module, "norm.processors", options->processors);
   recordSwitch(module, "norm.batch_invariant", options->batchInvariant);

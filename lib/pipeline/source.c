@@ -89,6 +89,29 @@ static NormStatus checkText(const Source *source) {
                                          : "a zero byte; this is neither MLIR text nor bytecode"));
 }
 
+NormStatus sourceExpand(Source *source, int choice) {
+  Text text = {0};
+  NormStatus status = templateExpand(source->template, choice, &text);
+  if (normStatusIsOk(status)) {
+    free(source->bytes);
+    source->size = text.length;
+    source->bytes = textTake(&text);
+    source->choice = choice;
+  }
+  textDestroy(&text);
+  return status;
+}
+
+static NormStatus readText(Source *source) {
+  RETURN_IF_FAILED(checkText(source));
+  RETURN_IF_FAILED(templateCreate(source->bytes, source->name, &source->template));
+  if (!source->template)
+    return normStatusOk();
+  int choice = 0;
+  RETURN_IF_FAILED(templateChoose(source->template, NULL, &choice));
+  return sourceExpand(source, choice);
+}
+
 NormStatus sourceCreate(const void *bytes, size_t size, const char *name, Source *out_source) {
   static const char byteOrderMark[] = "\xef\xbb\xbf";
   *out_source = (Source){.name = strdup(name ? name : "<source>")};
@@ -106,10 +129,11 @@ NormStatus sourceCreate(const void *bytes, size_t size, const char *name, Source
   if (size > 0)
     memcpy(copy, (const char *)bytes + skipped, out_source->size);
   out_source->bytes[out_source->size] = '\0';
-  return startsWith(copy, out_source->size, "ML\xefR") ? normStatusOk() : checkText(out_source);
+  return startsWith(copy, out_source->size, "ML\xefR") ? normStatusOk() : readText(out_source);
 }
 
 void sourceDestroy(Source *source) {
+  templateDestroy(source->template);
   free(source->name);
   free(source->bytes);
 }

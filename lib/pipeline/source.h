@@ -3,12 +3,15 @@
 #define NORM_PIPELINE_SOURCE_H
 
 #include "lib/pipeline/diagnostics.h"
+#include "lib/pipeline/template.h"
 
 /// Text or bytecode that is safe to give to MLIR's parser.
 typedef struct Source {
   char *name;
   char *bytes; // Aligned as bytecode needs, and followed by a 0 byte.
   size_t size;
+  Template *template; // If it declares parameters; the bytes are then those of `choice`.
+  int choice;
 } Source;
 
 /// Copies the bytes, less a byte-order mark, and checks them against the limits. `name` may be
@@ -16,6 +19,9 @@ typedef struct Source {
 NORM_MUST_USE NormStatus sourceCreate(const void *bytes, size_t size, const char *name,
                                       Source *out_source);
 void sourceDestroy(Source *source);
+
+/// Replaces the bytes of a source that has a template.
+NORM_MUST_USE NormStatus sourceExpand(Source *source, int choice);
 
 /// Adds norm's dialect, and every dialect that a source may use.
 void sourceRegisterDialects(MlirDialectRegistry registry);

@@ -196,6 +196,69 @@ NormStatus referenceCheck(const ReferenceCall *call, ReferenceReport *report) {
   return graphRun(call->threads, check, &(Request){.call = call, .report = report});
 }
 
+// Windows
+
+typedef struct Sampling {
+  const ReferenceCall *call;
+  const ReferenceWindow *windows;
+  size_t count;
+  const NormArgument *got;
+  ReferenceReport *report;
+} Sampling;
+
+// A packed node of that shape whose values are the window's bounds.
+static Node *boundsOf(Graph *graph, const ReferenceWindow *window, const Node *like) {
+  Node *node = graphNumber(graph, like, 0);
+  shapePackedStrides(&node->shape, node->strides);
+  node->values = (Strip){window->bounds, (Cell *)window->bounds + node->count, false};
+  return node;
+}
+
+static void sample(Graph *graph, void *context) {
+  const Sampling *sampling = context;
+  Importer *importer = importCall(graph, sampling->call);
+  for (size_t i = 0; i < sampling->count; i++) {
+    const ReferenceWindow *window = &sampling->windows[i];
+    Node *result = importResult(importer, window->result);
+    Shape shape = {.rank = result->shape.rank};
+    Coordinate coordinates[SHAPE_MAX_RANK];
+    for (int d = 0; d < shape.rank; d++) {
+      shape.sizes[d] = window->sizes[d];
+      coordinates[d] = (Coordinate){d, window->start[d], 1};
+    }
+    Node *view = graphView(graph, result, &shape, coordinates);
+    sweepIntervals(graph, view, boundsOf(graph, window, view));
+  }
+}
+
+NormStatus referenceSample(const ReferenceCall *call, const ReferenceWindow *windows,
+                           size_t count) {
+  return graphRun(call->threads, sample,
+                  &(Sampling){.call = call, .windows = windows, .count = count});
+}
+
+static void checkWindow(Graph *graph, void *context) {
+  const Sampling *sampling = context;
+  const ReferenceWindow *window = sampling->windows;
+  ReferenceReport *report = sampling->report;
+  Node *got = tensorShapedLike(graph, sampling->got, NULL);
+  Node *allowed = boundsOf(graph, window, got);
+  ReferenceReport own = {0};
+  report->undecided += judge(graph, window->result, (Node *[]){got, allowed, allowed}, &own);
+  report->elements += own.elements;
+  report->wrong += own.wrong;
+  for (int i = 0; i < own.mismatchCount; i++) {
+    for (int d = 0; d < got->shape.rank; d++)
+      own.mismatches[i].index[d] += window->start[d];
+    keepIfEarly(report, &own.mismatches[i]);
+  }
+}
+
+NormStatus referenceCheckWindow(const ReferenceWindow *window, const NormArgument *got,
+                                ReferenceReport *report) {
+  return graphRun(1, checkWindow, &(Sampling){.windows = window, .got = got, .report = report});
+}
+
 // The same numbers in another type; a true i1 is 1.
 static Node *convertValues(Graph *graph, Node *node, NormElementType element) {
   if (node->element == NORM_I1) {

@@ -63,6 +63,24 @@ NormStatus referenceCheck(const ReferenceCall *call, ReferenceReport *report);
 NormStatus referenceCompare(const ReferenceCall *call, size_t result, const NormArgument *expected,
                             double tolerance, ReferenceReport *report);
 
+/// A box within a result, and the values that the reference allows there. With these kept, many
+/// kernels are checked for the price of one evaluation.
+typedef struct ReferenceWindow {
+  size_t result; ///< Counted among the results.
+  int64_t start[NORM_MAX_RANK];
+  int64_t sizes[NORM_MAX_RANK];
+  void *bounds; ///< REFERENCE_BOUNDS_BYTES for each element; the caller's memory.
+} ReferenceWindow;
+
+enum { REFERENCE_BOUNDS_BYTES = 16 };
+
+/// Works out the windows' bounds. Only the inputs of `call` are read.
+NormStatus referenceSample(const ReferenceCall *call, const ReferenceWindow *windows, size_t count);
+
+/// Compares `got`, which has the window's sizes and its result's element type, with the bounds.
+NormStatus referenceCheckWindow(const ReferenceWindow *window, const NormArgument *got,
+                                ReferenceReport *report);
+
 /// Writes seeded values that suit the function to each input whose flag in `chosen` is set (NULL:
 /// to all). `inputs` has `inputCount` entries with their types, shapes and memory in place; scalars
 /// get their value. The other inputs must hold their values already, since a saved statistic is

@@ -263,6 +263,10 @@ void sweepNodes(Graph *graph, Node *const *roots, int rootCount, Visitor visitor
   sweepPrepared(graph, roots, rootCount, visitor, context);
 }
 
+void sweepIntervals(Graph *graph, Node *node, const Node *target) {
+  sweepNodes(graph, &node, 1, visitStoring, &(Storing){target, target->values});
+}
+
 Interval sweepSingle(Graph *graph, Node *node) {
   if (node->kind == NODE_SPLAT)
     return node->value;

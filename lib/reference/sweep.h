@@ -26,4 +26,7 @@ Interval sweepSingle(Graph *graph, Node *node);
 /// Writes the middle of each of `node`'s intervals to `target`, a memory node of the same shape.
 void sweepInto(Graph *graph, Node *node, const Node *target);
 
+/// Writes `node`'s intervals to the `values` of `target`, which has the same shape and is packed.
+void sweepIntervals(Graph *graph, Node *node, const Node *target);
+
 #endif

@@ -4,6 +4,7 @@
 #include "lib/base/signature.h"
 #include "lib/rows/facts.h"
 #include "lib/schedule/choose.h"
+#include "lib/tune/rank.h"
 
 #include <string.h>
 
@@ -101,6 +102,11 @@ static Batch *findBatch(Scheduled *scheduled, const Plan *plan, const ScheduleLi
   Batch batch = {.schedule = pins->items[count]};
   if (mayChoose)
     batch.reason = scheduleChoose(plan, &batch.schedule);
+  // The forest is trained on first kernels. A pin, like batch invariance, asks for a fixed rule.
+  if (scheduled->forest && !count && !pins->count && !scheduled->target.batchInvariant) {
+    const char *reason = rankImprove(scheduled->forest, plan, &batch.schedule);
+    batch.reason = reason ? reason : batch.reason;
+  }
   ARRAY_PUSH(scheduled->program->arena, scheduled->batches, batch);
   return &scheduled->batches.items[count];
 }
@@ -170,6 +176,7 @@ Scheduled *scheduledCreate(Pass *pass, MlirOperation function, bool mayChoose) {
   bool specializes = mayChoose && opHasAttribute(function, "norm.operands");
   PartArray parts = {0};
   if (!readTarget(pass, &scheduled->target) ||
+      (mayChoose && !rankFindForest(pass, scheduled->target.chip, &scheduled->forest)) ||
       !analyse(pass, function, scheduled, specializes, false, &parts))
     return NULL;
   if (!groupsFitInBlocks(scheduled->program, parts) &&

@@ -16,6 +16,7 @@ typedef struct Batch {
 typedef struct Scheduled {
   RowProgram *program;
   Target target;
+  const struct Forest *forest; // May be NULL.
   const char *signature;
   StringArray requirements;
   StringArray guard;

@@ -27,6 +27,8 @@ static NormStatus chooseDirectory(NormCache *cache, const char *given) {
   for (size_t i = 0; i < COUNT_OF(bases); i++) {
     if (!bases[i])
       continue;
+    if (i == 1 && !strcmp(bases[i], "off"))
+      return normStatusCreate(NORM_UNAVAILABLE, "there is no cache, since NORM_CACHE_DIR is 'off'");
     if (snprintf(cache->directory, sizeof cache->directory, "%s%s", bases[i], suffixes[i]) >=
         CACHE_LONGEST_DIRECTORY)
       return INVALID_ARGUMENT("the cache directory's name is too long");

@@ -2,6 +2,7 @@
 //
 //   v1/<digest of the key and the chip>/<digest of the guard>.plain    a bundle with one variant
 //   v1/<digest of the key and the chip>/<digest of the guard>.tuned
+//   v1/<digest of the key>/<digest of a name>.notes                    a short text
 //   v1/size                                                            the entries' bytes in all
 //
 // Readers take no lock, since a file is only ever renamed into place or removed.
@@ -16,6 +17,7 @@
 
 #define CACHE_PLAIN ".plain"
 #define CACHE_TUNED ".tuned"
+#define CACHE_NOTES ".notes"
 
 // The directory's name leaves room for ours.
 enum { CACHE_LONGEST_DIRECTORY = PATH_MAX - 512 };
@@ -39,5 +41,12 @@ NORM_MUST_USE NormStatus cacheStoreIn(NormCache *cache, const Digest *folder, co
 
 /// Counts the bytes of a new entry, and evicts others if that passes the bound.
 NORM_MUST_USE NormStatus cacheAccount(NormCache *cache, int64_t bytes);
+
+/// The caller frees the text. NULL if the note is missing or damaged.
+char *cacheReadNote(NormCache *cache, const void *key, size_t keyBytes, Digest name);
+
+/// A note that cannot be written is dropped.
+void cacheWriteNote(NormCache *cache, const void *key, size_t keyBytes, Digest name,
+                    const char *note);
 
 #endif

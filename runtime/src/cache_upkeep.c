@@ -17,7 +17,8 @@ typedef struct CacheFile {
   const char *path;
   int64_t bytes;
   struct timespec used;
-  bool tuned;
+  bool tuned; // or a note: both are worth more than a plain entry
+  bool isNote;
   bool unfinished; // being written, or left by a writer that was killed
 } CacheFile;
 
@@ -33,7 +34,8 @@ typedef struct Survey {
 static bool surveyFile(Survey *survey, const char *folder, const char *name) {
   const char *suffix = cacheSkipDigest(name);
   size_t length = strlen(CACHE_TUNED);
-  bool tuned = suffix && !strncmp(suffix, CACHE_TUNED, length);
+  bool isNote = suffix && !strncmp(suffix, CACHE_NOTES, length);
+  bool tuned = isNote || (suffix && !strncmp(suffix, CACHE_TUNED, length));
   if (!tuned && !(suffix && !strncmp(suffix, CACHE_PLAIN, length)))
     return true;
   const char *path = arenaFormat(&survey->arena, "%s/%s", folder, name);
@@ -46,7 +48,7 @@ static bool surveyFile(Survey *survey, const char *folder, const char *name) {
   if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode))
     return true;
   survey->files.items[survey->files.count++] =
-      (CacheFile){path, status.st_size, status.st_mtim, tuned, suffix[length] != '\0'};
+      (CacheFile){path, status.st_size, status.st_mtim, tuned, isNote, suffix[length] != '\0'};
   survey->bytes += status.st_size;
   return true;
 }
@@ -162,7 +164,7 @@ NormStatus normCacheList(NormCache *cache,
   NormStatus status = surveyCache(cache, comparePaths, &survey);
   for (size_t i = 0; i < survey.files.count && normStatusIsOk(status); i++) {
     const CacheFile *file = &survey.files.items[i];
-    if (file->unfinished)
+    if (file->unfinished || file->isNote)
       continue;
     NormCacheEntry entry = {file->path, file->bytes, cacheReadEntry(file->path)};
     visit(&entry, userData);

@@ -56,6 +56,7 @@ static NormStatus createDevice(const NormDeviceTable *table, void *self, const N
     return statusOutOfMemory();
   *device = (NormDevice){.references = 1, .table = *table, .self = self, .info = ours};
   pthread_mutex_init(&device->lock, NULL);
+  pthread_mutex_init(&device->tuningLock, NULL);
   *out_device = device;
   return normStatusOk();
 }
@@ -146,6 +147,7 @@ void normDeviceRelease(NormDevice *device) {
   if (device->table.close)
     device->table.close(device->self);
   pthread_mutex_destroy(&device->lock);
+  pthread_mutex_destroy(&device->tuningLock);
   free(device);
 }
 

@@ -16,7 +16,8 @@ struct NormDevice {
   void *self;
   NormDeviceInfo info;
 
-  pthread_mutex_t lock; // guards the lists
+  pthread_mutex_t tuningLock; // held while a search uses the device
+  pthread_mutex_t lock;       // guards the lists
   Workspace *streamWorkspaces;
   Workspace *captureWorkspaces;
   struct Kept *kept;

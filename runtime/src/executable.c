@@ -187,8 +187,9 @@ NormStatus executableCheckSameSignature(const NormExecutable *executable,
                           other->signature->text);
 }
 
-static NormStatus copyVariant(NormExecutable *executable, const Variant *variant) {
-  RETURN_IF_FAILED(normExecutableAddVariant(executable, &variant->info));
+static NormStatus copyVariant(NormExecutable *executable, const Variant *variant,
+                              const NormVariantInfo *info) {
+  RETURN_IF_FAILED(normExecutableAddVariant(executable, info));
   for (size_t i = 0; i < variant->kernels.count; i++)
     RETURN_IF_FAILED(normExecutableAddKernel(executable, &variant->kernels.items[i]));
   for (size_t i = 0; i < variant->launches.count; i++)
@@ -212,7 +213,8 @@ static NormStatus copyVariants(NormExecutable *executable, const NormExecutable 
       RETURN_IF_FAILED(normExecutableAddRequirement(executable, requirement));
   }
   for (size_t i = first; i < end; i++)
-    RETURN_IF_FAILED(copyVariant(executable, &source->variants.items[i]));
+    RETURN_IF_FAILED(
+        copyVariant(executable, &source->variants.items[i], &source->variants.items[i].info));
   return normStatusOk();
 }
 
@@ -225,6 +227,19 @@ NormStatus executableExtract(const NormExecutable *source, size_t variant, const
                              NormExecutable **out_executable) {
   RETURN_IF_FAILED(normExecutableCreate(name, source->signature->text, out_executable));
   NormStatus status = copyVariants(*out_executable, source, variant, variant + 1);
+  if (!normStatusIsOk(status)) {
+    normExecutableRelease(*out_executable);
+    *out_executable = NULL;
+  }
+  return status;
+}
+
+NormStatus executableRelabel(const NormExecutable *source, const NormVariantInfo *info,
+                             NormExecutable **out_executable) {
+  RETURN_IF_FAILED(normExecutableCreate(source->name, source->signature->text, out_executable));
+  NormStatus status = copyVariants(*out_executable, source, 0, 0);
+  if (normStatusIsOk(status))
+    status = copyVariant(*out_executable, &source->variants.items[0], info);
   if (!normStatusIsOk(status)) {
     normExecutableRelease(*out_executable);
     *out_executable = NULL;

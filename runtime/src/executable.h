@@ -51,6 +51,11 @@ NORM_MUST_USE NormStatus executableCheckSameSignature(const NormExecutable *exec
 NORM_MUST_USE NormStatus executableExtract(const NormExecutable *source, size_t variant,
                                            const char *name, NormExecutable **out_executable);
 
+/// A copy of the first variant's kernels and launches, under another description.
+NORM_MUST_USE NormStatus executableRelabel(const NormExecutable *source,
+                                           const NormVariantInfo *info,
+                                           NormExecutable **out_executable);
+
 /// Adds to a list such as "sm_90 (cubin), gfx942 (hsaco)" what is not in it yet.
 void executableListTargets(const NormExecutable *executable, Text *list);
 

@@ -31,7 +31,7 @@ static Choice *createChoice(NormExecutable *executable, const Variant *variant) 
 }
 
 // Takes the variants of the one target that suits the device best.
-static NormStatus addChoices(NormFunction *function, NormExecutable *executable) {
+static NormStatus addChoices(NormFunction *function, NormExecutable *executable, bool capturing) {
   int best = deviceRateExecutable(function->device, executable);
   Choice *_Atomic *end = &function->choices;
   while (*end)
@@ -43,6 +43,7 @@ static NormStatus addChoices(NormFunction *function, NormExecutable *executable)
     Choice *choice = createChoice(executable, variant);
     if (!choice)
       return statusOutOfMemory();
+    choice->onlyForCaptures = capturing && function->options.tunes && !variant->info.tuned;
     *end = choice;
     end = &choice->next;
   }
@@ -65,9 +66,10 @@ static const Formula *findFalseGuard(Choice *choice, const Frame *frame) {
   return NULL;
 }
 
-static Choice *findChoice(NormFunction *function, const Frame *frame) {
-  Choice *choice = function->choices;
-  while (choice && findFalseGuard(choice, frame))
+static Choice *findChoice(const Call *call) {
+  Choice *choice = call->function->choices;
+  while (choice &&
+         ((choice->onlyForCaptures && !call->capturing) || findFalseGuard(choice, &call->frame)))
     choice = choice->next;
   return choice;
 }
@@ -130,9 +132,6 @@ NormStatus normFunctionPreload(NormFunction *function) {
 
 static NormStatus askCallback(const Call *call, NormExecutable **out_executable) {
   NormFunction *function = call->function;
-  uint64_t capture = 0;
-  if (call->stream)
-    RETURN_IF_FAILED(deviceGetCapture(function->device, call->stream, &capture));
   NormArgument *arguments = calloc(call->count + 1, sizeof *arguments);
   if (!arguments)
     return statusOutOfMemory();
@@ -140,7 +139,7 @@ static NormStatus askCallback(const Call *call, NormExecutable **out_executable)
   for (size_t i = 0; i < call->count; i++)
     arguments[i] = bindNormalize(&parameters[i], &call->arguments[i], &call->frame);
   NormCompileRequest request = {function->device, arguments, call->count, call->stream,
-                                capture != 0};
+                                call->capturing};
   NormStatus status =
       function->options.compile(function->options.userData, &request, out_executable);
   free(arguments);
@@ -152,8 +151,13 @@ static NormExecutable *askCache(const Call *call) {
   const NormFunctionOptions *options = &function->options;
   if (!options->cache)
     return NULL;
-  return normCacheFind(options->cache, function->device, options->cacheKey, options->cacheKeyBytes,
-                       function->executable->signature, call->arguments, call->count);
+  NormExecutable *found =
+      normCacheFind(options->cache, function->device, options->cacheKey, options->cacheKeyBytes,
+                    function->executable->signature, call->arguments, call->count);
+  if (!found || !options->tunes || call->capturing || found->variants.items[0].info.tuned)
+    return found;
+  normExecutableRelease(found);
+  return NULL;
 }
 
 // A cache that is full or read-only must not fail the call.
@@ -170,14 +174,14 @@ static NormStatus adopt(Call *call, NormExecutable *executable) {
     return normStatusCreate(NORM_INTERNAL, "the compile callback gave no executable");
   RETURN_IF_FAILED(executableCheckSameSignature(function->executable, executable));
   RETURN_IF_FAILED(requireCode(function->device, executable));
-  RETURN_IF_FAILED(addChoices(function, executable));
-  call->choice = findChoice(function, &call->frame);
+  RETURN_IF_FAILED(addChoices(function, executable, call->capturing));
+  call->choice = findChoice(call);
   return call->choice ? normStatusOk() : noChoice(function, &call->frame);
 }
 
 // Another thread may have compiled what is needed while this one waited.
 static NormStatus compileLocked(Call *call) {
-  call->choice = findChoice(call->function, &call->frame);
+  call->choice = findChoice(call);
   if (call->choice)
     return normStatusOk();
   NormExecutable *executable = askCache(call);
@@ -196,6 +200,10 @@ static NormStatus compile(Call *call) {
   NormFunction *function = call->function;
   if (!function->options.compile)
     return noChoice(function, &call->frame);
+  uint64_t capture = 0;
+  if (call->stream)
+    RETURN_IF_FAILED(deviceGetCapture(function->device, call->stream, &capture));
+  call->capturing = capture != 0;
   pthread_mutex_lock(&function->compileLock);
   NormStatus status = compileLocked(call);
   pthread_mutex_unlock(&function->compileLock);
@@ -203,8 +211,8 @@ static NormStatus compile(Call *call) {
 }
 
 NormStatus functionChoose(Call *call) {
-  call->compiled = call->cached = false;
-  call->choice = findChoice(call->function, &call->frame);
+  call->compiled = call->cached = call->capturing = false;
+  call->choice = findChoice(call);
   if (!call->choice)
     RETURN_IF_FAILED(compile(call));
   const NormExecutable *source = call->choice->executable;
@@ -233,7 +241,7 @@ static NormStatus create(NormDevice *device, NormExecutable *executable,
     function->options.cacheKey = memcpy(function + 1, options->cacheKey, keyBytes);
   pthread_mutex_init(&function->compileLock, NULL);
   pthread_mutex_init(&function->loadLock, NULL);
-  NormStatus status = addChoices(function, executable);
+  NormStatus status = addChoices(function, executable, false);
   if (normStatusIsOk(status))
     *out_function = function;
   else

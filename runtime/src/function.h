@@ -10,6 +10,7 @@ typedef struct Choice {
   struct Choice *_Atomic next;
   NormExecutable *executable;
   const Variant *variant;
+  bool onlyForCaptures;         // it stands in for a variant that could not be tuned at the time
   atomic_size_t lastFalseGuard; // tried first, since it is likely to be false again
   atomic_bool captured;         // a graph may hold its kernels
   atomic_bool loaded;           // the rest is set
@@ -35,6 +36,7 @@ typedef struct Call {
   const NormArgument *arguments;
   size_t count;
   Choice *choice;
+  bool capturing; // set only where no variant was at hand
   bool compiled;
   bool cached;
   size_t workspaceBytes;

@@ -1,7 +1,8 @@
 // Times a call, and the copy that it is compared with, in one way: a graph of launches that rotate
 // over several sets of buffers, so that the cache serves none of them, replayed between events.
 
-#include "runtime/src/function.h"
+#include "runtime/src/timing.h"
+
 #include "runtime/src/growable.h"
 
 #include <stdlib.h>
@@ -14,28 +15,21 @@ enum {
   FEWEST_LAUNCHES = 8,
   WARM_UP_REPLAYS = 3,
   TIMED_REPLAYS = 15,
-  ALLOCATION_ALIGNMENT = 256,
   VECTOR_BYTES = 16,
   // A tensor with less than this share of the largest one's elements is not full-size.
   FULL_SIZE_SHARE = 16,
   NOISE_BYTES = 1 << 20,
 };
 
-typedef struct Bench {
-  NormDevice *device;
-  NormStream stream;
-  int sets;
-  size_t setBytes;
-  char *memory;
-  NormStatus (*launch)(struct Bench *bench, char *set);
-  void *context;
-} Bench;
+int benchCountSets(int64_t movedBytes) {
+  int64_t sets = ceilDiv(ROTATED_BYTES, maxInt(movedBytes, 1));
+  return (int)minInt(maxInt(sets, FEWEST_SETS), MOST_SETS);
+}
 
 static NormStatus benchOpen(Bench *bench, int64_t movedBytes, size_t extraBytes) {
   if (!normDeviceHasGraphs(bench->device))
     return normStatusCreate(NORM_UNAVAILABLE, "%s cannot time kernels", bench->device->info.name);
-  int64_t sets = ceilDiv(ROTATED_BYTES, maxInt(movedBytes, 1));
-  bench->sets = (int)minInt(maxInt(sets, FEWEST_SETS), MOST_SETS);
+  bench->sets = benchCountSets(movedBytes);
   size_t bytes = 0;
   if (__builtin_mul_overflow(bench->setBytes, bench->sets, &bytes) ||
       __builtin_add_overflow(bytes, extraBytes, &bytes))
@@ -47,20 +41,20 @@ static NormStatus benchOpen(Bench *bench, int64_t movedBytes, size_t extraBytes)
   return normStatusPrefix(status, "for %d sets of buffers to time", bench->sets);
 }
 
-static void benchClose(Bench *bench) {
+void benchClose(Bench *bench) {
   normStreamDestroy(bench->device, bench->stream);
   normDeviceFree(bench->device, bench->memory);
 }
 
-static char *benchSet(const Bench *bench, int index) {
+char *benchSet(const Bench *bench, int index) {
   return bench->memory ? bench->memory + (size_t)index * bench->setBytes : NULL;
 }
 
-static int benchLaunches(const Bench *bench) {
+int benchLaunches(const Bench *bench) {
   return (int)maxInt(bench->sets, FEWEST_LAUNCHES);
 }
 
-static NormStatus benchCapture(Bench *bench, NormGraph **out_graph) {
+NormStatus benchCapture(Bench *bench, NormGraph **out_graph) {
   RETURN_IF_FAILED(normStreamBeginCapture(bench->device, bench->stream));
   NormStatus status = normStatusOk();
   for (int i = 0; i < benchLaunches(bench) && normStatusIsOk(status); i++)
@@ -78,14 +72,18 @@ static int compareTimes(const void *a, const void *b) {
   return (left > right) - (left < right);
 }
 
+double timingMedian(double *times, size_t count) {
+  qsort(times, count, sizeof *times, compareTimes);
+  return times[count / 2];
+}
+
 static NormStatus benchReplay(Bench *bench, NormGraph *graph, double *out_microseconds) {
   NormDevice *device = bench->device;
   double times[TIMED_REPLAYS];
   for (int i = -WARM_UP_REPLAYS; i < TIMED_REPLAYS; i++)
     RETURN_IF_FAILED(
         device->table.timeGraph(device->self, bench->stream, graph, &times[maxInt(i, 0)]));
-  qsort(times, TIMED_REPLAYS, sizeof *times, compareTimes);
-  *out_microseconds = times[TIMED_REPLAYS / 2] / benchLaunches(bench);
+  *out_microseconds = timingMedian(times, TIMED_REPLAYS) / benchLaunches(bench);
   return normStatusOk();
 }
 
@@ -102,15 +100,6 @@ static NormStatus benchTime(Bench *bench, double *out_microseconds) {
 }
 
 //===-- A call ---------------------------------------------------------------------------------===
-
-typedef struct TimedCall {
-  const NormArgument *originals;
-  size_t count;
-  int64_t offsets[NORM_MAX_PARAMETERS]; // within a set; -1 for what all the sets share
-  NormArgument arguments[NORM_MAX_PARAMETERS];
-  void *workspace;
-  Call call;
-} TimedCall;
 
 // A broadcast element is moved once.
 static int64_t distinctElements(const NormArgument *tensor) {
@@ -137,7 +126,7 @@ static bool isWeight(const NormArgument *tensor, const NormArgument *largest) {
                                (size_t)tensor->rank * sizeof(int64_t)) == 0;
 }
 
-static int64_t countMovedBytes(const NormArgument *arguments, size_t count) {
+int64_t timingCountMovedBytes(const NormArgument *arguments, size_t count) {
   const NormArgument *largest = findLargest(arguments, count);
   int64_t bytes = 0;
   for (const NormArgument *next = arguments; next < arguments + count; next++) {
@@ -151,7 +140,7 @@ static int64_t countMovedBytes(const NormArgument *arguments, size_t count) {
 
 // Weights that are only read stay in the cache in real use too, so the sets share them. Every copy
 // keeps its original's alignment, and so its variant. Returns the size of a set.
-static size_t layOutSet(TimedCall *timed, const NormSignature *signature) {
+size_t timedCallLayOut(TimedCall *timed, const NormSignature *signature) {
   const NormArgument *largest = findLargest(timed->originals, timed->count);
   int64_t end = 0;
   for (size_t i = 0; i < timed->count; i++) {
@@ -184,14 +173,18 @@ static NormStatus fillSets(const Bench *bench, const TimedCall *timed, int input
   return normStatusOk();
 }
 
-static NormStatus launchCall(Bench *bench, char *set) {
-  TimedCall *timed = bench->context;
-  Call *call = &timed->call;
+void timedCallPlace(TimedCall *timed, char *set) {
   for (size_t i = 0; i < timed->count; i++) {
     timed->arguments[i] = timed->originals[i];
     if (timed->offsets[i] >= 0)
       timed->arguments[i].data = set + timed->offsets[i];
   }
+}
+
+NormStatus timedCallLaunch(Bench *bench, char *set) {
+  TimedCall *timed = bench->context;
+  Call *call = &timed->call;
+  timedCallPlace(timed, set);
   const Choice *choice = call->choice;
   RETURN_IF_FAILED(
       callPrepare(call->function, bench->stream, timed->arguments, timed->count, call));
@@ -205,8 +198,8 @@ static NormStatus timeCall(Bench *bench, NormFunction *function, NormTiming *tim
   const NormSignature *signature = function->executable->signature;
   RETURN_IF_FAILED(callPrepare(function, NULL, timed->originals, timed->count, &timed->call));
   bench->device = timed->call.function->device;
-  bench->setBytes = layOutSet(timed, signature);
-  timing->bytes = countMovedBytes(timed->originals, timed->count);
+  bench->setBytes = timedCallLayOut(timed, signature);
+  timing->bytes = timingCountMovedBytes(timed->originals, timed->count);
   RETURN_IF_FAILED(benchOpen(bench, timing->bytes, timed->call.workspaceBytes));
   timed->workspace = benchSet(bench, bench->sets);
   timing->sets = bench->sets;
@@ -222,7 +215,7 @@ NormStatus normFunctionTime(NormFunction *function, const NormArgument *argument
     return statusOutOfMemory();
   timed->originals = arguments;
   timed->count = count;
-  Bench bench = {.device = function->device, .launch = launchCall, .context = timed};
+  Bench bench = {.device = function->device, .launch = timedCallLaunch, .context = timed};
   NormTiming timing = {0};
   NormStatus status = timeCall(&bench, function, &timing);
   benchClose(&bench);

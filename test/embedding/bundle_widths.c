@@ -83,7 +83,7 @@ int main(int argc, char **argv) {
     toolFail("expected FILE and DEVICE");
   static const Shape specialized[] = {{.rows = 8, .width = 128}, {.rows = 4, .width = 2051}};
   FileContents source = inputFileRead(argv[1], NORM_MAX_SOURCE_BYTES);
-  Test test = {.program = programCreate(argv[1], source, NULL)};
+  Test test = {.program = programCreate(argv[1], source, NULL, NULL)};
   free(source.bytes);
   toolRequire(normDeviceOpenOrSimulate(argv[2], &test.device));
   NormBundle *bundle = NULL;

@@ -15,6 +15,8 @@ void sharedOptionsInit(SharedOptions *options) {
            .values = &options->offsets},
           {"schedule", "TEXT", "pin some or all fields of the schedule",
            .values = &options->schedules},
+          {"model", "FILE|none", "choose schedules with a retrained model, or with none",
+           .value = &options->model},
           {"max-local-memory", "BYTES", "the most local memory that a block may use",
            .value = &options->maxLocalMemory},
           {"batch-invariant", NULL, "make a row's bits independent of the row count",
@@ -37,9 +39,12 @@ bool sharedOptionsDescribeViews(const SharedOptions *options) {
   return options->shapes.count + options->strides.count + options->offsets.count > 0;
 }
 
-NormProgram *programCreate(const char *path, FileContents source, const char *function) {
-  NormProgramOptions programOptions = {
-      .structSize = sizeof programOptions, .sourceName = inputFileName(path), .function = function};
+NormProgram *programCreate(const char *path, FileContents source, const char *function,
+                           NormCache *cache) {
+  NormProgramOptions programOptions = {.structSize = sizeof programOptions,
+                                       .sourceName = inputFileName(path),
+                                       .function = function,
+                                       .cache = cache};
   NormProgram *program = NULL;
   toolRequire(normProgramCreate(source.bytes, source.size, &programOptions, &program));
   return program;
@@ -53,5 +58,6 @@ NormCompileOptions sharedOptionsForCompiler(const SharedOptions *options, int sc
       .maxLocalMemory = limit ? flagsParseInteger("max-local-memory", limit, 1) : 0,
       .batchInvariant = options->batchInvariant,
       .dependentLaunch = options->dependentLaunch,
-      .explain = options->explain};
+      .explain = options->explain,
+      .model = options->model};
 }

@@ -6,7 +6,7 @@
 #include "tools/common/files.h"
 #include "tools/common/flags.h"
 
-enum { SHARED_FLAG_COUNT = 10 };
+enum { SHARED_FLAG_COUNT = 11 };
 
 typedef struct SharedOptions {
   const char *function;
@@ -14,6 +14,7 @@ typedef struct SharedOptions {
   WordList strides;
   WordList offsets;
   WordList schedules;
+  const char *model;
   const char *maxLocalMemory;
   bool batchInvariant;
   bool dependentLaunch;
@@ -28,8 +29,10 @@ void sharedOptionsFree(SharedOptions *options);
 // Whether any of --shape, --strides and --offset is given.
 bool sharedOptionsDescribeViews(const SharedOptions *options);
 
-// A function of `source`, which was read from `path`. A failure ends the process.
-NormProgram *programCreate(const char *path, FileContents source, const char *function);
+// A function of `source`, which was read from `path`. `cache` may be null. A failure ends the
+// process.
+NormProgram *programCreate(const char *path, FileContents source, const char *function,
+                           NormCache *cache);
 
 // With the schedule of that index, if there are any.
 NormCompileOptions sharedOptionsForCompiler(const SharedOptions *options, int scheduleIndex);

@@ -83,7 +83,7 @@ static void addTarget(Packer *packer, const char *target) {
 // A null `name` stands for the default function.
 static void addFunction(Packer *packer, const char *name) {
   const BundleRequest *request = packer->request;
-  packer->program = programCreate(request->path, packer->source, name);
+  packer->program = programCreate(request->path, packer->source, name, NULL);
   char *targets = request->targets ? toolFormat("%s", request->targets) : NULL;
   char *rest = targets;
   do

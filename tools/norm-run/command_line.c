@@ -41,6 +41,7 @@ bool runOptionsParse(int argc, char **argv, RunOptions *out_options) {
   RunOptions *options = out_options;
   *options = (RunOptions){0};
   sharedOptionsInit(&options->shared);
+  tuningInit(&options->tuning);
   const char *seed = NULL;
   const char *tolerance = NULL;
   bool wantsHelp = false;
@@ -58,11 +59,12 @@ bool runOptionsParse(int argc, char **argv, RunOptions *out_options) {
       {"tolerance", "T", "the relative error that --expect allows; 0 is exact",
        .value = &tolerance},
       {"bench", NULL, "time the function, and a copy of the same bytes", .isSet = &options->bench},
+      {"csv", NULL, "print the table of --bench as comma-separated values", .isSet = &options->csv},
       {"json", NULL, "print one JSON object a line for each run", .isSet = &options->json},
       {"help", NULL, "show this text", .isSet = &wantsHelp},
       {"version", NULL, "show the version", .isSet = &wantsVersion},
       {0}};
-  const Flag *const tables[] = {options->shared.flags, flags, NULL};
+  const Flag *const tables[] = {options->shared.flags, options->tuning.flags, flags, NULL};
   WordList paths = {0};
   flagsParse(tables, argc, argv, &paths);
   flagsRefuseUnknown(tables, &paths);
@@ -76,11 +78,15 @@ bool runOptionsParse(int argc, char **argv, RunOptions *out_options) {
   options->checkOptions = parseCheckOptions(seed, tolerance);
   if (tolerance && options->expected.count == 0)
     toolFail("--tolerance applies only to --expect; --check works out its own bounds");
+  if (options->csv && !options->bench)
+    toolFail("--csv needs --bench");
+  tuningConfigure(&options->tuning);
   return options->path != NULL;
 }
 
 void runOptionsFree(RunOptions *options) {
   sharedOptionsFree(&options->shared);
+  tuningFree(&options->tuning);
   wordListFree(&options->inputs);
   wordListFree(&options->expected);
   wordListFree(&options->outputs);

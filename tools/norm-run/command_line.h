@@ -2,11 +2,13 @@
 #define NORM_TOOLS_NORM_RUN_COMMAND_LINE_H
 
 #include "tools/common/options.h"
+#include "tools/norm-run/tuning.h"
 
 typedef struct RunOptions {
   const char *path;
   const char *device;
   SharedOptions shared;
+  Tuning tuning;
   WordList inputs;
   WordList expected;
   WordList outputs;
@@ -14,6 +16,7 @@ typedef struct RunOptions {
   bool check;
   bool bench;
   bool json;
+  bool csv;
   bool print;
 } RunOptions;
 

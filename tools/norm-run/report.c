@@ -11,12 +11,51 @@ void reportPrintText(const Report *report, bool showsSchedule) {
     printf(": check %s", report->check[0] == 'p' ? "passed" : "failed");
   else
     printf(": %s", report->error ? "failed" : "ran, unchecked");
-  double microseconds = report->timing.microseconds;
-  if (microseconds > 0)
-    printf(", %.2f us, %.0f GB/s", microseconds, (double)report->timing.bytes / microseconds / 1e3);
-  if (report->copyMicroseconds > 0)
-    printf(", %.3f times the copy's %.2f us", microseconds / report->copyMicroseconds,
-           report->copyMicroseconds);
+  if (report->candidates)
+    printf(", tuned in %.2f s", report->tuneSeconds);
+  putchar('\n');
+}
+
+static const char *outcomeOf(const Report *report) {
+  return report->check ? report->check : report->error ? "error" : "-";
+}
+
+static double gigabytesPerSecond(const Report *report) {
+  return (double)report->timing.bytes / report->timing.microseconds / 1e3;
+}
+
+void reportPrintRow(const Report *report, bool isFirst) {
+  if (isFirst)
+    printf("%s on %s\n%-18s %10s %7s %10s %6s  %-5s  %s\n", report->function, report->device,
+           "shape", "us", "GB/s", "copy us", "ratio", "check", "schedule");
+  printf("%-18s ", report->shape.text);
+  if (report->timing.microseconds > 0)
+    printf("%10.2f %7.0f %10.2f %6.3f", report->timing.microseconds, gigabytesPerSecond(report),
+           report->copyMicroseconds, report->timing.microseconds / report->copyMicroseconds);
+  else
+    printf("%10s %7s %10s %6s", "-", "-", "-", "-");
+  printf("  %-5s  %s\n", outcomeOf(report), report->schedule);
+}
+
+static void printQuoted(const char *text) {
+  putchar('"');
+  for (; *text; text++)
+    printf("%s%c", *text == '"' ? "\"" : "", *text);
+  putchar('"');
+}
+
+void reportPrintCsv(const Report *report, bool isFirst) {
+  if (isFirst)
+    puts("function,device,shape,us,gb_per_s,copy_us,ratio,check,schedule");
+  printQuoted(report->function);
+  printf(",%s,%s,", report->device, report->shape.text);
+  if (report->timing.microseconds > 0)
+    printf("%.3f,%.1f,%.3f,%.4f", report->timing.microseconds, gigabytesPerSecond(report),
+           report->copyMicroseconds, report->timing.microseconds / report->copyMicroseconds);
+  else
+    printf(",,,");
+  printf(",%s,", outcomeOf(report));
+  printQuoted(report->schedule);
   putchar('\n');
 }
 
@@ -35,18 +74,19 @@ static int sequenceLength(const unsigned char *text) {
   return length;
 }
 
-static void printString(const char *separator, const char *key, const char *value) {
-  printf("%s\"%s\": \"", separator, key);
+void reportPrintJsonString(FILE *stream, const char *separator, const char *key,
+                           const char *value) {
+  fprintf(stream, "%s\"%s\": \"", separator, key);
   for (const unsigned char *c = (const unsigned char *)value; *c; c++) {
     int length = sequenceLength(c);
     if (length > 0)
-      c += fwrite(c, 1, (size_t)length, stdout) ? length - 1 : 0;
+      c += fwrite(c, 1, (size_t)length, stream) ? length - 1 : 0;
     else if (*c < ' ' || *c > '~')
-      printf("\\u%04x", *c);
+      fprintf(stream, "\\u%04x", *c);
     else
-      printf("%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
+      fprintf(stream, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
   }
-  putchar('"');
+  fputc('"', stream);
 }
 
 static void printKernels(const NormPlan *plan) {
@@ -54,7 +94,7 @@ static void printKernels(const NormPlan *plan) {
   for (size_t i = 0; i < plan->kernelCount; i++) {
     const NormKernelInfo *kernel = normExecutableGetKernel(plan->executable, plan->variant, i);
     const NormResources *resources = &plan->resources[i];
-    printString(i == 0 ? "{" : ", {", "name", kernel->name);
+    reportPrintJsonString(stdout, i == 0 ? "{" : ", {", "name", kernel->name);
     printf(", \"threads\": %d, \"registers\": %d, \"local_bytes\": %d, \"spill_bytes\": %d, "
            "\"blocks_per_processor\": %d}",
            kernel->threads, resources->registers, resources->localBytes, resources->spillBytes,
@@ -64,21 +104,27 @@ static void printKernels(const NormPlan *plan) {
 }
 
 void reportPrintJson(const Report *report) {
-  printString("{", "function", report->function);
-  printString(", ", "shape", report->shape.text);
-  printString(", ", "device", report->device);
-  printString(", ", "schedule", report->schedule);
+  reportPrintJsonString(stdout, "{", "function", report->function);
+  reportPrintJsonString(stdout, ", ", "shape", report->shape.text);
+  reportPrintJsonString(stdout, ", ", "device", report->device);
+  reportPrintJsonString(stdout, ", ", "schedule", report->schedule);
   printf(", \"compile_ms\": %.2f", report->compileMilliseconds);
+  if (report->tunes)
+    printf(", \"tune_s\": %.3f, \"candidates\": %zu", report->tuneSeconds, report->candidates);
   if (report->check)
-    printString(", ", "check", report->check);
+    reportPrintJsonString(stdout, ", ", "check", report->check);
   if (report->timing.launches > 0)
     printf(", \"us\": %.3f, \"copy_us\": %.3f, \"bytes\": %" PRId64, report->timing.microseconds,
            report->copyMicroseconds, report->timing.bytes);
   if (report->plan.executable) {
     printf(", \"cached\": %s", report->plan.compiled ? "false" : "true");
+    printf(", \"tuned\": %s",
+           normExecutableGetVariant(report->plan.executable, report->plan.variant)->tuned
+               ? "true"
+               : "false");
     printKernels(&report->plan);
   }
   if (report->error)
-    printString(", ", "error", report->error);
+    reportPrintJsonString(stdout, ", ", "error", report->error);
   puts("}");
 }

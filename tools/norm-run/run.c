@@ -8,11 +8,13 @@
 #include "tools/norm-run/report.h"
 #include "tools/norm-run/values.h"
 
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 typedef struct Run {
   RunOptions options;
+  NormCache *cache; // May be null.
   NormProgram *program;
   double loadSeconds; // Not yet counted in a report.
   Values *values;
@@ -21,6 +23,9 @@ typedef struct Run {
   NormStream stream;
   NormFunction **functions; // One for each schedule.
   int functionCount;
+  const Buffers *buffers; // Of the current shape.
+  int64_t point;          // How many shapes came before it.
+  bool hasPrinted;
   bool hasFailed;
   bool mustStop;
 } Run;
@@ -47,17 +52,27 @@ static void loadBundle(Run *run, FileContents file) {
   normBundleDestroy(bundle);
 }
 
+// A run needs no cache, so one that cannot be had is no error.
+static void openCache(Run *run) {
+  if (!run->options.tuning.skipsCache)
+    normStatusDestroy(normCacheOpen(NULL, &run->cache));
+}
+
 // A source is read before the device is opened, so that its errors come at once.
 static void loadProgram(Run *run) {
   FileContents file = inputFileRead(run->options.path, NORM_MAX_SOURCE_BYTES);
   bool isBundle = normBundleHasMagic(file.bytes, file.size);
+  if (isBundle && run->options.tuning.isOn)
+    toolFail("a bundle is compiled already, so it cannot be tuned");
   if (isBundle)
     openDevice(run);
+  else
+    openCache(run);
   double start = toolNow();
   if (isBundle)
     loadBundle(run, file);
   else
-    run->program = programCreate(run->options.path, file, run->options.shared.function);
+    run->program = programCreate(run->options.path, file, run->options.shared.function, run->cache);
   run->loadSeconds = toolNow() - start;
   free(file.bytes);
 }
@@ -78,16 +93,23 @@ static void readArguments(Run *run) {
     toolFail("--check has nothing to check '%s' against: give --expect, or name a row program as "
              "the `reference` of its norm.entry",
              normProgramGetName(run->program));
-  if (options->json + options->print + run->values->writesStandardOutput > 1)
-    toolFail("only one of --json, --print and --output - can have standard output");
+  if (options->json + options->csv + options->print + run->values->writesStandardOutput > 1)
+    toolFail("only one of --json, --csv, --print and --output - can have standard output");
 }
 
+static NormStatus checkCandidate(void *tuning, const NormTuneTensors *tensors);
+
 static void createFunctions(Run *run) {
+  Tuning *tuning = &run->options.tuning;
+  if (run->values->hasExpected)
+    tuning->options.check = checkCandidate;
   if (!run->device)
     openDevice(run);
   run->functions = (NormFunction **)toolAllocateZeroed((size_t)run->functionCount, sizeof(void *));
   for (int i = 0; i < run->functionCount; i++) {
     NormCompileOptions options = sharedOptionsForCompiler(&run->options.shared, i);
+    options.cache = run->cache;
+    options.tune = tuning->isOn ? &tuning->options : NULL;
     toolRequire(
         normFunctionCreateFromProgram(run->device, run->program, &options, &run->functions[i]));
   }
@@ -96,12 +118,16 @@ static void createFunctions(Run *run) {
 static NormStatus compile(Run *run, NormFunction *function, const Buffers *buffers,
                           Report *report) {
   NormPlan plan = {.structSize = sizeof plan};
+  run->options.tuning.report = report;
   double start = toolNow() - run->loadSeconds;
   NormStatus status = normFunctionPlan(function, buffers->onDevice, buffers->count, &plan);
   report->compileMilliseconds = (toolNow() - start) * 1e3;
   run->loadSeconds = 0;
+  if (normStatusIsOk(status))
+    report->plan = plan;
+  if (report->tunes)
+    tuningFinish(&run->options.tuning, normDeviceHasGraphs(run->device));
   TOOL_TRY(status);
-  report->plan = plan;
   report->schedule = normExecutableGetVariant(plan.executable, plan.variant)->schedule;
   if (!run->options.shared.explain)
     return normStatusOk();
@@ -129,6 +155,27 @@ static NormStatus checkResults(const Run *run, const Buffers *buffers) {
     if (run->values->items[i].kind != VALUE_OPEN)
       TOOL_TRY(compareExpected(run, buffers, i));
   if (!run->options.check || !normProgramHasReference(run->program))
+    return normStatusOk();
+  return normProgramCheck(run->program, &run->options.checkOptions, buffers->onHost,
+                          buffers->count);
+}
+
+// With --expect, the tuner's inputs are the given ones, and every element of a candidate is
+// compared.
+static NormStatus checkCandidate(void *tuning, const NormTuneTensors *tensors) {
+  const Run *run = (const Run *)((char *)tuning - offsetof(Run, options.tuning));
+  const Buffers *buffers = run->buffers;
+  bool isAnyOpen = false;
+  for (size_t i = buffers->inputCount; i < buffers->count; i++) {
+    const NormArgument *result = &buffers->onHost[i];
+    TOOL_TRY(normDeviceRead(tensors->device, tensors->stream, result->data,
+                            tensors->arguments[i].data, (size_t)normArgumentGetSpanBytes(result)));
+    if (run->values->items[i].kind == VALUE_OPEN)
+      isAnyOpen = true;
+    else
+      TOOL_TRY(compareExpected(run, buffers, i));
+  }
+  if (!isAnyOpen || !normProgramHasReference(run->program))
     return normStatusOk();
   return normProgramCheck(run->program, &run->options.checkOptions, buffers->onHost,
                           buffers->count);
@@ -186,16 +233,28 @@ static NormStatus runFunction(Run *run, NormFunction *function, Buffers *buffers
   return run->options.bench ? bench(run, function, buffers, report) : normStatusOk();
 }
 
+static int64_t runNumber(const Run *run, int scheduleIndex) {
+  return run->point * run->functionCount + scheduleIndex;
+}
+
 // Takes `status`.
-static void finishReport(Run *run, Report *report, NormStatus status) {
+static void finishReport(Run *run, Report *report, int index, NormStatus status) {
+  tuningResumeIfFaulted(&run->options.tuning);
   report->error = normStatusIsOk(status) ? NULL : normStatusGetMessage(status);
+  bool isFirst = !run->hasPrinted;
+  run->hasPrinted = true;
   bool isWorthALine = !report->error || report->check || isSeveralRuns(run);
   if (run->options.json)
     reportPrintJson(report);
+  else if (run->options.csv)
+    reportPrintCsv(report, isFirst);
+  else if (run->options.bench && isWorthALine && !run->values->writesStandardOutput)
+    reportPrintRow(report, isFirst);
   else if (isWorthALine && !run->values->writesStandardOutput)
-    reportPrintText(report, run->functionCount > 1);
+    reportPrintText(report, run->functionCount > 1 || report->tunes);
   toolFlushOutput();
   run->hasFailed |= !toolReport(status);
+  tuningMarkDone(&run->options.tuning, runNumber(run, index), run->hasFailed);
 }
 
 static Report startReport(const Run *run, const NormArgument *views, int scheduleIndex) {
@@ -207,7 +266,8 @@ static Report startReport(const Run *run, const NormArgument *views, int schedul
   return (Report){.function = normProgramGetName(run->program),
                   .device = normDeviceGetInfo(run->device)->name,
                   .shape = viewsFormatShape(&views[first]),
-                  .schedule = pin ? pin : ""};
+                  .schedule = pin ? pin : "",
+                  .tunes = run->options.tuning.isOn};
 }
 
 static void runShape(Run *run, const NormArgument *views) {
@@ -218,11 +278,13 @@ static void runShape(Run *run, const NormArgument *views) {
     status = valuesFill(run->values, run->program, &run->options.checkOptions, buffers->onHost);
   if (!normStatusIsOk(status)) {
     Report report = startReport(run, views, 0);
-    finishReport(run, &report, status);
+    finishReport(run, &report, 0, status);
   }
+  run->buffers = buffers;
   for (int i = 0; i < run->functionCount && normStatusIsOk(status) && !run->mustStop; i++) {
     Report report = startReport(run, views, i);
-    finishReport(run, &report, runFunction(run, run->functions[i], buffers, &report));
+    if (!tuningHasDone(&run->options.tuning, runNumber(run, i)))
+      finishReport(run, &report, i, runFunction(run, run->functions[i], buffers, &report));
   }
   buffersDestroy(buffers);
 }
@@ -238,13 +300,18 @@ static bool resolveShape(Run *run, NormArgument *out_views) {
 
 static void runAll(Run *run) {
   NormArgument views[NORM_MAX_PARAMETERS] = {0};
+  if (run->options.tuning.isOn)
+    tuningSupervise(&run->options.tuning);
+  run->hasPrinted = tuningHasDone(&run->options.tuning, 0);
+  run->hasFailed = tuningHasFailed(&run->options.tuning);
   do {
-    if (!resolveShape(run, views))
+    if (tuningHasDone(&run->options.tuning, runNumber(run, run->functionCount - 1)) ||
+        !resolveShape(run, views))
       continue;
     if (!run->functions)
       createFunctions(run);
     runShape(run, views);
-  } while (!run->mustStop && viewsAdvance(run->views));
+  } while (run->point++, !run->mustStop && viewsAdvance(run->views));
   if (!run->hasFailed)
     outputFilesCommit();
 }
@@ -259,6 +326,7 @@ static void closeRun(Run *run) {
   viewsDestroy(run->views);
   valuesDestroy(run->values);
   normProgramRelease(run->program);
+  normCacheRelease(run->cache);
 }
 
 int runMain(int argc, char **argv) {

@@ -57,6 +57,7 @@ static int runCase(const Runner *runner, const TestCase *testCase) {
 static _Noreturn void serveCases(const Runner *runner, int socket, int log) {
   dup2(log, STDOUT_FILENO);
   dup2(log, STDERR_FILENO);
+  setenv("NORM_CACHE_DIR", "off", 1);
   NormDevice *device = NULL;
   toolRequire(normDeviceOpenOrSimulate(runner->device, &device));
   int index = 0;

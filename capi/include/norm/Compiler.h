@@ -30,6 +30,9 @@ typedef struct NormProgramOptions {
   const char *sourceName; ///< The file name in diagnostics.
   /// May be NULL if the source has one norm.entry, or else one public function, or else a `main`.
   const char *function;
+  /// May be NULL. It remembers the signature, so that a source that was seen before is not parsed
+  /// until something must be compiled.
+  NormCache *cache;
 } NormProgramOptions;
 
 /// Parses and verifies `size` bytes of text or bytecode, which are copied, and infers the
@@ -59,7 +62,7 @@ NORM_EXPORT const NormSignature *normProgramGetSignature(const NormProgram *prog
 typedef struct NormCompileOptions {
   size_t structSize;
   const char *target;     ///< By default sm_90, or gfx942 where AMD code is asked for.
-  const char *schedule;   ///< Pins some or all fields: "kind=resident,threads=128".
+  const char *schedule;   ///< Pins fields, "kind=resident,threads=128", or a kernel's parameters.
   int64_t maxLocalMemory; ///< The bytes of local memory that a block may use.
   int64_t processors;     ///< The device's multiprocessor count.
   int64_t driverVersion;  ///< As in NormDeviceInfo. A driver too old for ptxas's code gets PTX.
@@ -69,6 +72,13 @@ typedef struct NormCompileOptions {
   bool explain;           ///< The passes' remarks are added to each variant's `reason`.
   bool ptx; ///< NVIDIA code stays PTX, which the driver compiles, also for later chips.
   bool reserved[3];
+  /// The file of a retrained model, in place of the target's own; "none" leaves only the heuristic.
+  const char *model;
+  // These two apply only to normFunctionCreateFromProgram, and may be NULL.
+  NormCache *cache; ///< Keeps kernels and tuning records between processes.
+  /// Tunes whenever a variant is needed, unless the stream is being captured or memory is short.
+  /// The function keeps a copy, but for `userData`, which must outlive it.
+  const NormTuneOptions *tune;
 } NormCompileOptions;
 
 /// Compiles one variant. With `arguments` (inputs, then results) it is specialized for their sizes,

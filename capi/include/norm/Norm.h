@@ -1,15 +1,17 @@
 // libnorm: the compiler, the runtime, the simulator and the reference.
 //
-//   Compiler.h  programs, options, emitting code, just-in-time functions, devices by name
-//   Check.h     seeded inputs, and checking results against the reference
-//   Runtime.h   signatures, executables, devices and launching
-//   Opt.h       the driver behind norm-opt
+//   Compiler.h    programs, options, emitting code, just-in-time functions, devices by name
+//   Check.h       seeded inputs, and checking results against the reference
+//   Candidates.h  the tuner's space, for those who train a model
+//   Runtime.h     signatures, executables, devices and launching
+//   Opt.h         the driver behind norm-opt
 //
 // Mlir.h, for a host with its own MlirContext, belongs to libnorm_mlir.
 
 #ifndef NORM_NORM_H
 #define NORM_NORM_H
 
+#include "norm/Candidates.h"
 #include "norm/Check.h"
 #include "norm/Compiler.h"
 #include "norm/Opt.h"

@@ -22,7 +22,8 @@ typedef struct NormCacheOptions {
   int64_t maxBytes;
 } NormCacheOptions;
 
-/// Touches no file. `options` may be NULL. The caller owns one reference to the result.
+/// Touches no file. `options` may be NULL. The caller owns one reference to the result. It gives
+/// NORM_UNAVAILABLE if there is no directory to use, as when $NORM_CACHE_DIR is "off".
 NORM_EXPORT NORM_MUST_USE NormStatus normCacheOpen(const NormCacheOptions *options,
                                                    NormCache **out_cache);
 NORM_EXPORT NormCache *normCacheRetain(NormCache *cache);

@@ -40,6 +40,10 @@ typedef struct NormFunctionOptions {
   NormCache *cache;
   const void *cacheKey;
   size_t cacheKeyBytes;
+  /// The callback tunes. So only tuned variants are taken from the cache, and an untuned one that
+  /// it gives during a capture serves only captures.
+  bool tunes;
+  bool reserved[7];
 } NormFunctionOptions;
 
 /// The function holds references to the device and the executable, which needs no variants if

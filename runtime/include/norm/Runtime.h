@@ -6,6 +6,7 @@
 //   Function.h    an executable on a device: launching, just-in-time variants, timing
 //   Bundle.h      executables in a file
 //   Cache.h       compiled variants on disk
+//   Tuner.h       the search for the fastest variant
 //
 // DeviceTable.h is for those who implement a device.
 //
@@ -21,5 +22,6 @@
 #include "norm/Executable.h"
 #include "norm/Function.h"
 #include "norm/Signature.h"
+#include "norm/Tuner.h"
 
 #endif

@@ -1,0 +1,282 @@
+// norm-collect: times many candidates of many cases, for training a model, or prints their
+// features.
+//
+// Its inputs are noise and it checks nothing, so that one process times thousands of kernels in a
+// few minutes. Several cases are compiled at once; the tuner lets one at a time use the device.
+#include "tools/common/tool.h"
+#include "tools/common/views.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { CASES_AT_ONCE = 4, ALIGNMENT = 256, NOISE_BYTES = 1 << 24 };
+
+typedef struct Case {
+  const char *path;
+  const char *shape;
+  size_t wanted; // Candidates to time; 0 for all.
+  NormProgram *program;
+  NormArgument *arguments; // Their `data` are offsets until there is memory.
+  size_t count;
+  WordList candidates;
+} Case;
+
+typedef struct Collector {
+  Case *cases;
+  size_t caseCount;
+  size_t bytes; // The most that a case's tensors take.
+  NormDevice *device;
+  char *memory;
+  double deadline;
+  atomic_size_t next;
+} Collector;
+
+//===-- Cases ----------------------------------------------------------------------------------===
+
+static size_t resolveShapes(Case *item) {
+  const NormSignature *signature = normProgramGetSignature(item->program);
+  SharedOptions options = {0};
+  char *shapes = toolFormat("%s", item->shape);
+  for (char *rest = shapes; rest;)
+    wordListAppend(&options.shapes, strsep(&rest, "+"));
+  Views *views = viewsCreate(signature, &options);
+  item->count = normSignatureGetParameterCount(signature);
+  item->arguments = toolAllocateZeroed(item->count, sizeof(NormArgument));
+  toolRequire(normStatusPrefix(viewsResolve(views, item->arguments), "%s", item->path));
+  viewsDestroy(views);
+  sharedOptionsFree(&options);
+  free(shapes);
+  size_t end = 0;
+  for (size_t i = 0; i < item->count; i++) {
+    int overwritten = normSignatureGetParameter(signature, i)->overwrites;
+    if (overwritten >= 0) {
+      item->arguments[i] = item->arguments[overwritten];
+    } else if (item->arguments[i].rank != NORM_RANK_SCALAR) {
+      item->arguments[i].integer = (int64_t)end;
+      end += ((size_t)normArgumentGetSpanBytes(&item->arguments[i]) / ALIGNMENT + 1) * ALIGNMENT;
+    }
+  }
+  return end;
+}
+
+static NormProgram *loadProgram(const Collector *collector, const char *path) {
+  for (size_t i = 0; i < collector->caseCount; i++)
+    if (!strcmp(collector->cases[i].path, path))
+      return normProgramRetain(collector->cases[i].program);
+  FileContents source = inputFileRead(path, NORM_MAX_SOURCE_BYTES);
+  NormProgram *program = programCreate(path, source, NULL, NULL);
+  free(source.bytes);
+  return program;
+}
+
+static void readCase(Collector *collector, char *line) {
+  char *rest = NULL;
+  Case item = {.path = strtok_r(line, " \t", &rest)};
+  if (!item.path || *item.path == '#')
+    return;
+  item.shape = strtok_r(NULL, " \t", &rest);
+  const char *wanted = strtok_r(NULL, " \t", &rest);
+  if (!wanted || strtok_r(NULL, " \t", &rest))
+    toolFail("the case of %s must have three words: FILE SHAPE COUNT", item.path);
+  item.wanted = strcmp(wanted, "all") ? (size_t)flagsParseInteger("COUNT", wanted, 1) : 0;
+  item.program = loadProgram(collector, item.path);
+  size_t bytes = resolveShapes(&item);
+  collector->bytes = bytes > collector->bytes ? bytes : collector->bytes;
+  collector->cases = toolResize(collector->cases, collector->caseCount + 1, sizeof item);
+  collector->cases[collector->caseCount++] = item;
+}
+
+//===-- Features -------------------------------------------------------------------------------===
+
+static void printFeatures(const NormCandidate *candidate, void *data) {
+  const Case *item = data;
+  printf("%s\t%s\t%s\t%d\t%.5f", item->path, item->shape, candidate->schedule, candidate->isUntuned,
+         candidate->predicted);
+  for (size_t i = 0; i < candidate->featureCount; i++)
+    printf("\t%.10g", candidate->features[i]);
+  putchar('\n');
+}
+
+static void describeAll(const Collector *collector, const NormCompileOptions *options) {
+  printf("file\tshape\tschedule\tuntuned\tpredicted");
+  for (size_t i = 0; normGetFeatureName(i); i++)
+    printf("\t%s", normGetFeatureName(i));
+  putchar('\n');
+  for (Case *item = collector->cases; item < collector->cases + collector->caseCount; item++)
+    toolRequire(normProgramListCandidates(item->program, options, item->arguments, item->count,
+                                          printFeatures, item));
+}
+
+//===-- Timing ---------------------------------------------------------------------------------===
+
+static uint32_t nextRandom(uint64_t *state) {
+  *state = *state * UINT64_C(6364136223846793005) + 1;
+  return (uint32_t)(*state >> 32);
+}
+
+// As bf16 or as f32, these bits are numbers of either sign between 1/8 and 2.
+static void fillWithNoise(Collector *collector) {
+  size_t bytes = (collector->bytes / NOISE_BYTES + 1) * NOISE_BYTES;
+  uint32_t *noise = toolAllocateZeroed(NOISE_BYTES, 1);
+  uint64_t state = 1;
+  for (size_t i = 0; i < NOISE_BYTES / sizeof *noise; i++)
+    noise[i] = (nextRandom(&state) & 0x81ff81ff) | 0x3e003e00;
+  toolRequire(normDeviceAllocate(collector->device, bytes, (void **)&collector->memory));
+  for (size_t at = 0; at < bytes; at += NOISE_BYTES)
+    toolRequire(
+        normDeviceWrite(collector->device, NULL, collector->memory + at, noise, NOISE_BYTES));
+  free(noise);
+}
+
+static void keepCandidate(const NormCandidate *candidate, void *data) {
+  Case *item = data;
+  wordListAppend(&item->candidates, toolFormat("%s", candidate->schedule));
+}
+
+// The heuristic's stays first.
+static void shuffle(WordList *list, uint64_t seed) {
+  for (int i = list->count - 1; i > 1; i--) {
+    uint32_t other = 1 + nextRandom(&seed) % (uint32_t)i;
+    const char *held = list->items[i];
+    list->items[i] = list->items[other];
+    list->items[other] = held;
+  }
+}
+
+static NormStatus acceptAll(void *data, const NormTuneTensors *tensors) {
+  (void)data;
+  (void)tensors;
+  return normStatusOk();
+}
+
+static void printTrial(void *data, const NormTuneProgress *progress) {
+  const Case *item = data;
+  const NormTrial *trial = progress->trial;
+  if (trial->outcome == NORM_TRIAL_PASSED)
+    printf("%s\t%s\t%s\t%.3f\t%d\t%d\n", item->path, item->shape, trial->candidate,
+           trial->microseconds, trial->resources.registers, trial->resources.spillBytes);
+  else
+    toolNote("%s %s %s: %.300s", item->path, item->shape, trial->candidate, trial->reason);
+}
+
+static NormStatus timeCase(const Collector *collector, Case *item) {
+  const NormDeviceInfo *info = normDeviceGetInfo(collector->device);
+  for (size_t i = 0; i < item->count; i++)
+    if (item->arguments[i].rank != NORM_RANK_SCALAR)
+      item->arguments[i].data = collector->memory + item->arguments[i].integer;
+  NormCompileOptions options = {.structSize = sizeof options,
+                                .target = info->target,
+                                .processors = info->processors,
+                                .model = "none"};
+  TOOL_TRY(normProgramListCandidates(item->program, &options, item->arguments, item->count,
+                                     keepCandidate, item));
+  shuffle(&item->candidates, (uint64_t)(item - collector->cases));
+  size_t all = (size_t)item->candidates.count;
+  NormTuneOptions tune = {.structSize = sizeof tune,
+                          .threads = (int32_t)sysconf(_SC_NPROCESSORS_ONLN) / CASES_AT_ONCE + 1,
+                          .candidates = item->candidates.items,
+                          .candidateCount = item->wanted && item->wanted < all ? item->wanted : all,
+                          .check = acceptAll,
+                          .observe = printTrial,
+                          .userData = item};
+  options.tune = &tune;
+  NormFunction *function = NULL;
+  TOOL_TRY(normFunctionCreateFromProgram(collector->device, item->program, &options, &function));
+  NormPlan plan = {.structSize = sizeof plan};
+  NormStatus status = normFunctionPlan(function, item->arguments, item->count, &plan);
+  normFunctionDestroy(function);
+  return status;
+}
+
+static void *timeCases(void *data) {
+  Collector *collector = data;
+  for (size_t i;
+       toolNow() < collector->deadline && (i = collector->next++) < collector->caseCount;) {
+    Case *item = &collector->cases[i];
+    toolRequire(normStatusPrefix(timeCase(collector, item), "%s %s", item->path, item->shape));
+    toolFlushOutput();
+  }
+  return NULL;
+}
+
+static void timeAll(Collector *collector, const char *device) {
+  toolRequire(normDeviceOpen(device, &collector->device));
+  fillWithNoise(collector);
+  puts("file\tshape\tschedule\tus\tregisters\tspill_bytes");
+  pthread_t threads[CASES_AT_ONCE];
+  for (int i = 0; i < CASES_AT_ONCE; i++)
+    if (pthread_create(&threads[i], NULL, timeCases, collector))
+      toolFail("cannot start a thread");
+  for (int i = 0; i < CASES_AT_ONCE; i++)
+    pthread_join(threads[i], NULL);
+  normDeviceFree(collector->device, collector->memory);
+  normDeviceRelease(collector->device);
+}
+
+static void destroyCases(Collector *collector) {
+  for (Case *item = collector->cases; item < collector->cases + collector->caseCount; item++) {
+    for (int i = 0; i < item->candidates.count; i++)
+      free((void *)item->candidates.items[i]);
+    wordListFree(&item->candidates);
+    normProgramRelease(item->program);
+    free(item->arguments);
+  }
+  free(collector->cases);
+}
+
+static void printHelp(const Flag *const *tables) {
+  puts("Usage: norm-collect CASES [flags]\n"
+       "Times the candidates of each case on the GPU, and prints them as tab-separated values.\n"
+       "A line of CASES is FILE SHAPE[+SHAPE] COUNT, where COUNT is how many candidates to draw,\n"
+       "or 'all'. A schedule that is printed twice was timed again, more closely.\n");
+  flagsPrintHelp(tables);
+}
+
+int main(int argc, char **argv) {
+  toolStart("norm-collect");
+  NormCompileOptions options = {.structSize = sizeof options};
+  const char *device = NULL;
+  const char *seconds = NULL;
+  const char *processors = NULL;
+  bool wantsFeatures = false;
+  bool wantsHelp = false;
+  const Flag flags[] = {
+      {"device", "NAME", "cuda[:N] or hip[:N] (default: the first GPU)", .value = &device},
+      {"seconds", "N", "start no case after this long", .value = &seconds},
+      {"features", NULL, "print every candidate's features instead; needs no GPU",
+       .isSet = &wantsFeatures},
+      {"target", "CHIP", "for --features (default: sm_90)", .value = &options.target},
+      {"processors", "N", "for --features (default: the chip's usual count)", .value = &processors},
+      {"model", "FILE|none", "for --features: the model that predicts", .value = &options.model},
+      {"help", NULL, "show this text", .isSet = &wantsHelp},
+      {0}};
+  const Flag *const tables[] = {flags, NULL};
+  WordList paths = {0};
+  flagsParse(tables, argc, argv, &paths);
+  flagsRefuseUnknown(tables, &paths);
+  if (wantsHelp) {
+    printHelp(tables);
+    return EXIT_SUCCESS;
+  }
+  if (paths.count != 1)
+    toolFail("expected one file of CASES; see --help");
+  options.processors = processors ? flagsParseInteger("processors", processors, 1) : 0;
+  int64_t limit = seconds ? flagsParseInteger("seconds", seconds, 1) : INT32_MAX;
+  Collector collector = {.deadline = toolNow() + (double)limit};
+  FileContents text = inputFileRead(paths.items[0], NORM_MAX_SOURCE_BYTES);
+  for (char *rest = text.bytes; rest;)
+    readCase(&collector, strsep(&rest, "\n"));
+  if (wantsFeatures)
+    describeAll(&collector, &options);
+  else
+    timeAll(&collector, device);
+  destroyCases(&collector);
+  free(text.bytes);
+  wordListFree(&paths);
+  toolFlushOutput();
+  return EXIT_SUCCESS;
+}
