@@ -128,6 +128,8 @@ MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs);
 NodeArray reductionsOf(Emitter *e, int pass);
 /// What a piece adds to a reduction, with each vector already combined.
 ReducePiece reducePieceOf(Emitter *e, const Piece *piece, const Node *reduce, MlirValue value);
+/// Makes a row reduction's result known to the passes after it.
+void setReduced(Emitter *e, const Node *reduce, MlirValue result);
 /// Reduces along a run of the tile's dimensions; the groups' types are filled in.
 MlirOperation reduceAlong(Emitter *e, ReduceGroup *groups, size_t count, int first, int end);
 MlirValue reduceOne(Emitter *e, ReduceKind kind, ReducePiece piece, int first, int end);

@@ -177,7 +177,7 @@ static void publish(Emitter *e, const Gathering *gathering) {
       MlirValue nan = tileSelect(e, empty, result, buildFloat(e->b, node->type, NAN));
       result = tileSelect(e, undefined, nan, result);
     }
-    e->rows.values[node->id] = result;
+    setReduced(e, node, result);
   }
 }
 

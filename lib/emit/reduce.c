@@ -46,3 +46,13 @@ ReducePiece reducePieceOf(Emitter *e, const Piece *piece, const Node *reduce, Ml
   shape = tileShapeOf(mlirValueGetType(value));
   return (ReducePiece){value, tileStretch(e, pieceMask(e, piece, reduce->reduced), &shape)};
 }
+
+// Sums start from the negative zero, which changes nothing, but a sum of nothing is the positive
+// one.
+void setReduced(Emitter *e, const Node *reduce, MlirValue result) {
+  Size count = axisSetSize(e->plan->program, reduce->reduced);
+  if (reduce->reduction == REDUCE_SUM && mlirTypeIsAFloat(reduce->type) &&
+      sizeRange(e->sizes, count).min < 1)
+    result = buildAdd(e->b, result, buildFloat(e->b, mlirValueGetType(result), 0));
+  e->rows.values[reduce->id] = result;
+}

@@ -93,7 +93,7 @@ static void reducePieces(Emitter *e, const Pieces *pieces, NodeArray reductions)
   MlirOperation op =
       reduceAlong(e, groups, reductions.count, TILE_REPEATS, e->geometry.vectorDimension);
   for (size_t i = 0; i < reductions.count; i++)
-    e->rows.values[reductions.items[i]->id] = mlirOperationGetResult(op, (intptr_t)i);
+    setReduced(e, reductions.items[i], mlirOperationGetResult(op, (intptr_t)i));
 }
 
 void emitResidentPasses(Emitter *e, Pieces *pieces) {
