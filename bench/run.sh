@@ -9,6 +9,8 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 pattern=${1:-.}
 [ $# -eq 0 ] || shift
 PATH=$root/bin:$root/build/bin:$PATH
+# Compile times are those of a first call, and no tuning record from earlier is used.
+export NORM_CACHE_DIR=off
 
 # The value of a key in one line of JSON.
 field() {

@@ -23,6 +23,7 @@ static const Field fields[] = {
     {"stages", offsetof(Schedule, stages), 8},
     {"occupancy", offsetof(Schedule, occupancy), 32},
     {"waves_per_eu", offsetof(Schedule, wavesPerEu), 16},
+    {"warps", offsetof(Schedule, warps), 32},
 };
 
 static const char *const kindNames[] = {"open", "resident", "cluster", "looped", "split"};

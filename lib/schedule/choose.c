@@ -104,6 +104,8 @@ static void consider(Chooser *c, Schedule s) {
 
 // Rows a block are worth a search where they decide coalescing or the number of partial results.
 static void tryRowCounts(Chooser *c, Schedule s) {
+  if (s.warps)
+    s.rows = pinnedOr(s.rows, maxInt(s.warps * c->chip->lanes / s.threads, 1));
   bool searches = !s.rows && c->plan->groups[GROUP_ROWS].axes &&
                   (c->plan->isTransposed || c->plan->part->walker);
   s.rows = pinnedOr(s.rows, searches ? 1 : usualRows(c, s.threads));
@@ -116,7 +118,7 @@ static void tryRowCounts(Chooser *c, Schedule s) {
 // Only a resident row needs its thread count fitted to its width.
 static void tryThreadCounts(Chooser *c, Schedule s) {
   int64_t most = pinnedOr(s.threads, c->chip->maxThreadsPerBlock / pinnedOr(s.rows, 1));
-  bool fitted = scheduleIsResident(&s) && !c->plan->isTransposed;
+  bool fitted = s.warps || (scheduleIsResident(&s) && !c->plan->isTransposed);
   for (s.threads = pinnedOr(s.threads, 1); s.threads <= most;
        s.threads += fitted ? minInt(s.threads, c->chip->lanes) : s.threads)
     tryRowCounts(c, s);

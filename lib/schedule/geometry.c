@@ -109,6 +109,10 @@ static const char *chipProblem(const Plan *plan, const Schedule *s) {
   if (threads > chip->maxThreadsPerBlock)
     return PROBLEM(plan, "a block of %" PRId64 " threads is more than the %d of %s", threads,
                    chip->maxThreadsPerBlock, chip->name);
+  if (s->warps && s->warps * chip->lanes != threads)
+    return PROBLEM(plan,
+                   "%" PRId64 " warps on %s are %" PRId64 " threads, but a block has %" PRId64,
+                   s->warps, chip->name, s->warps * chip->lanes, threads);
   if (s->cluster > 1 && chip->maxClusterSize == 1)
     return PROBLEM(plan, "%s has no clusters", chip->name);
   if (s->cluster > chip->maxClusterSize)
