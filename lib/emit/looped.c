@@ -7,6 +7,8 @@
 
 #include <math.h>
 
+enum { LONGEST_F32_SUM = 256 };
+
 // The reductions of one pass, and a partial result of each.
 typedef struct Gathering {
   NodeArray reductions;
@@ -47,7 +49,7 @@ static MlirValue rescaleIfMoved(Emitter *e, const Node *sum, MlirValue partial, 
   MlirOperation branch = beginIf(b, tileIsZero(e, votes), TYPES(mlirValueGetType(partial)));
   beginElse(b, branch, VALUES(partial));
   MlirValue factor = expBelow(e, sum, oldMax, newMax);
-  MlirValue scaled = buildMul(b, partial, factor);
+  MlirValue scaled = buildMul(b, partial, buildFloatCast(b, factor, valueElementType(partial)));
   endRegion(b, branch, VALUES(scaled));
   return opResult(branch);
 }
@@ -56,6 +58,7 @@ static MlirValue addPiece(Emitter *e, const Piece *piece, const Node *node, Mlir
                           MlirValue value) {
   ReducePiece input = reducePieceOf(e, piece, node, value);
   MlirValue own = reduceOne(e, node->reduction, input, TILE_REPEATS, TILE_REPEATS + 1);
+  own = buildCast(e->b, "arith.extf", own, valueElementType(partial));
   return buildCombine(e->b, node->reduction, partial, own);
 }
 
@@ -141,6 +144,15 @@ static void combineThreads(Emitter *e, Gathering *gathering) {
   gathering->partials = combined;
 }
 
+// The error of a running sum grows with its length, so a thread that may add up very many chunks
+// does so in f64. That costs two instructions a chunk.
+static MlirType gatheringType(Emitter *e, const Node *reduce) {
+  int64_t turns = sizeRange(e->sizes, chunkCount(e)).max / maxInt(e->schedule->split, 1);
+  bool isLong =
+      reduce->reduction == REDUCE_SUM && mlirTypeIsAF32(reduce->type) && turns > LONGEST_F32_SUM;
+  return isLong ? e->b->f64 : reduce->type;
+}
+
 // Runs a pass over the block's share of its rows, and gives the block's results.
 static Gathering runPass(Emitter *e, int pass) {
   evaluate(e, &e->rows, rootsOf(e, pass));
@@ -150,7 +162,8 @@ static Gathering runPass(Emitter *e, int pass) {
   shape.extents[e->geometry.vectorDimension] = e->rows.vector;
   for (size_t i = 0; i < gathering.reductions.count; i++) {
     const Node *node = gathering.reductions.items[i];
-    gathering.partials[i] = buildIdentity(e->b, node->reduction, tileType(e, &shape, node->type));
+    gathering.partials[i] =
+        buildIdentity(e->b, node->reduction, tileType(e, &shape, gatheringType(e, node)));
   }
   runChunks(e, pass, &gathering);
   if (e->geometry.edgeCount) {
@@ -159,6 +172,9 @@ static Gathering runPass(Emitter *e, int pass) {
       edges.masks[GROUP_COLUMNS] = tileAnd(e, edges.masks[GROUP_COLUMNS], tileIsZero(e, e->share));
     runPiece(e, &edges, pass, &gathering);
   }
+  for (size_t i = 0; i < gathering.reductions.count; i++)
+    gathering.partials[i] =
+        buildCast(e->b, "arith.truncf", gathering.partials[i], gathering.reductions.items[i]->type);
   combineThreads(e, &gathering);
   return gathering;
 }
