@@ -110,7 +110,7 @@ static Axis *joinAll(RowProgram *program, AxisArray leaves) {
   return joined;
 }
 
-static bool shareAnAxis(AxisArray a, AxisArray b) {
+bool axesOverlap(AxisArray a, AxisArray b) {
   for (size_t i = 0; i < a.count; i++)
     for (size_t j = 0; j < b.count; j++)
       if (a.items[i] == b.items[j])
@@ -144,7 +144,7 @@ static bool unifyInnermost(RowProgram *program, AxisArray a, AxisArray b, MlirLo
     return replaceLeaf(program, a.items[a.count - 1], b, location);
   if (!a.count)
     return replaceLeaf(program, b.items[b.count - 1], a, location);
-  if (shareAnAxis(a, b))
+  if (axesOverlap(a, b))
     return irError(location, "not a row program: this op meets the same dimensions in two orders");
   Axis *first = a.items[a.count - 1];
   Axis *second = b.items[b.count - 1];

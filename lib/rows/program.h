@@ -153,6 +153,7 @@ Axis *axisCreate(RowProgram *program, Size size);
 Axis *axisJoin(RowProgram *program, Axis *outer, Axis *inner);
 Size axisSize(RowProgram *program, const Axis *axis);
 void axisAppendLeaves(RowProgram *program, Axis *axis, AxisArray *leaves);
+bool axesOverlap(AxisArray a, AxisArray b);
 /// Makes two dimensions the same one. False after reporting that they cannot be.
 bool axisUnify(RowProgram *program, Axis *a, Axis *b, MlirLocation location);
 

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MAX_PROGRAM_OPS = 20000 };
+enum { MAX_PROGRAM_OPS = 20000, MAX_PROGRAM_NODES = 100000 };
 
 void traceBind(Tracer *t, MlirValue value, Traced traced) {
   Traced *kept = ARENA_NEW(t->program->arena, Traced, 1);
@@ -41,12 +41,12 @@ Size traceSize(Tracer *t, intptr_t position) {
   return size;
 }
 
-bool traceIsWhole(Tracer *t, const Traced *value) {
-  return !value->patches.count ||
+bool traceHasRoom(Tracer *t) {
+  return t->program->nodes.count <= MAX_PROGRAM_NODES ||
          irError(t->location,
-                 "not a row program: '%s' reads a tensor that insert_slice or concat put together; "
-                 "such a tensor can only be reshaped, inserted into and returned",
-                 opName(t->op));
+                 "computing values anew for each of their views takes more than %d ops; split the "
+                 "function",
+                 MAX_PROGRAM_NODES);
 }
 
 MlirType traceElement(Tracer *t, MlirType type) {
@@ -208,7 +208,7 @@ static bool traceBody(Tracer *t, MlirBlock body) {
   for (size_t i = live.count; i-- > 0;) {
     t->op = live.items[i];
     t->location = mlirOperationGetLocation(t->op);
-    if (!traceOp(t))
+    if (!traceOp(t) || !traceHasRoom(t))
       return false;
   }
   return true;

@@ -73,7 +73,9 @@ static Size resultSize(Tracer *t) {
 
 // A value that is the same everywhere has no axes to speak of: only its sizes must fit. That lets
 // one constant serve tensors that are otherwise unrelated.
-static bool joinShapes(Tracer *t, const Traced *shape, const Traced *other) {
+static bool joinShapes(Tracer *t, const Traced *shape, Traced *other) {
+  if (!other->node->isUniform)
+    traceUncross(t, shape, other, NULL);
   for (int i = 0; i < other->rank; i++) {
     Axis *first = shape->dimensions[i];
     Axis *second = other->dimensions[i];
@@ -87,14 +89,12 @@ static bool joinShapes(Tracer *t, const Traced *shape, const Traced *other) {
   return true;
 }
 
-static const Traced *leadingOperand(Tracer *t) {
-  const Traced *leader = NULL;
-  for (intptr_t i = 0; i < mlirOperationGetNumOperands(t->op); i++) {
-    const Traced *operand = traceOperand(t, i);
-    if (!leader || operand->rank > leader->rank ||
+static const Traced *leadingOperand(const Traced *operands, int count) {
+  const Traced *leader = operands;
+  for (const Traced *operand = operands + 1; operand < operands + count; operand++)
+    if (operand->rank > leader->rank ||
         (operand->rank == leader->rank && leader->node->isUniform && !operand->node->isUniform))
       leader = operand;
-  }
   return leader;
 }
 
@@ -106,12 +106,18 @@ bool traceElementwise(Tracer *t) {
                .source = t->op};
   if (!node.inputCount || node.inputCount > MAX_NODE_INPUTS)
     return irError(t->location, "not a row program: '%s' is not elementwise", node.opName);
-  Traced value = *leadingOperand(t);
+  Traced operands[MAX_NODE_INPUTS] = {0};
   for (int i = 0; i < node.inputCount; i++) {
-    const Traced *operand = traceOperand(t, i);
-    if (!traceIsWhole(t, operand) || !joinShapes(t, &value, operand))
+    operands[i] = *traceOperand(t, i);
+    if (!traceApplyPatches(t, &operands[i]))
       return false;
-    node.inputs[i] = operand->node;
+  }
+  const Traced *leader = leadingOperand(operands, node.inputCount);
+  Traced value = *leader;
+  for (int i = 0; i < node.inputCount; i++) {
+    if (&operands[i] != leader && !joinShapes(t, &value, &operands[i]))
+      return false;
+    node.inputs[i] = operands[i].node;
   }
   value.size = resultSize(t);
   for (; node.resultNumber < mlirOperationGetNumResults(t->op); node.resultNumber++) {
@@ -188,18 +194,20 @@ static bool shapeLike(Tracer *t, intptr_t like, Traced *value) {
 }
 
 bool traceBroadcast(Tracer *t) {
-  const Traced *source = traceOperand(t, 0);
-  Traced value = {.node = source->node};
-  if (!traceIsWhole(t, source) || !shapeLike(t, 1, &value))
+  Traced source = *traceOperand(t, 0);
+  Traced value = {0};
+  if (!traceApplyPatches(t, &source) || !shapeLike(t, 1, &value))
     return false;
   MlirType sourceType = mlirValueGetType(mlirOperationGetOperand(t->op, 0));
   int64_t positions[MAX_VALUE_RANK];
-  for (int i = 0; i < source->rank; i++)
-    positions[i] = value.rank - source->rank + i;
+  for (int i = 0; i < source.rank; i++)
+    positions[i] = value.rank - source.rank + i;
   attributeIntegers(opAttribute(t->op, "dims"), positions, MAX_VALUE_RANK);
-  for (int i = 0; i < source->rank; i++)
+  traceUncross(t, &value, &source, positions);
+  value.node = source.node;
+  for (int i = 0; i < source.rank; i++)
     if (mlirShapedTypeGetDimSize(sourceType, i) != 1 &&
-        !axisUnify(t->program, source->dimensions[i], value.dimensions[positions[i]], t->location))
+        !axisUnify(t->program, source.dimensions[i], value.dimensions[positions[i]], t->location))
       return false;
   return traceResult(t, 0, value);
 }
@@ -231,31 +239,31 @@ static Node *divideByCount(Tracer *t, Node *sum) {
 
 static bool traceGroup(Tracer *t, intptr_t position, const ReduceGroup *group,
                        const bool *isReduced) {
-  const Traced *source = mapGet(&t->values, group->pieces[0].value.ptr);
+  Traced source = *(const Traced *)mapGet(&t->values, group->pieces[0].value.ptr);
   if (group->pieceCount != 1 || group->pieces[0].mask.ptr)
     return irError(t->location, "in a row program, a reduction takes one tensor and no mask");
-  if (!traceIsWhole(t, source))
+  if (!traceApplyPatches(t, &source))
     return false;
   Builder *b = t->program->builder;
-  bool isFloat = mlirTypeIsAFloat(source->node->type);
+  bool isFloat = mlirTypeIsAFloat(source.node->type);
   const char *widen = isFloat ? "arith.extf" : "arith.extsi";
   MlirType type = traceElement(t, group->type);
-  MlirType wide = typeBits(type) > typeBits(source->node->type) ? type : source->node->type;
+  MlirType wide = typeBits(type) > typeBits(source.node->type) ? type : source.node->type;
   if (typeBits(wide) < 32)
     wide = isFloat ? b->f32 : b->i32;
   Node node = {.kind = NODE_REDUCE,
                .type = wide,
                .location = t->location,
-               .inputs = {addResize(t, source->node, wide, widen)},
+               .inputs = {addResize(t, source.node, wide, widen)},
                .inputCount = 1,
                .reduction = group->kind == REDUCE_MEAN ? REDUCE_SUM : group->kind};
   Traced value = {0};
-  for (int i = 0; i < source->rank; i++) {
-    axisAppendLeaves(t->program, source->dimensions[i], &node.over);
+  for (int i = 0; i < source.rank; i++) {
+    axisAppendLeaves(t->program, source.dimensions[i], &node.over);
     if (isReduced[i])
-      axisAppendLeaves(t->program, source->dimensions[i], &node.along);
-    if (!isReduced[i] || typeRank(group->type) == source->rank)
-      value.dimensions[value.rank++] = isReduced[i] ? NULL : source->dimensions[i];
+      axisAppendLeaves(t->program, source.dimensions[i], &node.along);
+    if (!isReduced[i] || typeRank(group->type) == source.rank)
+      value.dimensions[value.rank++] = isReduced[i] ? NULL : source.dimensions[i];
   }
   value.node = nodeAdd(t->program, node);
   if (group->kind == REDUCE_MEAN)

@@ -176,8 +176,8 @@ static bool missesPatches(Tracer *t, const Traced *tensor, const Box *box) {
 }
 
 static bool cutBox(Tracer *t, Traced *value, const Box *box) {
-  if (!missesPatches(t, value, box))
-    return traceIsWhole(t, value);
+  if (!missesPatches(t, value, box) && !traceApplyPatches(t, value))
+    return false;
   value->patches.count = 0;
   for (int i = 0; i < value->rank; i++)
     if (!takesAll(t, value, box, i) && !cutDimension(t, value, i, box))

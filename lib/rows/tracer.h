@@ -37,8 +37,13 @@ Traced *traceOperand(Tracer *t, intptr_t position);
 bool traceResult(Tracer *t, intptr_t position, Traced value);
 /// The size that an operand holds; NULL after reporting that the host cannot work it out.
 Size traceSize(Tracer *t, intptr_t position);
-/// False, after saying why, for a tensor that insert_slice or concat put together.
-bool traceIsWhole(Tracer *t, const Traced *value);
+/// Makes one node of a value and its patches. False after saying why that cannot be done.
+bool traceApplyPatches(Tracer *t, Traced *value);
+/// Gives `value` a copy of its nodes on new axes if it could not otherwise line up with `shape`.
+/// `positions` has the dimension of `shape` for each of its own; NULL means the same ones.
+void traceUncross(Tracer *t, const Traced *shape, Traced *value, const int64_t *positions);
+/// False, after saying so, once copies have made the graph too large.
+bool traceHasRoom(Tracer *t);
 /// The element type that nodes use for `type`: index becomes i64.
 MlirType traceElement(Tracer *t, MlirType type);
 /// Gives `value` new axes for the result's shape; dynamic sizes are the operands from `first` on.

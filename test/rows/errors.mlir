@@ -18,10 +18,10 @@ func.func @branches(%x: tensor<4xf32>) -> tensor<4xf32> {
 // -----
 
 // expected-error @+1 {{two dimensions of this tensor are used as the same one}}
-func.func @own_transpose(%x: tensor<4x4xf32>) -> tensor<4x4xf32> {
+func.func @own_transpose(%x: tensor<4x4xf32>) -> tensor<8x4xf32> {
   %t = norm.transpose %x permutation [1, 0] : tensor<4x4xf32> -> tensor<4x4xf32>
-  %y = arith.addf %x, %t : tensor<4x4xf32>
-  return %y : tensor<4x4xf32>
+  %y = tensor.concat dim(0) %x, %t : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<8x4xf32>
+  return %y : tensor<8x4xf32>
 }
 
 // -----
@@ -44,11 +44,11 @@ func.func @slice_through_groups(%x: tensor<4x6xf32>) -> tensor<7xf32> {
 
 // -----
 
-func.func @computes_on_a_concat(%x: tensor<4xf32>) -> tensor<8xf32> {
-  %both = tensor.concat dim(0) %x, %x : (tensor<4xf32>, tensor<4xf32>) -> tensor<8xf32>
-  // expected-error @+1 {{'arith.negf' reads a tensor that insert_slice or concat put together}}
-  %y = arith.negf %both : tensor<8xf32>
-  return %y : tensor<8xf32>
+func.func @computes_on_a_concat(%a: tensor<?xf32>, %b: tensor<?xf32>) -> tensor<?xf32> {
+  %both = tensor.concat dim(0) %a, %b : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
+  // expected-error @+1 {{'arith.negf' reads a tensor that insert_slice or concat put together from pieces that are not a few blocks of one size}}
+  %y = arith.negf %both : tensor<?xf32>
+  return %y : tensor<?xf32>
 }
 
 // -----
