@@ -1,11 +1,6 @@
 cmake_minimum_required(VERSION 3.20)
 
-# Clang 22 is the compiler that CI uses, so it is preferred where none is asked for.
-find_program(NORM_CLANG clang-22)
-if(NORM_CLANG AND NOT CMAKE_C_COMPILER AND NOT DEFINED ENV{CC})
-  set(CMAKE_C_COMPILER clang-22)
-  set(CMAKE_CXX_COMPILER clang++-22)
-endif()
+include(cmake/PreferClang.cmake)
 project(norm VERSION 0.1.0 LANGUAGES C CXX)
 
 string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" norm_is_top_level)

@@ -4,8 +4,9 @@ BUILD ?= build
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
 LIT_FLAGS ?=
+PYTEST_FLAGS ?=
 
-.PHONY: all setup configure run test install dist dist-quick docs lint format clean
+.PHONY: all setup configure run test install dist dist-quick wheel test-python docs lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -34,6 +35,12 @@ dist: all
 # The same archive, a little larger, in a few seconds.
 dist-quick: all
 	@scripts/dist.sh $(BUILD) dist 1
+
+wheel: all
+	NORM_BUILD=$(abspath $(BUILD)) python3 -m pip wheel --no-deps --wheel-dir dist .
+
+test-python: all
+	@scripts/test-python.sh $(BUILD) $(PYTEST_FLAGS)
 
 docs: all
 	scripts/reference.sh $(BUILD) > $(BUILD)/reference.md

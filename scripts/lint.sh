@@ -17,7 +17,7 @@ fi
 
 if [ "${2:-}" = --format ]; then
   sources '*.c' '*.h' '*.cpp' | xargs -0 clang-format -i
-  sources '*.py' | xargs -0 "$venv/bin/ruff" format -q
+  sources '*.py' '*.pyi' | xargs -0 "$venv/bin/ruff" format -q
   exit
 fi
 
@@ -34,13 +34,14 @@ sources '*.c' '*.h' '*.cpp' >"$list"
 check clang-format clang-format --dry-run --Werror <"$list"
 sources '*.sh' .ci/run test/run-tests >"$list"
 check shellcheck shellcheck <"$list"
-sources '*.py' >"$list"
+sources '*.py' '*.pyi' >"$list"
 check ruff-format "$venv/bin/ruff" format --check -q <"$list"
 check ruff "$venv/bin/ruff" check -q <"$list"
-check mypy -n 1 "$venv/bin/mypy" --no-error-summary --cache-dir "$build/mypy" <"$list"
+check mypy "$venv/bin/mypy" --no-error-summary --cache-dir "$build/mypy" <"$list"
 sources '*.cpp' >"$list"
 sources '*.c' >>"$list"
-check clang-tidy -n 1 -P "$(nproc)" clang-tidy --quiet -p "$build" <"$list"
+check clang-tidy -n 1 -P "$(nproc)" clang-tidy --quiet -p "$build" \
+  --extra-arg="-isystem$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')" <"$list"
 echo "== docs/reference.md (make docs)"
 scripts/reference.sh "$build" | cmp - docs/reference.md || failed="$failed reference"
 

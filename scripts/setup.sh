@@ -70,6 +70,8 @@ checkLlvm() {
 checkLinters() {
   hasLlvmTool clang-format || missing clang-format-22 "clang-format 22"
   hasLlvmTool clang-tidy || missing clang-tidy-22 "clang-tidy 22"
+  python3 -c 'import os, sysconfig as s; os.stat(s.get_path("include") + "/Python.h")' 2>/dev/null ||
+    missing python3-dev "Python's headers"
   hasCommand shellcheck || missing shellcheck "ShellCheck"
   python3 -c 'import ensurepip' 2>/dev/null || missing python3-venv "Python's venv module"
 }

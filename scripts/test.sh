@@ -7,7 +7,14 @@ results=$build/test-results.json
 rm -f "$results"
 "$build/bin/norm-lit" --output "$results" "$@" "$(dirname "$0")/../test"
 status=$?
-count() { grep -cE "\"code\": \"($1)\"" "$results"; }
-echo "$(count 'PASS|XFAIL') passed, $(count 'FAIL|XPASS|UNRESOLVED|TIMEOUT') failed," \
-  "$(count 'UNSUPPORTED|SKIPPED') skipped"
+"$(dirname "$0")/test-python.sh" "$build" || status=1
+# pytest's report has one <testcase> a test, and one <failure>, <error> or <skipped> inside some.
+report=$build/python-results.xml
+countLit() { grep -cE "\"code\": \"($1)\"" "$results"; }
+countPython() { grep -soE "<($1)[ >/]" "$report" | wc -l; }
+failed=$(countPython 'failure|error')
+skipped=$(countPython skipped)
+echo "$(($(countLit 'PASS|XFAIL') + $(countPython testcase) - failed - skipped)) passed," \
+  "$(($(countLit 'FAIL|XPASS|UNRESOLVED|TIMEOUT') + failed)) failed," \
+  "$(($(countLit 'UNSUPPORTED|SKIPPED') + skipped)) skipped"
 exit $status

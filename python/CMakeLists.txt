@@ -1,0 +1,30 @@
+# The wheel's native files; pip runs this through pyproject.toml. libnorm is built from the sources
+# above, or taken from the finished build that NORM_BUILD names.
+cmake_minimum_required(VERSION 3.26)
+
+set(root ${CMAKE_CURRENT_SOURCE_DIR}/..)
+include(${root}/cmake/PreferClang.cmake)
+project(norm_torch LANGUAGES C)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.SABIModule)
+
+if(NORM_BUILD)
+  add_library(norm::norm SHARED IMPORTED)
+  set_target_properties(norm::norm PROPERTIES IMPORTED_LOCATION ${NORM_BUILD}/lib/libnorm.so.0)
+  target_include_directories(norm::norm INTERFACE
+    ${root}/lib/base/include ${root}/runtime/include ${root}/capi/include)
+else()
+  add_subdirectory(${root} norm EXCLUDE_FROM_ALL)
+endif()
+
+file(GLOB sources src/*.c)
+Python_add_library(_native MODULE ${sources} USE_SABI 3.10 WITH_SOABI)
+target_link_libraries(_native PRIVATE norm::norm)
+target_compile_options(_native PRIVATE -Wall -Wextra)
+set_target_properties(_native PROPERTIES
+  C_STANDARD 11 C_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN)
+
+# A wheel cannot hold links, so only the library's real file goes in.
+add_custom_command(TARGET _native POST_BUILD
+  COMMAND ${CMAKE_STRIP} -o ${PROJECT_BINARY_DIR}/libnorm.so.0 $<TARGET_FILE:norm::norm>)
+install(TARGETS _native DESTINATION norm_torch)
+install(PROGRAMS ${PROJECT_BINARY_DIR}/libnorm.so.0 DESTINATION norm_torch)

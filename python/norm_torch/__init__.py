@@ -1,0 +1,45 @@
+"""Normalization layers for PyTorch, compiled to GPU kernels that run at the speed of a copy."""
+
+from . import _native
+from ._compile import CompiledFunction, compile
+from ._runtime import Settings, configure
+from ._types import ArgumentError, CompileError, NormError
+from .functional import (
+    add_layer_norm,
+    add_rms_norm,
+    add_rms_norm_fp8,
+    group_norm,
+    layer_norm,
+    log_softmax,
+    rms_norm,
+    rms_norm_fp8,
+    softmax,
+)
+from .modules import GroupNorm, LayerNorm, LogSoftmax, RMSNorm, Softmax, swap
+
+__version__ = _native.version()
+
+__all__ = [
+    "ArgumentError",
+    "CompileError",
+    "CompiledFunction",
+    "GroupNorm",
+    "LayerNorm",
+    "LogSoftmax",
+    "NormError",
+    "RMSNorm",
+    "Settings",
+    "Softmax",
+    "add_layer_norm",
+    "add_rms_norm",
+    "add_rms_norm_fp8",
+    "compile",
+    "configure",
+    "group_norm",
+    "layer_norm",
+    "log_softmax",
+    "rms_norm",
+    "rms_norm_fp8",
+    "softmax",
+    "swap",
+]

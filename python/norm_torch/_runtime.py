@@ -1,0 +1,125 @@
+"""Settings, devices, and the kernels that are bound to them."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+import os
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from . import _native
+from ._signature import Signature
+from ._types import ELEMENTS, ArgumentError, make_error
+
+Operands = tuple[Any, ...]
+
+_native.connect(
+    make_error,
+    torch.Tensor,
+    torch.nn.Parameter,
+    {dtype: code for code, dtype in enumerate(ELEMENTS, 1)},
+    {code: {"dtype": dtype} for code, dtype in enumerate(ELEMENTS, 1)},
+    torch.empty_like,
+    torch.Tensor.new_empty,
+    torch.is_grad_enabled,
+    (
+        torch._C._len_torch_dispatch_stack,
+        torch._C._are_functorch_transforms_active,
+        torch._C._is_tracing,
+    ),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """What `configure` sets."""
+
+    simulator: str | None = None
+    tune_seconds: float = 0.0
+    batch_invariant: bool = False
+
+    def __post_init__(self) -> None:
+        if not (math.isfinite(self.tune_seconds) and self.tune_seconds >= 0):
+            raise ArgumentError(f"tune_seconds must be 0 or more, not {self.tune_seconds}")
+
+
+_settings = Settings(simulator=os.environ.get("NORM_TORCH_SIMULATOR") or None)
+_kernels: weakref.WeakSet[Kernel] = weakref.WeakSet()
+# Captured graphs use a device's kernels, so no device is ever closed.
+_devices: dict[str, _native.Device] = {}
+
+
+def configure(**changes: Any) -> Settings:
+    """Changes settings for the whole process, and returns the ones from before.
+
+    simulator: a target such as "sm_90" on whose simulator CPU tensors run, or None to refuse them.
+    tune_seconds: how long to search whenever a new kernel is needed; 0 does not search.
+    batch_invariant: whether a row's bits must not depend on the number of rows.
+    """
+    global _settings
+    before, after = _settings, dataclasses.replace(_settings, **changes)
+    if after.simulator is not None:
+        _open(f"sim:{after.simulator}")
+    if after != before:
+        _settings = after
+        for kernel in list(_kernels):
+            kernel.functions.clear()
+    return before
+
+
+def _open(name: str) -> _native.Device:
+    return _devices.get(name) or _devices.setdefault(name, _native.open_device(name))
+
+
+def open_device(device: torch.device) -> _native.Device:
+    if device.type == "cuda":
+        return _open(f"{'hip' if torch.version.hip else 'cuda'}:{device.index}")
+    if device.type != "cpu":
+        raise ArgumentError(f"norm runs on CUDA and ROCm devices, not on {device}")
+    if _settings.simulator is None:
+        raise ArgumentError(
+            "norm runs on GPUs, but these tensors are on the CPU. Move them to a GPU, or ask for "
+            "the slow simulator with norm_torch.configure(simulator='sm_90') or "
+            "NORM_TORCH_SIMULATOR=sm_90"
+        )
+    return _open(f"sim:{_settings.simulator}")
+
+
+class Program:
+    """One function of an MLIR source, parsed and verified."""
+
+    def __init__(self, source: bytes, source_name: str, function: str | None = None) -> None:
+        self.handle, self.name, text = _native.parse(source, source_name, function)
+        self.signature = Signature(text)
+
+
+class Kernel:
+    """Launches the program that `describe` gives for each combination of types and ranks."""
+
+    def __init__(self, describe: Callable[[Operands], Program], schedule: str | None = None):
+        self.describe = describe
+        self.schedule = schedule
+        self.functions: dict[object, _native.Function] = {}
+        self.launch = functools.partial(_native.launch, self.functions, self._bind)
+        _kernels.add(self)
+
+    def _bind(self, device: torch.device, operands: Operands) -> _native.Function:
+        handle = open_device(device)
+        get_stream = is_capturing = None
+        if device.type == "cuda":
+            get_stream = functools.partial(torch._C._cuda_getCurrentRawStream, device.index)
+            is_capturing = torch.cuda.is_current_stream_capturing
+        return _native.bind(
+            self.describe(operands).handle,
+            handle,
+            get_stream,
+            is_capturing,
+            self.schedule,
+            _settings.batch_invariant,
+            _settings.tune_seconds,
+        )

@@ -1,0 +1,44 @@
+"""Element types and errors, as the C API names them."""
+
+import torch
+
+# In the order of NormElementType, which starts at 1.
+ELEMENTS = {
+    torch.float64: "f64",
+    torch.float32: "f32",
+    torch.float16: "f16",
+    torch.bfloat16: "bf16",
+    torch.float8_e4m3fn: "f8E4M3FN",
+    torch.float8_e4m3fnuz: "f8E4M3FNUZ",
+    torch.float8_e5m2: "f8E5M2",
+    torch.int64: "i64",
+    torch.int32: "i32",
+    torch.int16: "i16",
+    torch.int8: "i8",
+    torch.bool: "i1",
+}
+DTYPES = {name: dtype for dtype, name in ELEMENTS.items()}
+
+
+class NormError(RuntimeError):
+    """A failure that the compiler or the runtime reports."""
+
+
+class ArgumentError(NormError, ValueError):
+    """A call's tensors or options are wrong."""
+
+
+class CompileError(NormError):
+    """A program does not parse, verify or compile, or its schedule does not fit the chip."""
+
+
+_BY_STATUS: dict[int, type[Exception]] = {
+    1: ArgumentError,
+    2: CompileError,
+    4: torch.OutOfMemoryError,
+    10: CompileError,
+}
+
+
+def make_error(status: int, message: bytes) -> Exception:
+    return _BY_STATUS.get(status, NormError)(message.decode(errors="replace"))

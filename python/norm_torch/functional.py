@@ -1,0 +1,227 @@
+"""The norms as functions. Those that torch.nn.functional has too take the same arguments."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor, is_autocast_enabled
+
+from . import _ops
+from ._types import ArgumentError
+
+Rounding = Literal["torch", "llama", "gemma"]
+Shape = int | Sequence[int]
+
+_EPS_32 = torch.finfo(torch.float32).eps
+_EPS_64 = torch.finfo(torch.float64).eps
+# Whether autocast runs rms_norm in float32 depends on PyTorch's version.
+_AUTOCAST_WIDENS_RMS_NORM = torch._C._dispatch_has_kernel_for_dispatch_key(
+    "aten::rms_norm", "AutocastCUDA"
+)
+
+
+def _tuple(shape: Shape) -> tuple[int, ...]:
+    return (shape,) if isinstance(shape, (int, torch.SymInt)) else tuple(shape)
+
+
+def _rms_eps(input: Tensor) -> float:
+    return _EPS_64 if input.dtype == torch.float64 else _EPS_32
+
+
+def _autocast_type(input: Tensor) -> torch.dtype | None:
+    """The result type of an op that autocast runs in float32. The kernel widens as it reads."""
+    if is_autocast_enabled() and input.is_cuda and input.dtype != torch.float64:
+        return torch.float32
+    return None
+
+
+def _rms_norm(
+    input: Tensor,
+    residual: Tensor | None,
+    normalized_shape: Shape,
+    weight: Tensor | None,
+    eps: float | None,
+    rounding: Rounding,
+    dtype: torch.dtype | None,
+) -> Sequence[Tensor]:
+    shape = _tuple(normalized_shape)
+    if _AUTOCAST_WIDENS_RMS_NORM and dtype is None and rounding == "torch":
+        dtype = _autocast_type(input)
+    return _ops.RMS_NORM.call(
+        (input, residual, weight, None, _rms_eps(input) if eps is None else eps),
+        (shape, -len(shape), 0, rounding, dtype),
+    )
+
+
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Shape,
+    weight: Tensor | None = None,
+    eps: float | None = None,
+    *,
+    rounding: Rounding = "torch",
+    dtype: torch.dtype | None = None,
+) -> Tensor:
+    """Divides by the root mean square of the last dimensions, and multiplies by `weight`.
+
+    `rounding` is "torch" to round once, at the end; "llama" to round to the input's type before
+    the weight is applied; or "gemma" to multiply by 1 + weight and round once. `dtype` is the
+    result's type.
+    """
+    return _rms_norm(input, None, normalized_shape, weight, eps, rounding, dtype)[0]
+
+
+def add_rms_norm(
+    input: Tensor,
+    residual: Tensor,
+    normalized_shape: Shape,
+    weight: Tensor | None = None,
+    eps: float | None = None,
+    *,
+    rounding: Rounding = "torch",
+    dtype: torch.dtype | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Gives `rms_norm(input + residual)` and the sum. The sum has the wider of the two types."""
+    results = _rms_norm(input, _given(residual), normalized_shape, weight, eps, rounding, dtype)
+    return results[0], results[1]
+
+
+def _given(residual: Tensor | None) -> Tensor:
+    if residual is None:
+        raise TypeError("residual must be a tensor, not None")
+    return residual
+
+
+def _layer_norm(
+    operands: tuple[Tensor, Tensor | None, Tensor | None, Tensor | None, float],
+    normalized_shape: Shape,
+    dtype: torch.dtype | None,
+) -> Sequence[Tensor]:
+    shape = _tuple(normalized_shape)
+    dtype = dtype or _autocast_type(operands[0])
+    return _ops.LAYER_NORM.call(operands, (shape, -len(shape), 0, "torch", dtype))
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Shape,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    *,
+    dtype: torch.dtype | None = None,
+) -> Tensor:
+    """Gives the last dimensions mean 0 and variance 1, then applies `weight` and `bias`."""
+    return _layer_norm((input, None, weight, bias, eps), normalized_shape, dtype)[0]
+
+
+def add_layer_norm(
+    input: Tensor,
+    residual: Tensor,
+    normalized_shape: Shape,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    *,
+    dtype: torch.dtype | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Gives `layer_norm(input + residual)` and the sum. The sum has the wider of the two types."""
+    results = _layer_norm((input, _given(residual), weight, bias, eps), normalized_shape, dtype)
+    return results[0], results[1]
+
+
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    *,
+    dtype: torch.dtype | None = None,
+) -> Tensor:
+    """Normalizes each group of channels of each sample. Channels-last inputs stay so."""
+    if input.dim() < 2:
+        raise ArgumentError(f"group_norm needs samples and channels, but got {list(input.shape)}")
+    shape, dtype = (input.shape[1],), dtype or _autocast_type(input)
+    channels_last = input.stride(1) == 1 and not input.is_contiguous()
+    output = _ops.GROUP_NORM.call(
+        (input.movedim(1, -1) if channels_last else input, None, weight, bias, eps),
+        (shape, -1 if channels_last else 1, num_groups, "torch", dtype),
+    )[0]
+    return output.movedim(-1, 1) if channels_last else output
+
+
+def _softmax(op: _ops.Op, input: Tensor, dim: int, dtype: torch.dtype | None) -> Tensor:
+    if input.dim() == 0:
+        return _softmax(op, input.unsqueeze(0), dim, dtype).squeeze(0)
+    return op.call((input,), (dim, dtype or _autocast_type(input)))[0]
+
+
+def softmax(input: Tensor, dim: int = -1, *, dtype: torch.dtype | None = None) -> Tensor:
+    """The softmax along `dim`. With `dtype`, it is as if the input were converted first."""
+    return _softmax(_ops.SOFTMAX, input, dim, dtype)
+
+
+def log_softmax(input: Tensor, dim: int = -1, *, dtype: torch.dtype | None = None) -> Tensor:
+    """The logarithm of `softmax`, computed without forming it."""
+    return _softmax(_ops.LOG_SOFTMAX, input, dim, dtype)
+
+
+def _quantize(
+    input: Tensor,
+    residual: Tensor | None,
+    normalized_shape: Shape,
+    weight: Tensor | None,
+    eps: float | None,
+    scale: Tensor | None,
+    options: tuple[Rounding, torch.dtype, int, bool],
+) -> tuple[Sequence[Tensor], Tensor]:
+    """Gives the op's results, and the scale."""
+    eps = _rms_eps(input) if eps is None else eps
+    scalar = scale if scale is None or scale.dim() == 0 else scale.squeeze()
+    results = _ops.RMS_NORM_QUANTIZE.call(
+        (input, residual, weight, eps, scalar), (_tuple(normalized_shape), *options)
+    )
+    return results, results[1 if residual is None else 2] if scale is None else scale
+
+
+def rms_norm_fp8(
+    input: Tensor,
+    normalized_shape: Shape,
+    weight: Tensor | None = None,
+    eps: float | None = None,
+    *,
+    scale: Tensor | None = None,
+    group_size: int | None = None,
+    power_of_two: bool = False,
+    rounding: Rounding = "torch",
+    dtype: torch.dtype = torch.float8_e4m3fn,
+) -> tuple[Tensor, Tensor]:
+    """Gives `q` and `scale`, such that `q * scale` is close to `rms_norm(input)`.
+
+    The float32 scale is computed for each row, or for each `group_size` elements of it, and with
+    `power_of_two` is rounded up to one. Or it is given, as a tensor of one element.
+    """
+    options = (rounding, dtype, group_size or 0, power_of_two)
+    results, scale = _quantize(input, None, normalized_shape, weight, eps, scale, options)
+    return results[0], scale
+
+
+def add_rms_norm_fp8(
+    input: Tensor,
+    residual: Tensor,
+    normalized_shape: Shape,
+    weight: Tensor | None = None,
+    eps: float | None = None,
+    *,
+    scale: Tensor | None = None,
+    group_size: int | None = None,
+    power_of_two: bool = False,
+    rounding: Rounding = "torch",
+    dtype: torch.dtype = torch.float8_e4m3fn,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Gives the `q` and `scale` of `rms_norm_fp8(input + residual)`, and the sum."""
+    options = (rounding, dtype, group_size or 0, power_of_two)
+    residual = _given(residual)
+    results, scale = _quantize(input, residual, normalized_shape, weight, eps, scale, options)
+    return results[0], scale, results[1]

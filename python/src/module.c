@@ -1,0 +1,214 @@
+// The module, and the capsules that hold programs, devices and functions. _native.pyi describes
+// each call.
+
+#include "native.h"
+
+bool nativeCheck(const NativeState *state, NormStatus status) {
+  if (normStatusIsOk(status))
+    return true;
+  const char *message = normStatusGetMessage(status);
+  PyObject *error = PyObject_CallFunction(state->hooks[HOOK_ERROR], "iy",
+                                          (int)normStatusGetCode(status), message);
+  normStatusDestroy(status);
+  if (error)
+    PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+  Py_XDECREF(error);
+  return false;
+}
+
+int nativeTakeTruth(PyObject *value) {
+  int truth = value ? PyObject_IsTrue(value) : -1;
+  Py_XDECREF(value);
+  return truth;
+}
+
+static PyObject *connectHooks(PyObject *module, PyObject *hooks) {
+  NativeState *state = PyModule_GetState(module);
+  if (PyTuple_Size(hooks) != HOOK_COUNT)
+    return PyErr_Format(PyExc_TypeError, "connect takes %d arguments", HOOK_COUNT);
+  for (int i = 0; i < HOOK_COUNT; ++i) {
+    PyObject *old = state->hooks[i];
+    state->hooks[i] = Py_NewRef(PyTuple_GetItem(hooks, i));
+    Py_XDECREF(old);
+  }
+  Py_RETURN_NONE;
+}
+
+static PyObject *getVersion(PyObject *module, PyObject *unused) {
+  (void)module, (void)unused;
+  return PyUnicode_FromString(normGetVersion());
+}
+
+/// NULL where there is no directory for one, which only costs time.
+static NormCache *openCache(void) {
+  NormCache *cache = NULL;
+  normStatusDestroy(normCacheOpen(NULL, &cache));
+  return cache;
+}
+
+static void releaseProgram(PyObject *capsule) {
+  normProgramRelease(PyCapsule_GetPointer(capsule, NATIVE_PROGRAM));
+}
+
+static PyObject *parse(PyObject *module, PyObject *arguments) {
+  const char *source;
+  Py_ssize_t size;
+  NormProgramOptions options = {.structSize = sizeof options};
+  if (!PyArg_ParseTuple(arguments, "y#sz", &source, &size, &options.sourceName, &options.function))
+    return NULL;
+  NormProgram *program = NULL;
+  PyThreadState *thread = PyEval_SaveThread();
+  options.cache = openCache();
+  NormStatus status = normProgramCreate(source, (size_t)size, &options, &program);
+  normCacheRelease(options.cache);
+  PyEval_RestoreThread(thread);
+  if (!nativeCheck(PyModule_GetState(module), status))
+    return NULL;
+  PyObject *capsule = PyCapsule_New(program, NATIVE_PROGRAM, releaseProgram);
+  if (!capsule) {
+    normProgramRelease(program);
+    return NULL;
+  }
+  return Py_BuildValue("Nss", capsule, normProgramGetName(program),
+                       normSignatureGetText(normProgramGetSignature(program)));
+}
+
+static void releaseDevice(PyObject *capsule) {
+  normDeviceRelease(PyCapsule_GetPointer(capsule, NATIVE_DEVICE));
+}
+
+static PyObject *openDevice(PyObject *module, PyObject *arguments) {
+  const char *name;
+  NormDevice *device = NULL;
+  if (!PyArg_ParseTuple(arguments, "s", &name) ||
+      !nativeCheck(PyModule_GetState(module), normDeviceOpenOrSimulate(name, &device)))
+    return NULL;
+  PyObject *capsule = PyCapsule_New(device, NATIVE_DEVICE, releaseDevice);
+  if (!capsule)
+    normDeviceRelease(device);
+  return capsule;
+}
+
+static PyObject *timeCopy(PyObject *module, PyObject *arguments) {
+  PyObject *capsule;
+  long long bytes;
+  if (!PyArg_ParseTuple(arguments, "OL", &capsule, &bytes))
+    return NULL;
+  NormDevice *device = PyCapsule_GetPointer(capsule, NATIVE_DEVICE);
+  double microseconds = 0;
+  if (!device ||
+      !nativeCheck(PyModule_GetState(module), normDeviceTimeCopy(device, bytes, &microseconds)))
+    return NULL;
+  return PyFloat_FromDouble(microseconds);
+}
+
+static void destroyFunction(NativeFunction *function) {
+  normFunctionDestroy(function->function);
+  Py_DECREF(function->getStream);
+  Py_DECREF(function->isCapturing);
+  PyMem_Free(function);
+}
+
+static void releaseFunction(PyObject *capsule) {
+  destroyFunction(PyCapsule_GetPointer(capsule, NATIVE_FUNCTION));
+}
+
+/// Takes `created`.
+static PyObject *wrapFunction(NormFunction *created, PyObject *getStream, PyObject *isCapturing) {
+  NativeFunction *function = PyMem_Malloc(sizeof *function);
+  if (!function) {
+    normFunctionDestroy(created);
+    return PyErr_NoMemory();
+  }
+  *function = (NativeFunction){created, Py_NewRef(getStream), Py_NewRef(isCapturing), false};
+  PyObject *capsule = PyCapsule_New(function, NATIVE_FUNCTION, releaseFunction);
+  if (!capsule)
+    destroyFunction(function);
+  return capsule;
+}
+
+static PyObject *bindProgram(PyObject *module, PyObject *arguments) {
+  PyObject *programCapsule, *deviceCapsule, *getStream, *isCapturing;
+  int batchInvariant;
+  NormCompileOptions options = {.structSize = sizeof options};
+  NormTuneOptions tune = {.structSize = sizeof tune};
+  if (!PyArg_ParseTuple(arguments, "OOOOzpd", &programCapsule, &deviceCapsule, &getStream,
+                        &isCapturing, &options.schedule, &batchInvariant, &tune.budgetSeconds))
+    return NULL;
+  NormProgram *program = PyCapsule_GetPointer(programCapsule, NATIVE_PROGRAM);
+  NormDevice *device = program ? PyCapsule_GetPointer(deviceCapsule, NATIVE_DEVICE) : NULL;
+  if (!device)
+    return NULL;
+  options.batchInvariant = batchInvariant;
+  options.tune = tune.budgetSeconds > 0 ? &tune : NULL;
+  options.cache = openCache();
+  NormFunction *function = NULL;
+  NormStatus status = normFunctionCreateFromProgram(device, program, &options, &function);
+  normCacheRelease(options.cache);
+  if (!nativeCheck(PyModule_GetState(module), status))
+    return NULL;
+  return wrapFunction(function, getStream, options.tune ? isCapturing : Py_None);
+}
+
+static int initialize(PyObject *module) {
+  static const char *const names[NAME_COUNT] = {[NAME_CLONE] = "clone",
+                                                [NAME_DATA_PTR] = "data_ptr",
+                                                [NAME_DEVICE] = "device",
+                                                [NAME_DTYPE] = "dtype",
+                                                [NAME_IS_META] = "is_meta",
+                                                [NAME_IS_NEG] = "is_neg",
+                                                [NAME_REQUIRES_GRAD] = "requires_grad",
+                                                [NAME_SHAPE] = "shape",
+                                                [NAME_STRIDE] = "stride"};
+  NativeState *state = PyModule_GetState(module);
+  for (int i = 0; i < NAME_COUNT; ++i) {
+    state->names[i] = PyUnicode_InternFromString(names[i]);
+    if (!state->names[i])
+      return -1;
+  }
+  return 0;
+}
+
+static int traverse(PyObject *module, visitproc visit, void *arg) {
+  NativeState *state = PyModule_GetState(module);
+  for (int i = 0; i < HOOK_COUNT; ++i)
+    Py_VISIT(state->hooks[i]);
+  return 0;
+}
+
+static void freeState(void *module) {
+  NativeState *state = PyModule_GetState(module);
+  for (int i = 0; i < NAME_COUNT; ++i)
+    Py_XDECREF(state->names[i]);
+  for (int i = 0; i < HOOK_COUNT; ++i)
+    Py_XDECREF(state->hooks[i]);
+}
+
+static PyMethodDef methods[] = {
+    {"connect", connectHooks, METH_VARARGS, NULL},
+    {"version", getVersion, METH_NOARGS, NULL},
+    {"parse", parse, METH_VARARGS, NULL},
+    {"open_device", openDevice, METH_VARARGS, NULL},
+    {"time_copy", timeCopy, METH_VARARGS, NULL},
+    {"bind", bindProgram, METH_VARARGS, NULL},
+    {"route", nativeRoute, METH_O, NULL},
+    {"launch", (PyCFunction)(void (*)(void))nativeLaunch, METH_FASTCALL, NULL},
+    {0},
+};
+
+static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)initialize}, {0}};
+
+static PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT,
+    .m_name = "norm_torch._native",
+    .m_size = sizeof(NativeState),
+    .m_methods = methods,
+    .m_slots = slots,
+    .m_traverse = traverse,
+    .m_free = freeState,
+};
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+PyMODINIT_FUNC PyInit__native(void) {
+  return PyModuleDef_Init(&definition);
+}
