@@ -1,6 +1,7 @@
 #include "lib/pipeline/function.h"
 
 #include "lib/pipeline/diagnostics.h"
+#include "lib/pipeline/limits.h"
 
 #include <mlir-c/Pass.h>
 #include <mlir-c/Transforms.h>
@@ -104,6 +105,8 @@ static void discard(MlirStringRef text, void *data) {
 }
 
 static bool inlineCalls(MlirOperation module) {
+  if (!limitsAllowInlining(module))
+    return false;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, mlirRegisterTransformsInliner);
   MlirPassManager manager = mlirPassManagerCreate(mlirOperationGetContext(module));

@@ -22,6 +22,7 @@ static const Step steps[] = {
     {&schedulePass, STAGE_TILE, NORM_DOES_NOT_FIT},
     {&emitTilePass, STAGE_TILE, NORM_INVALID_PROGRAM},
     {&assignLayoutsPass, STAGE_LLVM, NORM_INVALID_PROGRAM},
+    {&checkLimitsPass, STAGE_LLVM, NORM_DOES_NOT_FIT},
     {&expandConversionsPass, STAGE_LLVM, NORM_INVALID_PROGRAM},
     {&expandReductionsPass, STAGE_LLVM, NORM_INVALID_PROGRAM},
     {&placeBarriersPass, STAGE_LLVM, NORM_INVALID_PROGRAM},

@@ -14,6 +14,7 @@ extern const PassInfo inferSignaturePass;
 extern const PassInfo schedulePass;
 extern const PassInfo emitTilePass;
 extern const PassInfo assignLayoutsPass;
+extern const PassInfo checkLimitsPass;
 extern const PassInfo expandConversionsPass;
 extern const PassInfo expandReductionsPass;
 extern const PassInfo placeBarriersPass;

@@ -3,6 +3,7 @@
 #include "dialect/dialect.h"
 #include "dialect/driver.h"
 #include "dialect/host_shims.h"
+#include "lib/pipeline/nesting.h"
 #include "norm/Compiler.h"
 
 #include <mlir-c/Dialect/Arith.h>
@@ -23,10 +24,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-  MAX_NESTING = 128, // MLIR's parser recurses, and has no limit of its own.
-  BYTECODE_ALIGNMENT = 4096,
-};
+enum { BYTECODE_ALIGNMENT = 4096 };
 
 static bool startsWith(const char *bytes, size_t size, const char *prefix) {
   return size >= strlen(prefix) && memcmp(bytes, prefix, strlen(prefix)) == 0;
@@ -44,37 +42,10 @@ static NormStatus failAt(const Source *source, const char *place, NormStatus cau
   return normStatusPrefix(cause, "%s:%zu:%td: error", source->name, line, place - lineStart + 1);
 }
 
-// Returns the last character of the string or comment that starts at `c`, or else `c`.
-static const char *skipStringOrComment(const char *c) {
-  if (c[0] == '/' && c[1] == '/')
-    return c + strcspn(c, "\n\r") - 1;
-  if (*c != '"')
-    return c;
-  while (c[1] && c[1] != '"' && c[1] != '\n')
-    c += c[1] == '\\' && c[2] ? 2 : 1;
-  return c[1] ? c + 1 : c;
-}
-
-// Angle brackets are counted within the other kinds, since affine sets use them to compare.
 static NormStatus checkNesting(const Source *source) {
-  char open[MAX_NESTING];
-  size_t depth = 0;
-  for (const char *c = source->bytes; *c; c = skipStringOrComment(c) + 1) {
-    if (strchr("([{<", *c)) {
-      if (depth == MAX_NESTING)
-        return failAt(source, c,
-                      normStatusCreate(NORM_INVALID_PROGRAM,
-                                       "brackets are nested more than %d deep", MAX_NESTING));
-      open[depth++] = *c;
-    } else if (*c == '>') {
-      depth -= depth > 0 && open[depth - 1] == '<' && c[-1] != '-';
-    } else if (strchr(")]}", *c)) {
-      while (depth > 0 && open[depth - 1] == '<')
-        depth--;
-      depth -= depth > 0;
-    }
-  }
-  return normStatusOk();
+  const char *place = NULL;
+  NormStatus status = nestingCheck(source->bytes, &place);
+  return normStatusIsOk(status) ? status : failAt(source, place, status);
 }
 
 static NormStatus checkText(const Source *source) {

@@ -36,8 +36,8 @@ Size traceSize(Tracer *t, intptr_t position) {
   if (!size)
     irError(t->location,
             "not a row program: operand %d of '%s' must follow from sizes and integer arguments "
-            "alone, not from a tensor's contents",
-            (int)position, opName(t->op));
+            "alone, not from a tensor's contents, and in at most %d terms",
+            (int)position, opName(t->op), MAX_SIZE_WEIGHT);
   return size;
 }
 

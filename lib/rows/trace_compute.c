@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-// Longer expressions are left to the kernel.
-enum { MAX_SIZE_WEIGHT = 60 };
-
 static MlirType resultType(Tracer *t, intptr_t position) {
   return mlirValueGetType(mlirOperationGetResult(t->op, position));
 }

@@ -6,6 +6,9 @@
 
 enum { MAX_VALUE_RANK = 16 };
 
+/// Longer expressions of sizes are left to the kernel, and cannot size a tensor.
+enum { MAX_SIZE_WEIGHT = 60 };
+
 typedef ARRAY(Cut) CutArray;
 
 /// A value written over a slice of a tensor.

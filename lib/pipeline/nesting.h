@@ -1,0 +1,11 @@
+// MLIR's parser and printer recurse, and have no limits of their own. This bounds what text can ask
+// of them: how deep brackets go, also through aliases, and how long affine expressions are.
+#ifndef NORM_PIPELINE_NESTING_H
+#define NORM_PIPELINE_NESTING_H
+
+#include "lib/base/status.h"
+
+/// On failure, `*out_place` is where in `text` a limit was passed.
+NORM_MUST_USE NormStatus nestingCheck(const char *text, const char **out_place);
+
+#endif

@@ -1,0 +1,93 @@
+"""Prints a program that is large in one way: generate.py KIND COUNT"""
+
+import sys
+
+T = "tensor<?x?xf32>"
+
+
+def function(body: str, last: int, attribute: str = "") -> str:
+    head = f"func.func @f(%v0: {T}) -> {T} attributes {{{attribute}}}"
+    return f"{head} {{\n{body}return %v{last} : {T}\n}}"
+
+
+def arithmetic(count: int, tensor: str) -> str:
+    names = ("addf", "mulf")
+    return "".join(
+        f"%v{i + 1} = arith.{names[i % 2]} %v{i}, %v0 : {tensor}\n" for i in range(count)
+    )
+
+
+def ops(count: int) -> str:
+    return function(arithmetic(count, T), count)
+
+
+def norms(count: int) -> str:
+    lines = (f"%v{i + 1} = norm.rms_norm %v{i} eps(1.0e-5) : {T} -> {T}\n" for i in range(count))
+    return function("".join(lines), count)
+
+
+def casts(count: int) -> str:
+    lines = (f"%v{i + 1} = tensor.cast %v{i} : {T} to {T}\n" for i in range(count))
+    return function("".join(lines), count)
+
+
+def sizes(count: int) -> str:
+    body = f"%c = arith.constant 0 : index\n%s0 = tensor.dim %v0, %c : {T}\n"
+    body += "".join(f"%s{i + 1} = arith.addi %s{i}, %s{i} : index\n" for i in range(count))
+    body += f"%e = arith.constant 1.0 : f32\n%v1 = tensor.splat %e[%s0, %s{count}] : {T}\n"
+    return function(body, 1)
+
+
+def fact(count: int) -> str:
+    return function(arithmetic(1, T), 1, f'norm.facts = ["size(arg0, 1){"+1" * count} > 0"]')
+
+
+def rank(count: int) -> str:
+    return ops(1).replace("?x?x", "2x" * count)
+
+
+def calls(count: int, each: int = 1) -> str:
+    text = ops(1).replace("@f", "private @f0")
+    for level in range(1, count + 1):
+        lines = (f"%v{i + 1} = call @f{level - 1}(%v{i}) : ({T}) -> {T}\n" for i in range(each))
+        name = f"private @f{level}" if level < count else "@f"
+        text += "\n" + function("".join(lines), each).replace("@f", name, 1)
+    return text
+
+
+def aliases(count: int, each: int = 1) -> str:
+    lines = (f"#a{i + 1} = [{', '.join([f'#a{i}'] * each)}]\n" for i in range(count))
+    return "#a0 = [0]\n" + "".join(lines) + function(arithmetic(1, T), 1, f"a = #a{count}")
+
+
+def call_tree(count: int) -> str:
+    return calls(count, 2)
+
+
+def alias_tree(count: int) -> str:
+    return aliases(count, 2)
+
+
+def affine(count: int) -> str:
+    return function(arithmetic(1, T), 1, f"a = affine_map<(d0) -> ({'- ' * count}d0)>")
+
+
+def kernel(count: int, elements: int = 1024) -> str:
+    layout = "#norm.layout<elements = [1], threads = [32], order = [0]>"
+    tile, offsets = f"tensor<{elements}xf32, #l>", f"tensor<{elements}xi32, #l>"
+    return f"""#l = {layout}
+norm.entry @f "(x: f32[{elements}]) -> (y: f32[{elements}] in x)" {{
+  norm.launch @k grid ["1"] arguments ["x"]
+}}
+norm.kernel @k(%x: !norm.ptr<f32>) threads 32 {{
+%i = norm.iota 0 : {offsets}
+%v0 = norm.load %x[%i] : {offsets} -> {tile}
+{arithmetic(count, tile)}norm.store %v{count}, %x[%i] : {tile}, {offsets}
+}}"""
+
+
+def tile(count: int) -> str:
+    return kernel(1, count)
+
+
+print(globals()[sys.argv[1]](int(sys.argv[2])))
