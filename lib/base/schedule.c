@@ -141,7 +141,11 @@ void schedulePrint(const ScheduleList *list, Text *out_text) {
   for (size_t i = 0; i < list->count; i++) {
     if (i)
       textAppend(out_text, ";");
+    size_t start = out_text->length;
     printOne(&list->items[i], out_text);
+    // A last schedule that is all open needs its own ';', or it would not be counted.
+    if (i && i + 1 == list->count && out_text->length == start)
+      textAppend(out_text, ";");
   }
 }
 
