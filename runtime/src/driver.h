@@ -151,8 +151,14 @@ typedef DRIVER_TYPE(const void *, const void *, HipHostSource) DriverHostSource;
 // X(our name, value, the vendor's name)
 #define CUDA_CONSTANTS(X)                                                                          \
   X(CUDA_STUB_LIBRARY, 34, CUDA_ERROR_STUB_LIBRARY)                                                \
+  X(CUDA_INVALID_IMAGE, 200, CUDA_ERROR_INVALID_IMAGE)                                             \
+  X(CUDA_NO_JIT, 221, CUDA_ERROR_JIT_COMPILER_NOT_FOUND)                                           \
   X(CUDA_UNSUPPORTED_PTX, 222, CUDA_ERROR_UNSUPPORTED_PTX_VERSION)                                 \
   X(CUDA_STACK_ERROR, 714, CUDA_ERROR_HARDWARE_STACK_ERROR)                                        \
+  X(CUDA_DRIVER_MISMATCH, 803, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH)                                  \
+  X(CUDA_NOT_COMPATIBLE, 804, CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE)                           \
+  X(CUDA_CLIENT_TERMINATED, 810, CUDA_ERROR_MPS_CLIENT_TERMINATED)                                 \
+  X(CUDA_EXTERNAL_DEVICE, 911, CUDA_ERROR_EXTERNAL_DEVICE)                                         \
   X(CUDA_MAX_GRID_X, 5, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)                                        \
   X(CUDA_MAX_GRID_Y, 6, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)                                        \
   X(CUDA_MAX_GRID_Z, 7, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)                                        \

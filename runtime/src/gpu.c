@@ -13,9 +13,14 @@
 
 //===-- Errors ---------------------------------------------------------------------------------===
 
+// The errors after which cuda.h says that the process must end. Two are newer than the oldest
+// header that our constants are tested against.
 static bool isFault(DriverResult result) {
+  enum { CUDA_CONTAINED = 226, CUDA_TENSOR_MEMORY_LEAK = 721 };
   return result == DRIVER_ILLEGAL_ADDRESS || result == DRIVER_TIMEOUT || result == DRIVER_ASSERT ||
-         (result >= CUDA_STACK_ERROR && result <= DRIVER_LAUNCH_FAILED);
+         (result >= CUDA_STACK_ERROR && result <= DRIVER_LAUNCH_FAILED) ||
+         result == CUDA_CONTAINED || result == CUDA_TENSOR_MEMORY_LEAK ||
+         result == CUDA_CLIENT_TERMINATED || result == CUDA_EXTERNAL_DEVICE;
 }
 
 static const char *adviceFor(DriverResult result) {
@@ -30,8 +35,16 @@ static const char *adviceFor(DriverResult result) {
     return "; check that the stream belongs to the device that holds the tensors";
   case DRIVER_OUT_OF_RESOURCES:
     return "; the block needs more registers or local memory than the chip has";
+  case DRIVER_OUT_OF_MEMORY:
+    return "; free some of the device's memory, or use smaller tensors";
+  case CUDA_INVALID_IMAGE:
+    return "; if a newer toolkit made the code, update the driver or compile it again here";
+  case CUDA_NO_JIT:
   case CUDA_UNSUPPORTED_PTX:
     return "; update the driver, or put ptxas on the PATH";
+  case CUDA_DRIVER_MISMATCH:
+  case CUDA_NOT_COMPATIBLE:
+    return "; libcuda does not match the kernel's driver: install both from one release";
   default:
     return "";
   }
