@@ -16,6 +16,7 @@ enum {
 };
 
 // Adding a chip is adding a row. Threads, blocks and local memory (KiB) are per processor.
+// On RDNA a processor is a pair of compute units, as HIP counts it; one block has half its memory.
 // clang-format off
 #define CHIPS(NVVM, ROCDL)                                                        \
   /*    name       features processors threads blocks local cluster ptx */        \
@@ -33,7 +34,7 @@ enum {
   ROCDL("gfx90a",  Cdna2,   110,       2048,   32,    64,   64,   128 * KiB)      \
   ROCDL("gfx942",  Cdna3,   304,       2048,   32,    64,   64,   128 * KiB)      \
   ROCDL("gfx950",  Cdna4,   256,       2048,   32,    160,  64,   128 * KiB)      \
-  ROCDL("gfx1100", Rdna3,   96,        1024,   16,    64,   32,   96 * KiB)
+  ROCDL("gfx1100", Rdna3,   48,        2048,   32,    128,  32,   192 * KiB)
 // clang-format on
 
 #define NVVM_ROW(NAME, FEATURES, PROCESSORS, THREADS, BLOCKS, LOCAL, CLUSTER, PTX)                 \
@@ -59,6 +60,7 @@ enum {
    .llvmFeatures = "+ptx" #PTX,                                                                    \
    .ptxVersion = (PTX)},
 
+#define ROCDL_BLOCK_LOCAL(LOCAL, LANES) ((LANES) == 32 ? (LOCAL) / 2 : (LOCAL))
 #define ROCDL_ROW(NAME, FEATURES, PROCESSORS, THREADS, BLOCKS, LOCAL, LANES, REGISTERS)            \
   {.name = (NAME),                                                                                 \
    .primitives = ChipPrimitivesRocdl,                                                              \
@@ -73,10 +75,10 @@ enum {
    .registersPerProcessor = (REGISTERS),                                                           \
    .maxRegistersPerThread = 256,                                                                   \
    .registerGranule = (LANES) == 64 ? 8 : 24,                                                      \
-   .staticLocalBytes = (LOCAL) * KiB,                                                              \
-   .maxLocalBytes = (LOCAL) * KiB,                                                                 \
+   .staticLocalBytes = ROCDL_BLOCK_LOCAL(LOCAL, LANES) * KiB,                                      \
+   .maxLocalBytes = ROCDL_BLOCK_LOCAL(LOCAL, LANES) * KiB,                                         \
    .localBytesPerProcessor = (LOCAL) * KiB,                                                        \
-   .banks = (LOCAL) > 64 ? 64 : 32,                                                                \
+   .banks = ROCDL_BLOCK_LOCAL(LOCAL, LANES) > 64 ? 64 : 32,                                        \
    .triple = "amdgcn-amd-amdhsa",                                                                  \
    .llvmFeatures = "+wavefrontsize" #LANES},
 
