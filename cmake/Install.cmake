@@ -26,7 +26,8 @@ if(TARGET norm_mlir)
 endif()
 
 # The packed build adds these, for its run-tests.
-foreach(program IN ITEMS norm-test norm-conformance norm-properties norm-fuzz norm-bundle-widths run_bundle)
+foreach(program IN ITEMS norm-test norm-conformance norm-properties norm-fuzz norm-bundle-widths
+    norm-tuning run_bundle)
   if(TARGET ${program})
     install(TARGETS ${program} COMPONENT tests EXCLUDE_FROM_ALL)
   endif()

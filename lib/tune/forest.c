@@ -15,6 +15,8 @@ enum {
   AT_NAMES = 32,
   AT_BOUNDS = 36,
   BOUND_BYTES = 4,
+  AT_FAMILIES = AT_BOUNDS + FEATURE_COUNT * BOUND_BYTES + 2,
+  FAMILY_FEATURES = FEATURE_accumulators - FEATURE_loaded_bytes + 1,
   NODE_BYTES = 5,
   CHECKSUM_BYTES = 4,
 };
@@ -70,14 +72,17 @@ NormStatus forestRead(const void *bytes, size_t size, Forest *out_forest) {
     return DAMAGED("the model is damaged: its checksum is wrong");
   if (readU16(file + AT_FEATURES) != FEATURE_COUNT || readU32(file + AT_NAMES) != checksumOfNames())
     return DAMAGED("the model was trained on another compiler's features; train it again");
-  size_t atTrees = AT_BOUNDS + FEATURE_COUNT * BOUND_BYTES;
+  size_t familyCount = size < AT_FAMILIES ? 0 : readU16(file + AT_FAMILIES - 2);
+  size_t atTrees = AT_FAMILIES + familyCount * FAMILY_FEATURES * 2;
   int treeCount = (int)readU16(file + AT_TREES);
   if (!treeCount || size < atTrees || !treesAreSound(file + atTrees, file + size, treeCount))
     return DAMAGED("the model is damaged: a tree is malformed");
   *out_forest = (Forest){.treeCount = treeCount,
                          .margin = exp2((double)readI16(file + AT_MARGIN) / FOREST_SCALE),
                          .bounds = file + AT_BOUNDS,
-                         .trees = file + atTrees};
+                         .families = file + AT_FAMILIES,
+.familyCount = familyCount,
+.trees = file + atTrees};
   memcpy(out_forest->target, file + AT_TARGET, AT_NAMES - AT_TARGET);
   return normStatusOk();
 }
@@ -89,6 +94,18 @@ bool forestCovers(const Forest *forest, const Features *features) {
       return false;
   }
   return true;
+}
+
+bool forestKnowsFamily(const Forest *forest, const Features *features) {
+  for (size_t family = 0; family < forest->familyCount; family++) {
+    const unsigned char *values = forest->families + family * FAMILY_FEATURES * 2;
+    size_t i = 0;
+    while (i < FAMILY_FEATURES && features->values[FEATURE_loaded_bytes + i] == readI16(values + 2 * i))
+      i++;
+    if (i == FAMILY_FEATURES)
+      return true;
+  }
+  return false;
 }
 
 double forestPredict(const Forest *forest, const Features *features) {

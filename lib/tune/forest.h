@@ -5,6 +5,7 @@
 //   "normtree"  u16 version  u16 features  u16 trees  i16 margin  char target[16]
 //   u32 CRC-32 of the features' names, joined by commas
 //   for each feature  i16 least  i16 most
+//   u16 families, and for each, an i16 for the features from loaded_bytes to accumulators
 //   for each tree     u16 nodes, then in preorder: u8 feature  i16 value  u16 right
 //   u32 CRC-32 of all that comes before
 //
@@ -25,6 +26,8 @@ typedef struct Forest {
   /// slower.
   double margin;
   const unsigned char *bounds;
+  const unsigned char *families;
+  size_t familyCount;
   const unsigned char *trees;
 } Forest;
 
@@ -32,6 +35,9 @@ NORM_MUST_USE NormStatus forestRead(const void *bytes, size_t size, Forest *out_
 
 /// Whether the features lie within what it was trained on.
 bool forestCovers(const Forest *forest, const Features *features);
+
+/// Whether it was trained on a program with the same traffic, passes and reductions.
+bool forestKnowsFamily(const Forest *forest, const Features *features);
 
 double forestPredict(const Forest *forest, const Features *features);
 

@@ -59,7 +59,8 @@ static Candidate assess(const Forest *forest, const Workload *work, const Schedu
 const char *rankImprove(const Forest *forest, const Plan *plan, Schedule *schedule) {
   Workload work = workloadOf(plan, 0);
   Candidate heuristic = assess(forest, &work, schedule);
-  if (heuristic.predicted <= forest->margin)
+  // On other programs it ranks well enough for a search, but its first choice is no better.
+  if (heuristic.predicted <= forest->margin || !forestKnowsFamily(forest, &heuristic.features))
     return NULL;
   ScheduleArray space = spaceOf(&work, &(Schedule){0});
   Candidate best = heuristic;

@@ -72,9 +72,9 @@ static int compareTimes(const void *a, const void *b) {
   return (left > right) - (left < right);
 }
 
-double timingMedian(double *times, size_t count) {
+double timingQuantile(double *times, size_t count, double share) {
   qsort(times, count, sizeof *times, compareTimes);
-  return times[count / 2];
+  return times[(size_t)((double)count * share)];
 }
 
 static NormStatus benchReplay(Bench *bench, NormGraph *graph, double *out_microseconds) {
@@ -83,7 +83,7 @@ static NormStatus benchReplay(Bench *bench, NormGraph *graph, double *out_micros
   for (int i = -WARM_UP_REPLAYS; i < TIMED_REPLAYS; i++)
     RETURN_IF_FAILED(
         device->table.timeGraph(device->self, bench->stream, graph, &times[maxInt(i, 0)]));
-  *out_microseconds = timingMedian(times, TIMED_REPLAYS) / benchLaunches(bench);
+  *out_microseconds = timingQuantile(times, TIMED_REPLAYS, 0.5) / benchLaunches(bench);
   return normStatusOk();
 }
 

@@ -44,7 +44,7 @@ NORM_MUST_USE NormStatus timedCallLaunch(Bench *bench, char *set);
 
 /// The full-size tensors, once each.
 int64_t timingCountMovedBytes(const NormArgument *arguments, size_t count);
-/// Sorts the times.
-double timingMedian(double *times, size_t count);
+/// Sorts the times. A `share` of 0.5 gives the median.
+double timingQuantile(double *times, size_t count, double share);
 
 #endif

@@ -19,6 +19,8 @@ enum {
 };
 
 static const double rivalMargin = 1.05;
+// Whatever disturbs a replay only slows it, so the quicker ones say the most.
+static const double finalQuantile = 0.25;
 
 typedef struct Tuner {
   const NormCompileRequest *request;
@@ -140,7 +142,7 @@ static NormStatus timeRoughly(Tuner *tuner, Trial *trial) {
   for (int i = 0; i < FIRST_REPLAYS && normStatusIsOk(status); i++)
     status = rigTime(&tuner->rig, graph, times[0], &times[i]);
   normGraphDestroy(tuner->request->device, graph);
-  trial->info.microseconds = timingMedian(times, FIRST_REPLAYS);
+  trial->info.microseconds = timingQuantile(times, FIRST_REPLAYS, 0);
   return status;
 }
 
@@ -295,7 +297,7 @@ static NormStatus holdFinal(Tuner *tuner, Trial *best) {
     if (!normStatusIsOk(status) || !beats(rival->trial, NULL))
       continue;
     rival->trial->info.retimed = true;
-    rival->trial->info.microseconds = timingMedian(rival->times, FINAL_REPLAYS);
+    rival->trial->info.microseconds = timingQuantile(rival->times, FINAL_REPLAYS, finalQuantile);
     observe(tuner, rival->trial);
   }
   return status;

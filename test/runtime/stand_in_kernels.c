@@ -24,6 +24,21 @@ static double reverse(const StandInLaunch *launch) {
   return map(launch, true);
 }
 
+// (to, from, count, addend, behaviour, microseconds): adds, but for these behaviours.
+static double scripted(const StandInLaunch *launch) {
+  enum { FAULTS = 1, IDLES, SPOILS_ITS_INPUT, SLOWS_DOWN, LAUNCHES_AT_FULL_SPEED = 300 };
+  static int launches;
+  uint64_t behaviour = launch->slots[4];
+  if (behaviour == FAULTS)
+    standInReach(launch->device, 0, 1);
+  if (behaviour == SPOILS_ITS_INPUT)
+    *(int32_t *)standInReach(launch->device, launch->slots[1], sizeof(int32_t)) = -1;
+  if (behaviour != IDLES)
+    map(launch, false);
+  bool isSlowed = behaviour == SLOWS_DOWN && ++launches > LAUNCHES_AT_FULL_SPEED;
+  return (double)launch->slots[5] * (isSlowed ? 2 : 1);
+}
+
 // (to): each block writes its rank in its cluster.
 static double rank(const StandInLaunch *launch) {
   int32_t *to = standInReach(launch->device, launch->slots[0], launch->grid[0] * sizeof *to);
@@ -54,6 +69,7 @@ const StandInKernel *standInFindKernel(const char *name) {
                                           {"reverse_kernel", "8884", reverse},
                                           {"roomy_kernel", "8884", add},
                                           {"dependent_kernel", "8884", add},
+                                          {"scripted_kernel", "888488", scripted},
                                           {"rank_kernel", "8", rank},
                                           {"norm_copy", "888", copy},
                                           {"record_kernel", "88888888", nothing},

@@ -1,0 +1,215 @@
+"""Trains the random forest that ranks schedules, and reports on cases that it has not seen.
+
+The inputs are tables from norm-collect; docs/tuning.md has the commands, and lib/tune/forest.h the
+format of the output.
+"""
+
+import argparse
+import csv
+import struct
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.model_selection import GroupKFold
+
+Array = Any
+
+FEATURE_SCALE = 64
+FOREST_SCALE = 4096
+FIRST_FEATURE_COLUMN = 5
+
+# How much slower than the best a hopeless schedule is does not matter.
+WORST_LOG_RATIO = 0.75
+# Margins are tried in steps of about 0.35%; the last one never replaces the heuristic's choice.
+MARGINS = [*np.arange(0, 0.1, 0.005), 7.0]
+# The model declines a kernel that has one of these outside what it has seen, plus the slack.
+SLACK = {
+    "log_bytes": (1, 30),
+    "log_width": (1, 1),
+    "operations": (0, 12),
+    "inner_groups": (0, 0),
+    "transposed": (0, 0),
+    "log_widest_vector": (0, 0),
+    "log_processors": (0.25, 0.25),
+}
+
+
+@dataclass
+class Case:
+    """The timed candidates of one program and shape. The heuristic's is the first."""
+
+    file: str
+    shape: str
+    features: Array
+    log_ratios: Array  # log2 of each one's time over the best one's
+
+
+def read_table(path: Path) -> list[list[str]]:
+    with path.open() as file:
+        return list(csv.reader(file, delimiter="\t"))
+
+
+def read_cases(timings: Path, features: list[list[str]]) -> list[Case]:
+    times = {tuple(row[:3]): float(row[3]) for row in read_table(timings)[1:]}
+    candidates: dict[tuple[str, str], list[list[str]]] = defaultdict(list)
+    for row in features:
+        candidates[row[0], row[1]].append(row)
+    cases = []
+    for (file, shape), rows in candidates.items():
+        timed = {tuple(row[:3]): row for row in rows if tuple(row[:3]) in times}
+        if len(timed) > 1 and tuple(rows[0][:3]) in timed:
+            values = np.array([row[FIRST_FEATURE_COLUMN:] for row in timed.values()], dtype=float)
+            logs = np.log2([times[key] for key in timed])
+            cases.append(Case(file, shape, np.rint(values * FEATURE_SCALE), logs - logs.min()))
+    return cases
+
+
+def fit(cases: list[Case], options: argparse.Namespace) -> Any:
+    # The fast candidates decide the choice, so they weigh more.
+    targets = np.minimum(np.concatenate([case.log_ratios for case in cases]), WORST_LOG_RATIO)
+    forest = RandomForestRegressor(
+        n_estimators=options.trees,
+        max_leaf_nodes=options.leaves,
+        max_features=0.33,
+        min_samples_leaf=2,
+        random_state=0,
+        n_jobs=-1,
+    )
+    features = np.concatenate([case.features for case in cases])
+    return forest.fit(features, targets, sample_weight=1 / (0.15 + targets))
+
+
+def predict(forest: Any, cases: list[Case]) -> list[Array]:
+    together = forest.predict(np.concatenate([case.features for case in cases]))
+    return list(np.split(together, np.cumsum([len(case.log_ratios) for case in cases])[:-1]))
+
+
+def choose(predicted: Array, margin: float) -> int:
+    """What the compiler does: keep the heuristic's unless another is clearly better."""
+    best = int(predicted.argmin())
+    return best if predicted[0] - predicted[best] > margin else 0
+
+
+def choose_margin(cases: list[Case], options: argparse.Namespace) -> float:
+    """The largest margin that is as good as any, where each program is left out of training."""
+    losses = np.zeros(len(MARGINS))
+    files = [case.file for case in cases]
+    for kept, left in GroupKFold(min(4, len(set(files)))).split(files, groups=files):
+        held = [cases[index] for index in left]
+        forest = fit([cases[index] for index in kept], options)
+        for case, predicted in zip(held, predict(forest, held), strict=True):
+            losses += [case.log_ratios[choose(predicted, margin)] for margin in MARGINS]
+    return float(MARGINS[np.flatnonzero(losses <= losses.min() + 0.0005 * len(cases))[-1]])
+
+
+@dataclass
+class Model:
+    forest: Any
+    margin: float
+    bounds: Array  # the least and the most of each feature
+    family_columns: slice
+    families: Array
+
+    def may_choose(self, case: Case) -> bool:
+        own = case.features[0]
+        inside = np.all((own >= self.bounds[:, 0]) & (own <= self.bounds[:, 1]))
+        return bool(inside and np.all(self.families == own[self.family_columns], axis=1).any())
+
+
+def train(names: list[str], cases: list[Case], options: argparse.Namespace) -> Model:
+    seen = np.concatenate([case.features for case in cases]).astype(int)
+    bounds = np.tile([-(1 << 15), (1 << 15) - 1], (len(names), 1))
+    for name, (below, above) in SLACK.items():
+        column = seen[:, names.index(name)]
+        bounds[names.index(name)] = [
+            column.min() - below * FEATURE_SCALE,
+            column.max() + above * FEATURE_SCALE,
+        ]
+    columns = slice(names.index("loaded_bytes"), names.index("accumulators") + 1)
+    families = np.unique(seen[:, columns], axis=0)
+    return Model(fit(cases, options), choose_margin(cases, options), bounds, columns, families)
+
+
+def encode_tree(tree: Any) -> bytes:
+    nodes: list[tuple[int, int, int]] = []
+
+    def visit(index: int) -> None:
+        place = len(nodes)
+        nodes.append((0, round(tree.value[index, 0, 0] * FOREST_SCALE), 0))
+        if tree.children_left[index] >= 0:
+            visit(tree.children_left[index])
+            nodes[place] = (tree.feature[index], int(np.floor(tree.threshold[index])), len(nodes))
+            visit(tree.children_right[index])
+
+    visit(0)
+    return struct.pack("<H", len(nodes)) + b"".join(struct.pack("<BhH", *node) for node in nodes)
+
+
+def encode(model: Model, names: list[str], target: str) -> bytes:
+    trees = model.forest.estimators_
+    header = (1, len(names), len(trees), round(model.margin * FOREST_SCALE), target.encode())
+    data = b"normtree" + struct.pack("<HHHh16sI", *header, zlib.crc32(",".join(names).encode()))
+    data += model.bounds.astype("<i2").tobytes()
+    data += struct.pack("<H", len(model.families)) + model.families.astype("<i2").tobytes()
+    data += b"".join(encode_tree(estimator.tree_) for estimator in trees)
+    return data + struct.pack("<I", zlib.crc32(data))
+
+
+def report(title: str, cases: list[Case], model: Model) -> None:
+    errors, first, untuned, heuristic = [], [], [], []
+    for case, predicted in zip(cases, predict(model.forest, cases), strict=True):
+        errors.append(np.abs(predicted - np.minimum(case.log_ratios, WORST_LOG_RATIO)).mean())
+        first.append(case.log_ratios[predicted.argmin()])
+        chosen = choose(predicted, model.margin) if model.may_choose(case) else 0
+        untuned.append(case.log_ratios[chosen])
+        heuristic.append(case.log_ratios[0])
+    ratios = np.exp2([first, untuned, heuristic])
+    cells = [f"{title} | {len(cases)} | {100 * (2 ** np.mean(errors) - 1):.1f}%"]
+    cells += [f"{np.mean(ratios[0] <= limit):.0%}" for limit in (1, 1.02)]
+    cells += [f"{np.exp(np.log(row).mean()):.3f} ({row.max():.2f})" for row in ratios]
+    print("|", " | ".join(cells), "|")
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--features", type=Path, required=True, help="of all the cases")
+    parser.add_argument("--train", type=Path, required=True, help="timings to train on")
+    parser.add_argument("--test", type=Path, help="timings to report on")
+    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--target", default="sm_90")
+    parser.add_argument("--trees", type=int, default=24)
+    parser.add_argument("--leaves", type=int, default=700)
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_options()
+    heading, *features = read_table(options.features)
+    names = heading[FIRST_FEATURE_COLUMN:]
+    cases = read_cases(options.train, features)
+    model = train(names, cases, options)
+    size = options.output.write_bytes(encode(model, names, options.target))
+    timings = sum(len(case.log_ratios) for case in cases)
+    print(f"{timings} timings of {len(cases)} cases; margin {2**model.margin:.3f}; {size} bytes\n")
+    if not options.test:
+        return
+    tests = read_cases(options.test, features)
+    trained = {case.file for case in cases}
+    print("| | cases | error | first is best | within 2% | first choice | untuned | heuristic |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    for title, group in [
+        ("new shapes", [case for case in tests if case.file in trained]),
+        ("new programs and shapes", [case for case in tests if case.file not in trained]),
+        ("both", tests),
+    ]:
+        if group:
+            report(title, group, model)
+
+
+if __name__ == "__main__":
+    main()
