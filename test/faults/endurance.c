@@ -8,7 +8,7 @@
 
 #include <malloc.h>
 
-enum { WIDTH = 256, WARM_UP = 20, SLACK_BYTES = 8192 };
+enum { WIDTH = 256, WARM_UP = 20, SLACK_BYTES = 1024 };
 
 // Split rows need a workspace, so a call holds device memory of its own.
 static const char source[] =
@@ -44,7 +44,7 @@ static void cycle(Run *run) {
 
 static long long heapBytes(void) {
   struct mallinfo2 heap = mallinfo2();
-  return (long long)(heap.uordblks + heap.hblkhd);
+  return (long long)heap.uordblks + (long long)heap.hblkhd;
 }
 
 static void staysFlat(const char *what, void (*step)(Run *), Run *run, long count) {

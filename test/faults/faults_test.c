@@ -77,6 +77,45 @@ static void aLaunchSucceedsOnceThereIsMemory(NormDevice *device) {
   normDeviceFree(device, pair);
 }
 
+// A candidate's text is the size of its workspace.
+static NormStatus proposeWorkspaces(void *userData, NormTrials *trials) {
+  (void)userData;
+  normTrialsAdd(trials, "1000000000000");
+  normTrialsAdd(trials, "64");
+  return normStatusOk();
+}
+
+static NormStatus compileWithWorkspace(void *userData, const char *candidate,
+                                       NormExecutable **out_executable) {
+  (void)userData;
+  *out_executable = executableOf((Recipe){.schedule = candidate, .workspace = candidate});
+  return normStatusOk();
+}
+
+static NormStatus acceptAny(void *userData, const NormTuneTensors *tensors) {
+  (void)userData, (void)tensors;
+  return normStatusOk();
+}
+
+static void tuningGoesOnWhenMemoryIsShort(NormDevice *device) {
+  int32_t *pair = allocatePair(device);
+  NormExecutable *interface = emptyExecutable("add");
+  NormCompileRequest request = {.device = device, .arguments = ADD_ARGUMENTS(pair, 64)};
+  NormSearch search = {sizeof search, normExecutableGetSignature(interface), proposeWorkspaces,
+                       compileWithWorkspace, .check = acceptAny};
+  NormExecutable *winner = NULL;
+  size_t usual = standIn.largestAllocation;
+  standIn.largestAllocation = 1 << 20;
+  EXPECT_OK(normTune(&request, &search, NULL, &winner));
+  EXPECT_TEXT(normExecutableGetVariant(winner, 0)->schedule, "64");
+  normExecutableRelease(winner);
+  standIn.largestAllocation = 0;
+  EXPECT_ERROR(normTune(&request, &search, NULL, &winner), NORM_OUT_OF_MEMORY, "memory");
+  standIn.largestAllocation = usual;
+  normExecutableRelease(interface);
+  normDeviceFree(device, pair);
+}
+
 static void lastingErrorsSaySo(NormDevice *device) {
   static const unsigned codes[] = {226, 700, 702, 710, 714, 716, 719, 721, 810, 911};
   for (size_t i = 0; i < sizeof codes / sizeof *codes; i++) {
@@ -97,6 +136,7 @@ int main(void) {
   NormDevice *device = openStandIn("cuda");
   aKilledWriterLosesNothing(device);
   aLaunchSucceedsOnceThereIsMemory(device);
+  tuningGoesOnWhenMemoryIsShort(device);
   lastingErrorsSaySo(device);
   aMismatchedDriverSaysSo();
   normDeviceRelease(device);

@@ -4,6 +4,7 @@
 // diagnostic. The one being compiled is in ./mutant.mlir, so a crash or a hang leaves it there.
 #include "tools/common/files.h"
 #include "tools/common/tool.h"
+#include "tools/common/views.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -71,6 +72,9 @@ static char *anyWord(const char *text) {
 // NULL if the word has no family. A value's family is the other values.
 static char *relativeOf(const char *text, const char *word) {
   if (word[0] == '%') {
+    // Values are the commonest words, and few swaps of them are valid.
+    if (below(6))
+      return NULL;
     const char *other = strchr(text + below(strlen(text)), '%');
     return other ? copySpan(text, wordAround(text, (size_t)(other - text))) : NULL;
   }
@@ -108,7 +112,7 @@ static bool changeWord(char **text) {
   char *word = copySpan(*text, span);
   char *relative = span.length ? relativeOf(*text, word) : NULL;
   bool changes = relative && *relative && strcmp(relative, word) != 0;
-  if (changes && word[0] != '%' && below(3))
+  if (changes && word[0] != '%' && below(5))
     replaceEverywhere(text, word, relative);
   else if (changes)
     splice(text, span, relative);
@@ -126,7 +130,7 @@ static void dropLine(char **text) {
 static void mutate(char **text) {
   if (!below(10))
     dropLine(text);
-  for (size_t left = 1 + below(2), tries = 0; left && tries < TRIES; tries++)
+  for (size_t left = below(4) ? 1 : 3, tries = 0; left && tries < TRIES; tries++)
     left -= changeWord(text);
 }
 
@@ -157,34 +161,59 @@ static bool succeeds(NormStatus status) {
   return isOk;
 }
 
-static void save(const char *text, const char *target, const char *function) {
+static void save(const char *text, const char *flags) {
   FILE *file = fopen("mutant.mlir", "w");
-  if (!file || fprintf(file, "%s\n// --target %s --function %s\n", text, target, function) < 0 ||
-      fclose(file))
+  if (!file || fprintf(file, "%s\n// %s\n", text, flags) < 0 || fclose(file))
     toolFail("cannot write mutant.mlir");
 }
 
-static void compile(const char *text, Tally *tally) {
+// Arguments of some odd size, if the signature allows it; else 0, and the code is for any.
+static size_t chooseArguments(const NormProgram *program, NormArgument *arguments) {
+  static const int64_t sizes[] = {0, 1, 2, 3, 128, 769, 4096, 131072, INT32_MAX, INT64_C(1) << 33};
+  const NormSignature *signature = normProgramGetSignature(program);
+  size_t count = normSignatureGetParameterCount(signature);
+  NormShape shape = {.rank = count ? normSignatureGetParameter(signature, 0)->rank : 0};
+  for (int d = 0; d < shape.rank; d++)
+    shape.sizes[d] = sizes[below(sizeof sizes / sizeof *sizes)];
+  return shape.rank > 0 && succeeds(normSignatureSolve(signature, &shape, 1, arguments, count))
+             ? count
+             : 0;
+}
+
+static bool emit(const char *text, const char *function) {
   static const char *const targets[] = {"sm_90", "sm_80", "gfx942", "gfx1100"};
   NormCompileOptions options = {sizeof options, .target = targets[below(4)]};
-  char *function = NULL;
+  char *flags = toolFormat("--function %s --target %s", function, options.target);
+  save(text, flags);
+  NormProgramOptions which = {sizeof which, .function = function};
   NormProgram *program = NULL;
-  save(text, options.target, "");
-  if (succeeds(normSourceListFunctions(text, strlen(text), NULL, keepName, (void *)&function)) &&
-      function) {
-    save(text, options.target, function);
-    NormProgramOptions which = {sizeof which, .function = function};
-    size_t bytes = 0;
+  size_t bytes = 0;
+  bool compiles = succeeds(normProgramCreate(text, strlen(text), &which, &program));
+  if (compiles) {
+    NormArgument arguments[NORM_MAX_PARAMETERS] = {0};
+    size_t count = below(3) ? chooseArguments(program, arguments) : 0;
+    char *all = toolFormat("%s --shape %s", flags, viewsFormatShape(arguments).text);
+    save(text, count ? all : flags);
+    free(all);
     NormEmitKind kind = options.target[0] == 's' ? NORM_EMIT_PTX : NORM_EMIT_AMDGCN;
-    bool compiles = succeeds(normProgramCreate(text, strlen(text), &which, &program)) &&
-                    succeeds(normProgramEmit(program, &options, NULL, 0, kind, countBytes, &bytes));
-    if (compiles && !bytes)
-      toolFail("mutant.mlir gave neither code nor a diagnostic");
-    ++*(compiles ? &tally->compiled : &tally->refused);
-  } else {
-    tally->invalid++;
+    compiles = succeeds(normProgramEmit(program, &options, count ? arguments : NULL, count, kind,
+                                        countBytes, &bytes));
   }
+  if (compiles && !bytes)
+    toolFail("mutant.mlir gave neither code nor a diagnostic");
   normProgramRelease(program);
+  free(flags);
+  return compiles;
+}
+
+static void compile(const char *text, Tally *tally) {
+  char *function = NULL;
+  save(text, "");
+  if (succeeds(normSourceListFunctions(text, strlen(text), NULL, keepName, (void *)&function)) &&
+      function)
+    ++*(emit(text, function) ? &tally->compiled : &tally->refused);
+  else
+    tally->invalid++;
   free(function);
 }
 

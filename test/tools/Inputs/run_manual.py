@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 OURS = re.compile(r"(\w+=\S+ )*(build/bin/)?(norm-|mlir-opt)")
-NEEDS_A_GPU = re.compile(r"--bench|--device[ =](cuda|hip)|^\S*norm-(collect|endurance cuda)")
+NEEDS_A_GPU = re.compile(r"--bench|--device[ =](cuda|hip)|norm-collect")
 IS_THE_SUITE_OR_A_SKETCH = re.compile(r"norm-lit| \.\.\. ")
 
 
@@ -26,7 +26,9 @@ for name in sys.argv[1:]:
         if NEEDS_A_GPU.search(command) or IS_THE_SUITE_OR_A_SKETCH.search(command):
             print(f"skipped: {command}")
             continue
-        shortened = re.sub(r"(--cases |norm-mutate \d+ )\d+", r"\g<1>2", command)
+        shortened = re.sub(
+            r"(--cases |norm-mutate \d+ |norm-endurance \S+ \d+ )\d+", r"\g<1>2", command
+        )
         shortened = shortened.replace("mlir-opt-22", "mlir-opt")
         result = subprocess.run(["bash", "-o", "pipefail", "-c", shortened], capture_output=True)
         ran += 1
