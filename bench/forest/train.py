@@ -6,6 +6,7 @@ format of the output.
 
 import argparse
 import csv
+import gzip
 import struct
 import zlib
 from collections import defaultdict
@@ -50,7 +51,7 @@ class Case:
 
 
 def read_table(path: Path) -> list[list[str]]:
-    with path.open() as file:
+    with gzip.open(path, "rt") if path.suffix == ".gz" else path.open() as file:
         return list(csv.reader(file, delimiter="\t"))
 
 
@@ -157,7 +158,7 @@ def encode(model: Model, names: list[str], target: str) -> bytes:
     data += model.bounds.astype("<i2").tobytes()
     data += struct.pack("<H", len(model.families)) + model.families.astype("<i2").tobytes()
     data += b"".join(encode_tree(estimator.tree_) for estimator in trees)
-    return data + struct.pack("<I", zlib.crc32(data))
+    return b"".join([data, struct.pack("<I", zlib.crc32(data))])
 
 
 def report(title: str, cases: list[Case], model: Model) -> None:

@@ -55,7 +55,7 @@ static void writeToStandardError(const char *bytes, size_t size, void *data) {
 }
 
 static bool setsAnOption(const NormCompileOptions *options) {
-  return options->target || options->schedule || options->maxLocalMemory ||
+  return options->target || options->schedule || options->model || options->maxLocalMemory ||
          options->batchInvariant || options->dependentLaunch || options->explain;
 }
 

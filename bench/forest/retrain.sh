@@ -1,0 +1,12 @@
+#!/bin/sh
+# Trains the H100 model again from the stored timings, as is due when the features or the heuristic
+# change. It needs a finished build and a python3 with scikit-learn, but no GPU.
+set -eu
+cd "$(dirname "$0")/../.."
+features=$(mktemp)
+trap 'rm -f "$features"' EXIT
+
+for set in train test; do python3 bench/forest/cases.py $set; done |
+  build/bin/norm-collect - --features --model none >"$features"
+python3 bench/forest/train.py --features "$features" --output lib/tune/models/sm_90.forest \
+  --train bench/forest/h100-train.tsv.gz --test bench/forest/h100-test.tsv.gz
