@@ -1,5 +1,5 @@
 // norm-check-limits changes nothing. It refuses a kernel that is too large once its tiles are
-// unrolled, before any pass spends time on that code.
+// unrolled, or whose loops nest too deep, before any pass spends time on it.
 #include "lib/pipeline/limits.h"
 
 #include "lib/base/integer.h"
@@ -9,7 +9,12 @@
 
 #include <inttypes.h>
 
-enum { MAX_CALL_DEPTH = 128, MAX_INLINED_OPS = 200000, MAX_UNROLLED_OPS = 200000 };
+enum {
+  MAX_CALL_DEPTH = 128,
+  MAX_INLINED_OPS = 200000,
+  MAX_UNROLLED_OPS = 200000,
+  MAX_LOOP_DEPTH = 8, // Placing barriers walks a loop's body a few times for each loop around it.
+};
 
 //===-- Calls ----------------------------------------------------------------------------------===
 
@@ -95,12 +100,27 @@ static int64_t unrolledOps(MlirOperation op) {
   return most;
 }
 
+static bool isLoop(MlirOperation op) {
+  return opIs(op, "scf.for") || opIs(op, "scf.while");
+}
+
+static bool checkLoopDepth(MlirOperation op) {
+  int depth = 0;
+  for (MlirOperation outer = op; outer.ptr; outer = mlirOperationGetParentOperation(outer))
+    depth += isLoop(outer);
+  return depth <= MAX_LOOP_DEPTH || irError(mlirOperationGetLocation(op),
+                                            "loops are nested more than %d deep", MAX_LOOP_DEPTH);
+}
+
 static bool checkKernels(Pass *pass) {
   FOR_EACH_OP (kernel, opBlock(pass->module, 0)) {
     OpArray ops = opIs(kernel, "norm.kernel") ? opCollect(pass->arena, kernel, NULL) : (OpArray){0};
     int64_t total = 0;
-    for (size_t i = 0; i < ops.count; i++)
+    for (size_t i = 0; i < ops.count; i++) {
+      if (isLoop(ops.items[i]) && !checkLoopDepth(ops.items[i]))
+        return false;
       total += unrolledOps(ops.items[i]);
+    }
     if (total > MAX_UNROLLED_OPS)
       return irError(mlirOperationGetLocation(kernel),
                      "the kernel has %" PRId64 " ops once its tiles are unrolled, and the limit is "

@@ -218,6 +218,8 @@ static NormStatus declareParameter(Template *template, const char *text) {
 }
 
 static NormStatus declareConstraint(Template *template, const char *text) {
+  if (template->constraints.count == TEMPLATE_MAX_CONSTRAINTS)
+    return INVALID("there may be at most %d constraints", TEMPLATE_MAX_CONSTRAINTS);
   const Expr *expr = NULL;
   RETURN_IF_FAILED(exprParse(&template->arena, text, (size_t)(endOfCode(text) - text), &expr));
   RETURN_IF_FAILED(checkNames(template, expr));

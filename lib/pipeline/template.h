@@ -13,7 +13,12 @@
 
 #include "lib/base/expr.h"
 
-enum { TEMPLATE_MAX_PARAMETERS = 16, TEMPLATE_MAX_VALUES = 64, TEMPLATE_MAX_CHOICES = 1 << 16 };
+enum {
+  TEMPLATE_MAX_PARAMETERS = 16,
+  TEMPLATE_MAX_VALUES = 64,
+  TEMPLATE_MAX_CHOICES = 1 << 16,
+  TEMPLATE_MAX_CONSTRAINTS = 64,
+};
 
 typedef struct TemplateParameter {
   const char *name;

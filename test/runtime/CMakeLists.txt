@@ -2,6 +2,8 @@
 foreach(library IN ITEMS norm_stand_in norm_stand_in_rocm_5)
   add_library(${library} SHARED stand_in.c stand_in_kernels.c)
   target_link_libraries(${library} PRIVATE pthread)
+  # The runtime calls these through opaque pointer types, which UBSan would take for a mismatch.
+  target_compile_options(${library} PRIVATE $<$<C_COMPILER_ID:Clang>:-fno-sanitize=function>)
 endforeach()
 target_compile_definitions(norm_stand_in_rocm_5 PRIVATE STAND_IN_ROCM_5)
 target_link_options(norm_stand_in_rocm_5 PRIVATE -Wl,-Bsymbolic)

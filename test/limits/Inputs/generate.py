@@ -86,6 +86,23 @@ norm.kernel @k(%x: !norm.ptr<f32>) threads 32 {{
 }}"""
 
 
+def loops(count: int) -> str:
+    tile = "tensor<32xf32, #l>"
+    heads = "".join(f"scf.for %j{i} = %zero to %n step %one {{\n" for i in range(count))
+    body = f"norm.barrier\nnorm.store %v0, %x[%i] : {tile}, tensor<32xi32, #l>\n"
+    constants = "".join(
+        f"%{name} = arith.constant {value} : index\n"
+        for name, value in (("zero", 0), ("one", 1), ("n", 1000))
+    )
+    return kernel(0, 32).replace(
+        "norm.store", constants + heads + body + "}\n" * count + "norm.store"
+    )
+
+
+def constraints(count: int) -> str:
+    return "norm.parameter P = [1, 2]\n" + "norm.constraint P > 0\n" * count + kernel(1, 32)
+
+
 def tile(count: int) -> str:
     return kernel(1, count)
 
