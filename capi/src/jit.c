@@ -1,14 +1,16 @@
 // Where the compiler meets a device: just-in-time functions, and the simulator by name.
-#include "capi/src/search.h"
+#include "capi/src/program.h"
 
 #include "lib/pipeline/options.h"
 #include "lib/sim/sim.h"
-#include "norm/Cache.h"
+#include "runtime/src/cache.h"
 #include "runtime/src/file.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { LARGEST_MODEL_BYTES = 64 << 20 };
 
 typedef struct Jit {
   NormProgram *program;
@@ -105,23 +107,21 @@ static NormStatus keepOptions(Jit *jit) {
   return isKept ? normStatusOk() : statusOutOfMemory();
 }
 
-// The key is the same with and without tuning, so that every function finds what one has tuned. The
-// simulator's code holds the source's name, and a driver's major version decides which code it
-// loads.
-static NormStatus makeKey(Jit *jit, const NormDeviceInfo *device) {
+// The key is the same with and without tuning, so that every function finds what one has tuned.
+// The simulator's code holds the source's name.
+static NormStatus makeKey(Jit *jit, bool simulated) {
   const NormCompileOptions *options = &jit->options;
   Text text = {0};
-  textAppend(&text, "%s\n%s\n%s\n%s\n%" PRId64 " %" PRId64 " %d %d %d %d\n",
+  textAppend(&text, "%s\n%s\n%s\n%s\n%" PRId64 " %" PRId64 " %d %d %d\n",
              jit->program->identity.digits, normProgramGetName(jit->program),
-             device->kind == NORM_DEVICE_KIND_SIMULATOR ? jit->program->source.name : "",
-             options->schedule ? options->schedule : "", options->maxLocalMemory,
-             options->processors, options->batchInvariant, options->dependentLaunch, options->ptx,
-             device->kind == NORM_DEVICE_KIND_CUDA ? device->driverVersion / 1000 : 0);
+             simulated ? jit->program->source.name : "", options->schedule ? options->schedule : "",
+             options->maxLocalMemory, options->processors, options->batchInvariant,
+             options->dependentLaunch, options->ptx);
   for (size_t i = 0; i < jit->tune.candidateCount; i++)
     textAppend(&text, "candidate %s\n", jit->tune.candidates[i]);
   NormStatus status = normStatusOk();
   if (options->model && strcmp(options->model, "none") != 0)
-    status = fileRead(options->model, FOREST_MAX_BYTES, &text);
+    status = fileRead(options->model, LARGEST_MODEL_BYTES, &text);
   else if (options->model)
     textAppend(&text, "no model");
   if (normStatusIsOk(status) && text.failed)
@@ -171,7 +171,7 @@ NormStatus normFunctionCreateFromProgram(NormDevice *device, NormProgram *progra
   jit->options = own;
   NormStatus status = keepOptions(jit);
   if (normStatusIsOk(status))
-    status = makeKey(jit, info);
+    status = makeKey(jit, info->kind == NORM_DEVICE_KIND_SIMULATOR);
   if (!normStatusIsOk(status)) {
     destroyJit(jit);
     return status;
@@ -186,6 +186,36 @@ NormStatus normFunctionCreateFromProgram(NormDevice *device, NormProgram *progra
                                    .cacheKeyBytes = DIGEST_DIGITS,
                                    .tunes = own.tune || own.explain};
   return normFunctionCreate(device, program->interface, &callbacks, out_function);
+}
+
+static NormStatus appendTuned(Jit *jit, NormExecutable *executable) {
+  const NormCompileOptions *options = &jit->options;
+  RETURN_IF_FAILED(checkOptions(jit->program, *options));
+  if (!options->cache || !jit->program->source.bytes)
+    return normStatusCreate(NORM_INVALID_ARGUMENT,
+                            "tuning records need a cache and a program's source");
+  RETURN_IF_FAILED(keepOptions(jit));
+  RETURN_IF_FAILED(makeKey(jit, options->simulate));
+  const char *target = options->target ? options->target : optionsDefaultChip(NORM_EMIT_NONE)->name;
+  Digest chip = cacheChipDigest(jit->key.digits, DIGEST_DIGITS, target, options->simulate);
+  return cacheAppendTuned(options->cache, &chip, executable);
+}
+
+NormStatus normProgramFindTuned(NormProgram *program, const NormCompileOptions *options,
+                                NormExecutable **out_executable) {
+  *out_executable = NULL;
+  Jit jit = {.program = program};
+  RETURN_IF_FAILED(OPTIONS_READ(NormCompileOptions, &jit.options, options));
+  NormExecutable *found = NULL;
+  RETURN_IF_FAILED(normExecutableCreate(
+      normProgramGetName(program), normSignatureGetText(normProgramGetSignature(program)), &found));
+  NormStatus status = appendTuned(&jit, found);
+  if (normStatusIsOk(status) && normExecutableGetVariantCount(found))
+    *out_executable = found;
+  else
+    normExecutableRelease(found);
+  arenaDestroy(&jit.arena);
+  return status;
 }
 
 static NormStatus openSimulator(const char *target, NormDevice **out_device) {

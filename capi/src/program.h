@@ -49,6 +49,11 @@ struct ReferenceReport;
 NORM_MUST_USE NormStatus programJudge(const NormProgram *program,
                                       const struct ReferenceReport *report);
 
+/// Tunes as `options->tune` says. `key` is the function's in the cache.
+NORM_MUST_USE NormStatus searchRun(const NormProgram *program, const NormCompileOptions *options,
+                                   const NormCompileRequest *request, const char *key,
+                                   NormExecutable **out_executable);
+
 /// Fails unless `count` is the signature's.
 NORM_MUST_USE NormStatus argumentsCheckCount(const NormSignature *signature, size_t count);
 

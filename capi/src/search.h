@@ -20,11 +20,6 @@ typedef struct Search {
   struct Sample *sample;
 } Search;
 
-/// Tunes as `options->tune` says. `key` is the function's in the cache.
-NORM_MUST_USE NormStatus searchRun(const NormProgram *program, const NormCompileOptions *options,
-                                   const NormCompileRequest *request, const char *key,
-                                   NormExecutable **out_executable);
-
 /// NormSearch.propose, for row programs and for tile kernels.
 NORM_MUST_USE NormStatus proposeSchedules(void *search, NormTrials *trials);
 NORM_MUST_USE NormStatus proposeParameters(void *search, NormTrials *trials);

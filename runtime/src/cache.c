@@ -76,13 +76,25 @@ const char *cacheSkipDigest(const char *name) {
   return strspn(name, "0123456789abcdef") == DIGEST_DIGITS ? name + DIGEST_DIGITS : NULL;
 }
 
-// Schedules depend on the processor count and the local memory too, which differ within a chip.
+Digest cacheChipDigest(const void *key, size_t keyBytes, const char *target, bool simulated) {
+  char text[256];
+  (void)snprintf(text, sizeof text, "%s %d %s", digestSha256(key, keyBytes).digits, simulated,
+                 target);
+  return digestSha256(text, strlen(text));
+}
+
+// Within a chip, schedules depend on the processor count and the local memory, and a CUDA driver's
+// major version decides which code it loads.
 static Digest folderOf(const NormDevice *device, const void *key, size_t keyBytes) {
   const NormDeviceInfo *info = &device->info;
-  char text[256];
-  int length = snprintf(text, sizeof text, "%s %d %s %d %d", digestSha256(key, keyBytes).digits,
-                        (int)info->kind, info->target, info->processors, info->maxLocalBytes);
-  return digestSha256(text, (size_t)length);
+  char text[64];
+  (void)snprintf(text, sizeof text, "%d %d %d", info->processors, info->maxLocalBytes,
+                 info->kind == NORM_DEVICE_KIND_CUDA ? info->driverVersion / 1000 : 0);
+  Digest folder =
+      cacheChipDigest(key, keyBytes, info->target, info->kind == NORM_DEVICE_KIND_SIMULATOR);
+  memcpy(folder.digits + CACHE_CHIP_DIGITS, digestSha256(text, strlen(text)).digits,
+         DIGEST_DIGITS - CACHE_CHIP_DIGITS);
+  return folder;
 }
 
 //===-- Finding --------------------------------------------------------------------------------===

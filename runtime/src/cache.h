@@ -29,6 +29,14 @@ struct NormCache {
   char root[CACHE_LONGEST_DIRECTORY + sizeof "/v1"];
 };
 
+/// An entry's folder starts with this many digits of cacheChipDigest. The rest tell devices apart.
+enum { CACHE_CHIP_DIGITS = 24 };
+Digest cacheChipDigest(const void *key, size_t keyBytes, const char *target, bool simulated);
+
+/// Appends the variants that were tuned on any device of a chip, one for each guard.
+NORM_MUST_USE NormStatus cacheAppendTuned(NormCache *cache, const Digest *chip,
+                                          NormExecutable *executable);
+
 /// What follows the digest that `name` starts with, or NULL if it starts with none.
 const char *cacheSkipDigest(const char *name);
 

@@ -174,6 +174,36 @@ NormStatus normCacheList(NormCache *cache,
   return status;
 }
 
+static bool hasGuardOf(const NormExecutable *executable, const NormVariantInfo *variant) {
+  for (size_t v = 0; v < executable->variants.count; v++) {
+    const NormVariantInfo *own = &executable->variants.items[v].info;
+    bool isSame = own->guardCount == variant->guardCount;
+    for (size_t i = 0; isSame && i < own->guardCount; i++)
+      isSame = !strcmp(own->guards[i], variant->guards[i]);
+    if (isSame)
+      return true;
+  }
+  return false;
+}
+
+NormStatus cacheAppendTuned(NormCache *cache, const Digest *chip, NormExecutable *executable) {
+  Survey survey = {0};
+  NormStatus status = surveyCache(cache, comparePaths, &survey);
+  for (size_t i = 0; i < survey.files.count && normStatusIsOk(status); i++) {
+    const CacheFile *file = &survey.files.items[i];
+    const char *folder = strrchr(file->path, '/') - DIGEST_DIGITS;
+    if (!file->tuned || file->isNote || file->unfinished ||
+        memcmp(folder, chip->digits, CACHE_CHIP_DIGITS) != 0)
+      continue;
+    NormExecutable *entry = cacheReadEntry(file->path);
+    if (entry && !hasGuardOf(executable, &entry->variants.items[0].info))
+      status = normExecutableAppend(executable, entry);
+    normExecutableRelease(entry);
+  }
+  arenaDestroy(&survey.arena);
+  return status;
+}
+
 // An export is a bundle whose functions are called "<folder>/<name>".
 typedef struct Export {
   NormBundle *bundle;

@@ -52,11 +52,14 @@ static bool scanSize(const char **cursor, int64_t *out_size) {
 static bool scanRange(const char **cursor, Range *out_range) {
   if (!scanSize(cursor, &out_range->first))
     return false;
-  *out_range = (Range){out_range->first, out_range->first, 1};
+  *out_range = (Range){out_range->first, out_range->first, 1, false};
   int64_t *fields[] = {&out_range->last, &out_range->step};
   for (size_t i = 0; i < 2 && **cursor == ':'; i++) {
     ++*cursor;
-    if (!scanSize(cursor, fields[i]))
+    out_range->doubles = i == 1 && strncmp(*cursor, "*2", 2) == 0;
+    if (out_range->doubles)
+      *cursor += 2;
+    else if (!scanSize(cursor, fields[i]))
       return false;
   }
   return out_range->last >= out_range->first && out_range->step > 0;
@@ -152,8 +155,9 @@ bool viewsAdvance(Views *views) {
     for (int d = shape->current.rank - 1; d >= 0; d--) {
       const Range *range = &shape->ranges[d];
       int64_t *size = &shape->current.sizes[d];
-      bool hasNext = range->last - *size >= range->step;
-      *size = hasNext ? *size + range->step : range->first;
+      int64_t step = range->doubles && *size > 0 ? *size : range->step;
+      bool hasNext = range->last - *size >= step;
+      *size = hasNext ? *size + step : range->first;
       if (hasNext)
         return true;
     }

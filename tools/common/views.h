@@ -13,6 +13,7 @@ int viewsTakeParameter(const NormSignature *signature, const char *flag, const c
 
 typedef struct Range {
   int64_t first, last, step;
+  bool doubles; // In place of the step.
 } Range;
 
 typedef struct ShapeFlag {

@@ -68,10 +68,23 @@ static bool takePrefix(const char **text, const char *prefix) {
   return hasPrefix;
 }
 
+static void addTuned(Packer *packer) {
+  NormCompileOptions options = packer->options;
+  toolRequire(normCacheOpen(NULL, &options.cache));
+  toolRequire(normProgramFindTuned(packer->program, &options, &packer->variants));
+  if (!packer->variants)
+    toolNote("%s has no tuning record of '%s' for %s with these options",
+             normCacheGetDirectory(options.cache), normProgramGetName(packer->program),
+             options.target ? options.target : "the default target");
+  normCacheRelease(options.cache);
+}
+
 static void addTarget(Packer *packer, const char *target) {
   packer->options.simulate = takePrefix(&target, "sim:");
   packer->options.ptx = takePrefix(&target, "ptx:");
   packer->options.target = target;
+  if (packer->request->takesTuned)
+    addTuned(packer);
   if (sharedOptionsDescribeViews(packer->request->shared))
     addShapes(packer);
   addVariant(packer, NULL);

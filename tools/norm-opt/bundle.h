@@ -8,6 +8,7 @@ typedef struct BundleRequest {
   const char *targets; // Separated by commas; null for the default one.
   const SharedOptions *shared;
   const WordList *merged; // The paths of bundles whose functions go in first.
+  bool takesTuned;        // The cache's tuning records come before the variants for the shapes.
 } BundleRequest;
 
 // For each function and target, compiles a variant for each shape that the options give, and then

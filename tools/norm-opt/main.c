@@ -14,6 +14,7 @@ typedef struct Options {
   const char *emit;
   const char *draw;
   WordList merged;
+  bool takesTuned;
   OutputFile *output;
 } Options;
 
@@ -86,9 +87,12 @@ static bool process(Options *options, const char *inputPath) {
     toolFail("--schedule is given twice; only norm-run takes several");
   if (options->merged.count > 0 && !emitsBundle)
     toolFail("--merge needs --emit=bundle");
+  if (options->takesTuned && !emitsBundle)
+    toolFail("--tuned needs --emit=bundle");
   FileContents input =
       inputPath ? inputFileRead(inputPath, NORM_MAX_SOURCE_BYTES) : (FileContents){0};
-  BundleRequest request = {inputPath, options->target, &options->shared, &options->merged};
+  BundleRequest request = {inputPath, options->target, &options->shared, &options->merged,
+                           options->takesTuned};
   bool succeeded = true;
   if (inputPath && normBundleHasMagic(input.bytes, input.size)) {
     if (options->emit || !options->shared.explain)
@@ -127,6 +131,8 @@ static void readCommandLine(int argc, char **argv, Options *options, char **out_
        .value = &options->emit},
       {"merge", "BUNDLE", "with --emit=bundle: include this bundle too",
        .values = &options->merged},
+      {"tuned", NULL, "with --emit=bundle: include the cache's tuning records",
+       .isSet = &options->takesTuned},
       {"draw", "TYPE", "draw the layout of a tile or !norm.local type", .value = &options->draw},
       {0}};
   const Flag *const tables[] = {flags, options->shared.flags, NULL};

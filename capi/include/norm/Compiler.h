@@ -74,7 +74,8 @@ typedef struct NormCompileOptions {
   bool reserved[3];
   /// The file of a retrained model, in place of the target's own; "none" leaves only the heuristic.
   const char *model;
-  // These two apply only to normFunctionCreateFromProgram, and may be NULL.
+  // These two apply only to normFunctionCreateFromProgram and normProgramFindTuned, and may be
+  // NULL.
   NormCache *cache; ///< Keeps kernels and tuning records between processes.
   /// Tunes whenever a variant is needed, unless the stream is being captured or memory is short.
   /// The function keeps a copy, but for `userData`, which must outlive it.
@@ -115,6 +116,12 @@ NORM_EXPORT NORM_MUST_USE NormStatus normProgramEmit(const NormProgram *program,
 NORM_EXPORT NORM_MUST_USE NormStatus
 normFunctionCreateFromProgram(NormDevice *device, NormProgram *program,
                               const NormCompileOptions *options, NormFunction **out_function);
+
+/// Gives every variant in `options->cache` that was tuned with these options, on any device of the
+/// target, or NULL if there is none. It needs no device. The caller owns one reference.
+NORM_EXPORT NORM_MUST_USE NormStatus normProgramFindTuned(NormProgram *program,
+                                                          const NormCompileOptions *options,
+                                                          NormExecutable **out_executable);
 
 /// Describes a variant for people: its schedule, why it was chosen, its guard, and each kernel's
 /// resources. `resources` is a NormPlan's, or NULL for what the compiler knows.
