@@ -285,13 +285,15 @@ static void aFaultIsNotTriedAgain(NormCache *cache) {
 }
 
 int main(void) {
-  char directory[] = "tuner-cache-XXXXXX";
+  char directory[] = "/tmp/norm-tuner-XXXXXX";
   NormCache *cache = NULL;
   EXPECT_OK(normCacheOpen(
       &(NormCacheOptions){sizeof(NormCacheOptions), .directory = mkdtemp(directory)}, &cache));
   aFaultIsNotTriedAgain(cache);
   EXPECT_OK(normCacheClear(cache));
   normCacheRelease(cache);
+  EXPECT(chdir(directory) == 0 && unlink("v1/size") == 0 && rmdir("v1") == 0 &&
+         rmdir(directory) == 0);
 
   everyLoserHasItsReason();
   noCandidateGainsFromAnother();
