@@ -5,6 +5,7 @@
 #include "lib/base/map.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define INVALID(...) normStatusCreate(NORM_INVALID_PROGRAM, __VA_ARGS__)
@@ -14,6 +15,7 @@ enum {
   MAX_ALIAS_NESTING = 1024, // A location has two brackets for each frame of its call stack.
   MAX_ALIAS_BYTES = 16 << 20,
   MAX_AFFINE_BYTES = 2048,
+  MAX_RESULT_NUMBER = 65535, // The parser makes room for that many before it looks at the op.
 };
 
 // What an alias stands for, with the aliases in it written out.
@@ -105,6 +107,9 @@ static NormStatus scanCharacter(Scanner *s) {
   char c = *s->at;
   if (s->affine && s->at - s->affine > MAX_AFFINE_BYTES)
     return INVALID("an affine map or set may have at most %d characters", MAX_AFFINE_BYTES);
+  if (c == '#' && isdigit((unsigned char)s->at[1]) &&
+      strtoull(s->at + 1, NULL, 10) > MAX_RESULT_NUMBER)
+    return INVALID("a result's number may be at most %d", MAX_RESULT_NUMBER);
   if (c == '#' || c == '!')
     return scanAlias(s);
   if (strchr("([{<", c))

@@ -1,5 +1,6 @@
 // MLIR's parser and printer recurse, and have no limits of their own. This bounds what text can ask
-// of them: how deep brackets go, also through aliases, and how long affine expressions are.
+// of them: how deep brackets go, also through aliases, how long affine expressions are, and how
+// high results are numbered.
 #ifndef NORM_PIPELINE_NESTING_H
 #define NORM_PIPELINE_NESTING_H
 
