@@ -15,9 +15,6 @@ def parse(source: bytes, source_name: str, function: str | None, /) -> tuple[Pro
     """Gives the program, its name and its signature."""
 
 def open_device(name: str, /) -> Device: ...
-def time_copy(device: Device, size: int, /) -> float:
-    """The microseconds of a plain copy that reads and writes `size` bytes in all."""
-
 def bind(
     program: Program,
     device: Device,

@@ -89,19 +89,6 @@ static PyObject *openDevice(PyObject *module, PyObject *arguments) {
   return capsule;
 }
 
-static PyObject *timeCopy(PyObject *module, PyObject *arguments) {
-  PyObject *capsule;
-  long long bytes;
-  if (!PyArg_ParseTuple(arguments, "OL", &capsule, &bytes))
-    return NULL;
-  NormDevice *device = PyCapsule_GetPointer(capsule, NATIVE_DEVICE);
-  double microseconds = 0;
-  if (!device ||
-      !nativeCheck(PyModule_GetState(module), normDeviceTimeCopy(device, bytes, &microseconds)))
-    return NULL;
-  return PyFloat_FromDouble(microseconds);
-}
-
 static void destroyFunction(NativeFunction *function) {
   normFunctionDestroy(function->function);
   Py_DECREF(function->getStream);
@@ -189,7 +176,6 @@ static PyMethodDef methods[] = {
     {"version", getVersion, METH_NOARGS, NULL},
     {"parse", parse, METH_VARARGS, NULL},
     {"open_device", openDevice, METH_VARARGS, NULL},
-    {"time_copy", timeCopy, METH_VARARGS, NULL},
     {"bind", bindProgram, METH_VARARGS, NULL},
     {"route", nativeRoute, METH_O, NULL},
     {"launch", (PyCFunction)(void (*)(void))nativeLaunch, METH_FASTCALL, NULL},
