@@ -116,8 +116,7 @@ class Comparison:
 def run(options: argparse.Namespace) -> None:
     options.output.mkdir(parents=True, exist_ok=True)
     (options.output / "results.csv").unlink(missing_ok=True)
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["torch._inductor.compile_fx"])
+    context = multiprocessing.get_context("spawn")
     arguments = (options.device, context.RLock())
     with contextlib.ExitStack() as stack:
         workers = [

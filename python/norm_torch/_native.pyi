@@ -18,6 +18,7 @@ def open_device(name: str, /) -> Device: ...
 def bind(
     program: Program,
     device: Device,
+    allocate: Callable[[tuple[int, ...], tuple[int, ...], torch.dtype], torch.Tensor],
     get_stream: Callable[[], int] | None,
     is_capturing: Callable[[], bool] | None,
     schedule: str | None,

@@ -92,12 +92,15 @@ class Op:
 
 
 class DifferentiableOp(Op):
+    statistics = 0  # How many of the last results serve only the backward op.
+
     def __init__(self, name: str, operands: str, attributes: str, write: Callable[..., str]):
         super().__init__(name, operands, attributes, write)
         self.definition.register_autograd(self._backward, setup_context=self._setup_context)
         self._record = self._make_function()
 
-    def save(self, ctx: Any, operands: Operands, results: Sequence[Tensor]) -> None:
+    def save(self, ctx: Any, operands: Operands, results: Sequence[Tensor]) -> int:
+        """Keeps what `differentiate` needs, and says how many of the results have gradients."""
         raise NotImplementedError
 
     def differentiate(self, ctx: Any, grads: Grads) -> Grads:
@@ -106,7 +109,7 @@ class DifferentiableOp(Op):
 
     def _setup_context(self, ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
         operands, ctx.attributes = self.split(inputs)
-        self.save(ctx, operands, output)
+        ctx.mark_non_differentiable(*output[self.save(ctx, operands, output) :])
 
     def _backward(self, ctx: Any, grads: Grads) -> Grads:
         return (*self.differentiate(ctx, grads), *(None for _ in ctx.attributes))
@@ -116,7 +119,10 @@ class DifferentiableOp(Op):
             operands = arguments[:-1]
             ctx.attributes = attributes = arguments[-1]
             results = self.saving[attributes].launch(operands)
-            self.save(ctx, operands, results)
+            count = self.save(ctx, operands, results)
+            del results[len(results) - self.statistics :]
+            if count < len(results):
+                ctx.mark_non_differentiable(*results[count:])
             return tuple(results)
 
         def backward(ctx: Any, *grads: Tensor | None) -> Grads:
@@ -140,10 +146,6 @@ class DifferentiableOp(Op):
         return results
 
 
-def _type_if_needed(tensor: Tensor | None) -> torch.dtype | None:
-    return tensor.dtype if tensor is not None and tensor.requires_grad else None
-
-
 class _NormGradient:
     """The backward op of one kind of norm."""
 
@@ -158,25 +160,28 @@ class _NormGradient:
         )
 
     def compute(
-        self, ctx: Any, grad: Tensor | None, grads: Grads, saved: Grads, form: Attributes
+        self, ctx: Any, grad: Tensor | None, grads: Grads, saved: Sequence[Any], form: Attributes
     ) -> Grads:
         """Gives those of the input, the residual, the weight and the bias."""
-        x_type, residual_type, weight_type, bias_type = ctx.types
+        needs_x, needs_residual, needs_weight = ctx.needs_input_grad[:3]
         grad_sum = grads[1] if ctx.adds else None
         dx, dw, db = grad_sum, None, None
         if grad is not None:
-            source = saved[0]
-            assert source is not None
-            types = (source.dtype if x_type or residual_type else None, weight_type, bias_type)
+            source, weight = saved[:2]
+            types = (
+                source.dtype if needs_x or needs_residual else None,
+                weight.dtype if needs_weight else None,
+                ctx.bias_type,
+            )
             results = iter(self._op.call((grad, grad_sum, *saved), (*form, *types)))
             dx, dw, db = (next(results) if dtype else None for dtype in types)
-        return dx if x_type else None, dx if residual_type else None, dw, db
+        return dx if needs_x else None, dx if needs_residual else None, dw, db
 
 
-def _note_needs(ctx: Any, x: Tensor, residual: Any, weight: Any, bias: Any) -> None:
+def _note_needs(ctx: Any, residual: Tensor | None, bias: Tensor | None) -> None:
     ctx.set_materialize_grads(False)
     ctx.adds = residual is not None
-    ctx.types = tuple(map(_type_if_needed, (x, residual, weight, bias)))
+    ctx.bias_type = bias.dtype if bias is not None and bias.requires_grad else None
 
 
 class _Norm(DifferentiableOp):
@@ -190,14 +195,14 @@ class _Norm(DifferentiableOp):
             functools.partial(_programs.normalize, kind),
         )
         self.gradient = _NormGradient(kind)
-        self._centers = kind != "rms_norm"
+        self.statistics = 1 if kind == "rms_norm" else 2
 
-    def save(self, ctx: Any, operands: Operands, results: Sequence[Tensor]) -> None:
+    def save(self, ctx: Any, operands: Operands, results: Sequence[Tensor]) -> int:
         x, residual, weight, bias, _ = operands
-        _note_needs(ctx, x, residual, weight, bias)
-        ctx.mark_non_differentiable(*results[1 if residual is None else 2 :])
-        mean = results[-2] if self._centers else None
+        _note_needs(ctx, residual, bias)
+        mean = results[-2] if self.statistics == 2 else None
         ctx.save_for_backward(x if residual is None else results[1], weight, mean, results[-1])
+        return 1 if residual is None else 2
 
     def differentiate(self, ctx: Any, grads: Grads) -> Grads:
         form = ctx.attributes[:4]
@@ -210,6 +215,8 @@ class _QuantizedNorm(DifferentiableOp):
     The gradient passes straight through the rounding, with the scale as a constant.
     """
 
+    statistics = 1
+
     def __init__(self) -> None:
         super().__init__(
             "rms_norm_quantize",
@@ -218,13 +225,13 @@ class _QuantizedNorm(DifferentiableOp):
             _programs.rms_norm_quantize,
         )
 
-    def save(self, ctx: Any, operands: Operands, results: Sequence[Tensor]) -> None:
+    def save(self, ctx: Any, operands: Operands, results: Sequence[Tensor]) -> int:
         x, residual, weight, _, scale = operands
-        _note_needs(ctx, x, residual, weight, None)
-        ctx.mark_non_differentiable(*results[1 if residual is None else 2 :])
+        _note_needs(ctx, residual, None)
         source = x if residual is None else results[1]
         scale = results[-2] if scale is None else scale.detach()
         ctx.save_for_backward(source, weight, None, results[-1], scale)
+        return 1 if residual is None else 2
 
     def differentiate(self, ctx: Any, grads: Grads) -> Grads:
         shape, rounding, dtype, group, _ = ctx.attributes
@@ -248,9 +255,10 @@ class _Softmax(DifferentiableOp):
             functools.partial(_programs.softmax_backward, kind),
         )
 
-    def save(self, ctx: Any, operands: Operands, results: Sequence[Tensor]) -> None:
+    def save(self, ctx: Any, operands: Operands, results: Sequence[Tensor]) -> int:
         ctx.input_dtype = operands[0].dtype
         ctx.save_for_backward(results[0])
+        return 1
 
     def differentiate(self, ctx: Any, grads: Grads) -> Grads:
         attributes = (ctx.attributes[0], ctx.input_dtype)

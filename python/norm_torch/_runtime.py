@@ -23,9 +23,7 @@ _native.connect(
     torch.Tensor,
     torch.nn.Parameter,
     {dtype: code for code, dtype in enumerate(ELEMENTS, 1)},
-    {code: {"dtype": dtype} for code, dtype in enumerate(ELEMENTS, 1)},
-    torch.empty_like,
-    torch.Tensor.new_empty,
+    (None, *ELEMENTS),
     torch.is_grad_enabled,
     (
         torch._C._len_torch_dispatch_stack,
@@ -90,6 +88,22 @@ def open_device(device: torch.device) -> _native.Device:
     return _open(f"sim:{_settings.simulator}")
 
 
+def _allocator(device: torch.device) -> Callable[..., torch.Tensor]:
+    """Inductor's way into PyTorch's allocator, which takes half the time of torch.empty."""
+    guards: Any = torch._C._dynamo.guards
+    on_current: Callable[..., torch.Tensor] = getattr(guards, f"_empty_strided_{device.type}")
+    if device.type == "cpu" or torch.cuda.device_count() == 1:
+        return on_current
+    index = device.index
+
+    def allocate(sizes: Any, strides: Any, dtype: torch.dtype) -> torch.Tensor:
+        if torch._C._cuda_getDevice() == index:
+            return on_current(sizes, strides, dtype)
+        return torch.empty_strided(sizes, strides, dtype=dtype, device=device)
+
+    return allocate
+
+
 class Program:
     """One function of an MLIR source, parsed and verified."""
 
@@ -117,6 +131,7 @@ class Kernel:
         return _native.bind(
             self.describe(operands).handle,
             handle,
+            _allocator(device),
             get_stream,
             is_capturing,
             self.schedule,

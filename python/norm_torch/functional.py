@@ -21,6 +21,8 @@ _AUTOCAST_WIDENS_RMS_NORM = torch._C._dispatch_has_kernel_for_dispatch_key(
 
 
 def _tuple(shape: Shape) -> tuple[int, ...]:
+    if type(shape) is tuple:
+        return shape
     return (shape,) if isinstance(shape, (int, torch.SymInt)) else tuple(shape)
 
 

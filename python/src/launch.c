@@ -12,8 +12,7 @@ typedef struct Call {
   size_t count;
   PyObject *device;
   PyObject *copies; ///< A list of the inputs that had to be copied, or NULL.
-  PyObject *model;  ///< The first tensor, after which the results are allocated.
-  const NormArgument *modelArgument;
+  NativeFunction *function;
   char types[NORM_MAX_PARAMETERS][2]; ///< The element type and rank of each operand.
   PyObject *inputs[NORM_MAX_PARAMETERS];
   NormArgument arguments[NORM_MAX_PARAMETERS];
@@ -82,10 +81,6 @@ static bool readDevice(Call *call, PyObject *tensor) {
 }
 
 static bool readTensor(Call *call, PyObject *tensor, NormArgument *out) {
-  if (!call->model) {
-    call->model = tensor;
-    call->modelArgument = out;
-  }
   return readDevice(call, tensor) && readElement(call, tensor, &out->element) &&
          takeSizes(getAttribute(call, tensor, NAME_SHAPE), out->sizes, &out->rank) &&
          takeSizes(callMethod(call, tensor, NAME_STRIDE), out->strides, &out->rank) &&
@@ -119,9 +114,9 @@ static bool readOperands(Call *call, PyObject *operands, Py_ssize_t count) {
     call->types[i][0] = (char)argument->element;
     call->types[i][1] = (char)argument->rank;
   }
-  if (!call->model)
+  if (!call->device)
     PyErr_SetString(PyExc_TypeError, "no operand is a tensor, so the device is not known");
-  return call->model != NULL;
+  return call->device != NULL;
 }
 
 /// A new reference to the function's capsule, which `bind` makes if `functions` lacks it.
@@ -143,40 +138,26 @@ static PyObject *findFunction(const Call *call, PyObject *functions, PyObject *b
   return capsule;
 }
 
-static PyObject *packSizes(const NormArgument *tensor) {
-  PyObject *sizes = PyTuple_New(tensor->rank);
-  for (int32_t d = 0; sizes && d < tensor->rank; ++d) {
-    PyObject *size = PyLong_FromLongLong(tensor->sizes[d]);
-    if (!size || PyTuple_SetItem(sizes, d, size) < 0)
-      Py_CLEAR(sizes);
+static PyObject *packSizes(const int64_t *sizes, int32_t rank) {
+  PyObject *tuple = PyTuple_New(rank);
+  for (int32_t d = 0; tuple && d < rank; ++d) {
+    PyObject *size = PyLong_FromLongLong(sizes[d]);
+    if (!size || PyTuple_SetItem(tuple, d, size) < 0)
+      Py_CLEAR(tuple);
   }
-  return sizes;
+  return tuple;
 }
 
-static PyObject *newEmpty(const Call *call, const NormArgument *tensor) {
-  PyObject *element = PyLong_FromLong(tensor->element);
-  PyObject *keywords = element ? PyObject_GetItem(call->state->hooks[HOOK_DTYPES], element) : NULL;
-  PyObject *arguments = keywords ? Py_BuildValue("ON", call->model, packSizes(tensor)) : NULL;
-  PyObject *empty =
-      arguments ? PyObject_Call(call->state->hooks[HOOK_NEW_EMPTY], arguments, keywords) : NULL;
-  Py_XDECREF(arguments);
-  Py_XDECREF(keywords);
-  Py_XDECREF(element);
-  return empty;
-}
-
-static bool haveSameLayout(const NormArgument *a, const NormArgument *b) {
-  size_t bytes = (size_t)a->rank * sizeof a->sizes[0];
-  return a->element == b->element && a->rank == b->rank && !memcmp(a->sizes, b->sizes, bytes) &&
-         !memcmp(a->strides, b->strides, bytes);
-}
-
-/// Allocates a packed tensor and sets its address. empty_like is the quicker way, where it serves.
+/// Allocates the tensor that is described, and sets its address.
 static PyObject *allocate(const Call *call, NormArgument *tensor) {
+  PyObject *dtype = PyTuple_GetItem(call->state->hooks[HOOK_DTYPES], tensor->element);
+  PyObject *sizes = dtype ? packSizes(tensor->sizes, tensor->rank) : NULL;
+  PyObject *strides = sizes ? packSizes(tensor->strides, tensor->rank) : NULL;
   PyObject *empty =
-      haveSameLayout(tensor, call->modelArgument)
-          ? PyObject_CallFunctionObjArgs(call->state->hooks[HOOK_EMPTY_LIKE], call->model, NULL)
-          : newEmpty(call, tensor);
+      strides ? PyObject_CallFunctionObjArgs(call->function->allocate, sizes, strides, dtype, NULL)
+              : NULL;
+  Py_XDECREF(strides);
+  Py_XDECREF(sizes);
   if (empty && !takeAddress(callMethod(call, empty, NAME_DATA_PTR), &tensor->data))
     Py_CLEAR(empty);
   return empty;
@@ -288,6 +269,7 @@ static PyObject *run(Call *call, PyObject *capsule) {
   NativeFunction *function = PyCapsule_GetPointer(capsule, NATIVE_FUNCTION);
   if (!function)
     return NULL;
+  call->function = function;
   PyObject *results = allocateResults(call, normFunctionGetSignature(function->function));
   if (results && !launch(call, function))
     Py_CLEAR(results);
@@ -304,7 +286,7 @@ PyObject *nativeLaunch(PyObject *module, PyObject *const *arguments, Py_ssize_t 
   Call call; // Its arrays are too large to clear on every call.
   call.state = PyModule_GetState(module);
   call.inputCount = 0;
-  call.device = call.copies = call.model = NULL;
+  call.device = call.copies = NULL;
   PyObject *capsule = readOperands(&call, operands, operandCount)
                           ? findFunction(&call, arguments[0], arguments[1], operands)
                           : NULL;

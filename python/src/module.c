@@ -91,6 +91,7 @@ static PyObject *openDevice(PyObject *module, PyObject *arguments) {
 
 static void destroyFunction(NativeFunction *function) {
   normFunctionDestroy(function->function);
+  Py_DECREF(function->allocate);
   Py_DECREF(function->getStream);
   Py_DECREF(function->isCapturing);
   PyMem_Free(function);
@@ -100,14 +101,17 @@ static void releaseFunction(PyObject *capsule) {
   destroyFunction(PyCapsule_GetPointer(capsule, NATIVE_FUNCTION));
 }
 
-/// Takes `created`.
-static PyObject *wrapFunction(NormFunction *created, PyObject *getStream, PyObject *isCapturing) {
+/// Takes the NormFunction, and new references to the Python objects.
+static PyObject *wrapFunction(NativeFunction parts) {
   NativeFunction *function = PyMem_Malloc(sizeof *function);
   if (!function) {
-    normFunctionDestroy(created);
+    normFunctionDestroy(parts.function);
     return PyErr_NoMemory();
   }
-  *function = (NativeFunction){created, Py_NewRef(getStream), Py_NewRef(isCapturing), false};
+  *function = parts;
+  Py_INCREF(function->allocate);
+  Py_INCREF(function->getStream);
+  Py_INCREF(function->isCapturing);
   PyObject *capsule = PyCapsule_New(function, NATIVE_FUNCTION, releaseFunction);
   if (!capsule)
     destroyFunction(function);
@@ -115,12 +119,14 @@ static PyObject *wrapFunction(NormFunction *created, PyObject *getStream, PyObje
 }
 
 static PyObject *bindProgram(PyObject *module, PyObject *arguments) {
-  PyObject *programCapsule, *deviceCapsule, *getStream, *isCapturing;
+  PyObject *programCapsule, *deviceCapsule;
+  NativeFunction parts = {0};
   int batchInvariant;
   NormCompileOptions options = {.structSize = sizeof options};
   NormTuneOptions tune = {.structSize = sizeof tune};
-  if (!PyArg_ParseTuple(arguments, "OOOOzpd", &programCapsule, &deviceCapsule, &getStream,
-                        &isCapturing, &options.schedule, &batchInvariant, &tune.budgetSeconds))
+  if (!PyArg_ParseTuple(arguments, "OOOOOzpd", &programCapsule, &deviceCapsule, &parts.allocate,
+                        &parts.getStream, &parts.isCapturing, &options.schedule, &batchInvariant,
+                        &tune.budgetSeconds))
     return NULL;
   NormProgram *program = PyCapsule_GetPointer(programCapsule, NATIVE_PROGRAM);
   NormDevice *device = program ? PyCapsule_GetPointer(deviceCapsule, NATIVE_DEVICE) : NULL;
@@ -129,12 +135,13 @@ static PyObject *bindProgram(PyObject *module, PyObject *arguments) {
   options.batchInvariant = batchInvariant;
   options.tune = tune.budgetSeconds > 0 ? &tune : NULL;
   options.cache = openCache();
-  NormFunction *function = NULL;
-  NormStatus status = normFunctionCreateFromProgram(device, program, &options, &function);
+  NormStatus status = normFunctionCreateFromProgram(device, program, &options, &parts.function);
   normCacheRelease(options.cache);
   if (!nativeCheck(PyModule_GetState(module), status))
     return NULL;
-  return wrapFunction(function, getStream, options.tune ? isCapturing : Py_None);
+  if (!options.tune)
+    parts.isCapturing = Py_None;
+  return wrapFunction(parts);
 }
 
 static int initialize(PyObject *module) {

@@ -38,9 +38,7 @@ typedef enum NativeHook {
   HOOK_TENSOR,        ///< torch.Tensor
   HOOK_PARAMETER,     ///< torch.nn.Parameter
   HOOK_ELEMENTS,      ///< {dtype: NormElementType}
-  HOOK_DTYPES,        ///< {NormElementType: {"dtype": dtype}}
-  HOOK_EMPTY_LIKE,    ///< torch.empty_like
-  HOOK_NEW_EMPTY,     ///< torch.Tensor.new_empty
+  HOOK_DTYPES,        ///< A tuple of them, indexed by NormElementType.
   HOOK_GRAD_ENABLED,  ///< () -> bool
   HOOK_INTERCEPTIONS, ///< A tuple of () -> bool: whether something wants to see each op.
   HOOK_COUNT,
@@ -55,6 +53,7 @@ typedef struct NativeState {
 /// What a NATIVE_FUNCTION capsule owns.
 typedef struct NativeFunction {
   NormFunction *function;
+  PyObject *allocate;    ///< (sizes, strides, dtype) -> tensor, on the function's device.
   PyObject *getStream;   ///< () -> int, or None on a device without streams.
   PyObject *isCapturing; ///< () -> bool, or None if the function does not tune.
   bool usesWorkspace;    ///< Some call has needed one.

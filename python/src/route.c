@@ -17,14 +17,18 @@ static Route routeIf(PyObject *condition, Route route) {
   return truth ? route : ROUTE_DIRECT;
 }
 
-static Route routeOperand(const NativeState *state, PyObject *operand) {
+static Route routeOperand(const NativeState *state, PyObject *operand, bool *sawTensor) {
   PyObject *type = (PyObject *)Py_TYPE(operand);
   if (type != state->hooks[HOOK_TENSOR] && type != state->hooks[HOOK_PARAMETER]) {
     bool isSubclass = PyObject_TypeCheck(operand, (PyTypeObject *)state->hooks[HOOK_TENSOR]);
     return isSubclass ? ROUTE_DISPATCH : ROUTE_DIRECT;
   }
   PyObject *const *names = state->names;
-  Route route = routeIf(PyObject_GetAttr(operand, names[NAME_IS_META]), ROUTE_DISPATCH);
+  // Tensors on different devices are refused later, so one answers for all.
+  Route route = *sawTensor
+                    ? ROUTE_DIRECT
+                    : routeIf(PyObject_GetAttr(operand, names[NAME_IS_META]), ROUTE_DISPATCH);
+  *sawTensor = true;
   if (route == ROUTE_DIRECT)
     route = routeIf(PyObject_CallMethodObjArgs(operand, names[NAME_IS_NEG], NULL), ROUTE_DISPATCH);
   if (route == ROUTE_DIRECT)
@@ -42,9 +46,9 @@ static Route routeCall(const NativeState *state, PyObject *operands) {
   Py_ssize_t count = PyTuple_Size(operands);
   if (count < 0)
     return ROUTE_FAILED;
-  bool requiresGrad = false;
+  bool requiresGrad = false, sawTensor = false;
   for (Py_ssize_t i = 0; i < count; ++i) {
-    Route route = routeOperand(state, PyTuple_GetItem(operands, i));
+    Route route = routeOperand(state, PyTuple_GetItem(operands, i), &sawTensor);
     if (route == ROUTE_FAILED || route == ROUTE_DISPATCH)
       return route;
     requiresGrad |= route == ROUTE_AUTOGRAD;

@@ -77,7 +77,7 @@ def test_strided_input_is_not_copied(view: str) -> None:
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         y = nt.layer_norm(x, 16, w)
     names = {event.name for event in profile.events() if event.name.startswith("aten::")}
-    assert names and all("empty" in name for name in names)
+    assert all("empty" in name for name in names)
     assert y.is_contiguous()
     check_same("layer_norm", (16,), x.requires_grad_(), w.requires_grad_())
 
