@@ -102,7 +102,10 @@ static double shapeCost(const Candidate *c) {
   if (!across && !scheduleIsResident(s))
     wanted = 256;
   int64_t threads = s->threads * s->rows;
-  return 0.04 * fmin(1 / c->f.filled - 1, 100) +
+  // Across rows, tiny blocks cost more to start than they gain by reaching more processors.
+  double tiny =
+      across ? 0.03 * excess((double)minInt(available * s->threads, 128), (double)threads) : 0;
+  return tiny + 0.04 * fmin(1 / c->f.filled - 1, 100) +
          0.02 * excess((double)minInt(available, wanted), (double)(across ? s->rows : s->threads)) *
              (across ? 3 : 1) +
          0.05 * excess((double)roundUp(threads, c->plan->target->chip->lanes), (double)threads) +
@@ -163,12 +166,14 @@ static double trafficCost(const Candidate *c) {
   if (part->walker) {
     double rowsOfPartials =
         c->blocks / (double)scheduleCluster(s) * (double)part->accumulators.count;
-    cost += rowsOfPartials * (double)c->work->width * 8 / c->work->bytes;
+    cost += rowsOfPartials * (double)c->work->width * 8 /
+            (rateForEachProcessor * c->processors * c->floorTime);
   }
-  if (c->plan->isTransposed && scheduleIsResident(s)) {
+  if (c->plan->isTransposed && s->kind != SCHEDULE_SPLIT) {
     double warps =
         fmin((double)(s->threads * s->rows) / c->plan->target->chip->lanes, (double)s->threads);
-    double each = warps * (double)scheduleCluster(s) * c->plan->reductionCount / (double)s->unroll;
+    double each = warps * (double)scheduleCluster(s) * c->plan->reductionCount /
+                  (double)(s->unroll * c->f.chunks);
     cost += 0.1 * fmax(each - 1.3, 0) * fmin(c->work->bytes / (8 << 20), 1);
   }
   return cost;
