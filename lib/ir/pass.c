@@ -20,7 +20,8 @@ const Chip *passChip(const Pass *pass) {
   const Chip *chip = chipFind(name);
   MlirLocation location = mlirOperationGetLocation(pass->module);
   if (!name)
-    irError(location, "the module needs a norm.target attribute, one of %s", chipNames());
+    irError(location, "the module needs a norm.target attribute, which --target sets: one of %s",
+            chipNames());
   else if (!chip)
     irError(location, "unknown target '%s'; the known ones are %s", name, chipNames());
   return chip;

@@ -41,7 +41,8 @@ static NormStatus readInterface(MlirOperation function, NormExecutable **out_exe
   bool isEntry = opIs(function, "norm.entry");
   const char *signature = opString(function, isEntry ? "signature" : "norm.signature");
   if (!signature)
-    return normStatusCreate(NORM_INVALID_PROGRAM, "this function is not a row program");
+    return normStatusCreate(NORM_INVALID_PROGRAM,
+                            "this function is not a row program: it has no body or no results");
   RETURN_IF_FAILED(normExecutableCreate(opString(function, "sym_name"), signature, out_executable));
   return addRequirements(*out_executable, function, isEntry ? "requires" : "norm.requires");
 }

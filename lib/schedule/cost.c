@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { MANY = 1 << 24, KIB = 1 << 10 };
+enum { MANY = 1 << 24, NO_BOUND = 1 << 30, KIB = 1 << 10 };
 
 // Times are in microseconds, and rates in bytes loaded in one, with as many stored.
 static const double launchTime = 1.2;
@@ -15,7 +15,7 @@ static const double burstBytes = 16 * KIB;
 
 static int64_t likelyValue(Sizes *sizes, Size size) {
   Range range = sizeRange(sizes, size);
-  if (range.max < (1 << 30))
+  if (range.max < NO_BOUND)
     return maxInt(range.max, 1);
   return range.min > KIB ? minInt(range.min, INT64_C(1) << 40) * 2 : MANY;
 }
@@ -64,13 +64,15 @@ Footprint footprintOf(const Workload *work, const Schedule *schedule) {
   s.vector = work->vector;
   Footprint f = {.geometry = geometryOf(plan, &s)};
   int64_t elements = minInt(f.geometry.threadElements, MANY);
-  f.chunks = ceilDiv(likelyValue(&plan->program->sizes, f.geometry.counts[GROUP_COLUMNS]),
-                     f.geometry.chunk);
   f.registers = estimateRegisters(work, &s, elements);
   f.resident =
       chipResidentBlocks(plan->target->chip, (int)(s.threads * s.rows), (int)f.registers, 0);
   int64_t columns =
       elements / (plan->isTransposed ? s.vector : 1) * s.threads * scheduleCluster(&s);
+  // With no bound, the steps must follow from the width that stands in for it.
+  int64_t steps = sizeRange(&plan->program->sizes, f.geometry.counts[GROUP_COLUMNS]).max;
+  f.chunks = steps < NO_BOUND ? ceilDiv(maxInt(steps, 1), f.geometry.chunk)
+                              : ceilDiv(work->width, columns);
   f.filled = fmin((double)work->width / ((double)columns * (double)f.chunks), 1);
   f.blockBytes =
       (double)(elements * s.threads * minInt(s.rows, work->rowSteps) * work->elementBytes) *

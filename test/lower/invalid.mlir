@@ -1,6 +1,6 @@
 // RUN: norm-opt %s --norm-lower-to-llvm --split-input-file --verify-diagnostics
 
-// expected-error @below {{the module needs a norm.target attribute, one of sm_80}}
+// expected-error @below {{the module needs a norm.target attribute, which --target sets: one of sm_80}}
 module {
   norm.kernel @k() threads 32 {}
 }
