@@ -3,10 +3,13 @@
 import statistics
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 from .cases import Case, Results
 
 PEERS = ("eager", "compile", "max-autotune", "liger")
 CONTESTANTS = ("norm", "norm-tuned", *PEERS)
+LABEL = "time as a multiple of a plain copy's (lower is better)"
 STYLES = {
     "eager": ("#999999", "x"),
     "compile": ("#e69f00", "v"),
@@ -73,9 +76,10 @@ class Report:
 
     def plot(self, folder: Path) -> None:
         """Writes cases.png, with every figure, and means.png."""
-        from matplotlib.figure import Figure
+        self._plot_cases().savefig(folder / "cases.png", dpi=110)
+        self._plot_means().savefig(folder / "means.png", dpi=110)
 
-        label = "time as a multiple of a plain copy's (lower is better)"
+    def _plot_cases(self) -> Figure:
         figure = Figure(figsize=(8, 1.2 + 0.2 * len(self.cases)), layout="constrained")
         axes = figure.subplots()
         for name, (color, marker) in STYLES.items():
@@ -84,22 +88,24 @@ class Report:
                 rows = [self.cases.index(case) for case in ratios]
                 axes.scatter(list(ratios.values()), rows, 20, color, marker=marker, label=name)
         ticks = [1, 1.5, 2, 3, 4, 6, 8]
-        axes.set(xscale="log", xlabel=label, ylim=(len(self.cases) - 0.5, -0.5))
+        axes.set(xscale="log", xlabel=LABEL, ylim=(len(self.cases) - 0.5, -0.5))
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.set_yticks(range(len(self.cases)), [str(case) for case in self.cases], fontsize=8)
         axes.minorticks_off()
         axes.grid(alpha=0.25)
         axes.axvline(1, color="black", linewidth=0.8)
         figure.legend(loc="outside upper center", ncols=6, frameon=False, fontsize=9)
-        figure.savefig(folder / "cases.png", dpi=110)
+        return figure
 
-        figure = Figure(figsize=(7, 2.8), layout="constrained")
+    def _plot_means(self) -> Figure:
+        figure = Figure(figsize=(7, 2.2), layout="constrained")
         axes = figure.subplots()
-        names = sorted(self.columns, key=self.mean, reverse=True)
-        labels = [f"{name} ({len(self.ratios(name))} cases)" for name in names]
-        bars = axes.barh(labels, [self.mean(n) for n in names], color=[STYLES[n][0] for n in names])
+        # A mean over only some of the cases would not compare with the others.
+        complete = [name for name in self.columns if len(self.ratios(name)) == len(self.cases)]
+        names = sorted(complete, key=self.mean, reverse=True)
+        bars = axes.barh(names, [self.mean(n) for n in names], color=[STYLES[n][0] for n in names])
         axes.bar_label(bars, fmt="%.2f", padding=3)
         axes.axvline(1, color="black", linewidth=0.8)
-        axes.set_xlabel(f"geometric mean of {label}", fontsize=9)
+        axes.set_xlabel(f"{LABEL}, geometric mean of {len(self.cases)} cases", fontsize=9)
         axes.spines[["top", "right"]].set_visible(False)
-        figure.savefig(folder / "means.png", dpi=110)
+        return figure
