@@ -136,7 +136,7 @@ static MlirValue weightedGradient(const Frame *f, const NormOp *norm, MlirValue 
 
 // With d = x - mean, and `product` = dy * d, which dw needs too:
 //
-//   dx = rstd * (g - (d * slope + mean(g)))    slope = mean(product * weight) * rstd * rstd
+//   dx = rstd * (g - mean(g) - d * slope)    slope = mean(product * weight) * rstd * rstd
 //
 // Neither mean waits for rstd, so recomputing the statistics adds no round of reductions to
 // rms_norm, and one to layer_norm.
@@ -152,8 +152,9 @@ static MlirValue inputGradient(const Frame *f, const NormOp *norm, const Statist
     dot = frameSub(f, dot, frameMul(f, stats->correction, meanG));
   MlirValue slope = frameMul(f, frameMul(f, dot, stats->rstd), stats->rstd);
   MlirValue projection = timesStatistic(f, stats->centered, slope);
+  // The mean goes first: where g is nearly constant, the projection would be lost beside it.
   if (norm->centers)
-    projection = frameAdd(f, projection, frameSpread(f, meanG));
+    g = frameSub(f, g, frameSpread(f, meanG));
   return timesStatistic(f, frameSub(f, g, projection), stats->rstd);
 }
 

@@ -14,6 +14,8 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { PROGRESS_CASES = 250 };
+
 typedef struct Hunt {
   NormDevice *device;
   int64_t firstSeed;
@@ -25,6 +27,7 @@ typedef struct Hunt {
   bool printsCommands;
 
   atomic_llong started;
+  atomic_llong finished;
   atomic_llong passed;
   atomic_llong pinned;
   atomic_llong calledAgain;
@@ -171,8 +174,12 @@ static void *runCases(void *argument) {
   NormStream stream = NULL;
   toolRequire(normStreamCreate(hunt->device, &stream));
   for (int64_t i = hunt->started++; i < hunt->cases && hunt->failed < hunt->maxFailures;
-       i = hunt->started++)
+       i = hunt->started++) {
     runCase(hunt, stream, hunt->firstSeed + i);
+    // A run that is cut off has still said how far it came.
+    if (++hunt->finished % PROGRESS_CASES == 0)
+      (void)fprintf(stderr, "%lld passed and %lld failed so far\n", hunt->passed, hunt->failed);
+  }
   normStreamDestroy(hunt->device, stream);
   return NULL;
 }
