@@ -14,7 +14,7 @@ countLit() { grep -cE "\"code\": \"($1)\"" "$results"; }
 countPython() { grep -soE "<($1)[ >/]" "$report" | wc -l; }
 failed=$(countPython 'failure|error')
 skipped=$(countPython skipped)
+echo "$(($(countLit 'UNSUPPORTED|SKIPPED') + skipped)) skipped"
 echo "$(($(countLit 'PASS|XFAIL') + $(countPython testcase) - failed - skipped)) passed," \
-  "$(($(countLit 'FAIL|XPASS|UNRESOLVED|TIMEOUT') + failed)) failed," \
-  "$(($(countLit 'UNSUPPORTED|SKIPPED') + skipped)) skipped"
+  "$(($(countLit 'FAIL|XPASS|UNRESOLVED|TIMEOUT') + failed)) failed"
 exit $status

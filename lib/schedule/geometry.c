@@ -137,12 +137,22 @@ static const char *vectorProblem(const Plan *plan, int64_t vector) {
                  along ? sizeText(&plan->program->sizes, along->size) : "1", vector);
 }
 
+// A thread's elements are unrolled, and the assembler takes minutes over very long code that
+// spills.
+static int64_t mostThreadElements(const Plan *plan) {
+  enum { ALWAYS_ALLOWED = 64, MOST_INSTRUCTIONS = 6000 };
+  int64_t affordable = MOST_INSTRUCTIONS / maxInt(plan->instructions, 1);
+  return minInt(maxInt(affordable, ALWAYS_ALLOWED), MAX_THREAD_ELEMENTS);
+}
+
 static const char *capacityProblem(const Plan *plan, const Schedule *s) {
   Sizes *sizes = &plan->program->sizes;
   Geometry geometry = geometryOf(plan, s);
-  if (geometry.threadElements > MAX_THREAD_ELEMENTS)
-    return PROBLEM(plan, "a thread would hold %" PRId64 " elements, and the most is %d",
-                   geometry.threadElements, MAX_THREAD_ELEMENTS);
+  if (geometry.threadElements > mostThreadElements(plan))
+    return PROBLEM(plan,
+                   "a thread would hold %" PRId64 " elements, and the most is %" PRId64
+                   " for this program",
+                   geometry.threadElements, mostThreadElements(plan));
   // A row's threads load all of its shares' results at once, for a vector of rows if transposed.
   int64_t mostShares = MAX_THREAD_ELEMENTS / (plan->isTransposed ? maxInt(s->vector, 8) : 1) *
                        geometry.shape.extents[TILE_THREADS];

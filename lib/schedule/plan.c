@@ -7,6 +7,8 @@
 // A narrower row is not worth peeling: it takes the vectors that divide it.
 enum { NARROWEST_PEELED = 48 };
 
+enum { LONG_OP_INSTRUCTIONS = 25 };
+
 typedef struct View {
   const Access *access;
   int64_t weight; // Bytes an element, doubled for a store; 0 if it does not span the domain.
@@ -301,6 +303,8 @@ static void classifyNodes(Plan *plan) {
     plan->reductionCount += planIsRowReduction(plan, node);
 
     plan->hasLongOps |= inPiece && isLongOp(node);
+    if (inPiece)
+      plan->instructions += isLongOp(node) ? LONG_OP_INSTRUCTIONS : 1;
     if (node->kind != NODE_LOAD || !inPiece)
       continue;
     if (plan->vector > 1 && !(node->varies & along->axes))

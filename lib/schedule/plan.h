@@ -69,7 +69,8 @@ typedef struct Plan {
   int64_t sharedBytes; // For each column, from shared loads.
   int vectorLoads;     // Loads of one element for a whole vector.
   bool hasLongOps;
-  int reductionCount; // Along whole rows.
+  int64_t instructions; // A rough count, for each element.
+  int reductionCount;   // Along whole rows.
 } Plan;
 
 /// When each node can be computed. A pass over a row ends with its reductions.
