@@ -33,7 +33,7 @@ typedef struct Schedule {
   int64_t stages;     // With reductions over rows: rows in flight, the one being computed included.
   int64_t occupancy;  // Blocks that must fit on one processor at once; this caps the registers.
   int64_t wavesPerEu; // The same for AMD chips, in waves for each execution unit.
-  int64_t warps; // Warps a block. Only a pin has it: it ties threads to rows.
+  int64_t warps;      // Warps a block. Only a pin has it: it ties threads to rows.
 } Schedule;
 
 enum { SCHEDULE_MAX_KERNELS = 16 };

@@ -81,8 +81,8 @@ NormStatus forestRead(const void *bytes, size_t size, Forest *out_forest) {
                          .margin = exp2((double)readI16(file + AT_MARGIN) / FOREST_SCALE),
                          .bounds = file + AT_BOUNDS,
                          .families = file + AT_FAMILIES,
-.familyCount = familyCount,
-.trees = file + atTrees};
+                         .familyCount = familyCount,
+                         .trees = file + atTrees};
   memcpy(out_forest->target, file + AT_TARGET, AT_NAMES - AT_TARGET);
   return normStatusOk();
 }
@@ -100,7 +100,8 @@ bool forestKnowsFamily(const Forest *forest, const Features *features) {
   for (size_t family = 0; family < forest->familyCount; family++) {
     const unsigned char *values = forest->families + family * FAMILY_FEATURES * 2;
     size_t i = 0;
-    while (i < FAMILY_FEATURES && features->values[FEATURE_loaded_bytes + i] == readI16(values + 2 * i))
+    while (i < FAMILY_FEATURES &&
+           features->values[FEATURE_loaded_bytes + i] == readI16(values + 2 * i))
       i++;
     if (i == FAMILY_FEATURES)
       return true;
