@@ -98,10 +98,6 @@ MlirOperation beginKernel(Builder *b, const KernelSpec *spec) {
                  {"dependent_launch", attributeUnit(b, spec->dependentLaunch)}));
 }
 
-MlirValue kernelArgument(MlirOperation kernel, size_t position) {
-  return mlirBlockGetArgument(opBlock(kernel, 0), (intptr_t)position);
-}
-
 MlirOperation beginEntry(Builder *b, const EntrySpec *spec) {
   return beginBody(b, "norm.entry", noTypes,
                    ATTRIBUTES({"sym_name", attributeFromString(b, spec->name)},
@@ -137,17 +133,8 @@ MlirValue buildBlockId(Builder *b, int axis, MlirType type) {
                     ATTRIBUTES({"axis", attributeI64(b, axis)}));
 }
 
-MlirValue buildGridSize(Builder *b, int axis, MlirType type) {
-  return buildValue(b, "norm.grid_size", type, noValues,
-                    ATTRIBUTES({"axis", attributeI64(b, axis)}));
-}
-
 MlirValue buildThreadId(Builder *b, MlirType type) {
   return buildValue(b, "norm.thread_id", type, noValues, noAttributes);
-}
-
-MlirValue buildLaneId(Builder *b, MlirType type) {
-  return buildValue(b, "norm.lane_id", type, noValues, noAttributes);
 }
 
 MlirValue buildClusterRank(Builder *b, MlirType type) {
@@ -302,12 +289,6 @@ void buildStore(Builder *b, MlirValue value, const GlobalAccess *access) {
   buildGlobalAccess(b, spec, access);
 }
 
-void buildAsyncCopy(Builder *b, const GlobalAccess *access, MlirValue buffer) {
-  OpSpec spec = {.name = "norm.async_copy",
-                 .operands = VALUES(access->base, access->offsets, buffer, access->mask)};
-  buildGlobalAccess(b, spec, access);
-}
-
 GlobalAccess globalAccessOf(MlirOperation op) {
   intptr_t first = opIs(op, "norm.store");
   GlobalAccess access = {.base = mlirOperationGetOperand(op, first),
@@ -326,16 +307,8 @@ GlobalAccess globalAccessOf(MlirOperation op) {
   return access;
 }
 
-MlirValue buildAdvance(Builder *b, MlirValue pointer, MlirValue offset) {
-  return buildBinary(b, "norm.advance", pointer, offset);
-}
-
 MlirValue buildPointerCast(Builder *b, MlirValue pointer, MlirType element) {
   return buildValue(b, "norm.pointer_cast", pointerTypeGet(element), VALUES(pointer), noAttributes);
-}
-
-MlirValue buildAddress(Builder *b, MlirValue pointer) {
-  return buildValue(b, "norm.address", b->i64, VALUES(pointer), noAttributes);
 }
 
 MlirValue buildConstantBuffer(Builder *b, MlirAttribute elements, MlirType element) {
@@ -373,14 +346,6 @@ MlirValue buildLocalLoad(Builder *b, MlirValue buffer, MlirValue index, MlirType
 }
 
 // Synchronization
-
-void buildAsyncCommit(Builder *b) {
-  buildEffect(b, "norm.async_commit", noValues, noAttributes);
-}
-
-void buildAsyncWait(Builder *b, int64_t pending) {
-  buildEffect(b, "norm.async_wait", noValues, ATTRIBUTES({"pending", attributeI64(b, pending)}));
-}
 
 MlirOperation buildBarrier(Builder *b) {
   return buildEffect(b, "norm.barrier", noValues, noAttributes);
@@ -425,17 +390,6 @@ MlirValue buildConvertLayout(Builder *b, MlirValue tile, MlirType type) {
   return buildValue(b, "norm.convert_layout", type, VALUES(tile), noAttributes);
 }
 
-MlirValue buildExtract(Builder *b, MlirValue tile, const int64_t *offsets, MlirType type) {
-  return buildValue(b, "norm.extract", type, VALUES(tile),
-                    ATTRIBUTES({"offsets", attributeI64Array(b, offsets, (size_t)typeRank(type))}));
-}
-
-MlirValue buildInsert(Builder *b, MlirValue part, MlirValue into, const int64_t *offsets) {
-  MlirType type = mlirValueGetType(into);
-  return buildValue(b, "norm.insert", type, VALUES(part, into),
-                    ATTRIBUTES({"offsets", attributeI64Array(b, offsets, (size_t)typeRank(type))}));
-}
-
 MlirValue buildToScalar(Builder *b, MlirValue tile) {
   return buildValue(b, "norm.to_scalar", valueElementType(tile), VALUES(tile), noAttributes);
 }
@@ -458,8 +412,4 @@ MlirValue buildPack(Builder *b, const MlirValue *registers, MlirType type) {
 
 MlirValue buildOpaque(Builder *b, MlirValue x, MlirValue mix) {
   return buildValue(b, "norm.opaque", mlirValueGetType(x), VALUES(x, mix), noAttributes);
-}
-
-void buildAssume(Builder *b, MlirValue condition) {
-  buildEffect(b, "norm.assume", VALUES(condition), noAttributes);
 }

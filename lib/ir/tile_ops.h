@@ -1,5 +1,6 @@
-// Typed helpers for the tile level: one builder for each op, and accessors for tiles. Optional
-// operands are passed as noValue. dialect/TileOps.td and CommonOps.td say what each op means.
+// Typed helpers for the tile level: builders for the ops that passes make, and accessors for tiles.
+// Optional operands are passed as noValue. dialect/TileOps.td and CommonOps.td say what each op
+// means.
 #ifndef NORM_IR_TILE_OPS_H
 #define NORM_IR_TILE_OPS_H
 
@@ -46,7 +47,6 @@ typedef struct EntrySpec {
 } EntrySpec;
 
 MlirOperation beginKernel(Builder *b, const KernelSpec *spec);
-MlirValue kernelArgument(MlirOperation kernel, size_t position);
 MlirOperation beginEntry(Builder *b, const EntrySpec *spec);
 void endBody(Builder *b, MlirOperation op);
 void buildLaunch(Builder *b, const char *kernel, StringList grid, StringList arguments);
@@ -57,9 +57,7 @@ MlirOperation enclosingKernel(MlirOperation op);
 // Ids, each of the integer type given
 
 MlirValue buildBlockId(Builder *b, int axis, MlirType type);
-MlirValue buildGridSize(Builder *b, int axis, MlirType type);
 MlirValue buildThreadId(Builder *b, MlirType type);
-MlirValue buildLaneId(Builder *b, MlirType type);
 MlirValue buildClusterRank(Builder *b, MlirType type);
 
 // Ops of both levels
@@ -118,14 +116,11 @@ typedef struct GlobalAccess {
 
 MlirValue buildLoad(Builder *b, const GlobalAccess *access);
 void buildStore(Builder *b, MlirValue value, const GlobalAccess *access);
-void buildAsyncCopy(Builder *b, const GlobalAccess *access, MlirValue buffer);
 /// The access of a norm.load, norm.store or norm.async_copy. Contiguity is at least 1, and
 /// alignment at least the element's size.
 GlobalAccess globalAccessOf(MlirOperation op);
 
-MlirValue buildAdvance(Builder *b, MlirValue pointer, MlirValue offset);
 MlirValue buildPointerCast(Builder *b, MlirValue pointer, MlirType element);
-MlirValue buildAddress(Builder *b, MlirValue pointer);
 MlirValue buildConstantBuffer(Builder *b, MlirAttribute elements, MlirType element);
 
 // Local memory. lib/tile/local_access.h describes what an existing access touches.
@@ -145,8 +140,6 @@ MlirValue buildLocalLoad(Builder *b, MlirValue buffer, MlirValue index, MlirType
 
 // Synchronization
 
-void buildAsyncCommit(Builder *b);
-void buildAsyncWait(Builder *b, int64_t pending);
 MlirOperation buildBarrier(Builder *b);
 void buildClusterArrive(Builder *b, bool relaxed);
 MlirOperation buildClusterWait(Builder *b);
@@ -163,14 +156,11 @@ MlirValue buildShuffle(Builder *b, MlirValue x, MlirValue lane);
 // Registers
 
 MlirValue buildConvertLayout(Builder *b, MlirValue tile, MlirType type);
-MlirValue buildExtract(Builder *b, MlirValue tile, const int64_t *offsets, MlirType type);
-MlirValue buildInsert(Builder *b, MlirValue part, MlirValue into, const int64_t *offsets);
 MlirValue buildToScalar(Builder *b, MlirValue tile);
 /// Writes tileRegisterCount scalars.
 void buildUnpack(Builder *b, MlirValue x, MlirValue *out_registers);
 /// Reads tileRegisterCount scalars.
 MlirValue buildPack(Builder *b, const MlirValue *registers, MlirType type);
 MlirValue buildOpaque(Builder *b, MlirValue x, MlirValue mix);
-void buildAssume(Builder *b, MlirValue condition);
 
 #endif

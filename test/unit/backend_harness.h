@@ -5,6 +5,7 @@
 #include "lib/backend/backend.h"
 #include "lib/ir/ir.h"
 #include "lib/sim/machine.h"
+#include "test/unit/expect.h"
 
 #include <mlir-c/Dialect/LLVM.h>
 #include <mlir-c/Dialect/NVVM.h>
@@ -12,20 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define EXPECT(condition, ...)                                                                     \
-  do {                                                                                             \
-    if (!(condition)) {                                                                            \
-      (void)fprintf(stderr, "%s:%d: %s: ", __FILE__, __LINE__, #condition);                        \
-      (void)fprintf(stderr, __VA_ARGS__);                                                          \
-      (void)fputc('\n', stderr);                                                                   \
-      exit(1);                                                                                     \
-    }                                                                                              \
-  } while (0)
-
-static inline void must(NormStatus status) {
-  EXPECT(normStatusIsOk(status), "%s", normStatusGetMessage(status));
-}
 
 static inline MlirContext createContext(void) {
   MlirContext context = mlirContextCreateWithThreading(false);

@@ -6,6 +6,7 @@
 #include "lib/ir/ir.h"
 #include "lib/reference/formats.h"
 #include "lib/reference/reference.h"
+#include "test/unit/expect.h"
 
 #include <mlir-c/Dialect/Arith.h>
 #include <mlir-c/Dialect/Func.h>
@@ -14,20 +15,6 @@
 #include <mlir-c/Dialect/Tensor.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#define EXPECT(condition, ...)                                                                     \
-  do {                                                                                             \
-    if (!(condition)) {                                                                            \
-      (void)fprintf(stderr, "%s:%d: %s: ", __FILE__, __LINE__, #condition);                        \
-      (void)fprintf(stderr, __VA_ARGS__);                                                          \
-      (void)fputc('\n', stderr);                                                                   \
-      exit(1);                                                                                     \
-    }                                                                                              \
-  } while (0)
-
-static inline void must(NormStatus status) {
-  EXPECT(normStatusIsOk(status), "%s", normStatusGetMessage(status));
-}
 
 static inline MlirContext createContext(void) {
   MlirContext context = mlirContextCreateWithThreading(false);
