@@ -58,6 +58,8 @@ NormStatus normExecutableExplain(const NormExecutable *executable, size_t varian
                i + 1 == info->guardCount ? "\n" : "");
   appendField(&text, "workspace bytes", info->workspace);
   appendLaunches(&text, executable, variant, resources);
+  for (size_t i = 0; i < info->assertCount; i++)
+    appendField(&text, "assert", info->asserts[i]);
   if (info->reason[reasonLength])
     textAppend(&text, "%s\n", info->reason + reasonLength + 1);
   return textDeliver(&text, write, userData);

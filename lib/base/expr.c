@@ -106,14 +106,18 @@ void exprParserExpect(ExprParser *parser, const char *token) {
     exprParserFail(parser, "expected '%s'", token);
 }
 
-const char *exprParserName(ExprParser *parser) {
-  if (!startsName(peek(parser)))
-    exprParserFail(parser, "expected a name");
+static const char *takeName(ExprParser *parser) {
   size_t start = parser->at;
   while (continuesName(current(parser)))
     parser->at++;
   char *name = exprParserAllocate(parser, parser->at - start + 1, 1);
   return name ? memcpy(name, parser->text + start, parser->at - start) : "";
+}
+
+const char *exprParserName(ExprParser *parser) {
+  if (!startsName(peek(parser)))
+    exprParserFail(parser, "expected a name");
+  return takeName(parser);
 }
 
 NormStatus exprParserFinish(ExprParser *parser) {
@@ -202,9 +206,10 @@ static const Expr *parseOperand(ExprParser *parser) {
     exprParserExpect(parser, ")");
     return inner;
   }
-  if (!startsName(peek(parser)))
+  // Only the runtime's own names start with '$', so no parameter can have one of them.
+  if (!startsName(peek(parser)) && current(parser) != '$')
     exprParserFail(parser, "expected a number, a name or '('");
-  const char *name = exprParserName(parser);
+  const char *name = takeName(parser);
   if (exprParserAccept(parser, "("))
     return parseCall(parser, name);
   return makeNode(parser, (Expr){.kind = EXPR_NAME, .name = name});

@@ -38,6 +38,9 @@ NormStatus signatureCheckExpr(const Signature *signature, const Expr *expr) {
     RETURN_IF_FAILED(signatureCheckExpr(signature, expr->right));
   if (!expr->name)
     return normStatusOk();
+  if (!strcmp(expr->name, SIGNATURE_FAILURE_RECORD) ||
+      !strcmp(expr->name, SIGNATURE_FAILURE_TICKET))
+    return INVALID("'%s' can only be a kernel's argument, on its own", expr->name);
   if (!isKnownName(signature, expr->name))
     return INVALID("unknown name '%s'", expr->name);
   if (expr->kind == EXPR_NAME)

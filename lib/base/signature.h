@@ -15,6 +15,11 @@ enum { SIGNATURE_MAX_PARAMETERS = 128, SIGNATURE_SCALAR = -1 };
 /// The name of the workspace's address in expressions.
 #define SIGNATURE_WORKSPACE "workspace"
 
+/// What a kernel with asserts is given: the address of a NormFailureRecord, and its ticket. Each is
+/// a whole kernel argument and nothing else, so signatureCheckExpr knows neither.
+#define SIGNATURE_FAILURE_RECORD "$record"
+#define SIGNATURE_FAILURE_TICKET "$ticket"
+
 typedef struct SignatureParameter {
   const char *name;
   NormElementType element;

@@ -14,6 +14,7 @@ static const char magic[8] = {'\x89', 'N', 'O', 'R', 'M', '\r', '\n', '\n'};
 
 enum { VERSION_AT = 8, CHECKSUM_AT = 12, LENGTH_AT = 16, HEADER_BYTES = 24 };
 enum { MOST_KERNELS = 4096, FLAG_TUNED = 1, FLAG_DEPENDENT_LAUNCH = 1 };
+enum { FIRST_VERSION = 1, VERSION_WITH_ASSERTS = 2 };
 
 bool normBundleHasMagic(const void *bytes, size_t size) {
   return size >= sizeof magic && memcmp(bytes, magic, sizeof magic) == 0;
@@ -67,7 +68,7 @@ static void writeLaunch(Text *out, const NormLaunchInfo *launch) {
   writeStrings(out, launch->arguments, launch->argumentCount);
 }
 
-static void writeVariant(Text *out, const Variant *variant) {
+static void writeVariant(Text *out, const Variant *variant, int version) {
   const NormVariantInfo *info = &variant->info;
   writeStrings(out, info->guards, info->guardCount);
   writeString(out, info->target);
@@ -77,6 +78,8 @@ static void writeVariant(Text *out, const Variant *variant) {
   writeWord(out, info->tuned ? FLAG_TUNED : 0);
   writeWord(out, info->format);
   writeBytes(out, info->code, info->codeBytes);
+  if (version >= VERSION_WITH_ASSERTS)
+    writeStrings(out, info->asserts, info->assertCount);
   writeWord(out, variant->kernels.count);
   for (size_t i = 0; i < variant->kernels.count; i++)
     writeKernel(out, &variant->kernels.items[i]);
@@ -85,7 +88,7 @@ static void writeVariant(Text *out, const Variant *variant) {
     writeLaunch(out, &variant->launches.items[i].info);
 }
 
-static void writeExecutable(Text *out, const NormExecutable *executable) {
+static void writeExecutable(Text *out, const NormExecutable *executable, int version) {
   writeString(out, executable->name);
   writeString(out, executable->signature->text);
   writeWord(out, executable->requirements.count);
@@ -93,21 +96,31 @@ static void writeExecutable(Text *out, const NormExecutable *executable) {
     writeString(out, executable->requirements.items[i].text);
   writeWord(out, executable->variants.count);
   for (size_t i = 0; i < executable->variants.count; i++)
-    writeVariant(out, &executable->variants.items[i]);
+    writeVariant(out, &executable->variants.items[i], version);
+}
+
+// The oldest that holds the bundle, so that as many runtimes as possible can read it.
+static int chooseVersion(const NormBundle *bundle) {
+  for (size_t i = 0; i < bundle->count; i++)
+    for (size_t v = 0; v < bundle->executables[i]->variants.count; v++)
+      if (bundle->executables[i]->variants.items[v].hasAsserts)
+        return VERSION_WITH_ASSERTS;
+  return FIRST_VERSION;
 }
 
 NormStatus bundleEncode(const NormBundle *bundle, Text *out_bytes) {
+  int version = chooseVersion(bundle);
   char header[HEADER_BYTES] = {0};
   memcpy(header, magic, sizeof magic);
   textAppendBytes(out_bytes, header, sizeof header);
   writeWord(out_bytes, bundle->count);
   for (size_t i = 0; i < bundle->count; i++)
-    writeExecutable(out_bytes, bundle->executables[i]);
+    writeExecutable(out_bytes, bundle->executables[i], version);
   if (out_bytes->failed)
     return statusOutOfMemory();
   char *bytes = out_bytes->data;
   size_t length = out_bytes->length - HEADER_BYTES;
-  storeInteger(bytes + VERSION_AT, NORM_BUNDLE_VERSION, 4);
+  storeInteger(bytes + VERSION_AT, (uint64_t)version, 4);
   storeInteger(bytes + CHECKSUM_AT, digestCrc32(bytes + HEADER_BYTES, length), 4);
   storeInteger(bytes + LENGTH_AT, length, 8);
   return normStatusOk();
@@ -120,6 +133,7 @@ typedef struct Reader {
   const char *bytes;
   size_t size;
   size_t at;
+  uint64_t version;
   bool failed;
   Arena arena;
 } Reader;
@@ -212,6 +226,8 @@ static NormStatus readVariant(Reader *reader, NormExecutable *executable) {
   info.format = (NormCodeFormat)readWord(reader, NORM_CODE_SIMULATOR);
   info.codeBytes = readWord(reader, UINT32_MAX);
   info.code = take(reader, info.codeBytes);
+  if (reader->version >= VERSION_WITH_ASSERTS)
+    info.asserts = readStrings(reader, &info.assertCount);
   RETURN_IF_FAILED(readerStatus(reader));
   RETURN_IF_FAILED(normExecutableAddVariant(executable, &info));
   for (size_t left = readWord(reader, MOST_KERNELS); left; left--)
@@ -250,7 +266,7 @@ static NormStatus checkHeader(const char *bytes, size_t size) {
   if (size < HEADER_BYTES)
     return DAMAGED("the bundle is cut short: it has %zu bytes", size);
   uint64_t version = loadInteger(bytes + VERSION_AT, 4);
-  if (version < 1 || version > NORM_BUNDLE_VERSION)
+  if (version < FIRST_VERSION || version > NORM_BUNDLE_VERSION)
     return DAMAGED("the bundle has format version %" PRIu64 ", but this runtime reads up to %d; "
                    "update the runtime, or make the bundle again",
                    version, NORM_BUNDLE_VERSION);
@@ -267,6 +283,7 @@ static NormStatus checkHeader(const char *bytes, size_t size) {
 NormStatus bundleDecode(const void *bytes, size_t size, NormBundle *bundle) {
   RETURN_IF_FAILED(checkHeader(bytes, size));
   Reader reader = {.bytes = bytes, .size = size, .at = HEADER_BYTES};
+  reader.version = loadInteger(reader.bytes + VERSION_AT, 4);
   NormStatus status = readContents(&reader, bundle);
   arenaDestroy(&reader.arena);
   if (normStatusIsOk(status) || normStatusGetCode(status) == NORM_OUT_OF_MEMORY)

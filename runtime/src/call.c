@@ -1,5 +1,6 @@
 // One call, from its arguments to its kernel launches.
 
+#include "runtime/src/asserts.h"
 #include "runtime/src/function.h"
 #include "runtime/src/growable.h"
 #include "runtime/src/overlap.h"
@@ -110,7 +111,17 @@ static NormStatus evaluateGrid(const Call *call, const Launch *launch, NormDispa
   return normStatusOk();
 }
 
-static NormStatus dispatchOne(const Call *call, const Launch *launch, void *workspace) {
+static NormStatus evaluateArgument(const Call *call, const LaunchArgument *argument,
+                                   AssertTicket ticket, int64_t *out_value) {
+  if (argument->kind == ARGUMENT_FORMULA)
+    return evaluate(call, &argument->formula, out_value);
+  bool isRecord = argument->kind == ARGUMENT_FAILURE_RECORD;
+  *out_value = (int64_t)(isRecord ? (uintptr_t)ticket.record : ticket.number);
+  return normStatusOk();
+}
+
+static NormStatus dispatchOne(const Call *call, const Launch *launch, void *workspace,
+                              AssertTicket ticket) {
   int64_t slots[NORM_MAX_KERNEL_ARGUMENTS];
   NormDispatch dispatch = {.kernel = call->choice->kernels[launch->kernel],
                            .info = &call->choice->variant->kernels.items[launch->kernel],
@@ -120,43 +131,59 @@ static NormStatus dispatchOne(const Call *call, const Launch *launch, void *work
                            .arguments = call->arguments,
                            .argumentCount = call->count,
                            .workspace = workspace,
-                           .workspaceBytes = call->workspaceBytes};
+                           .workspaceBytes = call->workspaceBytes,
+                           .failureRecord = ticket.record};
   RETURN_IF_FAILED(evaluateGrid(call, launch, &dispatch));
   if (!dispatch.grid[0])
     return normStatusOk();
   for (size_t i = 0; i < dispatch.slotCount; i++)
-    RETURN_IF_FAILED(evaluate(call, &launch->arguments[i], &slots[i]));
+    RETURN_IF_FAILED(evaluateArgument(call, &launch->arguments[i], ticket, &slots[i]));
   NormDevice *device = call->function->device;
   return device->table.launch(device->self, call->stream, &dispatch);
 }
 
-NormStatus callDispatch(Call *call, void *workspace) {
+static NormStatus dispatchAll(Call *call, void *workspace, AssertTicket ticket) {
   const Variant *variant = call->choice->variant;
   call->frame.slots[SLOT_WORKSPACE] = (int64_t)(uintptr_t)workspace;
   for (size_t i = 0; i < variant->launches.count; i++)
-    RETURN_IF_FAILED(dispatchOne(call, &variant->launches.items[i], workspace));
+    RETURN_IF_FAILED(dispatchOne(call, &variant->launches.items[i], workspace, ticket));
   return normStatusOk();
 }
 
-static NormStatus noteCapture(Call *call, uint64_t *out_capture) {
-  RETURN_IF_FAILED(deviceGetCapture(call->function->device, call->stream, out_capture));
+// Timing and tuning come this way, and what their data does to an assert is nobody's error.
+NormStatus callDispatch(Call *call, void *workspace) {
+  AssertTicket ticket = {0};
+  if (call->choice->variant->hasAsserts)
+    RETURN_IF_FAILED(assertsIssueIgnoredTicket(call->function->device, call->stream, &ticket));
+  return dispatchAll(call, workspace, ticket);
+}
+
+// What a caller's own launch does before its kernels are queued.
+static NormStatus beginLaunch(Call *call, uint64_t *out_capture, AssertTicket *out_ticket) {
+  NormDevice *device = call->function->device;
+  const Variant *variant = call->choice->variant;
+  RETURN_IF_FAILED(assertsTakeFailure(device));
+  RETURN_IF_FAILED(deviceGetCapture(device, call->stream, out_capture));
   if (*out_capture)
     call->choice->captured = true;
-  return normStatusOk();
+  return variant->hasAsserts
+             ? assertsIssueTicket(device, call->stream, *out_capture != 0, variant, out_ticket)
+             : normStatusOk();
 }
 
 NormStatus normFunctionLaunch(NormFunction *function, NormStream stream,
                               const NormArgument *arguments, size_t count) {
   Call call;
   uint64_t capture = 0;
+  AssertTicket ticket = {0};
   RETURN_IF_FAILED(callPrepare(function, stream, arguments, count, &call));
-  RETURN_IF_FAILED(noteCapture(&call, &capture));
+  RETURN_IF_FAILED(beginLaunch(&call, &capture, &ticket));
   if (!call.workspaceBytes)
-    return callDispatch(&call, NULL);
+    return dispatchAll(&call, NULL, ticket);
   NormDevice *device = call.function->device;
   WorkspaceLease lease;
   RETURN_IF_FAILED(workspaceAcquire(device, stream, capture, call.workspaceBytes, &lease));
-  NormStatus status = callDispatch(&call, lease.memory);
+  NormStatus status = dispatchAll(&call, lease.memory, ticket);
   workspaceRelease(device, lease);
   return status;
 }
@@ -183,11 +210,12 @@ NormStatus normFunctionLaunchWithWorkspace(NormFunction *function, NormStream st
                                            void *workspace, size_t workspaceBytes) {
   Call call;
   uint64_t capture = 0;
+  AssertTicket ticket = {0};
   RETURN_IF_FAILED(callPrepare(function, stream, arguments, count, &call));
   RETURN_IF_FAILED(normStatusPrefix(checkWorkspace(&call, workspace, workspaceBytes), "'%s'",
                                     function->executable->name));
-  RETURN_IF_FAILED(noteCapture(&call, &capture));
-  return callDispatch(&call, call.workspaceBytes ? workspace : NULL);
+  RETURN_IF_FAILED(beginLaunch(&call, &capture, &ticket));
+  return dispatchAll(&call, call.workspaceBytes ? workspace : NULL, ticket);
 }
 
 //===-- Queries --------------------------------------------------------------------------------===

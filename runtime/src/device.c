@@ -1,5 +1,6 @@
 #include "runtime/src/device.h"
 
+#include "runtime/src/asserts.h"
 #include "runtime/src/gpu.h"
 #include "runtime/src/growable.h"
 #include "runtime/src/workspace.h"
@@ -30,6 +31,8 @@ static NormStatus checkTable(const NormDeviceTable *table) {
   if (streams % 3 || graphs % 7 || (graphs && !streams))
     return normStatusCreate(NORM_INVALID_ARGUMENT,
                             "the device table has only some of the stream or graph functions");
+  if (!table->allocateHost != !table->freeHost)
+    return INVALID_ARGUMENT("the device table has only one of allocateHost and freeHost");
   return normStatusOk();
 }
 
@@ -47,7 +50,7 @@ static NormStatus readInfo(NormDeviceInfo *ours, const NormDeviceInfo *info) {
 }
 
 static NormStatus createDevice(const NormDeviceTable *table, void *self, const NormDeviceInfo *info,
-                               NormDevice **out_device) {
+                               const void *driver, NormDevice **out_device) {
   NormDeviceInfo ours;
   RETURN_IF_FAILED(checkTable(table));
   RETURN_IF_FAILED(readInfo(&ours, info));
@@ -55,22 +58,32 @@ static NormStatus createDevice(const NormDeviceTable *table, void *self, const N
   if (!device)
     return statusOutOfMemory();
   *device = (NormDevice){.references = 1, .table = *table, .self = self, .info = ours};
+  NormStatus status = assertsOpen(device, driver);
+  if (!normStatusIsOk(status)) {
+    free(device);
+    return status;
+  }
   pthread_mutex_init(&device->lock, NULL);
   pthread_mutex_init(&device->tuningLock, NULL);
   *out_device = device;
   return normStatusOk();
 }
 
-NormStatus normDeviceCreate(const NormDeviceTable *table, void *self, const NormDeviceInfo *info,
-                            NormDevice **out_device) {
+NormStatus deviceCreate(const NormDeviceTable *table, void *self, const NormDeviceInfo *info,
+                        const void *driver, NormDevice **out_device) {
   *out_device = NULL;
   NormDeviceTable ours;
   NormStatus status = GROWABLE_READ(NormDeviceTable, &ours, table);
   if (normStatusIsOk(status))
-    status = createDevice(&ours, self, info, out_device);
+    status = createDevice(&ours, self, info, driver, out_device);
   if (!normStatusIsOk(status) && table->close)
     table->close(self);
   return status;
+}
+
+NormStatus normDeviceCreate(const NormDeviceTable *table, void *self, const NormDeviceInfo *info,
+                            NormDevice **out_device) {
+  return deviceCreate(table, self, info, NULL, out_device);
 }
 
 // The ordinal in "cuda" or "cuda:N", or -1 if the name is not this vendor's.
@@ -140,6 +153,7 @@ void normDeviceRelease(NormDevice *device) {
   normStreamDestroy(device, device->spareStream);
   workspaceFreeAll(device);
   releaseKept(device);
+  assertsClose(device);
   while (device->copyTimes) {
     CopyTime *time = device->copyTimes;
     device->copyTimes = time->next;
@@ -188,6 +202,18 @@ NormStatus deviceGetPeer(NormDevice *device, int ordinal, NormDevice **out_peer)
   RETURN_IF_FAILED(device->table.openPeer(device->self, ordinal, out_peer));
   keep(device, (Kept){.peer = *out_peer});
   return normStatusOk();
+}
+
+NormStatus normDeviceCheckAsserts(NormDevice *device) {
+  NormStatus status = assertsTakeFailure(device);
+  if (!device->table.openPeer)
+    return status;
+  pthread_mutex_lock(&device->lock);
+  for (const Kept *kept = device->kept; kept && normStatusIsOk(status); kept = kept->next)
+    if (kept->peer)
+      status = assertsTakeFailure(kept->peer);
+  pthread_mutex_unlock(&device->lock);
+  return status;
 }
 
 //===-- What runs where ------------------------------------------------------------------------===
@@ -260,6 +286,23 @@ void normDeviceFree(NormDevice *device, void *memory) {
     device->table.free(device->self, memory);
 }
 
+NormStatus deviceAllocateHost(NormDevice *device, size_t bytes, void **out_memory) {
+  if (device->table.allocateHost)
+    return device->table.allocateHost(device->self, bytes, out_memory);
+  if (device->info.kind != NORM_DEVICE_KIND_SIMULATOR)
+    return normStatusCreate(NORM_UNAVAILABLE, "the device table of %s has no allocateHost",
+                            device->info.name);
+  *out_memory = malloc(bytes);
+  return *out_memory ? normStatusOk() : statusOutOfMemory();
+}
+
+void deviceFreeHost(NormDevice *device, void *memory) {
+  if (device->table.freeHost)
+    device->table.freeHost(device->self, memory);
+  else
+    free(memory);
+}
+
 static NormStatus copy(NormDevice *device, NormStream stream, NormCopyKind kind, void *destination,
                        const void *source, size_t bytes) {
   if (!bytes)
@@ -283,6 +326,7 @@ NormStatus normDeviceRead(NormDevice *device, NormStream stream, void *hostDesti
 
 NormStatus normDeviceCopy(NormDevice *device, NormStream stream, void *destination,
                           const void *source, size_t bytes) {
+  RETURN_IF_FAILED(assertsTakeFailure(device));
   return copy(device, stream, NORM_COPY_ON_DEVICE, destination, source, bytes);
 }
 
@@ -290,6 +334,7 @@ NormStatus normDeviceFill(NormDevice *device, NormStream stream, void *destinati
                           size_t bytes) {
   if (bytes && !destination)
     return normStatusCreate(NORM_INVALID_ARGUMENT, "cannot fill %zu bytes at NULL", bytes);
+  RETURN_IF_FAILED(assertsTakeFailure(device));
   return bytes ? device->table.fill(device->self, stream, destination, byte, bytes)
                : normStatusOk();
 }
@@ -305,14 +350,19 @@ NormStatus normStreamCreate(NormDevice *device, NormStream *out_stream) {
 void normStreamDestroy(NormDevice *device, NormStream stream) {
   if (!stream || !device->table.destroyStream)
     return;
-  normStatusDestroy(normStreamSynchronize(device, stream));
+  normStatusDestroy(deviceWait(device, stream));
   workspaceFreeForStream(device, stream);
   device->table.destroyStream(device->self, stream);
 }
 
-NormStatus normStreamSynchronize(NormDevice *device, NormStream stream) {
+NormStatus deviceWait(NormDevice *device, NormStream stream) {
   return device->table.synchronize ? device->table.synchronize(device->self, stream)
                                    : normStatusOk();
+}
+
+NormStatus normStreamSynchronize(NormDevice *device, NormStream stream) {
+  RETURN_IF_FAILED(deviceWait(device, stream));
+  return assertsTakeFailure(device);
 }
 
 bool normDeviceHasGraphs(const NormDevice *device) {
@@ -344,6 +394,7 @@ NormStatus normStreamEndCapture(NormDevice *device, NormStream stream, NormGraph
 
 NormStatus normGraphLaunch(NormDevice *device, NormGraph *graph, NormStream stream) {
   RETURN_IF_FAILED(requireGraphs(device));
+  RETURN_IF_FAILED(assertsTakeFailure(device));
   return device->table.launchGraph(device->self, stream, graph);
 }
 

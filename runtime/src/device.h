@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+typedef struct AssertLog AssertLog;
 typedef struct Workspace Workspace;
 
 struct NormDevice {
@@ -15,6 +16,7 @@ struct NormDevice {
   NormDeviceTable table;
   void *self;
   NormDeviceInfo info;
+  AssertLog *asserts;
 
   pthread_mutex_t tuningLock; // held while a search uses the device
   pthread_mutex_t lock;       // guards the lists
@@ -31,6 +33,18 @@ typedef struct CopyTime {
   int64_t bytes;
   double microseconds;
 } CopyTime;
+
+/// normDeviceCreate, for a GPU that other devices may reach through the same `driver`.
+NORM_MUST_USE NormStatus deviceCreate(const NormDeviceTable *table, void *self,
+                                      const NormDeviceInfo *info, const void *driver,
+                                      NormDevice **out_device);
+
+/// Host memory that the device's kernels can reach.
+NORM_MUST_USE NormStatus deviceAllocateHost(NormDevice *device, size_t bytes, void **out_memory);
+void deviceFreeHost(NormDevice *device, void *memory);
+
+/// Waits for the stream, and leaves a failed assert for the caller's next call.
+NORM_MUST_USE NormStatus deviceWait(NormDevice *device, NormStream stream);
 
 /// Puts off unloading a module, or freeing memory, until the device closes.
 void deviceKeepModule(NormDevice *device, void *module);

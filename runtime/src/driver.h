@@ -58,6 +58,8 @@ typedef DRIVER_TYPE(const void *, const void *, HipHostSource) DriverHostSource;
   X(getDeviceAttribute, cuDeviceGetAttribute, hipDeviceGetAttribute, (int *, unsigned, int))       \
   X(allocate, cuMemAlloc_v2, hipMalloc, (DriverPointer *, size_t))                                 \
   X(free, cuMemFree_v2, hipFree, (DriverPointer))                                                  \
+  X(allocateHost, cuMemHostAlloc, hipHostMalloc, (void **, size_t, unsigned))                      \
+  X(freeHost, cuMemFreeHost, hipHostFree, (void *))                                                \
   X(copyToDevice, cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync,                                        \
     (DriverPointer, DriverHostSource, size_t, DriverStream))                                       \
   X(copyToHost, cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync,                                          \
@@ -137,6 +139,8 @@ typedef DRIVER_TYPE(const void *, const void *, HipHostSource) DriverHostSource;
   X(DRIVER_TIMEOUT, 702, CUDA_ERROR_LAUNCH_TIMEOUT, hipErrorLaunchTimeOut)                         \
   X(DRIVER_ASSERT, 710, CUDA_ERROR_ASSERT, hipErrorAssert)                                         \
   X(DRIVER_LAUNCH_FAILED, 719, CUDA_ERROR_LAUNCH_FAILED, hipErrorLaunchFailure)                    \
+  X(DRIVER_HOST_PORTABLE, 1, CU_MEMHOSTALLOC_PORTABLE, hipHostMallocPortable)                      \
+  X(DRIVER_HOST_MAPPED, 2, CU_MEMHOSTALLOC_DEVICEMAP, hipHostMallocMapped)                         \
   X(DRIVER_STREAM_NON_BLOCKING, 1, CU_STREAM_NON_BLOCKING, hipStreamNonBlocking)                   \
   X(DRIVER_CAPTURE_THREAD_LOCAL, 1, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,                           \
     hipStreamCaptureModeThreadLocal)                                                               \
@@ -180,6 +184,7 @@ typedef DRIVER_TYPE(const void *, const void *, HipHostSource) DriverHostSource;
 
 #define HIP_CONSTANTS(X)                                                                           \
   X(HIP_INVALID_DEVICE, 101, hipErrorInvalidDevice)                                                \
+  X(HIP_HOST_COHERENT, 0x40000000, hipHostMallocCoherent)                                          \
   X(HIP_PROCESSORS, 63, hipDeviceAttributeMultiprocessorCount)                                     \
   X(HIP_MAX_LOCAL, 74, hipDeviceAttributeMaxSharedMemoryPerBlock)                                  \
   X(HIP_POINTER_ORDINAL, 9, HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL)

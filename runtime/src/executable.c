@@ -84,8 +84,30 @@ NormStatus normExecutableAddRequirement(NormExecutable *executable, const char *
   return normStatusOk();
 }
 
+static NormStatus ownAsserts(NormExecutable *executable, Variant *variant) {
+  NormVariantInfo *info = &variant->info;
+  if (info->assertCount > NORM_MAX_ASSERTS)
+    return INVALID_ARGUMENT("a variant has %zu asserts, but the limit is %d", info->assertCount,
+                            NORM_MAX_ASSERTS);
+  const char **copies = ARENA_NEW(&executable->arena, const char *, info->assertCount);
+  Digest *digests = ARENA_NEW(&executable->arena, Digest, info->assertCount);
+  if (!copies || !digests)
+    return statusOutOfMemory();
+  for (size_t i = 0; i < info->assertCount; i++) {
+    copies[i] = info->asserts ? info->asserts[i] : NULL;
+    RETURN_IF_FAILED(own(executable, &copies[i], ""));
+    digests[i] = digestSha256(copies[i], strlen(copies[i]));
+  }
+  info->asserts = copies;
+  variant->hasAsserts = info->assertCount > 0;
+  if (variant->hasAsserts)
+    variant->assertDigest = digestSha256(digests, info->assertCount * sizeof *digests);
+  return normStatusOk();
+}
+
 static NormStatus ownVariant(NormExecutable *executable, Variant *variant) {
   NormVariantInfo *info = &variant->info;
+  RETURN_IF_FAILED(ownAsserts(executable, variant));
   RETURN_IF_FAILED(own(executable, &info->target, ""));
   RETURN_IF_FAILED(own(executable, &info->schedule, ""));
   RETURN_IF_FAILED(own(executable, &info->reason, ""));
@@ -152,6 +174,31 @@ NormStatus normExecutableAddKernel(NormExecutable *executable, const NormKernelI
   return normStatusOk();
 }
 
+static NormStatus ownArgument(NormExecutable *executable, const char **text,
+                              LaunchArgument *out_argument) {
+  if (*text && !strcmp(*text, SIGNATURE_FAILURE_RECORD))
+    out_argument->kind = ARGUMENT_FAILURE_RECORD;
+  else if (*text && !strcmp(*text, SIGNATURE_FAILURE_TICKET))
+    out_argument->kind = ARGUMENT_FAILURE_TICKET;
+  else
+    return ownFormula(executable, text, &out_argument->formula);
+  return own(executable, text, "");
+}
+
+static NormStatus ownArguments(NormExecutable *executable, Launch *launch) {
+  NormLaunchInfo *info = &launch->info;
+  const char **copies = ARENA_NEW(&executable->arena, const char *, info->argumentCount);
+  launch->arguments = ARENA_NEW(&executable->arena, LaunchArgument, info->argumentCount);
+  if (!copies || !launch->arguments)
+    return statusOutOfMemory();
+  for (size_t i = 0; i < info->argumentCount; i++) {
+    copies[i] = info->arguments ? info->arguments[i] : NULL;
+    RETURN_IF_FAILED(ownArgument(executable, &copies[i], &launch->arguments[i]));
+  }
+  info->arguments = copies;
+  return normStatusOk();
+}
+
 static NormStatus ownLaunch(NormExecutable *executable, Launch *launch) {
   NormLaunchInfo *info = &launch->info;
   if (info->argumentCount > NORM_MAX_KERNEL_ARGUMENTS)
@@ -161,7 +208,7 @@ static NormStatus ownLaunch(NormExecutable *executable, Launch *launch) {
     info->grid[axis] = info->grid[axis] ? info->grid[axis] : "1";
     RETURN_IF_FAILED(ownFormula(executable, &info->grid[axis], &launch->grid[axis]));
   }
-  return ownFormulas(executable, &info->arguments, info->argumentCount, &launch->arguments);
+  return ownArguments(executable, launch);
 }
 
 NormStatus normExecutableAddLaunch(NormExecutable *executable, const NormLaunchInfo *launch) {
@@ -176,6 +223,8 @@ NormStatus normExecutableAddLaunch(NormExecutable *executable, const NormLaunchI
     return INVALID_ARGUMENT("the variant has no kernel '%s' to launch", added.info.kernel);
   RETURN_IF_FAILED(ownLaunch(executable, &added));
   PUSH_OR_RETURN(&executable->arena, variant->launches, added);
+  for (size_t i = 0; i < added.info.argumentCount; i++)
+    variant->hasAsserts |= added.arguments[i].kind != ARGUMENT_FORMULA;
   return normStatusOk();
 }
 

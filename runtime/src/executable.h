@@ -2,15 +2,21 @@
 #define NORM_RUNTIME_EXECUTABLE_H
 
 #include "norm/Executable.h"
+#include "runtime/src/digest.h"
 #include "runtime/src/signature.h"
 
 #include <stdatomic.h>
+
+typedef struct LaunchArgument {
+  enum { ARGUMENT_FORMULA, ARGUMENT_FAILURE_RECORD, ARGUMENT_FAILURE_TICKET } kind;
+  Formula formula;
+} LaunchArgument;
 
 typedef struct Launch {
   NormLaunchInfo info;
   size_t kernel;
   Formula grid[3];
-  Formula *arguments;
+  LaunchArgument *arguments;
 } Launch;
 
 typedef struct Variant {
@@ -19,6 +25,8 @@ typedef struct Variant {
   Formula workspace; // zeroed if there is none
   ARRAY(NormKernelInfo) kernels;
   ARRAY(Launch) launches;
+  bool hasAsserts;     // it has messages, or a launch passes the failure record or the ticket
+  Digest assertDigest; // of the messages
 } Variant;
 
 typedef struct Requirement {

@@ -2,7 +2,7 @@
 
 #include "runtime/src/gpu.h"
 
-#include "lib/base/status.h"
+#include "runtime/src/device.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -63,6 +63,19 @@ static NormStatus gpuAllocate(void *self, size_t bytes, void **out_memory) {
 static void gpuFree(void *self, void *memory) {
   Gpu *gpu = self;
   release(gpu, gpu->driver.free, memory);
+}
+
+static NormStatus gpuAllocateHost(void *self, size_t bytes, void **out_memory) {
+  Scope scope;
+  RETURN_IF_FAILED(scopeOpenBesideCapture(&scope, self));
+  unsigned flags = DRIVER_HOST_PORTABLE | DRIVER_HOST_MAPPED | scope.gpu->vendor->coherentHostFlag;
+  DriverResult result = scope.gpu->driver.allocateHost(out_memory, bytes, flags);
+  return scopeClose(&scope, gpuCheck(self, result, "allocating %zu bytes of pinned memory", bytes));
+}
+
+static void gpuFreeHost(void *self, void *memory) {
+  Gpu *gpu = self;
+  release(gpu, gpu->driver.freeHost, memory);
 }
 
 static NormStatus gpuCopy(void *self, NormStream stream, NormCopyKind kind, void *destination,
@@ -298,6 +311,8 @@ static const NormDeviceTable gpuTable = {
     .timeGraph = gpuTimeGraph,
     .launchCopy = gpuLaunchCopy,
     .locate = gpuLocate,
+    .allocateHost = gpuAllocateHost,
+    .freeHost = gpuFreeHost,
 };
 
 NormStatus gpuOpen(const GpuVendor *vendor, int ordinal, NormDevice **out_device) {
@@ -316,5 +331,5 @@ NormStatus gpuOpen(const GpuVendor *vendor, int ordinal, NormDevice **out_device
   NormDeviceTable table = gpuTable;
   if (gpu->deviceCount > 1)
     table.openPeer = gpuOpenPeer;
-  return normDeviceCreate(&table, gpu, &gpu->info, out_device);
+  return deviceCreate(&table, gpu, &gpu->info, gpu->library, out_device);
 }

@@ -26,6 +26,7 @@ typedef struct {
   const char *deviceFile;       // exists where the machine has such a GPU; may be NULL
   const GpuSymbol *symbols;     // up to a NULL name
   DriverResult alsoNoDevice;    // what else initialization may say where there is no GPU
+  unsigned coherentHostFlag;    // asks for host memory that sees a running kernel's writes
 
   void (*describeError)(const Gpu *gpu, DriverResult result, const char **name, const char **text);
   // Fills in the target and the limits.

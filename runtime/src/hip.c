@@ -111,6 +111,7 @@ const GpuVendor hipVendor = {
                                        "libamdhip64.so.5", "/opt/rocm/lib/libamdhip64.so", NULL},
     .symbols = (const GpuSymbol[]){DRIVER_SYMBOLS(COMMON_SYMBOL) HIP_SYMBOLS(OWN_SYMBOL){0}},
     .alsoNoDevice = HIP_INVALID_DEVICE,
+    .coherentHostFlag = HIP_HOST_COHERENT,
     .describeError = hipDescribeError,
     .open = hipOpen,
     .enter = hipEnter,

@@ -112,7 +112,7 @@ NormStatus rigOpen(Rig *rig, const NormCompileRequest *request, const NormSearch
     rig->isInPlace |= normSignatureGetParameter(search->signature, i)->overwrittenBy >= 0;
 
   if (!search->fill)
-    RETURN_IF_FAILED(normStreamSynchronize(request->device, request->stream));
+    RETURN_IF_FAILED(deviceWait(request->device, request->stream));
   RETURN_IF_FAILED(benchTakeStream(bench));
   RETURN_IF_FAILED(normDeviceAllocate(bench->device, placeShared(rig), &rig->shared));
   placeShared(rig);
@@ -175,7 +175,7 @@ NormStatus rigTime(Rig *rig, NormGraph *graph, double expected, double *out_micr
 }
 
 bool rigIsLost(Rig *rig) {
-  NormStatus status = normStreamSynchronize(rig->bench.device, rig->bench.stream);
+  NormStatus status = deviceWait(rig->bench.device, rig->bench.stream);
   bool isLost = !normStatusIsOk(status);
   normStatusDestroy(status);
   return isLost;

@@ -37,6 +37,7 @@ static NormStream swapSpareStream(NormDevice *device, NormStream stream) {
 // Benches hand one stream on. With CUDA's driver 580, once a process has copied device memory on a
 // second new stream, each of its kernels takes 0.35 us longer for good.
 NormStatus benchTakeStream(Bench *bench) {
+  assertsPause(bench->device, &bench->pause);
   bench->stream = swapSpareStream(bench->device, NULL);
   return bench->stream ? normStatusOk() : normStreamCreate(bench->device, &bench->stream);
 }
@@ -62,6 +63,7 @@ void benchClose(Bench *bench) {
     normStreamDestroy(bench->device, swapSpareStream(bench->device, bench->stream));
   }
   normDeviceFree(bench->device, bench->memory);
+  assertsResume(bench->device, &bench->pause);
 }
 
 char *benchSet(const Bench *bench, int index) {

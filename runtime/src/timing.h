@@ -2,6 +2,7 @@
 #ifndef NORM_RUNTIME_TIMING_H
 #define NORM_RUNTIME_TIMING_H
 
+#include "runtime/src/asserts.h"
 #include "runtime/src/function.h"
 
 enum { ALLOCATION_ALIGNMENT = 256 };
@@ -14,6 +15,7 @@ typedef struct Bench {
   char *memory;
   NormStatus (*launch)(struct Bench *bench, char *set);
   void *context;
+  AssertPause pause;
 } Bench;
 
 /// How many sets keep the cache from serving a call that moves these bytes.
@@ -22,6 +24,7 @@ char *benchSet(const Bench *bench, int index);
 /// The calls in one graph.
 int benchLaunches(const Bench *bench);
 NORM_MUST_USE NormStatus benchCapture(Bench *bench, NormGraph **out_graph);
+/// From here to benchClose, the calling thread is told of no failed assert.
 NORM_MUST_USE NormStatus benchTakeStream(Bench *bench);
 /// Gives the stream back, and frees the memory.
 void benchClose(Bench *bench);

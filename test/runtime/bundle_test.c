@@ -55,6 +55,7 @@ static void roundTrips(const Bytes *sample) {
   NormBundle *bundle = NULL;
   EXPECT_OK(normBundleRead(sample->data, sample->size, &bundle));
   EXPECT_OK(normBundleWrite(bundle, collect, &again));
+  EXPECT(again.data[8] == 1);
   EXPECT(again.size == sample->size && !memcmp(again.data, sample->data, again.size));
   const NormExecutable *first = normBundleGetExecutable(bundle, 0);
   const NormKernelInfo *kernel = normExecutableGetKernel(first, 0, 0);
@@ -119,9 +120,9 @@ static void refusesDamage(Bytes *sample) {
     sample->data[i] ^= 0x10;
   }
   EXPECT_DAMAGED(tryRead(sample->data, sample->size + 1), "has trailing bytes");
-  sample->data[8] = 2;
+  sample->data[8] = 3;
   EXPECT_DAMAGED(tryRead(sample->data, sample->size),
-                 "format version 2, but this runtime reads up to 1");
+                 "format version 3, but this runtime reads up to 2");
   sample->data[8] = 1;
   NormBundle *bundle = NULL;
   EXPECT_ERROR(normBundleReadFile(INPUTS "/absent", &bundle), NORM_IO_ERROR,

@@ -61,6 +61,27 @@ static const char dependentSource[] =
     LAUNCH("dependent_kernel", "workspace", "x", "0")
     LAUNCH("dependent_kernel", "y", "workspace", "k") "}";
 
+// y = x + k, where a k of 1 fails assert 0 and a k of 2 fails assert 1, in every thread
+static const char checkedSource[] =
+    "norm.kernel @checked_kernel(%to: !norm.ptr<i32>, %from: !norm.ptr<i32>, %n: i64, %k: i32,\n"
+    "                            %record: !norm.ptr<i64>, %ticket: i64) threads 64 {\n" FIND_INDEX
+    "  %zero = arith.constant 0 : i64\n"
+    "  %one = arith.constant 1 : i64\n"
+    "  %wide = arith.extsi %k : i32 to i64\n"
+    "  %index = arith.subi %wide, %one : i64\n"
+    "  %fails = arith.cmpi ule, %index, %one : i64\n"
+    "  %failed = norm.load %record[%zero] mask %fails : i64 -> i64\n"
+    "  %reported = norm.load %record[%one] mask %fails : i64 -> i64\n"
+    "  %isFirst = arith.cmpi eq, %failed, %zero : i64\n"
+    "  %isNew = arith.cmpi ne, %reported, %ticket : i64\n"
+    "  %isWanted = arith.andi %isFirst, %isNew : i1\n"
+    "  %writes = arith.andi %fails, %isWanted : i1\n"
+    "  %code = arith.addi %ticket, %index : i64\n"
+    "  norm.store %code, %record[%zero] mask %writes : i64, i64\n" LOAD("%i") STORE("%v")
+    ENTRY("checked", "")
+    "  norm.launch @checked_kernel grid [\"cdiv(N, 64)\"]\n"
+    "      arguments [\"y\", \"x\", \"N\", \"k\", \"$record\", \"$ticket\"]\n}";
+
 // y[block] = the block's rank in its cluster
 static const char rankSource[] =
     "norm.kernel @rank_kernel(%to: !norm.ptr<i32>) threads 1 cluster 16 {\n"
@@ -332,6 +353,65 @@ static const char *bundles(const Suite *suite) {
   return NULL;
 }
 
+#define EXPECT_ASSERT(status, message) EXPECT_ERROR(status, NORM_ASSERT_FAILED, message)
+
+// checkedSource, with messages for its asserts.
+static NormFunction *withAsserts(const Suite *suite) {
+  NormFunction *function = justInTime(suite, checkedSource);
+  NormPlan plan = {.structSize = sizeof plan};
+  EXPECT_OK(normFunctionPlan(function, ARGUMENTS(suite, 0, suite->count), &plan));
+  NormVariantInfo variant = *normExecutableGetVariant(plan.executable, 0);
+  variant.asserts = (const char *[]){"k is one", "k is two"};
+  variant.assertCount = 2;
+  NormExecutable *copy = NULL;
+  EXPECT_OK(normExecutableCreate("checked", "(x: i32[N], k: i32) -> (y: i32[N])", &copy));
+  EXPECT_OK(normExecutableAddVariant(copy, &variant));
+  EXPECT_OK(normExecutableAddKernel(copy, normExecutableGetKernel(plan.executable, 0, 0)));
+  EXPECT_OK(normExecutableAddLaunch(copy, normExecutableGetLaunch(plan.executable, 0, 0)));
+  normFunctionDestroy(function);
+  EXPECT_OK(normFunctionCreate(suite->device, copy, NULL, &function));
+  normExecutableRelease(copy);
+  return function;
+}
+
+static const char *asserts(const Suite *suite) {
+  NormFunction *function = withAsserts(suite);
+  NormStream stream = suite->streams[0];
+  for (int i = 0; i < 20; i++) {
+    launch(suite, function, stream, 1);
+    EXPECT_ASSERT(normStreamSynchronize(suite->device, stream), "k is one");
+    launch(suite, function, stream, 3);
+    EXPECT_OK(normStreamSynchronize(suite->device, stream));
+  }
+  launch(suite, function, stream, 2);
+  normFunctionDestroy(function);
+  EXPECT_ASSERT(normDeviceRead(suite->device, stream, suite->host, suite->x, 4), "k is two");
+  for (int i = 1; i <= 3; i++)
+    EXPECT(holds(suite, stream, i, FORWARDS));
+  return NULL;
+}
+
+static const char *assertsInGraphs(const Suite *suite) {
+  NormDevice *device = suite->device;
+  if (!normDeviceHasGraphs(device))
+    return "the device has no graphs";
+  NormFunction *function = withAsserts(suite);
+  NormStream stream = suite->streams[0];
+  NormGraph *graph = NULL;
+  EXPECT_OK(normStreamBeginCapture(device, stream));
+  launch(suite, function, stream, 2);
+  EXPECT_OK(normStreamEndCapture(device, stream, &graph));
+  normFunctionDestroy(function);
+  for (int replay = 0; replay < 3; replay++) {
+    EXPECT_OK(normStreamSynchronize(device, stream));
+    EXPECT_OK(normGraphLaunch(device, graph, stream));
+    EXPECT_ASSERT(normStreamSynchronize(device, stream), "k is two");
+  }
+  EXPECT(holds(suite, stream, 2, FORWARDS));
+  normGraphDestroy(device, graph);
+  return NULL;
+}
+
 static const char *timing(const Suite *suite) {
   double copy = 0;
   if (!normDeviceHasGraphs(suite->device)) {
@@ -402,6 +482,8 @@ int main(int argc, char **argv) {
       {"dependent launch", dependentLaunch},
       {"large clusters", largeClusters},
       {"bundles", bundles},
+      {"asserts in graphs", assertsInGraphs},
+      {"asserts", asserts},
       {"timing", timing},
       {"tensors on another device", tensorsOnAnotherDevice},
   };

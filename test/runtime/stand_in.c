@@ -28,7 +28,8 @@ StandIn standIn = {.deviceCount = 2, .largestAllocation = (size_t)8 << 30};
 typedef struct Object {
   enum { GONE, MEMORY, MODULE, KERNEL, STREAM, EVENT, GRAPH } kind;
   int device;
-  char *bytes; // memory, or a module's image
+  enum { ON_DEVICE, PINNED, MANAGED } place; // of memory; every device reaches the last two
+  char *bytes;                               // memory, or a module's image
   size_t size;
   struct Object *module; // a kernel's
   const StandInKernel *twin;
@@ -97,7 +98,8 @@ static Object *findMemory(uint64_t address) {
 void *standInReach(int device, uint64_t address, size_t bytes) {
   Object *memory = findMemory(address);
   size_t offset = memory ? address - (uintptr_t)memory->bytes : 0;
-  if (memory && memory->device == device && bytes <= memory->size - offset)
+  if (memory && (memory->device == device || memory->place != ON_DEVICE) &&
+      bytes <= memory->size - offset)
     return memory->bytes + offset;
   standIn.fault = DRIVER_ILLEGAL_ADDRESS;
   return NULL;
@@ -170,6 +172,12 @@ static bool isForbidden(void) {
   return captures && captureMode != DRIVER_CAPTURE_RELAXED;
 }
 
+void standInRunQueued(void) {
+  pthread_mutex_lock(&lock);
+  drain();
+  pthread_mutex_unlock(&lock);
+}
+
 //===-- Operations -----------------------------------------------------------------------------===
 
 static unsigned initialize(void) {
@@ -178,7 +186,7 @@ static unsigned initialize(void) {
   return standIn.initializedBy == getpid() ? standIn.initResult : DRIVER_NOT_INITIALIZED;
 }
 
-static unsigned allocate(void **out, size_t size) {
+static unsigned allocate(void **out, size_t size, int place) {
   if (isForbidden())
     return spoilCaptures();
   if (size > standIn.largestAllocation || posix_memalign(out, 256, size))
@@ -186,6 +194,7 @@ static unsigned allocate(void **out, size_t size) {
   Object *memory = create(MEMORY);
   memory->bytes = *out;
   memory->size = size;
+  memory->place = place;
   standIn.allocations++;
   return 0;
 }
@@ -400,7 +409,10 @@ BOTH(cuDeviceGetName, hipDeviceGetName, false, (char *name, int size, int d),
      snprintf(name, (size_t)size, "Stand-in %d", d) < 0)
 BOTH(cuDeviceTotalMem_v2, hipDeviceTotalMem, false, (size_t *n, int d), *n = MEMORY_BYTES, d < 0)
 DEFINE(cuMemGetInfo_v2, true, (size_t *n, size_t *all), describeMemory(n, all))
-BOTH(cuMemAlloc_v2, hipMalloc, true, (void **p, size_t n), allocate(p, n))
+BOTH(cuMemAlloc_v2, hipMalloc, true, (void **p, size_t n), allocate(p, n, ON_DEVICE))
+BOTH(cuMemHostAlloc, hipHostMalloc, true, (void **p, size_t n, unsigned flags),
+     flags & DRIVER_HOST_MAPPED ? allocate(p, n, PINNED) : INVALID_VALUE)
+BOTH(cuMemFreeHost, hipHostFree, true, (void *p), release(findMemory((uintptr_t)p), MEMORY))
 BOTH(cuMemFree_v2, hipFree, true, (void *p), release(findMemory((uintptr_t)p), MEMORY))
 BOTH(cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync, true,
      (void *to, const void *from, size_t n, void *s), copy(to, from, n, s, true, false))

@@ -48,6 +48,9 @@ STAND_IN_EXPORT extern StandIn standIn;
 /// The calling thread's device, or -1 if it has none.
 STAND_IN_EXPORT int standInGetCurrent(void);
 
+/// Runs what is queued, as a GPU does while the host is elsewhere.
+STAND_IN_EXPORT void standInRunQueued(void);
+
 typedef struct StandInKernel {
   const char *name;
   const char *parameters; // the width of each in bytes, as a digit

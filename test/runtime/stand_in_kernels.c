@@ -2,6 +2,8 @@
 
 #include "test/runtime/stand_in.h"
 
+#include "norm/Executable.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,6 +41,16 @@ static double scripted(const StandInLaunch *launch) {
   return (double)launch->slots[5] * (isSlowed ? 2 : 1);
 }
 
+// (to, from, count, addend, record, ticket): adds. An addend of 1 fails assert 0, and 2 assert 1.
+static double checked(const StandInLaunch *launch) {
+  uint64_t addend = launch->slots[3];
+  uint64_t ticket = launch->slots[5];
+  NormFailureRecord *record = standInReach(launch->device, launch->slots[4], sizeof *record);
+  if (record && (addend == 1 || addend == 2) && !record->failed && record->reported != ticket)
+    record->failed = ticket + addend - 1;
+  return map(launch, false);
+}
+
 // (to): each block writes its rank in its cluster.
 static double rank(const StandInLaunch *launch) {
   int32_t *to = standInReach(launch->device, launch->slots[0], launch->grid[0] * sizeof *to);
@@ -70,6 +82,7 @@ const StandInKernel *standInFindKernel(const char *name) {
                                           {"roomy_kernel", "8884", add},
                                           {"dependent_kernel", "8884", add},
                                           {"scripted_kernel", "888488", scripted},
+                                          {"checked_kernel", "888488", checked},
                                           {"rank_kernel", "8", rank},
                                           {"norm_copy", "888", copy},
                                           {"record_kernel", "88888888", nothing},

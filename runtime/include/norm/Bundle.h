@@ -12,8 +12,8 @@
 extern "C" {
 #endif
 
-/// The format that this library writes, and the newest that it reads.
-#define NORM_BUNDLE_VERSION 1
+/// The newest format that this library reads. It writes the oldest one that holds the bundle.
+#define NORM_BUNDLE_VERSION 2
 
 typedef struct NormBundle NormBundle;
 

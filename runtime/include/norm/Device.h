@@ -1,5 +1,10 @@
 // Devices, with their memory, streams and graphs. Every function here is thread-safe, and leaves
 // the calling thread's current context or device as it found it.
+//
+// A kernel whose data breaks one of the program's asserts records that, and goes on. The next call
+// that queues work on that GPU or waits for it returns NORM_ASSERT_FAILED, once, with the message
+// and place of the earliest failure; the device stays usable. A launch, a replay, a copy or a fill
+// that returns this error has queued nothing. A wait, a read or a write has done its work.
 
 #ifndef NORM_DEVICE_H
 #define NORM_DEVICE_H
@@ -55,6 +60,11 @@ NORM_EXPORT void normDeviceRelease(NormDevice *device);
 /// It lives as long as the device.
 NORM_EXPORT const NormDeviceInfo *normDeviceGetInfo(const NormDevice *device);
 
+/// Returns a failed assert as the next wait or launch would, but neither waits nor queues work. It
+/// is for hosts that wait through the driver. It also covers the other GPUs on which this device's
+/// functions have run.
+NORM_EXPORT NORM_MUST_USE NormStatus normDeviceCheckAsserts(NormDevice *device);
+
 /// The memory is aligned to 256 bytes. 0 bytes give NULL.
 NORM_EXPORT NORM_MUST_USE NormStatus normDeviceAllocate(NormDevice *device, size_t bytes,
                                                         void **out_memory);
@@ -78,7 +88,7 @@ NORM_EXPORT NORM_MUST_USE NormStatus normDeviceFill(NormDevice *device, NormStre
 NORM_EXPORT NORM_MUST_USE NormStatus normStreamCreate(NormDevice *device, NormStream *out_stream);
 /// Waits for the stream's work, and frees its workspace.
 NORM_EXPORT void normStreamDestroy(NormDevice *device, NormStream stream);
-/// Waits for the stream's work, and reports a fault in any of it.
+/// Waits for the stream's work, and reports a fault or a failed assert in any of it.
 NORM_EXPORT NORM_MUST_USE NormStatus normStreamSynchronize(NormDevice *device, NormStream stream);
 /// Grows the stream's own workspace now, so that launches that need no more do not allocate.
 NORM_EXPORT NORM_MUST_USE NormStatus normStreamReserveWorkspace(NormDevice *device,

@@ -31,6 +31,7 @@ typedef struct NormDispatch {
   size_t argumentCount;
   void *workspace;
   size_t workspaceBytes;
+  NormFailureRecord *failureRecord; ///< NULL unless the call has asserts.
 } NormDispatch;
 
 /// What `locate` gives for memory that belongs to no one device.
@@ -79,6 +80,11 @@ typedef struct NormDeviceTable {
   /// Gives the ordinal of the device that owns `memory`, or a NORM_LOCATION value.
   int (*locate)(void *self, const void *memory);
   NormStatus (*openPeer)(void *self, int ordinal, NormDevice **out_device);
+
+  // Host memory that kernels and `fill` can reach at the same address: both or neither. Programs
+  // with asserts need it, except on a simulator, which is taken to reach all of the host's memory.
+  NormStatus (*allocateHost)(void *self, size_t bytes, void **out_memory);
+  void (*freeHost)(void *self, void *memory);
 } NormDeviceTable;
 
 /// Copies `table` and `info`. The device owns `self` even if this fails: `close` is called once.

@@ -17,7 +17,21 @@ extern "C" {
 /// The most arguments that one kernel may take.
 #define NORM_MAX_KERNEL_ARGUMENTS 512
 
+/// The most asserts that one variant may have.
+#define NORM_MAX_ASSERTS 65536
+
 typedef struct NormExecutable NormExecutable;
+
+/// Where kernels report a failed assert. A launch passes a record's address as the argument
+/// "$record", and as "$ticket" a number that is not 0 and whose low 16 bits are. A thread that
+/// fails the variant's assert `i` does this, with volatile accesses, and goes on:
+///
+///   if (record->failed == 0 && record->reported != ticket)
+///     record->failed = ticket + i;
+typedef struct NormFailureRecord {
+  uint64_t failed;
+  uint64_t reported;
+} NormFailureRecord;
 
 /// These values are stored in files.
 typedef enum NormCodeFormat {
@@ -40,6 +54,8 @@ typedef struct NormVariantInfo {
   bool tuned;
   const void *code; ///< One module with all the kernels. The stored copy has a 0 byte after it.
   size_t codeBytes;
+  const char *const *asserts; ///< The message of each assert in the kernels, with its place.
+  size_t assertCount;
 } NormVariantInfo;
 
 /// What a kernel uses. 0 stands for none or not known.

@@ -24,6 +24,7 @@ typedef enum NormStatusCode {
   NORM_CHECK_FAILED = 8,     ///< A result differs from the reference.
   NORM_INTERNAL = 9,         ///< A fault in norm itself.
   NORM_DOES_NOT_FIT = 10,    ///< The schedule or kernel needs more than the target has.
+  NORM_ASSERT_FAILED = 11,   ///< The data of an earlier launch broke one of its program's asserts.
 } NormStatusCode;
 
 /// Success, or an owned error. Pass a failure on, or give it to normStatusDestroy.
