@@ -51,6 +51,8 @@ checkBuildTools() {
   hasCommand git || missing git "git"
   hasLibrary libz.a || missing zlib1g-dev "zlib's static library"
   hasLibrary libzstd.a || missing libzstd-dev "zstd's static library"
+  hasLibrary libminizip.a || missing libminizip-dev "minizip's static library"
+  hasLibrary libjansson.a || missing libjansson-dev "Jansson's static library"
 }
 
 checkLlvm() {

@@ -1,7 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS common/*.c norm-run/*.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(norm_tools STATIC ${sources})
-target_link_libraries(norm_tools INTERFACE m pthread)
+# The packed build runs on hosts that lack these libraries, so their archives are linked.
+add_library(norm_file_formats INTERFACE)
+target_link_libraries(norm_file_formats INTERFACE -l:libminizip.a -l:libjansson.a ${NORM_ZLIB_ARCHIVE})
+target_link_libraries(norm_tools INTERFACE norm_file_formats m pthread)
 
 add_executable(norm-opt norm-opt/main.c norm-opt/bundle.c)
 add_executable(norm-run norm-run/main.c)

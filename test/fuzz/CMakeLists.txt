@@ -8,10 +8,12 @@ endif()
 # The parsers outside the runtime. None needs MLIR.
 set(parsers capi/src/program_notes.c lib/pipeline/nesting.c lib/pipeline/source.c
   lib/pipeline/template.c lib/tune/features.c lib/tune/forest.c tools/common/flags.c
-  tools/norm-run/literal.c tools/norm-run/npy.c)
+  tools/norm-run/array_file.c tools/norm-run/literal.c tools/norm-run/npy.c tools/norm-run/npz.c
+  tools/norm-run/safetensors.c tools/norm-run/stored.c)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
 norm_add_sanitized(norm_parsers address,undefined ${parsers})
 target_compile_options(norm_parsers PRIVATE -fsanitize=fuzzer-no-link)
+target_link_libraries(norm_parsers PUBLIC norm_file_formats)
 
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 foreach(source IN LISTS targets)

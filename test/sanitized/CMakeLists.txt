@@ -40,5 +40,5 @@ target_compile_options(norm_compiler_asan PRIVATE -ffp-contract=off)
 target_compile_definitions(norm_compiler_asan PRIVATE
   $<TARGET_PROPERTY:norm_capi,COMPILE_DEFINITIONS>)
 target_link_libraries(norm_compiler_asan PUBLIC
-  norm_asan $<TARGET_PROPERTY:norm_compiler,INTERFACE_LINK_LIBRARIES>)
+  norm_asan norm_file_formats $<TARGET_PROPERTY:norm_compiler,INTERFACE_LINK_LIBRARIES>)
 norm_add_twins(asan norm_compiler_asan ${unit_test_names} norm-fuzz norm-mutate norm-test norm-opt)

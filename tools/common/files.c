@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -49,6 +51,29 @@ FileContents inputFileRead(const char *path, size_t sizeLimit) {
   close(descriptor);
   file.bytes[file.size] = '\0';
   return file;
+}
+
+FileView inputFileView(const char *path) {
+  struct stat info;
+  if (isStandardStream(path) || stat(path, &info) != 0 || !S_ISREG(info.st_mode) || !info.st_size) {
+    FileContents file = inputFileRead(path, PTRDIFF_MAX / 2);
+    return (FileView){file.bytes, file.size, .isMapped = false};
+  }
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0)
+    toolFail("cannot open '%s': %s", path, strerror(errno));
+  void *bytes = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (bytes == MAP_FAILED)
+    toolFail("cannot read '%s': %s", path, strerror(errno));
+  close(descriptor);
+  return (FileView){bytes, (size_t)info.st_size, .isMapped = true};
+}
+
+void inputFileClose(FileView view) {
+  if (view.isMapped)
+    munmap((void *)view.bytes, view.size);
+  else
+    free((void *)view.bytes);
 }
 
 struct OutputFile {
@@ -139,15 +164,29 @@ void outputFileWrite(OutputFile *file, const void *bytes, size_t size) {
   }
 }
 
+// Makes a new name outlast a power cut. Not every folder can be opened or synced, and the file is
+// whole under one name or the other in any case.
+static void syncFolderOf(const char *path) {
+  char *copy = toolFormat("%s", path);
+  int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  free(copy);
+  if (folder < 0)
+    return;
+  fsync(folder);
+  close(folder);
+}
+
 void outputFilesCommit(void) {
   for (const OutputFile *file = pendingFiles; file; file = file->next)
-    if (close(file->descriptor) != 0)
+    if ((file->temporaryPath && fsync(file->descriptor) != 0) || close(file->descriptor) != 0)
       failToWrite(file->path);
   while (pendingFiles) {
     OutputFile *file = pendingFiles;
     if (file->temporaryPath && rename(file->temporaryPath, file->path) != 0)
       failToWrite(file->path);
     pendingFiles = file->next;
+    if (file->temporaryPath)
+      syncFolderOf(file->path);
     free(file->temporaryPath);
     free(file->path);
     free(file);

@@ -13,6 +13,17 @@ typedef struct {
 // Reads `path`, or standard input for "-". A file of more than `sizeLimit` bytes is an error.
 FileContents inputFileRead(const char *path, size_t sizeLimit);
 
+typedef struct {
+  const char *bytes;
+  size_t size;
+  bool isMapped;
+} FileView;
+
+// The same for a file of which only a part may be needed: the rest is not read, unless it is a
+// pipe.
+FileView inputFileView(const char *path);
+void inputFileClose(FileView view);
+
 // The name of `path` in messages.
 const char *inputFileName(const char *path);
 
@@ -23,7 +34,7 @@ typedef struct OutputFile OutputFile;
 OutputFile *outputFileCreate(const char *path);
 void outputFileWrite(OutputFile *file, const void *bytes, size_t size);
 
-// Puts every started file in its place, once all are known to be complete, and frees them.
+// Puts every started file in its place, once all are complete on the disk, and frees them.
 void outputFilesCommit(void);
 
 #endif

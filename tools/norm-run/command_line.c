@@ -10,7 +10,8 @@ static void printHelp(const Flag *const *tables) {
   puts("Usage: norm-run FILE [flags]\n"
        "Runs a function of FILE (MLIR text, bytecode, a bundle, or - for standard input).\n");
   flagsPrintHelp(tables);
-  puts("\nA VALUE is a .npy file, a number, or a literal such as [[1,2],[3,4]] or [-inf*63,0].\n"
+  puts("\nA VALUE is a number, a literal such as [[1,2],[3,4]] or [-inf*63,0], or a .npy, .npz or\n"
+       ".safetensors file; FILE:ARRAY chooses one of several arrays.\n"
        "An input may also be 'random' or 'iota', and an expected result 'any'.\n"
        "A size in --shape may be START:END:STEP, and --schedule may be repeated: each combination\n"
        "is run in turn.");

@@ -29,7 +29,7 @@ typedef struct {
 
 bool literalMatches(const char *text) {
   if (text[0] == '[')
-    return !strstr(text, ".npy");
+    return !strstr(text, ".npy") && !strstr(text, ".npz") && !strstr(text, ".safetensors");
   char *end = NULL;
   (void)strtod(text, &end);
   return end != text && *end == '\0';

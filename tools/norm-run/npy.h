@@ -3,15 +3,16 @@
 #define NORM_TOOLS_NORM_RUN_NPY_H
 
 #include "tools/common/files.h"
-#include "tools/norm-run/array.h"
+#include "tools/norm-run/stored.h"
 
-// Parses the `size` bytes at `bytes`, which come from malloc, are followed by a zero byte, and are
-// taken over. Reads versions 1 to 3, C or Fortran order, either byte order, and any float, integer
-// or boolean type. Unsigned and extended types are widened or narrowed to one that norm has.
-NORM_MUST_USE NormStatus npyParse(char *bytes, size_t size, Array *out_array);
+bool npyMatches(const char *bytes, size_t size);
 
-// Failures of these two end the process. Types that NumPy lacks are written as f32.
-Array npyRead(const char *path);
+// Reads versions 1 to 3, C or Fortran order, either byte order, and any float, integer or boolean
+// type. The raw bytes that ml_dtypes saves for bf16 and fp8 are taken to be of `rawElement`.
+NORM_MUST_USE NormStatus npyParse(const char *bytes, size_t size, NormElementType rawElement,
+                                  Array *out_array);
+
+// A failure ends the process. Types that NumPy lacks are written as f32.
 void npyWrite(OutputFile *file, const NormArgument *tensor);
 
 #endif

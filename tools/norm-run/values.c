@@ -1,6 +1,7 @@
 #include "tools/norm-run/values.h"
 
 #include "tools/common/tool.h"
+#include "tools/norm-run/array_file.h"
 #include "tools/norm-run/literal.h"
 #include "tools/norm-run/npy.h"
 
@@ -37,6 +38,30 @@ static void assignWords(const NormSignature *signature, const char *flag, const 
                normSignatureGetParameter(signature, i)->name, normSignatureGetText(signature));
 }
 
+// In PATH:ARRAY both parts may hold colons, so the path is the longest start that names a file.
+static size_t measurePath(const char *text) {
+  char *path = toolFormat("%s", text);
+  for (char *colon = NULL; access(path, F_OK) != 0 && (colon = strrchr(path, ':'));)
+    *colon = '\0';
+  size_t length = access(path, F_OK) == 0 || strcmp(path, "-") == 0 ? strlen(path) : strlen(text);
+  free(path);
+  return length;
+}
+
+static Array readFile(const char *text, const NormParameter *parameter) {
+  size_t length = measurePath(text);
+  char *path = toolFormat("%.*s", (int)length, text);
+  ArrayRequest request = {text[length] ? text + length + 1 : NULL, parameter->name,
+                          parameter->element};
+  FileView file = inputFileView(path);
+  Array array = {0};
+  toolRequire(normStatusPrefix(arrayFileParse(file.bytes, file.size, &request, &array), "%s",
+                               inputFileName(path)));
+  inputFileClose(file);
+  free(path);
+  return array;
+}
+
 static void readValue(const NormParameter *parameter, bool isInput, const char *text,
                       Value *value) {
   value->text = text;
@@ -48,7 +73,7 @@ static void readValue(const NormParameter *parameter, bool isInput, const char *
   }
   value->kind = literalMatches(text) ? VALUE_LITERAL : VALUE_FILE;
   value->array = value->kind == VALUE_FILE
-                     ? npyRead(text)
+                     ? readFile(text, parameter)
                      : literalParse(text, !normElementTypeIsFloat(parameter->element));
   toolRequire(normStatusPrefix(arrayPrepare(&value->array, parameter->element), "%s, for '%s'",
                                text, parameter->name));

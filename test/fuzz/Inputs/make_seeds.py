@@ -50,4 +50,5 @@ for target, seeds in SEEDS.items():
     Path(target).mkdir(exist_ok=True)
     for number, seed in enumerate(seeds):
         Path(target, f"seed-{number}").write_bytes(seed)
-subprocess.run([sys.executable, ROOT / "test/tools/Inputs/make_npy.py"], cwd="npy", check=True)
+for script in ("make_npy.py", "make_arrays.py"):
+    subprocess.run([sys.executable, ROOT / "test/tools/Inputs" / script], cwd="npy", check=True)
