@@ -27,6 +27,12 @@ function(norm_add_public_library target export_name file_name exports)
   set(norm_public_libraries ${norm_public_libraries} ${target} PARENT_SCOPE)
 endfunction()
 
+# Lets the dynamic loader run a library as a program, as lib/pipeline/isolate.h describes.
+function(norm_make_runnable target)
+  target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/capi/process/main.c)
+  target_link_options(${target} PRIVATE -l:Scrt1.o -Wl,--entry=_start)
+endfunction()
+
 norm_add_public_library(norm_rt runtime norm_rt exports.map ${runtime_objects})
 
 # The archive has one object, whose internal names are local, so that none can clash with a host's.
@@ -43,7 +49,9 @@ set_target_properties(norm_rt_static PROPERTIES LINKER_LANGUAGE C)
 file(GLOB llvm_archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
 find_library(NORM_ZLIB_ARCHIVE libz.a REQUIRED)
 find_library(NORM_ZSTD_ARCHIVE libzstd.a REQUIRED)
-norm_add_public_library(norm norm norm exports.map ${c_objects})
+norm_add_public_library(norm norm norm exports.map ${c_objects}
+  ${PROJECT_SOURCE_DIR}/capi/process/old_glibc.c)
+norm_make_runnable(norm)
 add_dependencies(norm norm_dialect)
 set_target_properties(norm PROPERTIES LINKER_LANGUAGE CXX)
 # The linker keeps the first copy of each inline function. The dialect's are not optimized, so they
@@ -51,6 +59,8 @@ set_target_properties(norm PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(norm PRIVATE ${llvm_archives} ${NORM_ZSTD_ARCHIVE} ${NORM_ZLIB_ARCHIVE}
   $<TARGET_OBJECTS:norm_dialect>)
 target_link_options(norm PRIVATE -static-libstdc++ -static-libgcc)
+# These need no search path. CMake would pad one with empty entries, which mean the working folder.
+set_target_properties(norm norm_rt PROPERTIES INSTALL_RPATH "")
 
 # MLIR's C API comes only as archives, which go with its shared library.
 file(GLOB capi_archives ${LLVM_LIBRARY_DIR}/libMLIRCAPI*.a)
@@ -58,6 +68,7 @@ file(GLOB capi_archives ${LLVM_LIBRARY_DIR}/libMLIRCAPI*.a)
 if(TARGET MLIR AND TARGET LLVM)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/capi/mlir/*.c)
   norm_add_public_library(norm_mlir mlir norm_mlir exports_mlir.map ${sources} ${compiler_objects})
+  norm_make_runnable(norm_mlir)
   set_target_properties(norm_mlir PROPERTIES LINKER_LANGUAGE CXX INSTALL_RPATH_USE_LINK_PATH ON)
   target_link_libraries(norm_mlir PRIVATE ${capi_archives} MLIR LLVM)
   set(internal_dependencies ${capi_archives} MLIR LLVM)

@@ -1,6 +1,7 @@
 """Run the tests with build/bin/norm-lit, which passes the parameters below."""
 
 import os
+import platform
 import shutil
 import site
 import sys
@@ -23,7 +24,13 @@ config.test_format = NormFormat()
 config.excludes = ["Inputs"]
 config.test_exec_root = str(build / "test")
 
-path = os.pathsep.join([str(build / "bin"), str(llvm), os.environ["PATH"]])
+# What scripts/setup-vendors.sh has installed.
+for variable, folder in [("CUDA_HOME", "vendors/nvidia/cu13"), ("ROCM_PATH", "vendors/hip/usr")]:
+    if (build / folder).exists():
+        os.environ[variable] = str(build / folder)
+
+cuda = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+path = os.pathsep.join([str(build / "bin"), str(llvm), os.environ["PATH"], str(cuda / "bin")])
 config.environment["PATH"] = path
 # No test here depends on a GPU: with these empty, the drivers see none.
 config.environment["CUDA_VISIBLE_DEVICES"] = ""
@@ -42,6 +49,8 @@ config.substitutions += [
 
 if params.get("slow"):
     config.available_features.add("slow")
+if tuple(map(int, platform.libc_ver()[1].split("."))) < (2, 38):
+    config.available_features.add("glibc-before-2.38")
 if (root / ".git").exists():
     config.available_features.add("git")
 for feature, file in [

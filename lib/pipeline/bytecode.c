@@ -43,7 +43,7 @@ static NormStatus checkText(const Source *source, const Text *text) {
                           source->name);
 }
 
-static NormStatus check(const void *source) {
+static NormStatus check(const Source *source) {
   Text text = {0};
   NormStatus status = parse(source, &text);
   if (normStatusIsOk(status))
@@ -56,15 +56,18 @@ NormStatus bytecodeCheck(const Source *source) {
   if (!sourceIsBytecode(source))
     return normStatusOk();
   size_t mebibytes = source->size >> 20;
-  IsolatedWork work = {.run = check,
-                       .data = source,
-                       .seconds = SECONDS + SECONDS_PER_MIB * mebibytes,
-                       .bytes = (MEMORY_MIB + MEMORY_PER_MIB * mebibytes) << 20};
-  NormStatus status = normStatusOk();
-  if (isolateRun(&work, &status))
-    return status;
+  IsolatedLimits limits = {.seconds = SECONDS + SECONDS_PER_MIB * mebibytes,
+                           .bytes = (MEMORY_MIB + MEMORY_PER_MIB * mebibytes) << 20};
+  bool hasCrashed = false;
+  RETURN_IF_FAILED(isolateRun(check, source, limits, &hasCrashed));
+  if (!hasCrashed)
+    return normStatusOk();
   return normStatusCreate(NORM_INVALID_PROGRAM,
                           "%s: error: the bytecode is damaged, or far past a limit: MLIR's reader "
                           "crashed on it, or ran out of time or memory",
                           source->name);
+}
+
+void bytecodeServe(void) {
+  isolateServe(check);
 }

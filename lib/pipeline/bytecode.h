@@ -9,4 +9,7 @@
 /// Succeeds at once for text.
 NORM_MUST_USE NormStatus bytecodeCheck(const Source *source);
 
+/// What the library does when it is run as a program; see isolate.h.
+_Noreturn void bytecodeServe(void);
+
 #endif
