@@ -22,6 +22,12 @@ endfunction()
 norm_install_pkg_config(norm norm "A compiler of normalization layers to GPU kernels")
 norm_install_pkg_config(norm-rt norm_rt "Runs functions that norm has compiled")
 if(TARGET norm_mlir)
+  # Its header includes MLIR's C API, which a client therefore calls too.
+  set(mlir_includes ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
+  list(REMOVE_DUPLICATES mlir_includes)
+  list(JOIN mlir_includes " -I" pc_cflags)
+  set(pc_cflags -I${pc_cflags})
+  set(pc_libs "-L${LLVM_LIBRARY_DIR} -Wl,-rpath,${LLVM_LIBRARY_DIR} -lMLIRCAPIIR -lMLIR -lLLVM -lstdc++")
   norm_install_pkg_config(norm-mlir norm_mlir "norm, on the host compiler's own MLIR")
 endif()
 

@@ -1,4 +1,4 @@
-// Registration and compiling for a host's MLIR, and the entry points of an mlir-opt plugin.
+// Registration and compiling for a host's MLIR.
 #include "norm/Mlir.h"
 
 #include "capi/src/program.h"
@@ -36,35 +36,4 @@ NormStatus normProgramCreateFromModule(MlirModule module, const NormProgramOptio
                                                                 true, options, out_program);
   textDestroy(&bytecode);
   return status;
-}
-
-// These follow DialectPluginLibraryInfo and PassPluginLibraryInfo, whose headers are C++.
-
-enum { PLUGIN_API_VERSION = 1 };
-
-typedef struct DialectPluginInfo {
-  uint32_t apiVersion;
-  const char *name;
-  const char *version;
-  void (*registerDialects)(void *registry);
-} DialectPluginInfo;
-
-typedef struct PassPluginInfo {
-  uint32_t apiVersion;
-  const char *name;
-  const char *version;
-  void (*registerPasses)(void);
-} PassPluginInfo;
-
-static void registerPluginDialect(void *registry) {
-  mlirDialectHandleInsertDialect(mlirGetDialectHandle__norm__(), (MlirDialectRegistry){registry});
-  passesRegister();
-}
-
-NORM_EXPORT DialectPluginInfo mlirGetDialectPluginInfo(void) {
-  return (DialectPluginInfo){PLUGIN_API_VERSION, "norm", normGetVersion(), registerPluginDialect};
-}
-
-NORM_EXPORT PassPluginInfo mlirGetPassPluginInfo(void) {
-  return (PassPluginInfo){PLUGIN_API_VERSION, "norm", normGetVersion(), passesRegister};
 }

@@ -9,6 +9,14 @@
 // RUN: not %{opt} %s --pass-pipeline='builtin.module(norm-outline,norm-to-tile)' 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=CALLED
 
+// A library that is loaded first makes the host's MLIR seem to be of another version.
+// RUN: echo 'void LLVMGetVersion(unsigned *a, unsigned *b, unsigned *c) { *a = 19, *b = 1, *c = 7; }' \
+// RUN:   | %cc -shared -fPIC -x c - -o %t.so
+// RUN: not env LD_PRELOAD=%t.so %{opt} %s 2>&1 | FileCheck %s --check-prefix=VERSION
+// RUN: not env LD_PRELOAD=%t.so mlir-opt --load-pass-plugin=%build/lib/libnorm_mlir.so %s 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=VERSION
+// VERSION: error: norm's plugin was built for MLIR 22.{{.*}}, and this program has MLIR 19.1.7
+
 // DECOMPOSED: norm.reduce max
 // DECOMPOSED: tosa.abs
 
