@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,7 +63,7 @@ static bool writeAll(int file, const char *bytes, size_t size) {
   return true;
 }
 
-NormStatus fileReplace(const char *path, const void *bytes, size_t size) {
+static NormStatus replace(const char *path, const void *bytes, size_t size, bool syncs) {
   char temporary[PATH_MAX];
   if (snprintf(temporary, sizeof temporary, "%s.XXXXXX", path) >= PATH_MAX) {
     errno = ENAMETOOLONG;
@@ -72,10 +73,31 @@ NormStatus fileReplace(const char *path, const void *bytes, size_t size) {
   int file = mkostemp(temporary, O_CLOEXEC);
   if (file < 0)
     return fileError("write", path);
-  bool written = writeAll(file, bytes, size);
+  bool written = writeAll(file, bytes, size) && (!syncs || fsync(file) == 0);
   if (close(file) == 0 && written && rename(temporary, path) == 0)
     return normStatusOk();
   NormStatus status = fileError("write", path);
   unlink(temporary);
   return status;
+}
+
+NormStatus fileReplace(const char *path, const void *bytes, size_t size) {
+  return replace(path, bytes, size, false);
+}
+
+// Not every folder can be opened or synced, and the file is whole in any case.
+static void syncFolderOf(const char *path) {
+  char copy[PATH_MAX];
+  (void)snprintf(copy, sizeof copy, "%s", path);
+  int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0)
+    return;
+  fsync(folder);
+  close(folder);
+}
+
+NormStatus fileReplaceDurably(const char *path, const void *bytes, size_t size) {
+  RETURN_IF_FAILED(replace(path, bytes, size, true));
+  syncFolderOf(path);
+  return normStatusOk();
 }

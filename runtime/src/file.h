@@ -14,4 +14,8 @@ NORM_MUST_USE NormStatus fileRead(const char *path, size_t limit, Text *out_byte
 /// Makes any directories that are missing.
 NORM_MUST_USE NormStatus fileReplace(const char *path, const void *bytes, size_t size);
 
+/// The same, and waits for the disk, so that a power cut does not lose the file. That takes some
+/// milliseconds, and is for what cannot simply be made again.
+NORM_MUST_USE NormStatus fileReplaceDurably(const char *path, const void *bytes, size_t size);
+
 #endif
