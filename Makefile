@@ -6,7 +6,7 @@ CMAKE_FLAGS ?=
 LIT_FLAGS ?=
 PYTEST_FLAGS ?=
 
-.PHONY: all setup configure run test install dist dist-quick wheel test-python docs lint format clean
+.PHONY: all setup vendors configure run test install dist dist-quick wheel test-python docs lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -14,6 +14,9 @@ all: configure
 
 setup:
 	@scripts/setup.sh
+
+vendors: setup
+	@scripts/setup-vendors.sh $(BUILD)
 
 configure: setup
 	@test -f $(BUILD)/build.ninja -a -z "$(CMAKE_FLAGS)" || cmake -G Ninja -B $(BUILD) \
@@ -23,7 +26,8 @@ run: configure
 	cmake --build $(BUILD) --target norm-opt norm-run
 	$(BUILD)/bin/norm-run examples/rms_norm.mlir --shape 256x4096 --explain --check
 
-test: all
+# In CI no test may be skipped for want of a vendor's headers or tools.
+test: all $(if $(CI),vendors)
 	@scripts/test.sh $(BUILD) $(LIT_FLAGS)
 
 install: all
@@ -37,7 +41,7 @@ dist-quick: all
 	@scripts/dist.sh $(BUILD) dist 1
 
 wheel: all
-	NORM_BUILD=$(abspath $(BUILD)) python3 -m pip wheel --no-deps --wheel-dir dist .
+	@scripts/wheel.sh $(BUILD) dist
 
 test-python: all
 	@scripts/test-python.sh $(BUILD) $(PYTEST_FLAGS)

@@ -4,8 +4,11 @@
 *_test.c         are built by CMake, and pass if they exit with 0; so do the sanitized twins that
                  sanitized/CMakeLists.txt builds
 *.cases          run through norm-test, once on each simulated device
+
+Where the variable CI is set, a test fails if it would be skipped for want of a vendor's tools.
 """
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,7 @@ import lit.util
 
 DEVICES = ("sim:sm_90", "sim:gfx942", "sim:gfx1100")
 SANITIZERS = ("asan", "tsan")
+NEEDED_IN_CI = {"cuda-headers", "hip-headers", "ptxas", "lld"}
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -54,4 +58,9 @@ class NormFormat(lit.formats.ShTest):  # type: ignore[misc]
             return run([f"{Path(folders[-1]).stem}_{name}"], test)
         if name.endswith(".c"):
             return run([Path(name).stem], test)
-        return super().execute(test, lit_config)
+        result = super().execute(test, lit_config)
+        missing = NEEDED_IN_CI.intersection(test.getMissingRequiredFeatures())
+        if missing and os.environ.get("CI"):
+            advice = "scripts/setup.sh and scripts/setup-vendors.sh install what CI needs"
+            return lit.Test.Result(lit.Test.FAIL, f"missing: {', '.join(missing)}; {advice}")
+        return result
