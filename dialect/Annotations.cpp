@@ -1,8 +1,9 @@
-// The `norm.*` attributes that other dialects' ops may carry. Any other name is an error, so that a
-// misspelt option is not silently ignored.
+// The attributes that norm's ops define, and the `norm.*` ones that other dialects' ops may carry.
+// Any other name is an error, so that a misspelt option is not silently ignored.
 
 #include "dialect/NormDialect.h"
 
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <mlir/IR/BuiltinAttributes.h>
 #include <mlir/IR/Operation.h>
 
@@ -63,6 +64,7 @@ constexpr Annotation annotations[] = {
     {"norm.name", "an argument", string},
     {"norm.overwritten_by", "an argument", count},
     {"norm.name", "a result", string},
+    {"norm.shortcut", "arith.select", unit},
     {"norm.threads", "llvm.func", positive},
     {"norm.cluster", "llvm.func", positive},
     {"norm.local_bytes", "llvm.func", count},
@@ -74,6 +76,37 @@ constexpr Annotation annotations[] = {
 constexpr int64_t formatVersion = 1;
 
 } // namespace
+
+static bool countsSegments(StringRef name) {
+  return name.ends_with("SegmentSizes") || name.ends_with("_segment_sizes");
+}
+
+static LogicalResult refuseAttribute(InFlightDiagnostic error, StringRef name,
+                                     ArrayRef<StringRef> defined) {
+  auto known = llvm::filter_to_vector(defined, std::not_fn(countsSegments));
+  error << "has no attribute '" << name << "'";
+  return known.empty() ? error : error << "; the known ones are " << known;
+}
+
+LogicalResult norm::verifyKnownAttributes(Operation *op) {
+  for (NamedAttribute attribute : op->getDiscardableAttrs()) {
+    if (attribute.getName().strref().contains('.'))
+      continue;
+    auto defined = llvm::map_to_vector(op->getName().getAttributeNames(),
+                                       [](StringAttr name) { return name.strref(); });
+    return refuseAttribute(op->emitOpError(), attribute.getName(), defined);
+  }
+  return success();
+}
+
+LogicalResult norm::verifyKnownProperties(Attribute properties, ArrayRef<StringRef> known,
+                                          function_ref<InFlightDiagnostic()> emitError) {
+  if (auto dictionary = dyn_cast<DictionaryAttr>(properties))
+    for (NamedAttribute entry : dictionary)
+      if (!llvm::is_contained(known, entry.getName().strref()) && !countsSegments(entry.getName()))
+        return refuseAttribute(emitError() << "it ", entry.getName(), known);
+  return success();
+}
 
 static LogicalResult verifyAnnotation(Operation *op, StringRef place, NamedAttribute attribute) {
   StringRef name = attribute.getName();

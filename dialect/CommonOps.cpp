@@ -11,7 +11,7 @@ using namespace mlir;
 using namespace mlir::norm;
 
 void NormDialect::registerCommonOps() {
-  addOperations<BroadcastOp, IotaOp, ConvertOp, ReduceOp>();
+  addStrictOperations<BroadcastOp, IotaOp, ConvertOp, ReduceOp>();
 }
 
 static ArrayRef<int64_t> shapeOf(Type type) {

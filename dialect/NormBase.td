@@ -13,6 +13,7 @@ def Norm_Dialect : Dialect {
   let hasRegionArgAttrVerify = 1;
   let hasRegionResultAttrVerify = 1;
   let extraClassDeclaration = [{
+    template <typename... Ops> void addStrictOperations();
     void registerTypes();
     void registerCommonOps();
     void registerRowOps();
@@ -20,6 +21,11 @@ def Norm_Dialect : Dialect {
   }];
 }
 
-class Norm_Op<string mnemonic, list<Trait> traits = []> : Op<Norm_Dialect, mnemonic, traits>;
+def Norm_KnownAttributes : NativeOpTrait<"KnownAttributes"> {
+  let cppNamespace = "::mlir::norm";
+}
+
+class Norm_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Norm_Dialect, mnemonic, !listconcat([Norm_KnownAttributes], traits)>;
 
 #endif

@@ -45,7 +45,7 @@ static void printNumberOrValue(OpAsmPrinter &printer, Operation *, FloatAttr num
 #include "dialect/RowOps.cpp.inc"
 
 void NormDialect::registerRowOps() {
-  addOperations<
+  addStrictOperations<
 #define GET_OP_LIST
 #include "dialect/RowOps.cpp.inc"
       >();
@@ -63,6 +63,11 @@ std::string shapeText(ArrayRef<int64_t> shape) {
   auto sizes = llvm::map_range(
       shape, [](int64_t size) { return ShapedType::isDynamic(size) ? "?" : std::to_string(size); });
   return "[" + llvm::join(sizes, ", ") + "]";
+}
+
+bool sizeFits(int64_t size, int64_t wanted, bool stretch) {
+  return size == wanted || ShapedType::isDynamic(size) || ShapedType::isDynamic(wanted) ||
+         (stretch && size == 1);
 }
 
 // Checks the operands and results of one op against its first tensor, and reports the first fault.
@@ -134,14 +139,10 @@ public:
   RowChecker &shaped(StringRef name, Value value, ArrayRef<Shape> choices, bool stretch = false) {
     if (!valid || !value)
       return *this;
-    auto sizeFits = [&](int64_t size, int64_t wanted) {
-      return size == wanted || ShapedType::isDynamic(size) || ShapedType::isDynamic(wanted) ||
-             (stretch && size == 1);
-    };
     auto fits = [&](const Shape &wanted) {
       return shapeOf(value).size() == wanted.size() &&
              std::equal(wanted.begin(), wanted.end(), shapeOf(value).begin(),
-                        [&](int64_t want, int64_t size) { return sizeFits(size, want); });
+                        [&](int64_t want, int64_t size) { return sizeFits(size, want, stretch); });
     };
     return require(llvm::any_of(choices, fits),
                    name + " has shape " + shapeText(shapeOf(value)) + ", expected " +
@@ -152,8 +153,10 @@ public:
     return shaped(name, value, statistics, stretch);
   }
   RowChecker &parameter(StringRef name, Value value) {
-    if (axes.empty() || !value || shapeOf(value).size() == axes.size())
-      return shaped(name, value, {columns}, !axes.empty());
+    if (!valid || !value || axes.empty())
+      return shaped(name, value, {columns});
+    if (shapeOf(value).size() == axes.size())
+      return unambiguous(name, shapeOf(value)).shaped(name, value, {columns}, true);
     return shaped(name, value, {Shape(x.take_back(shapeOf(value).size()))}, true);
   }
 
@@ -172,6 +175,38 @@ public:
   }
 
 private:
+  // Whether a parameter that runs along the axes looks written for the trailing dimensions, as
+  // NumPy would line it up: it fits those, and has a size of 1, or a static size that only they
+  // have, or one that they share with the samples.
+  bool suggestsTrailing(ArrayRef<int64_t> shape) const {
+    size_t first = x.size() - shape.size();
+    bool differs = false, suggests = llvm::is_contained(shape, 1);
+    for (auto [i, size] : llvm::enumerate(shape)) {
+      int64_t trailing = x[first + i];
+      if (!sizeFits(size, trailing, true))
+        return false;
+      if (size == 1 || axes[i] == static_cast<int64_t>(first + i))
+        continue;
+      differs = true;
+      suggests |=
+          !ShapedType::isDynamic(size) && size == trailing && (size != columns[i] || axes[i] == 0);
+    }
+    return differs && suggests;
+  }
+
+  RowChecker &unambiguous(StringRef name, ArrayRef<int64_t> shape) {
+    if (!suggestsTrailing(shape))
+      return *this;
+    Shape alongAxes(x.size(), 1), trailing(x.size() - shape.size(), 1);
+    trailing.append(shape.begin(), shape.end());
+    for (auto [axis, size] : llvm::zip(axes, shape))
+      alongAxes[axis] = size;
+    return require(false, name + " of shape " + shapeText(shape) + " is ambiguous with axes " +
+                              shapeText(axes) + "; give it the shape " + shapeText(trailing) +
+                              " to line it up with the trailing dimensions of x, or " +
+                              shapeText(alongAxes) + " to run it along the axes");
+  }
+
   Operation *op;
   ArrayRef<int64_t> x;
   Shape axes, columns;

@@ -63,6 +63,10 @@ def Norm_RmsNormOp : Norm_RowOp<"rms_norm", [AttrSizedOperandSegments]> {
     as there are axes runs along the axes. Any other lines up with the trailing dimensions of `x`,
     which gives per-head weights and, at full rank, per-sample ones. A static size of 1 stretches.
 
+    Where the axes are not the last ones, a shape of the first kind that looks written for the
+    trailing dimensions is refused as ambiguous, such as Cx1x1 for axes [0, 2, 3] of NCHW. A shape
+    of full rank, such as 1xCx1x1, has one meaning only.
+
     `rstd` is an optional result, shaped like `x` with the axes dropped or kept with size 1.
 
     ```mlir

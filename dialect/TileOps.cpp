@@ -29,7 +29,7 @@ static void printRegisterTypes(OpAsmPrinter &, Operation *, Type, TypeRange) {}
 #include "dialect/TileOps.cpp.inc"
 
 void NormDialect::registerTileOps() {
-  addOperations<
+  addStrictOperations<
 #define GET_OP_LIST
 #include "dialect/TileOps.cpp.inc"
       >();

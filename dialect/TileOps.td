@@ -41,6 +41,7 @@ def Norm_KernelOp : Norm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBl
     | `waves_per_eu` | leave registers for this many waves on each execution unit (AMD) |
     | `dependent_launch` | may start before the kernel ahead of it ends; see `norm.grid_wait` |
     | `local_bytes` | the local memory in use, recorded by `norm-place-buffers` |
+    | `counters` | the offset in local memory of the counters of counted stores, recorded likewise |
 
     ```mlir
     norm.kernel @scale(%x: !norm.ptr<f32>, %n: i64, %by: f32) threads 256 cluster 2 {
@@ -51,7 +52,8 @@ def Norm_KernelOp : Norm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBl
                        OptionalAttr<ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<32>]>>:$min_blocks,
                        OptionalAttr<ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<16>]>>:$waves_per_eu,
                        UnitAttr:$dependent_launch,
-                       OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$local_bytes);
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$local_bytes,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$counters);
   let regions = (region SizedRegion<1>:$body);
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;

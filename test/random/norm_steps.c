@@ -12,10 +12,26 @@ typedef struct Norm {
   Value statistic;
 } Norm;
 
+// Whether a weight along the axes may look written for the trailing dimensions.
+static bool mayBeAmbiguous(const Writer *w, Value x, unsigned axes) {
+  int trailing = x.rank - __builtin_popcount(axes);
+  if (!(axes & ((1U << trailing) - 1)))
+    return false;
+  for (int position = 0; position < x.rank; position++) {
+    if (!(axes >> position & 1))
+      continue;
+    int64_t size = valueSize(w, x, position);
+    if (!valueIsDynamic(w, x, position) && (size == 1 || size == valueSize(w, x, trailing)))
+      return true;
+    trailing++;
+  }
+  return false;
+}
+
 static Value drawWeightShape(Writer *w, Value x, unsigned axes) {
   int count = __builtin_popcount(axes), rank = randomIn(&w->random, 1, x.rank);
   if (rank == count || chance(w, 70))
-    return valueReduced(x, allPositions(x) & ~axes, false);
+    return valueReduced(x, allPositions(x) & ~axes, mayBeAmbiguous(w, x, axes));
   Value trailing = valueReduced(x, allPositions(x) >> rank, false);
   return valueReduced(trailing, (unsigned)randomIn(&w->random, 0, (int)allPositions(trailing)) >> 1,
                       true);

@@ -19,8 +19,8 @@ static const Example examples[] = {
      " %y, %m = norm.layer_norm %x eps(0.0) : tensor<4xf32> -> tensor<4xf32> mean(tensor<f32>)"
      " return %y, %m : tensor<4xf32>, tensor<f32> }",
      "2000 2001 2002 2003", "-1.3416408 -0.4472136 0.4472136 1.3416408  2001.5"},
-    {"func.func @f(%x: tensor<2x2xf16>, %b: tensor<2xf16>) -> tensor<2x2xf16> {"
-     " %y = norm.layer_norm %x bias(%b : tensor<2xf16>) eps(0.0) axes [0]"
+    {"func.func @f(%x: tensor<2x2xf16>, %b: tensor<2x1xf16>) -> tensor<2x2xf16> {"
+     " %y = norm.layer_norm %x bias(%b : tensor<2x1xf16>) eps(0.0) axes [0]"
      "   : tensor<2x2xf16> -> tensor<2x2xf16>"
      " return %y : tensor<2x2xf16> }",
      "300 7 900 1  10 20", "9 11 21 19"},
