@@ -37,7 +37,7 @@ typedef struct Schedule {
   int64_t warps;       // Warps a block. Only a pin has it: it ties threads to rows.
 } Schedule;
 
-enum { SCHEDULE_MAX_KERNELS = 16 };
+enum { SCHEDULE_MAX_KERNELS = 128 };
 
 typedef struct ScheduleList {
   Schedule items[SCHEDULE_MAX_KERNELS];

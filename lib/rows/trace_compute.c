@@ -273,6 +273,20 @@ static Node *divideByCount(Tracer *t, Node *sum, AxisArray along) {
   return nodeAddOp(t->program, "arith.divf", sum->type, sum, divisor);
 }
 
+// An empty row gives the identity of the wide type, which the narrow one does not hold.
+static Node *limitToType(Tracer *t, Node *extreme, ReduceKind kind, MlirType type) {
+  if (mlirTypeIsAFloat(type) || mlirTypeEqual(extreme->type, type))
+    return extreme;
+  int64_t largest = INT64_MAX >> (64 - typeBits(type));
+  Node identity = {
+      .kind = NODE_CONSTANT,
+      .type = extreme->type,
+      .location = t->location,
+      .attribute = mlirIntegerAttrGet(extreme->type, kind == REDUCE_MIN ? largest : -largest - 1)};
+  return nodeAddOp(t->program, reduceCombiningOp(kind, type), extreme->type, extreme,
+                   nodeAdd(t->program, identity));
+}
+
 static bool traceGroup(Tracer *t, intptr_t position, const ReduceGroup *group,
                        const bool *isReduced) {
   Traced source = *(const Traced *)mapGet(&t->values, group->pieces[0].value.ptr);
@@ -314,6 +328,8 @@ static bool traceGroup(Tracer *t, intptr_t position, const ReduceGroup *group,
   for (size_t i = 0; i < (isWhole ? 1 : count); i++) {
     if (group->kind == REDUCE_MEAN)
       nodes[i] = divideByCount(t, nodes[i], node.along);
+    if (group->kind == REDUCE_MAX || group->kind == REDUCE_MIN)
+      nodes[i] = limitToType(t, nodes[i], group->kind, type);
     nodes[i] = addResize(t, nodes[i], type, widen);
   }
   value.node = nodes[0];

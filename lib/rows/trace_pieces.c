@@ -5,7 +5,11 @@
 //   sum(concat(a, b)) = sum(a) + sum(b)
 //
 // A value in pieces has an undefined node, and one patch with one cut for each piece.
+#include "lib/rows/bounds.h"
 #include "lib/rows/tracer.h"
+
+// A patch adds two pieces, or doubles them if it is not known where it lies among them.
+enum { MAX_SPARE_PIECES = 24 };
 
 static bool refuse(Tracer *t, const char *reason) {
   return irError(t->location,
@@ -40,35 +44,18 @@ static Traced withoutPieces(Tracer *t, const Traced *shape, MlirType type) {
   return value;
 }
 
-static void addPiece(Tracer *t, Traced *value, Node *node, Cut cut) {
-  Patch piece = {.node = node, .location = t->location};
+static void addPiece(Tracer *t, Traced *value, Node *node, Cut cut, Size end) {
+  Patch piece = {.node = node, .location = t->location, .pieceEnd = end};
   ARRAY_PUSH(t->program->arena, piece.cuts, cut);
   ARRAY_PUSH(t->program->arena, value->patches, piece);
 }
 
-static bool addSlice(Tracer *t, Traced *value, Node *whole, Cut cut) {
-  Node *node = whole->isUniform ? whole : nodeCut(t->program, whole, &cut);
+// NULL after saying why it cannot be done.
+static Node *sliceOf(Tracer *t, Node *whole, Cut cut) {
+  Node *node = whole->isUniform || !cut.from ? whole : nodeCut(t->program, whole, &cut);
   if (!node)
-    return refuse(t, "and its pieces cut through the groups of another tensor");
-  addPiece(t, value, node, cut);
-  return true;
-}
-
-// The part of `whole` between two patches.
-static bool addGap(Tracer *t, Traced *value, Node *whole, Axis *along, Size start, Size end) {
-  start = sizeResolve(t->sizes, start);
-  end = sizeResolve(t->sizes, end);
-  bool isSum = end->kind == EXPR_ADD && end->left == start;
-  Size length = isSum ? end->right : sizeApply(t->sizes, EXPR_SUB, end, start);
-  Size isInOrder = sizeApplyInt(t->sizes, EXPR_GE, length, 0);
-  if (sizeIs(t->sizes, length, 0))
-    return true;
-  if (sizeIs(t->sizes, isInOrder, 0))
-    return refuse(t, "from pieces that overlap or are out of order");
-  Cut cut = {along, axisCreate(t->program, length), start, sizeConstant(t->sizes, 1)};
-  return (sizeRange(t->sizes, length).min >= 0 ||
-          programRequire(t->program, isInOrder, t->location)) &&
-         addSlice(t, value, whole, cut);
+    refuse(t, "and its pieces cut through the groups of another tensor");
+  return node;
 }
 
 // A patch of a patch along the same dimension is one cut.
@@ -85,32 +72,103 @@ static bool joinCuts(Tracer *t, const Patch *patch, Axis *along, Cut *out_cut) {
   return true;
 }
 
-// A gap ends where it was made to end, so cutting a value a second time changes nothing.
-static Size endOf(Tracer *t, const Cut *cut) {
-  Size length = axisSize(t->program, cut->to);
-  bool isGap = length->kind == EXPR_SUB && sizeEqual(t->sizes, length->right, cut->start);
-  return isGap ? length->left : sizeAdd(t->sizes, cut->start, length);
+/// Where a node shows along the dimension that is cut. The node's own `axis` begins at `origin`.
+typedef struct Stretch {
+  Node *node;
+  Axis *axis;
+  Size origin, start, end;
+  bool isTrimmed;
+} Stretch;
+
+typedef ARRAY(Stretch) StretchArray;
+
+static void keepPart(const Bounds *bounds, StretchArray *kept, Stretch old, Size start, Size end) {
+  old.isTrimmed |= start != old.start || end != old.end;
+  old.start = start;
+  old.end = end;
+  if (!boundsAtMost(bounds, end, start))
+    ARRAY_PUSH(bounds->sizes->arena, *kept, old);
+}
+
+// The nearest position to `at` from the start of a stretch to its end.
+static Size clampTo(const Bounds *bounds, const Stretch *stretch, Size at) {
+  if (boundsAtMost(bounds, stretch->end, at))
+    return stretch->end;
+  if (boundsAtMost(bounds, at, stretch->start))
+    return stretch->start;
+  return boundsMin(bounds, boundsMax(bounds, at, stretch->start), stretch->end);
+}
+
+// What shows of `under` before `over`, then `over`, then what shows behind it.
+static StretchArray cover(const Bounds *bounds, StretchArray under, Stretch over) {
+  StretchArray shown = {0};
+  for (const Stretch *old = under.items; old < under.items + under.count; old++)
+    keepPart(bounds, &shown, *old, old->start, clampTo(bounds, old, over.start));
+  ARRAY_PUSH(bounds->sizes->arena, shown, over);
+  for (const Stretch *old = under.items; old < under.items + under.count; old++)
+    if (!boundsAtMost(bounds, old->end, over.start))
+      keepPart(bounds, &shown, *old, clampTo(bounds, old, over.end), old->end);
+  return shown;
+}
+
+// Pieces from an earlier cut come first among the patches, and are taken as they are.
+static bool findStretches(Tracer *t, const Traced *value, Axis *along, StretchArray *out_shown) {
+  Arena *arena = t->program->arena;
+  Size zero = sizeConstant(t->sizes, 0);
+  size_t next = 0;
+  for (; next < value->patches.count; next++) {
+    const Patch *patch = &value->patches.items[next];
+    const Cut *cut = patch->cuts.items;
+    if (!patch->pieceEnd || patch->cuts.count != 1)
+      break;
+    ARRAY_PUSH(arena, *out_shown,
+               (Stretch){patch->node, cut->to, cut->start, cut->start, patch->pieceEnd, false});
+  }
+  if (next == value->patches.count)
+    return true;
+  if (!next)
+    ARRAY_PUSH(arena, *out_shown,
+               (Stretch){value->node, along, zero, zero, axisSize(t->program, along), true});
+  Bounds bounds = boundsCreate(t->program);
+  for (; next < value->patches.count; next++) {
+    const Patch *patch = &value->patches.items[next];
+    Cut cut;
+    if (patch->node->kind == NODE_UNDEFINED)
+      continue;
+    if (!joinCuts(t, patch, along, &cut))
+      return false;
+    Size end = sizeAdd(t->sizes, cut.start, axisSize(t->program, cut.to));
+    *out_shown = cover(&bounds, *out_shown,
+                       (Stretch){patch->node, cut.to, cut.start, cut.start, end, false});
+    if (out_shown->count > 2 * value->patches.count + MAX_SPARE_PIECES)
+      return refuse(t, "from too many pieces whose order is not known until launch");
+  }
+  return true;
 }
 
 bool traceCutIntoPieces(Tracer *t, Traced *value) {
   Traced pieces = withoutPieces(t, value, value->node->type);
   Axis *along = cutOf(value, 0)->from;
-  Size reached = sizeConstant(t->sizes, 0);
-  for (size_t i = 0; i < value->patches.count; i++) {
-    const Patch *patch = &value->patches.items[i];
-    Cut cut;
-    if (patch->node->kind == NODE_UNDEFINED)
-      continue;
-    if (!joinCuts(t, patch, along, &cut) ||
-        !addGap(t, &pieces, value->node, along, reached, cut.start))
-      return false;
-    addPiece(t, &pieces, patch->node, cut);
-    reached = endOf(t, &cut);
-  }
-  if (!addGap(t, &pieces, value->node, along, reached, axisSize(t->program, along)))
+  Size one = sizeConstant(t->sizes, 1);
+  StretchArray shown = {0};
+  if (!findStretches(t, value, along, &shown))
     return false;
+  for (Stretch *s = shown.items; s < shown.items + shown.count; s++) {
+    Axis *axis = s->axis;
+    if (s->isTrimmed) {
+      axis = axisCreate(t->program, sizeDifference(t->sizes, s->end, s->start));
+      Size skipped = sizeDifference(t->sizes, s->start, s->origin);
+      if (!(s->node = sliceOf(t, s->node, (Cut){s->axis, axis, skipped, one})))
+        return false;
+    }
+    addPiece(t, &pieces, s->node, (Cut){along, axis, s->start, one}, s->end);
+  }
   *value = pieces;
   return true;
+}
+
+static bool isSameSize(Tracer *t, Size a, Size b) {
+  return sizeIs(t->sizes, sizeDifference(t->sizes, a, b), 0);
 }
 
 static bool matchPieces(Tracer *t, const Traced *model, Traced *value) {
@@ -119,7 +177,7 @@ static bool matchPieces(Tracer *t, const Traced *model, Traced *value) {
   for (size_t i = 0; i < model->patches.count; i++)
     if (value->patches.count != model->patches.count ||
         !isSameAxis(t, cutOf(model, i)->from, cutOf(value, i)->from) ||
-        !sizeEqual(t->sizes, cutOf(model, i)->start, cutOf(value, i)->start))
+        !isSameSize(t, cutOf(model, i)->start, cutOf(value, i)->start))
       return refuse(t, "and another whose pieces differ");
   for (size_t i = 0; i < model->patches.count; i++)
     if (!axisUnify(t->program, cutOf(model, i)->to, cutOf(value, i)->to, t->location))
@@ -131,9 +189,12 @@ bool traceCutLike(Tracer *t, const Traced *model, Traced *value) {
   if (value->patches.count)
     return matchPieces(t, model, value);
   Traced pieces = withoutPieces(t, model, value->node->type);
-  for (size_t i = 0; i < model->patches.count; i++)
-    if (!addSlice(t, &pieces, value->node, *cutOf(model, i)))
+  for (size_t i = 0; i < model->patches.count; i++) {
+    Node *node = sliceOf(t, value->node, *cutOf(model, i));
+    if (!node)
       return false;
+    addPiece(t, &pieces, node, *cutOf(model, i), model->patches.items[i].pieceEnd);
+  }
   *value = pieces;
   return true;
 }
@@ -141,7 +202,7 @@ bool traceCutLike(Tracer *t, const Traced *model, Traced *value) {
 Traced traceFromPieces(Tracer *t, const Traced *model, const Traced *shape, Node *const *nodes) {
   Traced value = withoutPieces(t, shape, nodes[0]->type);
   for (size_t i = 0; i < model->patches.count; i++)
-    addPiece(t, &value, nodes[i], *cutOf(model, i));
+    addPiece(t, &value, nodes[i], *cutOf(model, i), model->patches.items[i].pieceEnd);
   return value;
 }
 
@@ -165,25 +226,21 @@ bool traceReducePieces(Tracer *t, const Traced *source, const Node *reduction, N
   return true;
 }
 
-static bool isAtMost(Tracer *t, Size a, Size b) {
-  return sizeEqual(t->sizes, a, b) || sizeIs(t->sizes, a, 0) ||
-         sizeIs(t->sizes, sizeApply(t->sizes, EXPR_LE, a, b), 1);
-}
-
 bool traceEnterPiece(Tracer *t, Traced *value, Box *box) {
   if (!traceCutIntoPieces(t, value))
     return false;
+  Bounds bounds = boundsCreate(t->program);
   int d = 0;
   while (d < value->rank && !isSameAxis(t, value->dimensions[d], cutOf(value, 0)->from))
     d++;
   for (size_t i = 0; d < value->rank && i < value->patches.count; i++) {
     const Cut *cut = cutOf(value, i);
-    Size start = sizeApply(t->sizes, EXPR_SUB, box->starts[d], cut->start);
+    Size start = sizeDifference(t->sizes, box->starts[d], cut->start);
     Size span = sizeMul(t->sizes, box->sizes[d], box->steps[d]);
     Size end = sizeApply(t->sizes, EXPR_SUB, sizeAdd(t->sizes, start, span),
                          sizeApplyInt(t->sizes, EXPR_SUB, box->steps[d], 1));
-    if (isAtMost(t, cut->start, box->starts[d]) &&
-        isAtMost(t, end, axisSize(t->program, cut->to))) {
+    if (boundsAtMost(&bounds, cut->start, box->starts[d]) &&
+        boundsAtMost(&bounds, end, axisSize(t->program, cut->to))) {
       box->starts[d] = start;
       value->node = value->patches.items[i].node;
       value->dimensions[d] = cut->to;

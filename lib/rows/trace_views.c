@@ -69,6 +69,21 @@ static bool requireAtLeast(Tracer *t, Size size, int64_t least) {
          programRequire(t->program, sizeApplyInt(t->sizes, EXPR_GE, size, least), t->location);
 }
 
+// Names what is wrong with a box whatever the tensor's sizes are.
+static bool checkBox(Tracer *t, const Box *box, int dimension) {
+  int64_t value = 0;
+  if (sizeIsConstant(t->sizes, box->steps[dimension], &value) && value < 1)
+    return irError(t->location,
+                   "not a row program: '%s' has a %s stride along dimension %d, and a slice's "
+                   "strides must be positive",
+                   opName(t->op), value ? "negative" : "zero", dimension);
+  if ((sizeIsConstant(t->sizes, box->starts[dimension], &value) && value < 0) ||
+      (sizeIsConstant(t->sizes, box->sizes[dimension], &value) && value < 0))
+    return irError(t->location, "'%s' has a negative offset or size along dimension %d",
+                   opName(t->op), dimension);
+  return true;
+}
+
 static bool requireInside(Tracer *t, const Traced *tensor, const Box *box) {
   Sizes *sizes = t->sizes;
   for (int i = 0; i < tensor->rank; i++) {
@@ -76,9 +91,13 @@ static bool requireInside(Tracer *t, const Traced *tensor, const Box *box) {
     Size end = sizeAdd(sizes, box->starts[i], sizeMul(sizes, box->sizes[i], box->steps[i]));
     Size room = sizeAdd(sizes, axisSize(t->program, tensor->dimensions[i]),
                         sizeApplyInt(sizes, EXPR_SUB, box->steps[i], 1));
+    Size fits = sizeApply(sizes, EXPR_LE, end, room);
+    if (!checkBox(t, box, i))
+      return false;
+    if (sizeIs(sizes, fits, 0))
+      return irError(t->location, "'%s' reaches past the end of dimension %d", opName(t->op), i);
     if (!requireAtLeast(t, box->starts[i], 0) || !requireAtLeast(t, box->sizes[i], 0) ||
-        !requireAtLeast(t, box->steps[i], 1) ||
-        !programRequire(t->program, sizeApply(sizes, EXPR_LE, end, room), t->location))
+        !requireAtLeast(t, box->steps[i], 1) || !programRequire(t->program, fits, t->location))
       return false;
   }
   return true;

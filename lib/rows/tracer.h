@@ -16,6 +16,7 @@ typedef struct Patch {
   Node *node;
   CutArray cuts; // They lead from the tensor's axes to the node's.
   MlirLocation location;
+  Size pieceEnd; // If it is one of the pieces that a tensor was cut into, where it ends.
 } Patch;
 
 /// An SSA value: a node, and which axes its dimensions are. NULL is a dimension of size 1.

@@ -63,12 +63,42 @@ func.func @slice_across_pieces(%a: tensor<100xf32>, %b: tensor<1xf32>) -> tensor
 
 // -----
 
-func.func @overlapping_pieces(%a: tensor<101xf32>, %b: tensor<7xf32>) -> tensor<101xf32> {
-  %once = tensor.insert_slice %b into %a[0] [7] [1] : tensor<7xf32> into tensor<101xf32>
-  %twice = tensor.insert_slice %b into %once[3] [7] [1] : tensor<7xf32> into tensor<101xf32>
-  // expected-error @+1 {{from pieces that overlap or are out of order}}
-  %y = arith.negf %twice : tensor<101xf32>
+func.func @pieces_in_any_order(%t0: tensor<101xf32>, %b: tensor<7xf32>, %i0: index, %i1: index,
+                               %i2: index, %i3: index, %i4: index) -> tensor<101xf32> {
+  %t1 = tensor.insert_slice %b into %t0[%i0] [7] [1] : tensor<7xf32> into tensor<101xf32>
+  %t2 = tensor.insert_slice %b into %t1[%i1] [7] [1] : tensor<7xf32> into tensor<101xf32>
+  %t3 = tensor.insert_slice %b into %t2[%i2] [7] [1] : tensor<7xf32> into tensor<101xf32>
+  %t4 = tensor.insert_slice %b into %t3[%i3] [7] [1] : tensor<7xf32> into tensor<101xf32>
+  %t5 = tensor.insert_slice %b into %t4[%i4] [7] [1] : tensor<7xf32> into tensor<101xf32>
+  // expected-error @+1 {{from too many pieces whose order is not known until launch}}
+  %y = arith.negf %t5 : tensor<101xf32>
   return %y : tensor<101xf32>
+}
+
+// -----
+
+func.func @reversed(%x: tensor<4xf32>) -> tensor<4xf32> {
+  // expected-error @+1 {{'tensor.extract_slice' has a negative stride along dimension 0}}
+  %y = tensor.extract_slice %x[3] [4] [-1] : tensor<4xf32> to tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+func.func @before_the_start(%x: tensor<4xf32>) -> tensor<2xf32> {
+  %at = arith.constant -1 : index
+  // expected-error @+1 {{'tensor.extract_slice' has a negative offset or size along dimension 0}}
+  %y = tensor.extract_slice %x[%at] [2] [1] : tensor<4xf32> to tensor<2xf32>
+  return %y : tensor<2xf32>
+}
+
+// -----
+
+func.func @past_the_end(%x: tensor<4xf32>) -> tensor<2xf32> {
+  %at = arith.constant 3 : index
+  // expected-error @+1 {{'tensor.extract_slice' reaches past the end of dimension 0}}
+  %y = tensor.extract_slice %x[%at] [2] [1] : tensor<4xf32> to tensor<2xf32>
+  return %y : tensor<2xf32>
 }
 
 // -----

@@ -76,3 +76,51 @@ func.func @pad_then_mean(%x: !m, %value: f32) -> tensor<?xf32> {
   %y = norm.reduce mean(%padded) axes [1] : (!m) -> (tensor<?xf32>)
   return %y : tensor<?xf32>
 }
+
+!v = tensor<?xf32>
+
+func.func @padded_twice(%x: !v, %low: index, %high: index) -> (!v, tensor<f32>) {
+  %zero = arith.constant 0.0 : f32
+  %one = arith.constant 1.0 : f32
+  %inner = tensor.pad %x low[%low] high[1] {
+  ^bb0(%i: index):
+    tensor.yield %zero : f32
+  } : !v to !v
+  %outer = tensor.pad %inner low[1] high[%high] {
+  ^bb0(%i: index):
+    tensor.yield %one : f32
+  } : !v to !v
+  %y = arith.negf %outer : !v
+  %sum = norm.reduce sum(%y) axes [0] : (!v) -> tensor<f32>
+  return %y, %sum : !v, tensor<f32>
+}
+
+func.func @inserted_backwards(%a: !v, %b: !v, %into: !v) -> !v {
+  %c0 = arith.constant 0 : index
+  %na = tensor.dim %a, %c0 : !v
+  %nb = tensor.dim %b, %c0 : !v
+  %right = tensor.insert_slice %a into %into[%nb] [%na] [1] : !v into !v
+  %both = tensor.insert_slice %b into %right[0] [%nb] [1] : !v into !v
+  %y = norm.softmax %both : !v -> !v
+  return %y : !v
+}
+
+// Only a launch says which comes first, and whether they overlap.
+func.func @inserted_anywhere(%a: !v, %b: !v, %into: !v, %i: index, %j: index) -> (!v, tensor<f32>) {
+  %c0 = arith.constant 0 : index
+  %na = tensor.dim %a, %c0 : !v
+  %nb = tensor.dim %b, %c0 : !v
+  %once = tensor.insert_slice %a into %into[%i] [%na] [1] : !v into !v
+  %both = tensor.insert_slice %b into %once[%j] [%nb] [1] : !v into !v
+  %y = arith.negf %both : !v
+  %sum = norm.reduce sum(%y) axes [0] : (!v) -> tensor<f32>
+  return %y, %sum : !v, tensor<f32>
+}
+
+func.func @overlapping(%a: tensor<3x101xf32>, %b: tensor<3x7xf32>) -> tensor<3x101xf32> {
+  %once = tensor.insert_slice %b into %a[0, 5] [3, 7] [1, 1] : tensor<3x7xf32> into tensor<3x101xf32>
+  %twice = tensor.insert_slice %b into %once[0, 2] [3, 7] [1, 1]
+      : tensor<3x7xf32> into tensor<3x101xf32>
+  %y = norm.layer_norm %twice eps(1.0e-5) : tensor<3x101xf32> -> tensor<3x101xf32>
+  return %y : tensor<3x101xf32>
+}
