@@ -199,12 +199,13 @@ static MlirValue floatLike(const Conversion *c, double value, MlirValue like) {
   return buildBroadcastLike(c->b, buildFloat(c->b, valueElementType(like), value), 0, like);
 }
 
-static MlirValue combine(const Conversion *c, const Accumulation *accumulation, MlirValue x,
-                         MlirValue y) {
-  if (!accumulation->skipsNan)
-    return buildCombine(c->b, accumulation->kind, x, y);
-  bool greatest = accumulation->kind == REDUCE_MAX;
-  return buildBinary(c->b, greatest ? "arith.maxnumf" : "arith.minnumf", x, y);
+static MlirValue combine(const Conversion *c, Combiner combiner, MlirValue x, MlirValue y) {
+  bool greatest = combiner.kind == REDUCE_MAX;
+  if (combiner.isUnsigned)
+    return buildBinary(c->b, greatest ? "arith.maxui" : "arith.minui", x, y);
+  if (combiner.nan != NAN_PROPAGATES)
+    return buildBinary(c->b, greatest ? "arith.maxnumf" : "arith.minnumf", x, y);
+  return buildCombine(c->b, combiner.kind, x, y);
 }
 
 static MlirValue widened(const Conversion *c, MlirValue x) {
@@ -213,21 +214,63 @@ static MlirValue widened(const Conversion *c, MlirValue x) {
   return narrow ? buildFloatCast(c->b, x, c->b->f32) : x;
 }
 
+// What an iteration that is masked out contributes.
+static MlirValue neutralLike(const Conversion *c, Combiner combiner, MlirValue like) {
+  if (combiner.nan != NAN_PROPAGATES)
+    return floatLike(c, NAN, like);
+  MlirType element = valueElementType(like);
+  MlirValue neutral = combiner.isUnsigned ? buildInt(c->b, element, -(combiner.kind == REDUCE_MIN))
+                                          : buildIdentity(c->b, combiner.kind, element);
+  return buildBroadcastLike(c->b, neutral, 0, like);
+}
+
+// A null value stands for no contribution.
+static MlirValue masked(const Conversion *c, Combiner combiner, MlirValue condition,
+                        MlirValue chosen, MlirValue otherwise) {
+  if (!chosen.ptr && !otherwise.ptr)
+    return noValue;
+  chosen = chosen.ptr ? chosen : neutralLike(c, combiner, otherwise);
+  otherwise = otherwise.ptr ? otherwise : neutralLike(c, combiner, chosen);
+  return buildSelect(c->b, overLoops(c, condition), chosen, otherwise);
+}
+
+static MlirValue termOf(const Conversion *c, const AccumulationStep *step) {
+  MlirValue value = widened(c, overLoops(c, step->value));
+  if (step->factor.ptr) {
+    MlirValue factor = widened(c, overLoops(c, step->factor));
+    value = withFastMath(c->b, buildMul(c->b, value, factor), "contract");
+  }
+  if (!step->negated)
+    return value;
+  if (mlirTypeIsAFloat(valueElementType(value)))
+    return buildUnary(c->b, "arith.negf", value);
+  return buildSub(c->b, neutralLike(c, (Combiner){.kind = REDUCE_SUM}, value), value);
+}
+
 // All that one iteration contributes, in f32 or wider.
 static MlirValue contributed(const Conversion *c, const Accumulation *accumulation) {
+  Map totals = {0}; // What the iteration has contributed up to each step.
   MlirValue total = noValue;
-  for (size_t i = accumulation->contributions.count; i-- > 0;) {
-    Contribution contribution = accumulation->contributions.items[i];
-    MlirValue value = widened(c, overLoops(c, contribution.value));
-    if (contribution.factor.ptr) {
-      MlirValue factor = widened(c, overLoops(c, contribution.factor));
-      value = withFastMath(c->b, buildMul(c->b, value, factor), "contract");
+  for (size_t i = accumulation->steps.count; i-- > 0;) {
+    const AccumulationStep *step = &accumulation->steps.items[i];
+    total = (MlirValue){mapGet(&totals, step->before.ptr)};
+    if (step->condition.ptr) {
+      MlirValue otherwise = {mapGet(&totals, step->otherwise.ptr)};
+      total = masked(c, accumulation->combiner, step->condition, total, otherwise);
+    } else {
+      MlirValue term = termOf(c, step);
+      total = total.ptr ? combine(c, accumulation->combiner, total, term) : term;
     }
-    if (contribution.negated)
-      value = buildUnary(c->b, "arith.negf", value);
-    total = total.ptr ? combine(c, accumulation, total, value) : value;
+    if (total.ptr)
+      mapSet(c->arena, &totals, step->after.ptr, total.ptr);
   }
   return total;
+}
+
+// Turns the unsigned order into the signed one, and back.
+static MlirValue withSignFlipped(const Conversion *c, MlirValue x) {
+  MlirValue least = neutralLike(c, (Combiner){.kind = REDUCE_MAX}, x);
+  return buildBinary(c->b, "arith.xori", x, least);
 }
 
 // norm.reduce propagates NaN, so NaN is replaced by the identity first. That is wrong only for a
@@ -244,20 +287,28 @@ static MlirValue reduceSkippingNan(const Conversion *c, ReduceKind kind, MlirVal
   return buildSelect(b, allNan, floatLike(c, NAN, extreme), extreme);
 }
 
+static MlirValue reduceRows(const Conversion *c, Combiner combiner, MlirValue x,
+                            MlirAttribute start) {
+  if (combiner.isUnsigned)
+    return withSignFlipped(
+        c, buildReduceOver(c->b, combiner.kind, withSignFlipped(c, x), c->s->reduced));
+  if (combiner.nan == NAN_PROPAGATES)
+    return buildReduceOver(c->b, combiner.kind, x, c->s->reduced);
+  bool mayStartAsNan = !start.ptr || isnan(mlirFloatAttrGetValueDouble(start));
+  return reduceSkippingNan(c, combiner.kind, x, combiner.nan == NAN_SKIPPED && mayStartAsNan);
+}
+
 static MlirValue convertReduction(const Conversion *c, intptr_t result) {
   const Structured *s = c->s;
-  const Accumulation *accumulation = &s->accumulations[result];
+  Combiner combiner = s->accumulations[result].combiner;
   MlirValue start = mlirOperationGetOperand(s->op, s->inputCount + result);
   MlirAttribute constant = uniformConstant(start);
-  MlirValue value = contributed(c, accumulation);
-  if (accumulation->skipsNan)
-    value = reduceSkippingNan(c, accumulation->kind, value,
-                              !constant.ptr || isnan(mlirFloatAttrGetValueDouble(constant)));
-  else
-    value = buildReduceOver(c->b, accumulation->kind, value, s->reduced);
+  MlirValue value = reduceRows(c, combiner, contributed(c, &s->accumulations[result]), constant);
   value = viewAsResult(c, result, value, dimsBelow(s->loops.rank) & ~s->reduced);
-  if (!isIdentity(accumulation->kind, constant))
-    value = combine(c, accumulation, widened(c, start), value);
+  if (combiner.nan == NAN_SKIPPED_IN_DATA)
+    combiner.nan = NAN_PROPAGATES; // Only the start can still be one.
+  if (!isIdentity(combiner.kind, constant))
+    value = combine(c, combiner, widened(c, start), value);
   return buildCast(c->b, "arith.truncf", value, valueElementType(start));
 }
 

@@ -34,9 +34,13 @@ static void readAmounts(Builder *b, MlirOperation op, const char *name, intptr_t
                         MlirValue *out_amounts) {
   int64_t amounts[TENSOR_SHAPE_CAPACITY];
   intptr_t count = attributeIntegers(opAttribute(op, name), amounts, TENSOR_SHAPE_CAPACITY);
-  for (intptr_t i = 0; i < count; i++)
+  for (intptr_t i = 0; i < count; i++) {
     out_amounts[i] = amounts[i] == DYNAMIC_SIZE ? mlirOperationGetOperand(op, (*next)++)
                                                 : buildInt(b, b->index, amounts[i]);
+    int64_t amount = 0;
+    if (matchInt(out_amounts[i], &amount) && amount < 0)
+      builderFail(b, "not a row program: this padding is negative; use tensor.extract_slice");
+  }
 }
 
 // insert_slice(source, splat(value))

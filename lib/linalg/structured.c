@@ -7,20 +7,6 @@
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
 
-static const struct {
-  const char *name;
-  ReduceKind kind;
-  bool skipsNan;
-} combiners[] = {
-    {"arith.addf", REDUCE_SUM, false},     {"arith.addi", REDUCE_SUM, false},
-    {"arith.subf", REDUCE_SUM, false},     {"math.fma", REDUCE_SUM, false},
-    {"arith.mulf", REDUCE_PRODUCT, false}, {"arith.muli", REDUCE_PRODUCT, false},
-    {"arith.maximumf", REDUCE_MAX, false}, {"arith.minimumf", REDUCE_MIN, false},
-    {"arith.maxnumf", REDUCE_MAX, true},   {"arith.minnumf", REDUCE_MIN, true},
-    {"arith.maxsi", REDUCE_MAX, false},    {"arith.minsi", REDUCE_MIN, false},
-    {"arith.ori", REDUCE_OR, false},       {"arith.andi", REDUCE_AND, false},
-};
-
 static bool contains(const Map *set, MlirValue value) {
   return mapGet(set, value.ptr) != NULL;
 }
@@ -118,67 +104,6 @@ static const char *findSpanning(Structured *s) {
 
 // Accumulations
 
-// select(x > out, x, out), and its mirror images.
-static bool readSelection(MlirOperation select, MlirValue out, Accumulation *step,
-                          Contribution *contribution) {
-  MlirOperation compare = valueDefinition(mlirOperationGetOperand(select, 0));
-  MlirValue x = mlirOperationGetOperand(select, 1);
-  if (!opIs(compare, "arith.cmpf") || !mlirValueEqual(mlirOperationGetOperand(select, 2), out))
-    return false;
-  int64_t predicate = opInteger(compare, "predicate", 0);
-  bool greater = predicate == FLOAT_OGT || predicate == FLOAT_OGE;
-  if (!greater && predicate != FLOAT_OLT && predicate != FLOAT_OLE)
-    return false;
-  bool xFirst = mlirValueEqual(mlirOperationGetOperand(compare, 0), x);
-  *step = (Accumulation){.kind = greater == xFirst ? REDUCE_MAX : REDUCE_MIN, .skipsNan = true};
-  *contribution = (Contribution){.value = x};
-  return mlirValueEqual(mlirOperationGetOperand(compare, xFirst), out) &&
-         mlirValueEqual(mlirOperationGetOperand(compare, !xFirst), x);
-}
-
-// Reads `op` as one step of an accumulation. Returns the accumulator before it, or a null value.
-static MlirValue readStep(MlirOperation op, MlirValue out, const Map *carried, Accumulation *step,
-                          Contribution *contribution) {
-  if (opIs(op, "arith.select"))
-    return readSelection(op, out, step, contribution) ? out : noValue;
-  for (size_t i = 0; i < COUNT_OF(combiners); i++) {
-    if (!opIs(op, combiners[i].name))
-      continue;
-    *step = (Accumulation){.kind = combiners[i].kind, .skipsNan = combiners[i].skipsNan};
-    MlirValue left = mlirOperationGetOperand(op, 0);
-    MlirValue right = mlirOperationGetOperand(op, 1);
-    if (opIs(op, "math.fma")) {
-      *contribution = (Contribution){.value = left, .factor = right};
-      return mlirOperationGetOperand(op, 2);
-    }
-    bool subtracts = opIs(op, "arith.subf");
-    bool leftCarries = subtracts || contains(carried, left);
-    *contribution = (Contribution){.value = leftCarries ? right : left, .negated = subtracts};
-    return leftCarries ? left : right;
-  }
-  return noValue;
-}
-
-// Walks from the yielded value back to `out` through steps of one kind.
-static bool readAccumulation(Arena *arena, MlirValue yielded, MlirValue out, const Map *carried,
-                             Accumulation *accumulation) {
-  for (MlirValue value = yielded; !mlirValueEqual(value, out);) {
-    Accumulation step = {0};
-    Contribution added = {0};
-    value = readStep(valueDefinition(value), out, carried, &step, &added);
-    if (!value.ptr || contains(carried, added.value) ||
-        (added.factor.ptr && contains(carried, added.factor)))
-      return false;
-    if (accumulation->contributions.count &&
-        (step.kind != accumulation->kind || step.skipsNan != accumulation->skipsNan))
-      return false;
-    accumulation->kind = step.kind;
-    accumulation->skipsNan = step.skipsNan;
-    ARRAY_PUSH(arena, accumulation->contributions, added);
-  }
-  return accumulation->contributions.count > 0;
-}
-
 static const char *readAccumulations(Arena *arena, Structured *s) {
   intptr_t count = mlirOperationGetNumResults(s->op);
   Map carried = {0};
@@ -190,15 +115,17 @@ static const char *readAccumulations(Arena *arena, Structured *s) {
     if (!valueHasUses(mlirOperationGetResult(s->op, i)))
       continue;
     Accumulation *accumulation = &s->accumulations[i];
-    if (!readAccumulation(arena, mlirOperationGetOperand(mlirBlockGetTerminator(s->body), i),
-                          mlirBlockGetArgument(s->body, s->inputCount + i), &carried, accumulation))
-      return arenaFormat(
-          arena, "result %d is not a sum, product, maximum, minimum or logical reduction", (int)i);
+    MlirValue yielded = mlirOperationGetOperand(mlirBlockGetTerminator(s->body), i);
+    const char *refusal = accumulationRead(arena, mlirBlockGetArgument(s->body, s->inputCount + i),
+                                           yielded, &carried, accumulation);
+    if (refusal)
+      return arenaFormat(arena, "result %d %s", (int)i, refusal);
     if (opIs(valueDefinition(mlirOperationGetOperand(s->op, s->inputCount + i)), "tensor.empty"))
       return "starts its reduction from an uninitialized tensor; fill it first";
-    for (size_t k = 0; k < accumulation->contributions.count; k++) {
-      insert(arena, &s->needed, accumulation->contributions.items[k].value);
-      insert(arena, &s->needed, accumulation->contributions.items[k].factor);
+    for (size_t k = 0; k < accumulation->steps.count; k++) {
+      insert(arena, &s->needed, accumulation->steps.items[k].value);
+      insert(arena, &s->needed, accumulation->steps.items[k].factor);
+      insert(arena, &s->needed, accumulation->steps.items[k].condition);
     }
   }
   return NULL;

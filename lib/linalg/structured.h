@@ -3,8 +3,7 @@
 #ifndef NORM_LINALG_STRUCTURED_H
 #define NORM_LINALG_STRUCTURED_H
 
-#include "lib/base/map.h"
-#include "lib/ir/row_ops.h"
+#include "lib/linalg/accumulation.h"
 
 /// How the loops index one operand. Each dimension follows one loop, or is `fixed` at an index.
 typedef struct OperandAccess {
@@ -12,18 +11,6 @@ typedef struct OperandAccess {
   DimMask fixed;
   int64_t loopOrIndex[TENSOR_SHAPE_CAPACITY];
 } OperandAccess;
-
-/// What one iteration adds to an accumulator: `value`, times `factor` if there is one.
-typedef struct Contribution {
-  MlirValue value, factor;
-  bool negated;
-} Contribution;
-
-typedef struct Accumulation {
-  ReduceKind kind;
-  bool skipsNan; ///< A max or min that ignores NaN.
-  ARRAY(Contribution) contributions;
-} Accumulation;
 
 /// Lives in the arena that it was read with, and until the op changes.
 typedef struct Structured {

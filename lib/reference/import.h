@@ -54,6 +54,8 @@ bool importNormOp(Importer *importer, MlirOperation op);
 
 /// Whether `op` is associative and commutative, and if so its operator.
 bool importCombiner(MlirOperation op, Operator *out_op);
+/// The operator of an arith.cmpf or arith.cmpi.
+Operator importComparison(MlirOperation op);
 
 /// Softmax or its logarithm, in the compute type.
 Node *defineSoftmax(Graph *graph, Node *x, Axes axes, bool logarithm);

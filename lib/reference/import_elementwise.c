@@ -193,14 +193,22 @@ static Node *compare(const Use *use, int outcomes, bool isUnsigned, Node *a, Nod
 
 enum { LT = OUTCOME_LESS, EQ = OUTCOME_EQUAL, GT = OUTCOME_GREATER, UN = OUTCOME_UNORDERED };
 
-static Node *importFloatComparison(const Use *use) {
+Operator importComparison(MlirOperation op) {
+  // eq ne slt sle sgt sge ult ule ugt uge
+  static const int integers[] = {EQ, LT | GT, LT, LT | EQ, GT, GT | EQ, LT, LT | EQ, GT, GT | EQ};
   // false, then oeq ogt oge olt ole one ord, then the same or unordered, with uno last, then true.
   static const int ordered[] = {0, EQ, GT, GT | EQ, LT, LT | EQ, LT | GT, LT | EQ | GT};
-  int64_t predicate = opInteger(use->op, "predicate", 0);
+  int64_t predicate = opInteger(op, "predicate", 0);
+  if (opIs(op, "arith.cmpi"))
+    return (Operator){OP_COMPARE, .isUnsigned = predicate >= 6, .outcomes = integers[predicate]};
   int outcomes = predicate < 8    ? ordered[predicate]
                  : predicate < 14 ? ordered[predicate - 7] | UN
                                   : (predicate == 14 ? UN : LT | EQ | GT | UN);
-  return compare(use, outcomes, false, use->a, use->b);
+  return (Operator){OP_COMPARE, .outcomes = outcomes};
+}
+
+static Node *importFloatComparison(const Use *use) {
+  return compare(use, importComparison(use->op).outcomes, false, use->a, use->b);
 }
 
 static Node *withoutIntegerCasts(Node *node) {
@@ -220,12 +228,10 @@ static void noticeLabel(Node *index, Node *other) {
 }
 
 static Node *importIntegerComparison(const Use *use) {
-  // eq ne slt sle sgt sge ult ule ugt uge
-  static const int outcomes[] = {EQ, LT | GT, LT, LT | EQ, GT, GT | EQ, LT, LT | EQ, GT, GT | EQ};
-  int64_t predicate = opInteger(use->op, "predicate", 0);
+  Operator op = importComparison(use->op);
   noticeLabel(use->a, use->b);
   noticeLabel(use->b, use->a);
-  return compare(use, outcomes[predicate], predicate >= 6, use->a, use->b);
+  return compare(use, op.outcomes, op.isUnsigned, use->a, use->b);
 }
 
 static Node *compareMagnitude(const Use *use, int outcomes, double limit) {

@@ -1,13 +1,11 @@
 // Structured linalg ops. Each operand is viewed over all the loops, so the body's scalar ops apply
 // to whole tensors. An output that lacks some loops is reduced over them.
-#include "lib/reference/import.h"
+#include "lib/reference/recurrence.h"
 
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
 #include <mlir-c/Dialect/Linalg.h>
 
-static const char notAReduction[] =
-    "this is not a sum, product, maximum, minimum or logical reduction";
 static const Rounding mayRound = {.rounds = true, .mayFuse = true};
 
 typedef struct Nest {
@@ -95,57 +93,6 @@ static Node *viewOperand(Importer *importer, void *context) {
                                   : graphView(importer->graph, operand, &nest->domain, coordinates);
 }
 
-// select(a > b, a, b) and its like are a maximum or a minimum, for operands that are not NaN.
-static bool selectsExtreme(MlirOperation select, Operator *out_op) {
-  MlirOperation test = valueDefinition(mlirOperationGetOperand(select, 0));
-  bool real = opIs(test, "arith.cmpf");
-  if (!real && !opIs(test, "arith.cmpi"))
-    return false;
-  MlirValue a = mlirOperationGetOperand(test, 0), b = mlirOperationGetOperand(test, 1);
-  MlirValue p = mlirOperationGetOperand(select, 1), q = mlirOperationGetOperand(select, 2);
-  bool swapped = a.ptr == q.ptr && b.ptr == p.ptr;
-  const char *senses = real ? "..>><<...>><<..." : "..<<>><<>>"; // By predicate.
-  int64_t predicate = opInteger(test, "predicate", 0);
-  if (senses[predicate] == '.' || (!swapped && (a.ptr != p.ptr || b.ptr != q.ptr)))
-    return false;
-  bool largest = (senses[predicate] == '>') != swapped;
-  *out_op = (Operator){.code = largest ? OP_INT_MAX : OP_INT_MIN, .isUnsigned = predicate >= 6};
-  if (real)
-    *out_op = (Operator){.code = largest ? OP_MAX_NUMBER : OP_MIN_NUMBER};
-  return true;
-}
-
-// One op on the way from a running total to its next value.
-typedef struct Accumulation {
-  Operator op;
-  MlirValue before;
-  Node *term;
-} Accumulation;
-
-// Values that depend on a running total have no node, which tells the two operands apart.
-static Accumulation readAccumulation(Importer *importer, const Nest *nest, MlirValue after) {
-  Graph *graph = importer->graph;
-  MlirOperation op = valueDefinition(after);
-  Accumulation step = {.op = {.code = OP_ADD}};
-  bool selects = opIs(op, "arith.select"), fuses = opIs(op, "math.fma");
-  bool subtracts = opIs(op, "arith.subf");
-  if (selects ? !selectsExtreme(op, &step.op)
-              : !fuses && !subtracts && !importCombiner(op, &step.op))
-    graphFail(graph, "%s: %s", opName(nest->op), notAReduction);
-  bool totalFirst = subtracts || importHasFailed(importer, mlirOperationGetOperand(op, selects));
-  step.before = mlirOperationGetOperand(op, fuses ? 2 : selects + !totalFirst);
-  step.term =
-      graphBroadcast(graph, importOperand(importer, op, selects + totalFirst), &nest->domain, NULL);
-  if (subtracts)
-    step.term = graphExact(graph, OP_NEGATE, step.term, NULL);
-  if (fuses) {
-    Node *factor = graphBroadcast(graph, importOperand(importer, op, 1), &nest->domain, NULL);
-    step.term =
-        graphApply(graph, (Operator){.code = OP_MULTIPLY}, mayRound, step.term, factor, NULL);
-  }
-  return step;
-}
-
 // From the loops' order and rank to those of the output at hand.
 static Node *viewAsOutput(Importer *importer, const Nest *nest, Node *node, const Shape *shape) {
   Coordinate forward[SHAPE_MAX_RANK] = {0}, backward[SHAPE_MAX_RANK];
@@ -168,20 +115,18 @@ static Node *reduceOutput(Importer *importer, const Nest *nest, MlirValue value,
   if (nest->position >= mlirBlockGetNumArguments(body))
     graphFail(graph, "%s: %s", opName(nest->op), notAReduction);
   Node *total = importOperand(importer, nest->op, nest->position);
-  Operator first = {0};
-  for (int steps = 0; !steps || value.ptr != mlirBlockGetArgument(body, nest->position).ptr;
-       steps++) {
-    Accumulation step = readAccumulation(importer, nest, value);
-    first = steps ? first : step.op;
-    if (step.op.code != first.code || step.op.isUnsigned != first.isUnsigned)
-      graphFail(graph, "%s: %s", opName(nest->op), notAReduction);
-    Node *part = viewAsOutput(importer, nest, arithmeticReduce(graph, step.op, step.term, loops),
-                              &total->shape);
-    if (step.op.code == OP_ADD || step.op.code == OP_MULTIPLY)
+  Recurrence recurrence =
+      recurrenceImport(importer, &nest->domain, mlirBlockGetArgument(body, nest->position), value);
+  Operator op = recurrence.op;
+  for (size_t i = 0; i < recurrence.terms.count; i++) {
+    Node *reduced = arithmeticReduce(graph, op, recurrence.terms.items[i], loops);
+    Node *part = viewAsOutput(importer, nest, reduced, &total->shape);
+    if (op.code == OP_ADD || op.code == OP_MULTIPLY)
       part = graphApply(graph, (Operator){OP_COPY, .result = total->element}, mayRound, part, NULL,
                         NULL);
-    total = graphApply(graph, step.op, mayRound, total, part, NULL);
-    value = step.before;
+    Node *next = graphApply(graph, op, mayRound, total, part, NULL);
+    Opcode propagating = op.code == OP_MAX_NUMBER ? OP_MAXIMUM : OP_MINIMUM;
+    total = recurrence.keepsFirstNan ? graphExact(graph, propagating, total, next) : next;
   }
   return normElementTypeIsFloat(total->element) ? arithmeticApply(graph, OP_COPY, 0, total, NULL)
                                                 : total;

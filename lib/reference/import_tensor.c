@@ -198,33 +198,43 @@ static Node *importPad(Importer *importer, MlirOperation op) {
                      slice);
 }
 
-static int64_t evaluateAffine(Importer *importer, MlirOperation op, intptr_t dims,
-                              MlirAffineExpr expr) {
-  if (mlirAffineExprIsAConstant(expr))
-    return mlirAffineConstantExprGetValue(expr);
-  if (!mlirAffineExprIsABinary(expr)) {
-    intptr_t position = mlirAffineExprIsADim(expr) ? mlirAffineDimExprGetPosition(expr)
-                                                   : dims + mlirAffineSymbolExprGetPosition(expr);
-    return importIndex(importer, mlirOperationGetOperand(op, position));
+// In a linalg body an operand may be a loop's index, and then has the loops' shape.
+static Node *applyToIndices(Graph *graph, Opcode code, Node *a, Node *b) {
+  Shape shape = a->shape.rank ? a->shape : b->shape;
+  a = graphBroadcast(graph, a, &shape, NULL);
+  return graphExact(graph, code, a, graphBroadcast(graph, b, &shape, NULL));
+}
+
+static Node *importAffine(Importer *importer, MlirOperation op, intptr_t dims,
+                          MlirAffineExpr expr) {
+  Graph *graph = importer->graph;
+  if (mlirAffineExprIsAConstant(expr)) {
+    int64_t value = mlirAffineConstantExprGetValue(expr);
+    return graphSplat(graph, NORM_I64, &(Shape){0}, intervalOfIntegers(value, value));
   }
-  int64_t a = evaluateAffine(importer, op, dims, mlirAffineBinaryOpExprGetLHS(expr));
-  int64_t b = evaluateAffine(importer, op, dims, mlirAffineBinaryOpExprGetRHS(expr));
+  if (!mlirAffineExprIsABinary(expr))
+    return importOperand(importer, op,
+                         mlirAffineExprIsADim(expr) ? mlirAffineDimExprGetPosition(expr)
+                                                    : dims + mlirAffineSymbolExprGetPosition(expr));
+  Node *a = importAffine(importer, op, dims, mlirAffineBinaryOpExprGetLHS(expr));
+  Node *b = importAffine(importer, op, dims, mlirAffineBinaryOpExprGetRHS(expr));
   if (mlirAffineExprIsAAdd(expr))
-    return (int64_t)((uint64_t)a + (uint64_t)b);
+    return applyToIndices(graph, OP_INT_ADD, a, b);
   if (mlirAffineExprIsAMul(expr))
-    return (int64_t)((uint64_t)a * (uint64_t)b);
-  if (b <= 0)
-    graphFail(importer->graph, "it divides by a number that is not positive");
-  if (mlirAffineExprIsAMod(expr))
-    return a % b + (a % b < 0 ? b : 0);
-  return mlirAffineExprIsACeilDiv(expr) ? a / b + (a % b > 0) : a / b - (a % b < 0);
+    return applyToIndices(graph, OP_INT_MULTIPLY, a, b);
+  nodeDemand(b, ROLE_POSITIVE);
+  if (mlirAffineExprIsACeilDiv(expr))
+    return applyToIndices(graph, OP_INT_CEIL_DIVIDE, a, b);
+  Node *quotient = applyToIndices(graph, OP_INT_FLOOR_DIVIDE, a, b);
+  if (!mlirAffineExprIsAMod(expr))
+    return quotient;
+  return applyToIndices(graph, OP_INT_SUBTRACT, a,
+                        applyToIndices(graph, OP_INT_MULTIPLY, quotient, b));
 }
 
 static Node *importApply(Importer *importer, MlirOperation op) {
   MlirAffineMap map = mlirAffineMapAttrGetValue(opAttribute(op, "map"));
-  int64_t value =
-      evaluateAffine(importer, op, mlirAffineMapGetNumDims(map), mlirAffineMapGetResult(map, 0));
-  return graphSplat(importer->graph, NORM_I64, &(Shape){0}, intervalOfIntegers(value, value));
+  return importAffine(importer, op, mlirAffineMapGetNumDims(map), mlirAffineMapGetResult(map, 0));
 }
 
 static Node *importFromElements(Importer *importer, MlirOperation op) {

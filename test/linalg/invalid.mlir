@@ -115,7 +115,7 @@ func.func @used_index(%x: tensor<4x8xf32>) -> tensor<4xi64> {
   %zeros_value = arith.constant 0 : i64
   %zeros_empty = tensor.empty() : tensor<4xi64>
   %zeros = linalg.fill ins(%zeros_value : i64) outs(%zeros_empty : tensor<4xi64>) -> tensor<4xi64>
-  // expected-error @+1 {{result 1 is not a sum, product, maximum, minimum or logical reduction}}
+  // expected-error @+1 {{result 1 comes from an arith.select that is neither a maximum, a minimum nor a mask}}
   %y, %where = linalg.generic {indexing_maps = [#all, #row, #row],
       iterator_types = ["parallel", "reduction"]}
       ins(%x : tensor<4x8xf32>) outs(%start, %zeros : tensor<4xf32>, tensor<4xi64>) {
@@ -234,4 +234,28 @@ func.func @padded_with_positions(%x: tensor<4xi64>) -> tensor<6xi64> {
     tensor.yield %value : i64
   } : tensor<4xi64> to tensor<6xi64>
   return %y : tensor<6xi64>
+}
+
+// -----
+
+func.func @restarts_at_nan(%x: tensor<8xf32>, %start: tensor<f32>) -> tensor<f32> {
+  // expected-error @+1 {{result 0 comes from an arith.select that takes a NaN and drops it at the next element}}
+  %y = linalg.reduce ins(%x : tensor<8xf32>) outs(%start : tensor<f32>) dimensions = [0]
+      (%in: f32, %out: f32) {
+    %stays = arith.cmpf ogt, %out, %in : f32
+    %next = arith.select %stays, %out, %in : f32
+    linalg.yield %next : f32
+  }
+  return %y : tensor<f32>
+}
+
+// -----
+
+func.func @crop(%x: tensor<8xf32>, %value: f32) -> tensor<7xf32> {
+  // expected-error @+1 {{this padding is negative; use tensor.extract_slice}}
+  %y = tensor.pad %x low[0] high[-1] {
+  ^bb0(%i: index):
+    tensor.yield %value : f32
+  } : tensor<8xf32> to tensor<7xf32>
+  return %y : tensor<7xf32>
 }
