@@ -33,7 +33,7 @@ static MlirType bufferType(TensorShape shape, MlirType element, MlirAttribute la
   return mlirMemRefTypeGet(element, shape.rank, shape.sizes, layout, noAttribute);
 }
 
-MlirValue buildToBuffer(Builder *b, MlirValue tensor) {
+MlirValue buildToBuffer(Builder *b, MlirValue tensor, bool isWritten) {
   TensorShape shape = tensorShapeOf(tensor);
   int64_t strides[TENSOR_SHAPE_CAPACITY];
   for (int dim = 0; dim < shape.rank; dim++)
@@ -41,13 +41,18 @@ MlirValue buildToBuffer(Builder *b, MlirValue tensor) {
   MlirAttribute layout = mlirStridedLayoutAttrGet(b->context, DYNAMIC_SIZE, shape.rank, strides);
   return buildValue(b, "bufferization.to_buffer",
                     bufferType(shape, valueElementType(tensor), layout), VALUES(tensor),
-                    ATTRIBUTES({"read_only", attributeUnit(b, true)}));
+                    ATTRIBUTES({"read_only", attributeUnit(b, !isWritten)}));
 }
 
 MlirValue buildToTensor(Builder *b, MlirValue buffer, MlirType type) {
   MlirAttribute unit = attributeUnit(b, true);
   return buildValue(b, "bufferization.to_tensor", type, VALUES(buffer),
                     ATTRIBUTES({"restrict", unit}, {"writable", unit}));
+}
+
+MlirValue buildMaterializeIn(Builder *b, MlirValue tensor, MlirValue destination) {
+  return buildValue(b, "bufferization.materialize_in_destination", mlirValueGetType(destination),
+                    VALUES(tensor, destination), noAttributes);
 }
 
 MlirValue buildAllocation(Builder *b, TensorShape shape, const MlirValue *sizes, MlirType element,

@@ -11,10 +11,12 @@ MlirOperation buildFunctionReturn(Builder *b, ValueList values);
 MlirOperation buildFunctionCall(Builder *b, const char *callee, ValueList arguments,
                                 TypeList results);
 
-/// A tensor's memory, with any strides and offset, for reading.
-MlirValue buildToBuffer(Builder *b, MlirValue tensor);
+/// A tensor's memory, with any strides and offset.
+MlirValue buildToBuffer(Builder *b, MlirValue tensor, bool isWritten);
 /// A buffer that nothing else refers to, as a tensor.
 MlirValue buildToTensor(Builder *b, MlirValue buffer, MlirType type);
+/// `tensor`, in the memory of `destination`.
+MlirValue buildMaterializeIn(Builder *b, MlirValue tensor, MlirValue destination);
 /// A packed buffer; `sizes` is as for buildTensorSplat.
 MlirValue buildAllocation(Builder *b, TensorShape shape, const MlirValue *sizes, MlirType element,
                           int64_t alignment);

@@ -195,7 +195,7 @@ static void sinkUsersBelow(MlirOperation call) {
   }
 }
 
-void extractionReplaceByCall(Builder *b, const Extraction *extraction, const char *name) {
+MlirOperation extractionReplaceByCall(Builder *b, const Extraction *extraction, const char *name) {
   ValueArray outputs = extraction->outputs;
   MlirType types[outputs.count + 1];
   for (size_t i = 0; i < outputs.count; i++)
@@ -212,4 +212,5 @@ void extractionReplaceByCall(Builder *b, const Extraction *extraction, const cha
       mlirOperationDestroy(op);
   }
   sinkUsersBelow(call);
+  return call;
 }

@@ -29,7 +29,7 @@ Extraction extractionPlan(Arena *arena, OpArray members);
 MlirOperation extractionBuildFunction(Arena *arena, Builder *b, const Extraction *extraction,
                                       const char *name);
 
-/// Replaces the members by a call.
-void extractionReplaceByCall(Builder *b, const Extraction *extraction, const char *name);
+/// Replaces the members by a call, and returns that.
+MlirOperation extractionReplaceByCall(Builder *b, const Extraction *extraction, const char *name);
 
 #endif

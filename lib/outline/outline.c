@@ -23,6 +23,7 @@
 #include "dialect/host_shims.h"
 #include "lib/ir/tensor_ops.h"
 #include "lib/linalg/from_linalg.h"
+#include "lib/outline/declarations.h"
 #include "lib/outline/extract.h"
 #include "lib/pipeline/passes.h"
 
@@ -62,7 +63,8 @@ typedef struct Cluster {
 typedef struct Outliner {
   Pass *pass;
   MlirSymbolTable symbols;
-  const char *name; // Of the next function, before it is made unique.
+  const char *name;       // Of the next function, before it is made unique.
+  OutlinedArray outlined; // From the function at hand.
 } Outliner;
 
 static bool isOneOf(MlirOperation op, const char *const *names, size_t count) {
@@ -202,7 +204,8 @@ static void outline(Outliner *outliner, OpArray members) {
   MlirOperation function = extractionBuildFunction(pass->arena, b, &extraction, outliner->name);
   opSetAttribute(function, "norm.outlined", attributeUnit(b, true));
   const char *name = attributeString(mlirSymbolTableInsert(outliner->symbols, function));
-  extractionReplaceByCall(b, &extraction, name);
+  MlirOperation call = extractionReplaceByCall(b, &extraction, name);
+  ARRAY_PUSH(pass->arena, outliner->outlined, (Outlined){function, call});
 }
 
 static void outlineCluster(Outliner *outliner, OpArray members) {
@@ -226,17 +229,42 @@ static void outlineRegions(Outliner *outliner, MlirOperation parent) {
     }
 }
 
+static bool outlineFunction(Outliner *outliner, MlirOperation host) {
+  Pass *pass = outliner->pass;
+  outliner->name = arenaFormat(pass->arena, "%s_rows", opString(host, "sym_name"));
+  outliner->outlined = (OutlinedArray){0};
+  outlineRegions(outliner, host);
+  opSetAttribute(host, "norm.host", attributeUnit(pass->builder, true));
+  return declarationsHandOver(pass, host, outliner->outlined);
+}
+
+// The --schedule flag gives every function its schedule, so it is enough that one of them uses it.
+static bool checkScheduleApplies(Pass *pass, MlirOperation host, MlirAttribute schedule) {
+  FOR_EACH_OP (op, opBlock(pass->module, 0))
+    if (opHasAttribute(op, "norm.outlined") && opAttribute(op, "norm.schedule").ptr == schedule.ptr)
+      return true;
+  return irError(mlirOperationGetLocation(host),
+                 "the schedule '%s' applies to nothing: this function has no norm op or reduction "
+                 "to outline",
+                 attributeString(schedule));
+}
+
 static bool run(Pass *pass) {
   Outliner outliner = {.pass = pass, .symbols = mlirSymbolTableCreate(pass->module)};
-  FOR_EACH_OP (op, opBlock(pass->module, 0)) {
-    if (!opIs(op, "func.func") || !opBlock(op, 0).ptr || opHasAttribute(op, "norm.outlined"))
-      continue;
-    outliner.name = arenaFormat(pass->arena, "%s_rows", opString(op, "sym_name"));
-    outlineRegions(&outliner, op);
-    opSetAttribute(op, "norm.host", attributeUnit(pass->builder, true));
+  OpArray hosts = {0};
+  FOR_EACH_OP (op, opBlock(pass->module, 0))
+    if (opIs(op, "func.func") && opBlock(op, 0).ptr && !opHasAttribute(op, "norm.outlined"))
+      ARRAY_PUSH(pass->arena, hosts, op);
+  MlirAttribute *schedules = ARENA_NEW(pass->arena, MlirAttribute, hosts.count + 1);
+  bool succeeded = true;
+  for (size_t i = 0; succeeded && i < hosts.count; i++) {
+    schedules[i] = opAttribute(hosts.items[i], "norm.schedule");
+    succeeded = outlineFunction(&outliner, hosts.items[i]);
   }
+  for (size_t i = 0; succeeded && i < hosts.count; i++)
+    succeeded = !schedules[i].ptr || checkScheduleApplies(pass, hosts.items[i], schedules[i]);
   mlirSymbolTableDestroy(outliner.symbols);
-  return true;
+  return succeeded;
 }
 
 const PassInfo outlinePass = {

@@ -20,6 +20,7 @@
 #include "lib/base/chip.h"
 #include "lib/ir/arith_ops.h"
 #include "lib/ir/scf_ops.h"
+#include "lib/outline/declarations.h"
 #include "lib/outline/kernel_abi.h"
 #include "lib/pipeline/passes.h"
 
@@ -32,7 +33,7 @@ static const char *const variantSuffixes[VARIANT_COUNT] = {"packed", "strided"};
 // The module's attributes that steer compilation. gpu.launch_func cannot ask for a dependent
 // launch.
 static const char *const options[] = {"norm.target", "norm.max_local_memory", "norm.processors",
-                                      "norm.batch_invariant"};
+                                      "norm.model", "norm.batch_invariant"};
 
 typedef struct Handover {
   Pass *pass;
@@ -60,24 +61,7 @@ static MlirOperation findVariant(const Handover *h, const char *kind, Variant va
 
 // Compiling
 
-// Results get fresh buffers here, so none overwrites an argument.
-static void dropInPlaceMarks(Pass *pass, MlirOperation function) {
-  MlirAttribute all = opAttribute(function, "arg_attrs");
-  if (!all.ptr)
-    return;
-  MlirContext context = pass->builder->context;
-  intptr_t count = mlirArrayAttrGetNumElements(all);
-  MlirAttribute *kept = ARENA_NEW(pass->arena, MlirAttribute, (size_t)count + 1);
-  for (intptr_t i = 0; i < count; i++) {
-    MlirStringRef key = irString("norm.name");
-    MlirAttribute name = mlirDictionaryAttrGetElementByName(mlirArrayAttrGetElement(all, i), key);
-    MlirNamedAttribute entry = {mlirIdentifierGet(context, key), name};
-    kept[i] = mlirDictionaryAttrGet(context, name.ptr != NULL, &entry);
-  }
-  opSetAttribute(function, "arg_attrs", mlirArrayAttrGet(context, count, kept));
-}
-
-// Declares that the results, and in the packed variant the arguments too, are packed and aligned.
+// Declares that new results, and in the packed variant the arguments too, are packed and aligned.
 static void declareFacts(Handover *h, Variant variant) {
   Arena *arena = h->pass->arena;
   MlirOperation function = findVariant(h, "func.func", variant);
@@ -88,7 +72,7 @@ static void declareFacts(Handover *h, Variant variant) {
   const Signature *signature = &h->bindings.signature;
   for (int i = variant == VARIANT_PACKED ? 0 : signature->inputCount; i < signature->count; i++) {
     const char *name = signature->parameters[i].name;
-    if (signature->parameters[i].rank < 1)
+    if (signature->parameters[i].rank < 1 || signature->parameters[i].overwrites >= 0)
       continue;
     ARRAY_PUSH(arena, facts, arenaFormat(arena, "contiguous(%s)", name));
     ARRAY_PUSH(arena, facts, arenaFormat(arena, "%s %% %d == 0", name, ACCESS_BYTES));
@@ -105,7 +89,6 @@ static bool compileVariants(Handover *h) {
     MlirOperation copy = mlirOperationClone(h->function);
     mlirBlockAppendOwnedOperation(opBlock(h->scratch, 0), copy);
     opSetAttribute(copy, "sym_name", attributeFromString(b, variantName(h, variant)));
-    dropInPlaceMarks(h->pass, copy);
   }
   if (passesRun(h->scratch, STAGE_SIGNATURE) != NORM_OK)
     return false;
@@ -153,12 +136,20 @@ static void require(Handover *h, const Expr *condition) {
   textDestroy(&text);
 }
 
+static bool isOverwritten(const Signature *signature, int input) {
+  for (int i = signature->inputCount; i < signature->count; i++)
+    if (signature->parameters[i].overwrites == input)
+      return true;
+  return false;
+}
+
 static void bindArguments(Handover *h) {
   const Signature *signature = &h->bindings.signature;
   for (int i = 0; i < signature->inputCount; i++) {
     MlirValue argument = mlirBlockGetArgument(opBlock(h->function, 0), i);
-    bindingsSet(&h->bindings, i,
-                valueIsTensor(argument) ? buildToBuffer(h->pass->builder, argument) : argument);
+    if (valueIsTensor(argument))
+      argument = buildToBuffer(h->pass->builder, argument, isOverwritten(signature, i));
+    bindingsSet(&h->bindings, i, argument);
   }
   for (int i = 0; i < signature->inputCount; i++) {
     const SignatureParameter *parameter = &signature->parameters[i];
@@ -174,6 +165,10 @@ static void bindArguments(Handover *h) {
 static void allocateResults(Handover *h) {
   const Signature *signature = &h->bindings.signature;
   for (int i = signature->inputCount; i < signature->count; i++) {
+    if (signature->parameters[i].overwrites >= 0) {
+      h->bindings.parameters[i] = h->bindings.parameters[signature->parameters[i].overwrites];
+      continue;
+    }
     MlirType type = mlirFunctionTypeGetResult(functionType(h->function), i - signature->inputCount);
     TensorShape shape = {0};
     MlirValue sizes[TENSOR_SHAPE_CAPACITY];
@@ -232,6 +227,23 @@ static void launchEitherVariant(Handover *h) {
   endRegion(b, choice, noValues);
 }
 
+// The host's bufferization must learn that a result in place shares its argument's memory, or it
+// might use that memory again.
+static MlirValue buildResult(Handover *h, int result) {
+  Builder *b = h->pass->builder;
+  int position = h->bindings.signature.inputCount + result;
+  int overwritten = h->bindings.signature.parameters[position].overwrites;
+  MlirValue buffer = h->bindings.parameters[position].value;
+  MlirType type = mlirFunctionTypeGetResult(functionType(h->function), result);
+  if (overwritten < 0)
+    return buildToTensor(b, buffer, type);
+  MlirValue argument = mlirBlockGetArgument(opBlock(h->function, 0), overwritten);
+  MlirValue written = buildToTensor(b, buffer, mlirValueGetType(argument));
+  TensorShape shape = {0};
+  shape.rank = typeShape(type, shape.sizes);
+  return buildTensorCast(b, buildMaterializeIn(b, written, argument), shape);
+}
+
 static void replaceBody(Handover *h) {
   Builder *b = h->pass->builder;
   MlirBlock body = opBlock(h->function, 0);
@@ -244,12 +256,12 @@ static void replaceBody(Handover *h) {
   bindArguments(h);
   allocateResults(h);
   launchEitherVariant(h);
-  MlirType type = functionType(h->function);
-  const Binding *buffers = &h->bindings.parameters[h->bindings.signature.inputCount];
+  int count = h->bindings.signature.count - h->bindings.signature.inputCount;
   MlirValue results[SIGNATURE_MAX_PARAMETERS];
-  for (intptr_t i = 0; i < mlirFunctionTypeGetNumResults(type); i++)
-    results[i] = buildToTensor(b, buffers[i].value, mlirFunctionTypeGetResult(type, i));
-  buildFunctionReturn(b, (ValueList){results, (size_t)mlirFunctionTypeGetNumResults(type)});
+  for (int i = 0; i < count; i++)
+    results[i] = buildResult(h, i);
+  buildFunctionReturn(b, (ValueList){results, (size_t)count});
+  declarationsRemove(h->pass, h->function);
   opSetAttribute(h->function, "norm.outlined", noAttribute);
   opSetAttribute(h->function, "norm.host", attributeUnit(b, true));
 }

@@ -6,8 +6,8 @@
 //
 //   func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> attributes {norm.host} { tosa.abs ... }
 //
-// A function is norm's if it has one of norm's ops, or if it gives tensors and has only ops of the
-// dialects that row programs are written in.
+// A function is norm's if it has one of norm's ops, or if it gives tensors and has either facts
+// or only ops of the dialects that row programs are written in.
 #include "lib/pipeline/passes.h"
 
 #include <string.h>
@@ -33,6 +33,8 @@ static bool givesTensors(MlirOperation function) {
 static bool isOurs(Pass *pass, MlirOperation function) {
   if (opHasAttribute(function, "norm.host") || !opBlock(function, 0).ptr)
     return false;
+  if (opHasAttribute(function, "norm.facts") && givesTensors(function))
+    return true;
   bool isPlain = givesTensors(function);
   OpArray ops = opCollect(pass->arena, function, NULL);
   for (size_t i = 0; i < ops.count; i++) {
