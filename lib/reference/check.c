@@ -9,6 +9,9 @@
 
 enum { ROOT_GOT, ROOT_ALLOWED, ROOT_EXPECTED, ROOT_COUNT };
 
+// A result that is made of more factors than this is taken to cancel.
+enum { MAX_FACTORS = 256 };
+
 // Reports
 
 static bool comesBefore(const ReferenceMismatch *a, const ReferenceMismatch *b) {
@@ -272,25 +275,58 @@ static Node *scaled(Graph *graph, Node *node, double factor) {
   return graphExact(graph, OP_MULTIPLY, node, graphNumber(graph, node, factor));
 }
 
+// Whether a value may be what is left of larger terms. Any other has a small relative error,
+// however it is computed.
+static bool mayCancel(Node *node, int *budget) {
+  node = nodeBehindViews(node);
+  if (node->kind <= NODE_IOTA)
+    return false;
+  if (node->kind != NODE_APPLY || --*budget < 0)
+    return true;
+  switch (node->op.code) {
+  case OP_EXP:
+    return false;
+  case OP_CALL:
+    return node->op.function != reciprocalRoot && node->op.function != exp2;
+  case OP_SELECT:
+    return mayCancel(node->operands[1], budget) || mayCancel(node->operands[2], budget);
+  case OP_MULTIPLY:
+  case OP_MAXIMUM:
+  case OP_MINIMUM:
+    return mayCancel(node->operands[0], budget) || mayCancel(node->operands[1], budget);
+  case OP_COPY:
+  case OP_NEGATE:
+  case OP_ABS:
+  case OP_SQUARE:
+  case OP_DIVIDE:
+    return mayCancel(node->operands[0], budget);
+  default:
+    return true;
+  }
+}
+
 // What the expected values may be off by themselves, having been computed in f32 (or f64) in some
-// other order: a few roundings and a sum, at the size of the row's largest finite value.
-static Node *errorOfExpected(Graph *graph, Node *expected, NormElementType element) {
+// other order: a few roundings and a sum, at their own size. Where terms may cancel, the row's mean
+// stands for the size of the terms. So a row's errors never add up to a noticeable part of it.
+static Node *errorOfExpected(Graph *graph, Node *expected, NormElementType element, bool cancels) {
   Axes row = expected->shape.rank ? (Axes)1 << (expected->shape.rank - 1) : 0;
+  int64_t count = shapeCountAlong(&expected->shape, row);
   Node *magnitudes = graphExact(graph, OP_ABS, expected, NULL);
   Node *zero = graphNumber(graph, expected, 0);
   Node *doubled = graphExact(graph, OP_WIDTH, graphExact(graph, OP_AROUND, zero, magnitudes), NULL);
-  Node *largest = arithmeticReduce(graph, (Operator){.code = OP_MAXIMUM}, doubled, row);
-  double error = arithmeticSumError(element, shapeCountAlong(&expected->shape, row)) +
-                 roundingWithin(element, 4).relative;
-  return graphBroadcast(graph, scaled(graph, largest, error / 2), &expected->shape, NULL);
+  Node *size = scaled(graph, doubled, 0.5); // It is 0 where the value is not finite.
+  if (cancels && count > 0) {
+    Node *mean = arithmeticSum(graph, scaled(graph, size, 1 / (double)count), row);
+    size = graphExact(graph, OP_ADD, size, graphBroadcast(graph, mean, &expected->shape, NULL));
+  }
+  return scaled(graph, size,
+                arithmeticSumError(element, count) + roundingWithin(element, 4).relative);
 }
 
-static Node *errorOfResult(Graph *graph, const Request *request, Node *expected,
-                           NormElementType element) {
-  if (request->call->function.ptr) {
-    Node *reference = importResult(importCall(graph, request->call), request->result);
+// `reference` is NULL for a kernel with no row program.
+static Node *errorOfResult(Graph *graph, Node *reference, Node *expected, NormElementType element) {
+  if (reference)
     return graphExact(graph, OP_WIDTH, convertValues(graph, reference, NORM_F64), NULL);
-  }
   if (!normElementTypeIsFloat(element))
     return graphNumber(graph, expected, 0);
   Operator spacing = {OP_SPACING, .source = element};
@@ -302,10 +338,14 @@ static Node *allowance(Graph *graph, const Request *request, Node *expected,
                        NormElementType element) {
   if (request->tolerance >= 0)
     return scaled(graph, graphExact(graph, OP_ABS, expected, NULL), request->tolerance);
-  Node *error = errorOfResult(graph, request, expected, element);
+  Node *reference = request->call->function.ptr
+                        ? importResult(importCall(graph, request->call), request->result)
+                        : NULL;
+  Node *error = errorOfResult(graph, reference, expected, element);
   if (!normElementTypeIsFloat(element))
     return error;
-  return graphExact(graph, OP_ADD, error, errorOfExpected(graph, expected, element));
+  bool cancels = !reference || mayCancel(reference, &(int){MAX_FACTORS});
+  return graphExact(graph, OP_ADD, error, errorOfExpected(graph, expected, element, cancels));
 }
 
 static void compare(Graph *graph, void *context) {

@@ -59,7 +59,8 @@ NormStatus referenceCheck(const ReferenceCall *call, ReferenceReport *report);
 /// Compares one result (counted among the results) with `expected`, which has the same sizes and
 /// any element type. A `tolerance` of 0 or more is the relative error that may pass. A negative one
 /// asks for the default: the width of the reference's bounds, or with no function, 2 steps of a
-/// float type; for floats, plus the error of an f32 sum of the row's largest value.
+/// float type; for floats, plus the error of an f32 sum at the element's size, and where terms may
+/// cancel, at the mean size of its row.
 NormStatus referenceCompare(const ReferenceCall *call, size_t result, const NormArgument *expected,
                             double tolerance, ReferenceReport *report);
 
