@@ -7,6 +7,7 @@
 #include "dialect/driver.h"
 #include "lib/pipeline/bytecode.h"
 #include "lib/pipeline/entry.h"
+#include "lib/pipeline/foreign.h"
 #include "lib/pipeline/function.h"
 #include "lib/pipeline/options.h"
 #include "lib/pipeline/passes.h"
@@ -224,6 +225,8 @@ static bool runSource(Driver *driver, const Source *source) {
   bool succeeded = shimOptRun(mlirStringRefCreate(source->bytes, source->size),
                               irString(source->name), registry, hooks);
   mlirDialectRegistryDestroy(registry);
+  if (!succeeded)
+    report(foreignCheck(source));
   return succeeded;
 }
 

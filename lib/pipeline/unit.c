@@ -4,6 +4,7 @@
 #include "dialect/driver.h"
 #include "dialect/host_shims.h"
 #include "lib/base/arena.h"
+#include "lib/pipeline/foreign.h"
 
 #include <mlir-c/Dialect/Arith.h>
 #include <mlir-c/Dialect/ControlFlow.h>
@@ -48,6 +49,8 @@ void unitCreateEmpty(Unit *out_unit) {
 NormStatus unitParse(Unit *unit, const Source *source) {
   unit->module = shimParseModule(unit->context, mlirStringRefCreate(source->bytes, source->size),
                                  irString(source->name));
+  if (!unit->module.ptr)
+    RETURN_IF_FAILED(foreignCheck(source));
   // The reader of bytecode does not always say why it stops.
   if (!unit->module.ptr && unit->diagnostics.errors.length == 0 && sourceIsBytecode(source))
     return normStatusCreate(NORM_INVALID_PROGRAM, "%s: error: the bytecode is damaged",

@@ -27,8 +27,34 @@ static bool inferSignature(Pass *pass, MlirOperation function) {
   return true;
 }
 
+static bool takesMemrefs(MlirOperation op) {
+  MlirBlock body = opIs(op, "func.func") ? opBlock(op, 0) : (MlirBlock){0};
+  for (intptr_t i = 0; body.ptr && i < mlirBlockGetNumArguments(body); i++) {
+    MlirType type = mlirValueGetType(mlirBlockGetArgument(body, i));
+    if (mlirTypeIsAMemRef(type) || mlirTypeIsAUnrankedMemRef(type))
+      return true;
+  }
+  return false;
+}
+
+// Beside kernels, a function on memrefs is the host's. With none, it was meant to become one.
+static bool checkNoProgramIsOnMemrefs(Pass *pass) {
+  MlirOperation found = noOp;
+  FOR_EACH_OP (op, opBlock(pass->module, 0)) {
+    if (opInDialect(op, "norm") || opHasAttribute(op, "norm.threads"))
+      return true;
+    if (!found.ptr && takesMemrefs(op) && !opHasAttribute(op, "norm.host"))
+      found = op;
+  }
+  return !found.ptr || irError(mlirOperationGetLocation(found),
+                               "memrefs are not read: a row program takes tensors and returns its "
+                               "results, so give this function before it is bufferized");
+}
+
 static bool run(Pass *pass) {
   OpArray functions = programFunctions(pass);
+  if (!functions.count)
+    return checkNoProgramIsOnMemrefs(pass);
   for (size_t i = 0; i < functions.count; i++)
     if (!inferSignature(pass, functions.items[i]))
       return false;

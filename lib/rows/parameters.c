@@ -46,8 +46,9 @@ static bool checkParameter(RowProgram *program, const char *name, MlirType type,
       (!mlirTypeIsARankedTensor(type) || mlirRankedTensorTypeGetEncoding(type).ptr))
     return irError(location,
                    "'%s' has the type %s; row programs take ranked tensors with no "
-                   "encoding, and scalars",
-                   name, typeText(program->arena, type));
+                   "encoding, and scalars%s",
+                   name, typeText(program->arena, type),
+                   mlirTypeIsAMemRef(type) ? ", and memrefs are not read" : "");
   if (typeToElementType(type) == NORM_ELEMENT_INVALID)
     return irError(
         location, "'%s' has the element type %s, which is not supported%s", name,
