@@ -7,6 +7,8 @@
 #include "runtime/src/workspace.h"
 
 #include <inttypes.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 enum { WORKSPACE_ALIGNMENT = 16 };
 
@@ -16,19 +18,26 @@ static const char *parameterName(const Call *call, size_t index) {
   return call->function->executable->signature->parameters[index].info.name;
 }
 
-// What a capture allocates belongs to no device until its graph runs.
+static bool hostCanRead(void *memory) {
+  char byte = 0;
+  struct iovec to = {&byte, 1};
+  struct iovec from = {memory, 1};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
+}
+
+// What a capture allocates is unknown to the driver until its graph runs, but the host cannot read
+// it either.
 static NormStatus refuseHostMemory(const Call *call, size_t index) {
   NormDevice *device = call->function->device;
   uint64_t capture = 0;
   RETURN_IF_FAILED(deviceGetCapture(device, call->stream, &capture));
-  if (capture)
+  if (capture && !hostCanRead(call->arguments[index].data))
     return normStatusOk();
   return INVALID_ARGUMENT("'%s' is at %p, which is not memory that %s can reach",
                           parameterName(call, index), call->arguments[index].data,
                           device->info.name);
 }
 
-// Each question to the driver costs time, so with one device only the first tensor is asked about.
 static NormStatus findOwner(const Call *call, int *out_ordinal) {
   const NormDevice *device = call->function->device;
   size_t witness = 0;
@@ -39,9 +48,7 @@ static NormStatus findOwner(const Call *call, int *out_ordinal) {
     int ordinal = device->table.locate(device->self, call->arguments[i].data);
     if (ordinal == NORM_LOCATION_HOST)
       RETURN_IF_FAILED(refuseHostMemory(call, i));
-    if (!device->table.openPeer)
-      break;
-    if (ordinal < 0 || ordinal == *out_ordinal)
+    if (!device->table.openPeer || ordinal < 0 || ordinal == *out_ordinal)
       continue;
     if (*out_ordinal >= 0)
       return INVALID_ARGUMENT("'%s' is on device %d, but '%s' is on device %d",

@@ -78,11 +78,6 @@ static NormStatus cudaLoadModule(Gpu *gpu, const NormVariantInfo *variant, void 
                    out_module);
 }
 
-// The driver holds the code until the launches that were queued have run.
-static void cudaUnloadModule(Gpu *gpu, void *module) {
-  gpu->driver.unloadModule(module);
-}
-
 // `attributes` has room for two.
 static CudaLaunchConfig configure(const NormKernelInfo *info, const uint32_t grid[3],
                                   NormStream stream, CudaLaunchAttribute *attributes) {
@@ -221,6 +216,7 @@ const GpuVendor cudaVendor = {
     .libraries = (const char *const[]){"libcuda.so.1", NULL},
     .deviceFile = "/dev/nvidiactl",
     .symbols = (const GpuSymbol[]){DRIVER_SYMBOLS(COMMON_SYMBOL) CUDA_SYMBOLS(OWN_SYMBOL){0}},
+    .userObjectSymbols = (const GpuSymbol[]){DRIVER_USER_OBJECT_SYMBOLS(COMMON_SYMBOL){0}},
     .alsoNoDevice = CUDA_STUB_LIBRARY,
     .describeError = cudaDescribeError,
     .open = cudaOpen,
@@ -228,7 +224,6 @@ const GpuVendor cudaVendor = {
     .enter = cudaEnter,
     .leave = cudaLeave,
     .loadModule = cudaLoadModule,
-    .unloadModule = cudaUnloadModule,
     .prepareKernel = cudaPrepareKernel,
     .launch = cudaLaunch,
     .launchCopy = cudaLaunchCopy,

@@ -40,6 +40,8 @@ typedef DRIVER_TYPE(void *, CUmodule, hipModule_t) DriverModule;
 typedef DRIVER_TYPE(void *, CUfunction, hipFunction_t) DriverKernel;
 typedef DRIVER_TYPE(void *, CUgraph, hipGraph_t) DriverGraph;
 typedef DRIVER_TYPE(void *, CUgraphExec, hipGraphExec_t) DriverGraphExec;
+typedef DRIVER_TYPE(void *, CUgraphNode, hipGraphNode_t) DriverGraphNode;
+typedef DRIVER_TYPE(void *, CUuserObject, struct hipUserObject *) DriverUserObject;
 typedef DRIVER_TYPE(uint64_t, cuuint64_t, unsigned long long) DriverCaptureId;
 typedef DRIVER_TYPE(void *, CUcontext, void *) CudaContext;
 typedef DRIVER_TYPE(CudaLaunchConfig, CUlaunchConfig, void) CudaConfig;
@@ -93,6 +95,16 @@ typedef DRIVER_TYPE(const void *, const void *, HipHostSource) DriverHostSource;
   X(getOccupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor,                                     \
     hipModuleOccupancyMaxActiveBlocksPerMultiprocessor, (int *, DriverKernel, int, size_t))
 
+// Likewise, but a driver may lack these. HIP's come with ROCm 5.3.
+#define DRIVER_USER_OBJECT_SYMBOLS(X)                                                              \
+  X(getCapturedGraph, cuStreamGetCaptureInfo_v2, hipStreamGetCaptureInfo_v2,                       \
+    (DriverStream, unsigned *, DriverCaptureId *, DriverGraph *, const DriverGraphNode **,         \
+     size_t *))                                                                                    \
+  X(createUserObject, cuUserObjectCreate, hipUserObjectCreate,                                     \
+    (DriverUserObject *, void *, void (*)(void *), unsigned, unsigned))                            \
+  X(retainUserObject, cuGraphRetainUserObject, hipGraphRetainUserObject,                           \
+    (DriverGraph, DriverUserObject, unsigned, unsigned))
+
 // X(field, symbol, result, parameters)
 #define CUDA_SYMBOLS(X)                                                                            \
   X(getErrorName, cuGetErrorName, DriverResult, (DriverResult, const char **))                     \
@@ -117,7 +129,6 @@ typedef DRIVER_TYPE(const void *, const void *, HipHostSource) DriverHostSource;
   X(takeLastError, hipGetLastError, DriverResult, (void))                                          \
   X(getCurrent, hipGetDevice, DriverResult, (int *))                                               \
   X(setCurrent, hipSetDevice, DriverResult, (int))                                                 \
-  X(synchronize, hipDeviceSynchronize, DriverResult, (void))                                       \
   X(getProperties, hipGetDeviceProperties, DriverResult, (HipProperties *, int))                   \
   X(getPointerAttribute, hipPointerGetAttribute, DriverResult, (void *, unsigned, DriverPointer))  \
   X(loadModule, hipModuleLoadData, DriverResult, (DriverModule *, const void *))                   \
@@ -151,6 +162,11 @@ typedef DRIVER_TYPE(const void *, const void *, HipHostSource) DriverHostSource;
   X(DRIVER_KERNEL_SPILLS, 3, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,                                   \
     HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)                                                           \
   X(DRIVER_KERNEL_REGISTERS, 4, CU_FUNC_ATTRIBUTE_NUM_REGS, HIP_FUNC_ATTRIBUTE_NUM_REGS)
+
+#define DRIVER_USER_OBJECT_CONSTANTS(X)                                                            \
+  X(DRIVER_USER_OBJECT_NO_SYNC, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC,                              \
+    hipUserObjectNoDestructorSync)                                                                 \
+  X(DRIVER_USER_OBJECT_MOVE, 1, CU_GRAPH_USER_OBJECT_MOVE, hipGraphUserObjectMove)
 
 // X(our name, value, the vendor's name)
 #define CUDA_CONSTANTS(X)                                                                          \
@@ -187,18 +203,25 @@ typedef DRIVER_TYPE(const void *, const void *, HipHostSource) DriverHostSource;
   X(HIP_HOST_COHERENT, 0x40000000, hipHostMallocCoherent)                                          \
   X(HIP_PROCESSORS, 63, hipDeviceAttributeMultiprocessorCount)                                     \
   X(HIP_MAX_LOCAL, 74, hipDeviceAttributeMaxSharedMemoryPerBlock)                                  \
+  X(HIP_PAGEABLE_ACCESS, 65, hipDeviceAttributePageableMemoryAccess)                               \
+  X(HIP_POINTER_TYPE, 2, HIP_POINTER_ATTRIBUTE_MEMORY_TYPE)                                        \
   X(HIP_POINTER_ORDINAL, 9, HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
 
 #define DRIVER_ENUMERATOR(name, value, ...) name = (value),
 enum {
   DRIVER_CONSTANTS(DRIVER_ENUMERATOR) CUDA_CONSTANTS(DRIVER_ENUMERATOR)
-      HIP_CONSTANTS(DRIVER_ENUMERATOR)
+      HIP_CONSTANTS(DRIVER_ENUMERATOR) DRIVER_USER_OBJECT_CONSTANTS(DRIVER_ENUMERATOR)
 };
 
 // ROCm 6 rearranged hipDeviceProp_t, and gave the function that fills the new one a new symbol.
 // We read the chip's name alone.
 #define HIP_6_PROPERTIES_SYMBOL "hipGetDevicePropertiesR0600"
 enum { HIP_5_CHIP_OFFSET = 396, HIP_6_CHIP_OFFSET = 1160, HIP_PROPERTIES_BYTES = 4096 };
+// It also renumbered hipMemoryType.
+enum { HIP_5_MEMORY_DEVICE = 1, HIP_6_MEMORY_DEVICE = 2 };
+
+/// A release as hipRuntimeGetVersion gives it, less the patch number.
+#define HIP_RELEASE(major, minor) ((major) * 10000000 + (minor) * 100000)
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define DRIVER_COMMON_FIELD(field, cuda, hip, parameters) DriverResult(*field) parameters;
@@ -207,6 +230,7 @@ enum { HIP_5_CHIP_OFFSET = 396, HIP_6_CHIP_OFFSET = 1160, HIP_PROPERTIES_BYTES =
 
 typedef struct {
   DRIVER_SYMBOLS(DRIVER_COMMON_FIELD)
+  DRIVER_USER_OBJECT_SYMBOLS(DRIVER_COMMON_FIELD)
   union {
     struct {
       CUDA_SYMBOLS(DRIVER_VENDOR_FIELD)

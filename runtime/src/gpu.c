@@ -51,6 +51,15 @@ static void release(Gpu *gpu, DriverResult (*destroy)(void *), void *handle) {
   normStatusDestroy(scopeClose(&scope, status));
 }
 
+// For what queued work may still use. If that work cannot be waited for, the object stays.
+static void releaseAfterQueued(Gpu *gpu, DriverResult (*destroy)(void *), void *handle) {
+  Scope scope;
+  NormStatus status = scopeOpenBesideCapture(&scope, gpu);
+  if (normStatusIsOk(status) && (!gpu->vendor->outwaitQueued || gpu->vendor->outwaitQueued(gpu)))
+    destroy(handle);
+  normStatusDestroy(scopeClose(&scope, status));
+}
+
 //===-- Memory ---------------------------------------------------------------------------------===
 
 static NormStatus gpuAllocate(void *self, size_t bytes, void **out_memory) {
@@ -115,11 +124,8 @@ static NormStatus gpuLoadModule(void *self, const NormVariantInfo *variant, void
 }
 
 static void gpuUnloadModule(void *self, void *module) {
-  Scope scope;
-  NormStatus status = scopeOpenBesideCapture(&scope, self);
-  if (normStatusIsOk(status))
-    scope.gpu->vendor->unloadModule(self, module);
-  normStatusDestroy(scopeClose(&scope, status));
+  Gpu *gpu = self;
+  releaseAfterQueued(gpu, gpu->driver.unloadModule, module);
 }
 
 // These figures only inform, so one that the driver will not give keeps the compiler's value.
@@ -211,6 +217,32 @@ static NormStatus gpuGetCapture(void *self, NormStream stream, uint64_t *out_cap
   return scopeClose(&scope, gpuCheck(self, result, "asking whether a stream is being captured"));
 }
 
+static DriverResult attachToCapture(const Driver *driver, NormStream stream, void (*onGone)(void *),
+                                    void *userData) {
+  unsigned state = DRIVER_NOT_CAPTURING;
+  DriverCaptureId id = 0;
+  DriverGraph graph = NULL;
+  const DriverGraphNode *nodes = NULL;
+  size_t nodeCount = 0;
+  DriverUserObject object = NULL;
+  DriverResult result = driver->getCapturedGraph(stream, &state, &id, &graph, &nodes, &nodeCount);
+  result = result
+               ? result
+               : driver->createUserObject(&object, userData, onGone, 1, DRIVER_USER_OBJECT_NO_SYNC);
+  return result ? result : driver->retainUserObject(graph, object, 1, DRIVER_USER_OBJECT_MOVE);
+}
+
+static bool gpuWatchCapture(void *self, NormStream stream, void (*onGone)(void *), void *userData) {
+  Scope scope;
+  NormStatus status = scopeOpenBesideCapture(&scope, self);
+  if (normStatusIsOk(status))
+    status = gpuCheck(self, attachToCapture(&scope.gpu->driver, stream, onGone, userData),
+                      "watching a capture");
+  bool isWatched = normStatusIsOk(status);
+  normStatusDestroy(scopeClose(&scope, status));
+  return isWatched;
+}
+
 static NormStatus gpuBeginCapture(void *self, NormStream stream) {
   Scope scope;
   RETURN_IF_FAILED(scopeOpen(&scope, self));
@@ -242,7 +274,7 @@ static NormStatus gpuLaunchGraph(void *self, NormStream stream, NormGraph *graph
 
 static void gpuDestroyGraph(void *self, NormGraph *graph) {
   Gpu *gpu = self;
-  release(gpu, gpu->driver.destroyGraphExec, graph);
+  releaseAfterQueued(gpu, gpu->driver.destroyGraphExec, graph);
 }
 
 static DriverResult replayBetweenEvents(const Driver *driver, NormStream stream, NormGraph *graph,
@@ -331,5 +363,7 @@ NormStatus gpuOpen(const GpuVendor *vendor, int ordinal, NormDevice **out_device
   NormDeviceTable table = gpuTable;
   if (gpu->deviceCount > 1)
     table.openPeer = gpuOpenPeer;
+  if (gpu->hasUserObjects)
+    table.watchCapture = gpuWatchCapture;
   return deviceCreate(&table, gpu, &gpu->info, gpu->library, out_device);
 }

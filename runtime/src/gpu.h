@@ -23,10 +23,13 @@ typedef struct {
   const char *oldestRelease;    // that has all of `symbols`
   const char *variable;         // names another library to load
   const char *const *libraries; // tried in order, up to a NULL
-  const char *deviceFile;       // exists where the machine has such a GPU; may be NULL
-  const GpuSymbol *symbols;     // up to a NULL name
-  DriverResult alsoNoDevice;    // what else initialization may say where there is no GPU
-  unsigned coherentHostFlag;    // asks for host memory that sees a running kernel's writes
+  const char *stem;       // a loaded library whose file name starts so is taken first; may be NULL
+  const char *deviceFile; // exists where the machine has such a GPU; may be NULL
+  const GpuSymbol *symbols;           // up to a NULL name
+  const GpuSymbol *userObjectSymbols; // likewise
+  int userObjectsFrom; // the first version in which queued replays hold a graph's user objects
+  DriverResult alsoNoDevice; // what else initialization may say where there is no GPU
+  unsigned coherentHostFlag; // asks for host memory that sees a running kernel's writes
 
   void (*describeError)(const Gpu *gpu, DriverResult result, const char **name, const char **text);
   // Fills in the target and the limits.
@@ -37,7 +40,9 @@ typedef struct {
   void (*leave)(Gpu *gpu, int previous);
 
   NormStatus (*loadModule)(Gpu *gpu, const NormVariantInfo *variant, void **out_module);
-  void (*unloadModule)(Gpu *gpu, void *module);
+  // Whether queued work can no longer be using a module or a graph that is to be destroyed. It is
+  // NULL where the driver sees to that.
+  bool (*outwaitQueued)(Gpu *gpu);
   // Allows what the kernel needs, and counts its resident blocks. May be NULL.
   NormStatus (*prepareKernel)(Gpu *gpu, void *kernel, const NormKernelInfo *info,
                               NormResources *resources);
@@ -55,10 +60,11 @@ struct Gpu {
   NormDeviceInfo info;
   int handle; // the driver's name for the device
   int deviceCount;
+  bool hasUserObjects;
+  bool readsHostMemory; // also memory that is not pinned
 
   // CUDA only.
   CudaContext context;
-  bool readsHostMemory;
   pthread_mutex_t copyLock;
   void *copyModule;
   void *copyKernel;

@@ -4,6 +4,8 @@
 #include "runtime/src/gpu.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,6 +78,29 @@ static bool isAbsent(const char *name, const char *message) {
   return strncmp(message, name, length) == 0 && message[length] == ':';
 }
 
+typedef struct LoadedSearch {
+  const char *stem;
+  char path[PATH_MAX];
+} LoadedSearch;
+
+static int matchLoaded(struct dl_phdr_info *object, size_t size, void *userData) {
+  (void)size;
+  LoadedSearch *search = userData;
+  const char *slash = strrchr(object->dlpi_name, '/');
+  if (strncmp(slash ? slash + 1 : object->dlpi_name, search->stem, strlen(search->stem)) != 0)
+    return 0;
+  return snprintf(search->path, sizeof search->path, "%s", object->dlpi_name) > 0;
+}
+
+// A host such as PyTorch brings its own copy of the library, from any folder and of any version. A
+// second copy would know none of the host's streams and memory.
+static void *openLoadedLibrary(const char *stem) {
+  LoadedSearch search = {.stem = stem};
+  if (!stem || !dl_iterate_phdr(matchLoaded, &search))
+    return NULL;
+  return dlopen(search.path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE | RTLD_NOLOAD);
+}
+
 static NormStatus loadLibrary(Gpu *gpu) {
   const GpuVendor *vendor = gpu->vendor;
   const char *chosen = secure_getenv(vendor->variable);
@@ -86,6 +111,9 @@ static NormStatus loadLibrary(Gpu *gpu) {
     return normStatusCreate(NORM_DEVICE_ERROR, "cannot load the %s driver that %s names: %s",
                             vendor->title, vendor->variable, dlerror());
   }
+  gpu->library = openLoadedLibrary(vendor->stem);
+  if (gpu->library)
+    return normStatusOk();
   for (const char *const *name = vendor->libraries; *name; name++) {
     if (**name == '/' && access(*name, F_OK) != 0)
       continue;
@@ -105,17 +133,25 @@ static NormStatus loadLibrary(Gpu *gpu) {
                           vendor->libraries[0]);
 }
 
-static NormStatus loadSymbols(Gpu *gpu) {
-  for (const GpuSymbol *symbol = gpu->vendor->symbols; symbol->name; symbol++) {
+// Gives the name of the first that is missing, or NULL.
+static const char *loadSymbols(Gpu *gpu, const GpuSymbol *symbols) {
+  for (const GpuSymbol *symbol = symbols; symbol->name; symbol++) {
     void *address = dlsym(gpu->library, symbol->name);
     if (!address)
-      return normStatusCreate(
-          NORM_DEVICE_ERROR,
-          "the %s driver is too old or broken: it lacks %s; install one for %s or later",
-          gpu->vendor->title, symbol->name, gpu->vendor->oldestRelease);
+      return symbol->name;
     memcpy((char *)&gpu->driver + symbol->offset, (const void *)&address, sizeof address);
   }
-  return normStatusOk();
+  return NULL;
+}
+
+static NormStatus requireSymbols(Gpu *gpu) {
+  const char *missing = loadSymbols(gpu, gpu->vendor->symbols);
+  if (!missing)
+    return normStatusOk();
+  return normStatusCreate(
+      NORM_DEVICE_ERROR,
+      "the %s driver is too old or broken: it lacks %s; install one for %s or later",
+      gpu->vendor->title, missing, gpu->vendor->oldestRelease);
 }
 
 static NormStatus initializeDriver(Gpu *gpu) {
@@ -153,8 +189,10 @@ static NormStatus describeDevice(Gpu *gpu) {
 
 NormStatus gpuConnect(Gpu *gpu) {
   RETURN_IF_FAILED(loadLibrary(gpu));
-  RETURN_IF_FAILED(loadSymbols(gpu));
+  RETURN_IF_FAILED(requireSymbols(gpu));
   RETURN_IF_FAILED(initializeDriver(gpu));
   RETURN_IF_FAILED(describeDevice(gpu));
+  gpu->hasUserObjects = gpu->info.driverVersion >= gpu->vendor->userObjectsFrom &&
+                        !loadSymbols(gpu, gpu->vendor->userObjectSymbols);
   return gpu->vendor->open(gpu);
 }

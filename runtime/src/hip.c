@@ -32,8 +32,24 @@ static NormStatus readTarget(Gpu *gpu) {
   return normStatusOk();
 }
 
+// Releases before 5 lack some of our symbols. The early ones of 5 have them all, but they cannot be
+// asked whether the default stream is being captured, and their hipFree waits for one stream only.
+static NormStatus checkRelease(const Gpu *gpu) {
+  int version = gpu->info.driverVersion;
+  if (version < HIP_RELEASE(5, 0) || version >= HIP_RELEASE(5, 6))
+    return normStatusOk();
+  return normStatusCreate(
+      NORM_DEVICE_ERROR,
+      "the HIP driver is too old: it is of ROCm 5.%d; install one for %s or later",
+      (version - HIP_RELEASE(5, 0)) / HIP_RELEASE(0, 1), gpu->vendor->oldestRelease);
+}
+
 static NormStatus hipOpen(Gpu *gpu) {
+  int32_t readsHostMemory = 0;
+  RETURN_IF_FAILED(checkRelease(gpu));
   RETURN_IF_FAILED(readTarget(gpu));
+  RETURN_IF_FAILED(gpuGetAttribute(gpu, HIP_PAGEABLE_ACCESS, &readsHostMemory));
+  gpu->readsHostMemory = readsHostMemory != 0;
   RETURN_IF_FAILED(gpuGetAttribute(gpu, HIP_PROCESSORS, &gpu->info.processors));
   return gpuGetAttribute(gpu, HIP_MAX_LOCAL, &gpu->info.maxLocalBytes);
 }
@@ -58,10 +74,16 @@ static NormStatus hipLoadModule(Gpu *gpu, const NormVariantInfo *variant, void *
   return gpuCheck(gpu, result, "loading a code object");
 }
 
-// HIP does not promise to keep the code for launches that are still queued.
-static void hipUnloadModule(Gpu *gpu, void *module) {
-  if (gpu->driver.hip.synchronize() == DRIVER_SUCCESS)
-    gpu->driver.unloadModule(module);
+// HIP does not promise to keep a module for queued launches, nor before ROCm 6.2 a graph for queued
+// replays. hipDeviceSynchronize would spoil every thread's capture, whatever the capture mode.
+// hipFree waits for all of the device's streams too, and in the relaxed mode it spoils none.
+static bool hipOutwaitQueued(Gpu *gpu) {
+  void *memory = NULL;
+  if (gpu->driver.allocate(&memory, 1) == DRIVER_SUCCESS &&
+      gpu->driver.free(memory) == DRIVER_SUCCESS)
+    return true;
+  gpu->driver.hip.takeLastError();
+  return false;
 }
 
 // The hardware counts a grid in threads, in 32 bits.
@@ -88,14 +110,26 @@ static NormStatus hipLaunchCopy(Gpu *gpu, NormStream stream, void *destination, 
   return gpuCheck(gpu, result, "copying %zu bytes", vectors * 16);
 }
 
-// Whether a chip can reach plain host memory depends on how it was set up, so none is refused.
+static bool readPointer(Gpu *gpu, const void *memory, unsigned attribute, int *out_value) {
+  if (gpu->driver.hip.getPointerAttribute(out_value, attribute, (void *)memory) == DRIVER_SUCCESS)
+    return true;
+  gpu->driver.hip.takeLastError();
+  return false;
+}
+
+// Pinned and managed memory have the ordinal of the device that was current when they were made,
+// but every device can reach them. The ordinal is asked for first, because HIP takes a pointer that
+// it does not know for an array when it is asked for the type, and reads through it.
 static int hipLocate(Gpu *gpu, const void *memory) {
-  int ordinal = NORM_LOCATION_ANY;
-  if (gpu->deviceCount == 1)
+  int ordinal = 0;
+  int type = 0;
+  if (!readPointer(gpu, memory, HIP_POINTER_ORDINAL, &ordinal) || ordinal < 0)
+    return gpu->readsHostMemory ? NORM_LOCATION_ANY : NORM_LOCATION_HOST;
+  if (gpu->deviceCount == 1 || !readPointer(gpu, memory, HIP_POINTER_TYPE, &type))
     return NORM_LOCATION_ANY;
-  if (gpu->driver.hip.getPointerAttribute(&ordinal, HIP_POINTER_ORDINAL, (void *)memory))
-    gpu->driver.hip.takeLastError();
-  return ordinal >= 0 ? ordinal : NORM_LOCATION_ANY;
+  bool isRocm5 = gpu->info.driverVersion < HIP_RELEASE(6, 0);
+  return type == (isRocm5 ? HIP_5_MEMORY_DEVICE : HIP_6_MEMORY_DEVICE) ? ordinal
+                                                                       : NORM_LOCATION_ANY;
 }
 
 #define COMMON_SYMBOL(field, cuda, hip, parameters) {#hip, offsetof(Driver, field)},
@@ -105,11 +139,14 @@ const GpuVendor hipVendor = {
     .kind = NORM_DEVICE_KIND_HIP,
     .name = "hip",
     .title = "HIP",
-    .oldestRelease = "ROCm 5.2",
+    .oldestRelease = "ROCm 5.6",
     .variable = "NORM_HIP_LIBRARY",
     .libraries = (const char *const[]){"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6",
                                        "libamdhip64.so.5", "/opt/rocm/lib/libamdhip64.so", NULL},
+    .stem = "libamdhip64",
     .symbols = (const GpuSymbol[]){DRIVER_SYMBOLS(COMMON_SYMBOL) HIP_SYMBOLS(OWN_SYMBOL){0}},
+    .userObjectSymbols = (const GpuSymbol[]){DRIVER_USER_OBJECT_SYMBOLS(COMMON_SYMBOL){0}},
+    .userObjectsFrom = HIP_RELEASE(6, 3),
     .alsoNoDevice = HIP_INVALID_DEVICE,
     .coherentHostFlag = HIP_HOST_COHERENT,
     .describeError = hipDescribeError,
@@ -117,7 +154,7 @@ const GpuVendor hipVendor = {
     .enter = hipEnter,
     .leave = hipLeave,
     .loadModule = hipLoadModule,
-    .unloadModule = hipUnloadModule,
+    .outwaitQueued = hipOutwaitQueued,
     .launch = hipLaunch,
     .launchCopy = hipLaunchCopy,
     .locate = hipLocate,

@@ -5,11 +5,17 @@
 // In CUDA and in HIP, this handle is a different stream in each thread.
 enum { PER_THREAD_STREAM = 2 };
 
+// A workspace and a graph share it, and either may go first.
+typedef struct GraphWatch {
+  atomic_int holders;
+} GraphWatch;
+
 struct Workspace {
   Workspace *next;
   NormStream stream;
   pthread_t thread;
   uint64_t capture;
+  GraphWatch *watch; // NULL where the end of the graph cannot be known
   pthread_mutex_t lock;
   void *memory;
   size_t bytes;
@@ -21,17 +27,50 @@ static bool serves(const Workspace *workspace, NormStream stream, uint64_t captu
           pthread_equal(workspace->thread, pthread_self()));
 }
 
-static Workspace *findOrAdd(Workspace **list, NormStream stream, uint64_t capture) {
+static void dropWatch(void *userData) {
+  GraphWatch *watch = userData;
+  if (watch && atomic_fetch_sub(&watch->holders, 1) == 1)
+    free(watch);
+}
+
+static GraphWatch *watchCapture(NormDevice *device, NormStream stream) {
+  GraphWatch *watch = device->table.watchCapture ? malloc(sizeof *watch) : NULL;
+  if (!watch)
+    return NULL;
+  atomic_init(&watch->holders, 2);
+  if (device->table.watchCapture(device->self, stream, dropWatch, watch))
+    return watch;
+  free(watch);
+  return NULL;
+}
+
+static Workspace *findAbandonedOrAdd(Workspace **list) {
   for (Workspace *workspace = *list; workspace; workspace = workspace->next)
-    if (serves(workspace, stream, capture))
+    if (workspace->watch && workspace->watch->holders == 1)
       return workspace;
   Workspace *added = malloc(sizeof *added);
   if (!added)
     return NULL;
-  *added = (Workspace){*list, stream, pthread_self(), .capture = capture};
+  *added = (Workspace){.next = *list};
   pthread_mutex_init(&added->lock, NULL);
   *list = added;
   return added;
+}
+
+static Workspace *findOrAdd(NormDevice *device, NormStream stream, uint64_t capture) {
+  Workspace **list = capture ? &device->captureWorkspaces : &device->streamWorkspaces;
+  for (Workspace *workspace = *list; workspace; workspace = workspace->next)
+    if (serves(workspace, stream, capture))
+      return workspace;
+  Workspace *taken = findAbandonedOrAdd(list);
+  if (!taken)
+    return NULL;
+  dropWatch(taken->watch);
+  taken->watch = capture ? watchCapture(device, stream) : NULL;
+  taken->stream = stream;
+  taken->thread = pthread_self();
+  taken->capture = capture;
+  return taken;
 }
 
 // Queued work may still use the old memory, and freeing it would wait for the device. Doubling
@@ -59,8 +98,7 @@ NormStatus workspaceAcquire(NormDevice *device, NormStream stream, uint64_t capt
   if (!device->table.createStream)
     return normDeviceAllocate(device, bytes, &out_lease->memory);
   pthread_mutex_lock(&device->lock);
-  Workspace *workspace =
-      findOrAdd(capture ? &device->captureWorkspaces : &device->streamWorkspaces, stream, capture);
+  Workspace *workspace = findOrAdd(device, stream, capture);
   pthread_mutex_unlock(&device->lock);
   if (!workspace)
     return statusOutOfMemory();
@@ -91,6 +129,7 @@ static void freeList(NormDevice *device, Workspace *workspace) {
   while (workspace) {
     Workspace *next = workspace->next;
     normDeviceFree(device, workspace->memory);
+    dropWatch(workspace->watch);
     pthread_mutex_destroy(&workspace->lock);
     free(workspace);
     workspace = next;

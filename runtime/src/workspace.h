@@ -1,5 +1,6 @@
 // The workspaces of calls that bring none. Work on one stream runs in order, so its calls share
-// one. A graph may be replayed on any stream, so each capture has its own.
+// one. A graph may be replayed on any stream, so each capture has its own, which passes to a
+// later capture when the graph is gone.
 #ifndef NORM_RUNTIME_WORKSPACE_H
 #define NORM_RUNTIME_WORKSPACE_H
 

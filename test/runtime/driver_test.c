@@ -5,6 +5,7 @@
 #include "runtime/src/device.h"
 #include "test/runtime/fixtures.h"
 
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -92,15 +93,132 @@ static void followsTheTensors(const char *first, const char *second, Recipe reci
   }
 }
 
-static void refusesHostMemory(int deviceCount) {
-  static int32_t host[2 * CAPACITY];
+static Recipe recipeFor(const NormDevice *device) {
+  bool isHip = normDeviceGetInfo(device)->kind == NORM_DEVICE_KIND_HIP;
+  return isHip ? (Recipe){"gfx942", .format = NORM_CODE_HSACO} : (Recipe){0};
+}
+
+static NormStatus launchOn(NormFunction *function, NormStream stream, void *x, void *y) {
+  NormArgument arguments[] = {vectorOf(x, 5), normArgumentInteger(1), vectorOf(y, 5)};
+  return normFunctionLaunch(function, stream, arguments, 3);
+}
+
+// An address with no memory behind it stands for what a capture has allocated.
+static void refusesHostMemory(const char *name, int deviceCount) {
+  static int32_t host[5];
   standIn.deviceCount = deviceCount;
-  NormDevice *device = openStandIn("cuda");
-  NormFunction *function = functionOf(device, executableOf((Recipe){0}));
-  EXPECT_INVALID(normFunctionLaunch(function, NULL, ADD_ARGUMENTS(host, 5)),
-                 "which is not memory that cuda:0 can reach");
+  NormDevice *device = openStandIn(name);
+  int32_t *pair = allocatePair(device);
+  NormFunction *function = functionOf(device, executableOf(recipeFor(device)));
+  EXPECT_INVALID(launchOn(function, NULL, host, pair), ":0 can reach");
+  EXPECT_INVALID(launchOn(function, NULL, pair, host), "'y' is at 0x");
+  NormStream stream = NULL;
+  NormGraph *graph = NULL;
+  void *reserved = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  EXPECT_OK(normStreamCreate(device, &stream));
+  EXPECT_OK(normStreamBeginCapture(device, stream));
+  EXPECT_INVALID(launchOn(function, stream, pair, host), "'y' is at 0x");
+  EXPECT_OK(launchOn(function, stream, pair, reserved));
+  EXPECT_OK(normStreamEndCapture(device, stream, &graph));
+  munmap(reserved, 1);
+  normGraphDestroy(device, graph);
+  normStreamDestroy(device, stream);
   normFunctionDestroy(function);
+  normDeviceFree(device, pair);
   normDeviceRelease(device);
+}
+
+unsigned hipSetDevice(int ordinal);
+unsigned hipHostMalloc(void **out_memory, size_t bytes, unsigned flags);
+unsigned hipMallocManaged(void **out_memory, size_t bytes, unsigned flags);
+
+// The memory is made while device 0 is current, and used on device 1.
+static void sharesPinnedAndManagedMemory(const char *name) {
+  NormDevice *device = openStandIn(name);
+  int32_t *pair = allocatePair(device);
+  void *pinned = NULL;
+  void *managed = NULL;
+  EXPECT(!hipSetDevice(0) && !hipHostMalloc(&pinned, 64, 2) && !hipMallocManaged(&managed, 64, 1));
+  NormFunction *function = functionOf(device, executableOf(recipeFor(device)));
+  void *calls[][2] = {{pinned, pair}, {pair, managed}, {managed, pinned}};
+  for (int i = 0; i < 3; i++) {
+    EXPECT_OK(launchOn(function, NULL, calls[i][0], calls[i][1]));
+    EXPECT(standIn.last.device == 1);
+  }
+  normFunctionDestroy(function);
+  normDeviceFree(device, pinned);
+  normDeviceFree(device, managed);
+  normDeviceFree(device, pair);
+  normDeviceRelease(device);
+}
+
+// Everything of one device goes while it has work queued, and another is capturing.
+static void destroyingSparesCaptures(const char *name) {
+  NormDevice *capturing = openStandIn(name);
+  NormDevice *device = openStandIn(name);
+  NormFunction *function = functionOf(device, executableOf(recipeFor(device)));
+  int32_t *pair = allocatePair(device);
+  NormStream streams[2];
+  NormGraph *graph = NULL;
+  EXPECT_OK(normStreamCreate(capturing, &streams[0]));
+  EXPECT_OK(normStreamCreate(device, &streams[1]));
+  EXPECT_OK(normStreamBeginCapture(device, streams[1]));
+  EXPECT_OK(normDeviceFill(device, streams[1], pair, 0, 4));
+  EXPECT_OK(normStreamEndCapture(device, streams[1], &graph));
+  EXPECT_OK(normStreamBeginCapture(capturing, streams[0]));
+  int live = standIn.live;
+  EXPECT_OK(normGraphLaunch(device, graph, streams[1]));
+  normGraphDestroy(device, graph);
+  EXPECT_OK(launchOn(function, streams[1], pair, pair + CAPACITY));
+  normFunctionDestroy(function);
+  EXPECT(standIn.live == live - 1);
+  normStreamDestroy(device, streams[1]);
+  normDeviceFree(device, pair);
+  normDeviceRelease(device);
+  EXPECT_OK(normStreamEndCapture(capturing, streams[0], &graph));
+  normGraphDestroy(capturing, graph);
+  normStreamDestroy(capturing, streams[0]);
+  normDeviceRelease(capturing);
+}
+
+static NormGraph *captureOneCall(NormFunction *function, NormStream stream, int32_t *pair) {
+  NormDevice *device = normFunctionGetDevice(function);
+  NormGraph *graph = NULL;
+  EXPECT_OK(normStreamBeginCapture(device, stream));
+  EXPECT_OK(launchOn(function, stream, pair, pair + CAPACITY));
+  EXPECT_OK(normStreamEndCapture(device, stream, &graph));
+  return graph;
+}
+
+// A graph and the function's module are one live object each, and the rest are workspaces.
+static void capturesReuseWorkspaces(const char *name) {
+  NormDevice *device = openStandIn(name);
+  Recipe recipe = recipeFor(device);
+  recipe.workspace = "N";
+  NormFunction *function = functionOf(device, executableOf(recipe));
+  int32_t *pair = allocatePair(device);
+  NormStream stream = NULL;
+  EXPECT_OK(normStreamCreate(device, &stream));
+  int live = standIn.live;
+  NormGraph *lasting = captureOneCall(function, stream, pair);
+  for (int i = 0; i < 10; i++)
+    normGraphDestroy(device, captureOneCall(function, stream, pair));
+  EXPECT(standIn.live == live + 2 + 2);
+  normGraphDestroy(device, lasting);
+  normStreamDestroy(device, stream);
+  normFunctionDestroy(function);
+  normDeviceFree(device, pair);
+  normDeviceRelease(device);
+}
+
+static void knowsReleasesOfHip(void) {
+  int version = standIn.hipVersion;
+  standIn.hipVersion = 50530202;
+  EXPECT_ERROR(tryOpen("hip"), NORM_DEVICE_ERROR, "of ROCm 5.5; install one for ROCm 5.6 or later");
+  standIn.hipVersion = 50631061;
+  sharesPinnedAndManagedMemory("hip:1");
+  followsTheTensors("hip:0", "hip:1", (Recipe){"gfx942", .format = NORM_CODE_HSACO});
+  standIn.hipVersion = version;
 }
 
 static void hipCountsThreadsIn32Bits(void) {
@@ -168,8 +286,17 @@ int main(int argc, char **argv) {
   describesDevices();
   keepsTegraCubinsApart();
   followsTheTensors("hip:0", "hip:1", (Recipe){"gfx942", .format = NORM_CODE_HSACO});
-  refusesHostMemory(1);
-  refusesHostMemory(2);
+  for (int deviceCount = 1; deviceCount <= 2; deviceCount++) {
+    refusesHostMemory("cuda", deviceCount);
+    refusesHostMemory("hip", deviceCount);
+  }
+  sharesPinnedAndManagedMemory("cuda:1");
+  sharesPinnedAndManagedMemory("hip:1");
+  destroyingSparesCaptures("cuda");
+  destroyingSparesCaptures("hip");
+  capturesReuseWorkspaces("cuda");
+  capturesReuseWorkspaces("hip");
+  knowsReleasesOfHip();
   hipCountsThreadsIn32Bits();
   explainsAForkAfterUse();
   refusesAnIncompleteTable();

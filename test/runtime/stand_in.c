@@ -22,7 +22,14 @@ enum { MOST_DEVICES = 4, MOST_OBJECTS = 1 << 16, STATIC_LOCAL = 48 << 10, MAX_LO
 enum { OBJECT_BYTES = 256 };
 #define MEMORY_BYTES ((size_t)80 << 30)
 
-StandIn standIn = {.deviceCount = 2, .largestAllocation = (size_t)8 << 30};
+#ifdef STAND_IN_ROCM_5
+enum { HIP_VERSION = HIP_RELEASE(5, 6) };
+#else
+enum { HIP_VERSION = HIP_RELEASE(6, 3) };
+#endif
+
+StandIn standIn = {
+    .deviceCount = 2, .hipVersion = HIP_VERSION, .largestAllocation = (size_t)8 << 30};
 
 // Objects are never reused, so a stale handle is recognized. One struct serves every kind.
 typedef struct Object {
@@ -42,7 +49,7 @@ typedef struct Object {
 
 typedef struct Operation {
   struct Operation *next;
-  enum { COPY, FILL, LAUNCH, RECORD, DELAY } kind;
+  enum { COPY, FILL, LAUNCH, RECORD, DELAY, HOLD } kind; // HOLD is a user object
   void *to;
   const void *from;
   size_t size;
@@ -74,12 +81,28 @@ static Object *create(int kind) {
   return nextObject++;
 }
 
+// The graph holds it, and so does each replay that is queued.
+typedef struct UserObject {
+  int holders;
+  void (*destroy)(void *);
+  void *data;
+} UserObject;
+
+static void dropUserObject(UserObject *object) {
+  if (--object->holders)
+    return;
+  object->destroy(object->data);
+  free(object);
+}
+
 static unsigned destroy(Object *object, unsigned kind) {
   if (!object || object->kind != kind)
     abort();
   while (object->queue) {
     Operation *operation = object->queue;
     object->queue = operation->next;
+    if (operation->kind == HOLD)
+      dropUserObject(operation->to);
     free(operation);
   }
   free(object->bytes);
@@ -116,6 +139,8 @@ static void run(const Operation *operation) {
     memset(operation->to, operation->value, operation->size);
   else if (operation->kind == RECORD)
     operation->object->time = now;
+  else if (operation->kind == HOLD)
+    dropUserObject(operation->to);
   else if (operation->kind == DELAY)
     now += operation->value;
   else if (operation->object->module->kind == MODULE)
@@ -267,9 +292,30 @@ static unsigned instantiate(void **out, Object *graph) {
 // Every fourth replay is slow, as noise that a median must ignore.
 static unsigned launchGraph(const Object *graph, void *stream) {
   unsigned result = enqueue(stream, (Operation){.kind = DELAY, .value = ++replays % 4 ? 0 : 1000});
-  for (const Operation *operation = graph->queue; operation && !result; operation = operation->next)
+  for (const Operation *operation = graph->queue; operation && !result;
+       operation = operation->next) {
     result = enqueue(stream, *operation);
+    if (operation->kind == HOLD)
+      ((UserObject *)operation->to)->holders++;
+  }
   return result;
+}
+
+static unsigned createUserObject(UserObject **out, UserObject contents) {
+  *out = malloc(sizeof **out);
+  if (!*out)
+    abort();
+  **out = contents;
+  return 0;
+}
+
+static unsigned holdUserObject(Object *graph, UserObject *object) {
+  Operation *operation = malloc(sizeof *operation);
+  if (!operation)
+    abort();
+  *operation = (Operation){graph->queue, HOLD, .to = object};
+  graph->queue = operation;
+  return 0;
 }
 
 // An image is ELF, which ends with one of its header tables, or else text.
@@ -349,15 +395,33 @@ static unsigned countClusters(int *out, const Object *kernel, unsigned cluster) 
   return cluster > 8 && !kernel->attributes[CUDA_KERNEL_LARGE_CLUSTERS] ? INVALID_CLUSTER_SIZE : 0;
 }
 
+// Pinned and managed memory have an ordinal too, and CUDA gives managed memory the device's type.
 static unsigned describePointer(unsigned count, const unsigned *names, void **values,
                                 void *pointer) {
   const Object *memory = findMemory((uintptr_t)pointer);
   for (unsigned i = 0; i < count; i++) {
     int *value = values[i];
-    *value = memory && names[i] == CUDA_POINTER_TYPE ? CUDA_MEMORY_DEVICE : 0;
     if (names[i] == CUDA_POINTER_ORDINAL)
       *value = memory ? memory->device : -2;
+    else if (names[i] == CUDA_POINTER_MANAGED)
+      *value = memory && memory->place == MANAGED;
+    else
+      *value = memory ? CUDA_MEMORY_DEVICE - (memory->place == PINNED) : 0;
   }
+  return 0;
+}
+
+// HIP gives managed memory the host's type, and reads through an unknown pointer for its type.
+static unsigned describeHipPointer(int *value, unsigned name, void *pointer) {
+  const Object *memory = findMemory((uintptr_t)pointer);
+  if (name == HIP_POINTER_ORDINAL) {
+    *value = memory ? memory->device : -2;
+    return memory ? 0 : INVALID_VALUE;
+  }
+  if (!memory)
+    abort();
+  int onDevice = standIn.hipVersion < HIP_RELEASE(6, 0) ? HIP_5_MEMORY_DEVICE : HIP_6_MEMORY_DEVICE;
+  *value = onDevice - (memory->place != ON_DEVICE);
   return 0;
 }
 
@@ -402,7 +466,8 @@ static unsigned checkState(bool needsDevice) {
 // NOLINTEND(bugprone-macro-parentheses)
 
 // clang-format off
-BOTH(cuDriverGetVersion, hipRuntimeGetVersion, false, (int *v), *v = 13000, 0)
+DEFINE(cuDriverGetVersion, false, (int *v), *v = 13000, 0)
+DEFINE(hipRuntimeGetVersion, false, (int *v), *v = standIn.hipVersion, 0)
 BOTH(cuDeviceGetCount, hipGetDeviceCount, false, (int *n), *n = standIn.deviceCount, 0)
 BOTH(cuDeviceGet, hipDeviceGet, false, (int *d, int ordinal), *d = ordinal, 0)
 BOTH(cuDeviceGetName, hipDeviceGetName, false, (char *name, int size, int d),
@@ -412,6 +477,8 @@ DEFINE(cuMemGetInfo_v2, true, (size_t *n, size_t *all), describeMemory(n, all))
 BOTH(cuMemAlloc_v2, hipMalloc, true, (void **p, size_t n), allocate(p, n, ON_DEVICE))
 BOTH(cuMemHostAlloc, hipHostMalloc, true, (void **p, size_t n, unsigned flags),
      flags & DRIVER_HOST_MAPPED ? allocate(p, n, PINNED) : INVALID_VALUE)
+BOTH(cuMemAllocManaged, hipMallocManaged, true, (void **p, size_t n, unsigned flags),
+     flags ? allocate(p, n, MANAGED) : INVALID_VALUE)
 BOTH(cuMemFreeHost, hipHostFree, true, (void *p), release(findMemory((uintptr_t)p), MEMORY))
 BOTH(cuMemFree_v2, hipFree, true, (void *p), release(findMemory((uintptr_t)p), MEMORY))
 BOTH(cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync, true,
@@ -431,13 +498,22 @@ BOTH(cuStreamBeginCapture_v2, hipStreamBeginCapture, true, (void *s, unsigned mo
 BOTH(cuStreamEndCapture, hipStreamEndCapture, true, (void *s, void **g), endCapture(streamOf(s), g))
 BOTH(cuStreamGetCaptureInfo, hipStreamGetCaptureInfo, true,
      (void *s, unsigned *state, uint64_t *id), getCapture(streamOf(s), state, id))
+BOTH(cuStreamGetCaptureInfo_v2, hipStreamGetCaptureInfo_v2, true,
+     (void *s, unsigned *state, uint64_t *id, void **g, void *nodes, size_t *count),
+     (void)nodes, *count = 0, *g = streamOf(s)->capture, getCapture(streamOf(s), state, id))
+BOTH(cuUserObjectCreate, hipUserObjectCreate, false,
+     (UserObject **o, void *data, void (*end)(void *), unsigned n, unsigned flags),
+     flags ? createUserObject(o, (UserObject){(int)n, end, data}) : INVALID_VALUE)
+BOTH(cuGraphRetainUserObject, hipGraphRetainUserObject, false,
+     (void *g, void *o, unsigned n, unsigned flags),
+     n == 1 && flags == DRIVER_USER_OBJECT_MOVE ? holdUserObject(g, o) : INVALID_VALUE)
 BOTH(cuThreadExchangeStreamCaptureMode, hipThreadExchangeStreamCaptureMode, false,
      (unsigned *mode), exchangeMode(mode))
 BOTH(cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags, true,
      (void **e, void *g, unsigned long long flags), flags ? INVALID_VALUE : instantiate(e, g))
 BOTH(cuGraphLaunch, hipGraphLaunch, true, (void *e, void *s), launchGraph(e, s))
 BOTH(cuGraphDestroy, hipGraphDestroy, false, (void *g), destroy(g, GRAPH))
-BOTH(cuGraphExecDestroy, hipGraphExecDestroy, false, (void *e), destroy(e, GRAPH))
+DEFINE(cuGraphExecDestroy, false, (void *e), destroy(e, GRAPH))
 BOTH(cuEventCreate, hipEventCreateWithFlags, true, (void **e, unsigned flags),
      *e = create(EVENT), flags != 0)
 BOTH(cuEventDestroy_v2, hipEventDestroy, true, (void *e), destroy(e, EVENT))
@@ -482,8 +558,9 @@ DEFINE(hipGetDevicePropertiesR0600, false, (char *p, int d),
        describeChip(p, HIP_6_CHIP_OFFSET) + (d < 0))
 #endif
 DEFINE(hipPointerGetAttribute, false, (void *v, unsigned a, void *p),
-       describePointer(1, &a, &v, p) + !findMemory((uintptr_t)p))
+       describeHipPointer(v, a, p))
 BOTH(cuModuleLoadData, hipModuleLoadData, true, (void **m, const char *image), load(m, image, NULL, 0))
+DEFINE(hipGraphExecDestroy, false, (void *e), standIn.queued ? INVALID_VALUE : destroy(e, GRAPH))
 DEFINE(hipModuleUnload, true, (void *m), destroy(m, MODULE))
 BOTH(cuLaunchKernel, hipModuleLaunchKernel, true,
        (void *k, unsigned x, unsigned y, unsigned z, unsigned threads, unsigned height,

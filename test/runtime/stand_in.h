@@ -29,6 +29,7 @@ typedef struct StandInLaunch {
 typedef struct StandIn {
   // Set by tests.
   int deviceCount;
+  int hipVersion;
   unsigned initResult;
   size_t largestAllocation;
   // Read by tests.

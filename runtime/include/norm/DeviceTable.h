@@ -85,6 +85,11 @@ typedef struct NormDeviceTable {
   // with asserts need it, except on a simulator, which is taken to reach all of the host's memory.
   NormStatus (*allocateHost)(void *self, size_t bytes, void **out_memory);
   void (*freeHost)(void *self, void *memory);
+
+  /// Optional, with graphs. Has `onGone` called once, from any thread, when the graph that the
+  /// stream is capturing and all that was made from it have been destroyed and have finished. After
+  /// false it is never called, and the capture's workspace stays until the device is released.
+  bool (*watchCapture)(void *self, NormStream stream, void (*onGone)(void *), void *userData);
 } NormDeviceTable;
 
 /// Copies `table` and `info`. The device owns `self` even if this fails: `close` is called once.

@@ -21,8 +21,17 @@ DRIVER_SYMBOLS(SAME_COMMON_TYPE)
 HIP_SYMBOLS(SAME_TYPE)
 DRIVER_CONSTANTS(SAME_COMMON_VALUE)
 HIP_CONSTANTS(SAME_VALUE)
+#if HIP_VERSION_MAJOR >= 6
+DRIVER_USER_OBJECT_SYMBOLS(SAME_COMMON_TYPE)
+DRIVER_USER_OBJECT_CONSTANTS(SAME_COMMON_VALUE)
+#endif
 
 _Static_assert(sizeof(hipDeviceProp_t) <= HIP_PROPERTIES_BYTES, "our buffer holds it");
 _Static_assert(offsetof(hipDeviceProp_t, gcnArchName) ==
                    (HIP_VERSION_MAJOR >= 6 ? HIP_6_CHIP_OFFSET : HIP_5_CHIP_OFFSET),
                "the chip's name");
+_Static_assert((int)hipMemoryTypeDevice ==
+                   (HIP_VERSION_MAJOR >= 6 ? HIP_6_MEMORY_DEVICE : HIP_5_MEMORY_DEVICE),
+               "the type of a device's memory");
+_Static_assert(HIP_VERSION == HIP_RELEASE(HIP_VERSION_MAJOR, HIP_VERSION_MINOR) + HIP_VERSION_PATCH,
+               "the release's number");
