@@ -1,6 +1,7 @@
 // One call, from its arguments to its kernel launches.
 
 #include "runtime/src/asserts.h"
+#include "runtime/src/clusters.h"
 #include "runtime/src/function.h"
 #include "runtime/src/growable.h"
 #include "runtime/src/overlap.h"
@@ -76,20 +77,33 @@ static NormStatus evaluate(const Call *call, const Formula *formula, int64_t *ou
   return signatureEvaluate(call->function->executable->signature, formula, &call->frame, out_value);
 }
 
-NormStatus callPrepare(NormFunction *function, NormStream stream, const NormArgument *arguments,
-                       size_t count, Call *out_call) {
+// Settles on a variant that fits, from the one that was chosen.
+static NormStatus settle(Call *call, bool *out_isNarrowed) {
+  for (const NormKernelInfo *unfit; (unfit = clustersFindUnfit(call)); *out_isNarrowed = true)
+    RETURN_IF_FAILED(clustersNarrow(call, unfit));
+  int64_t bytes = 0;
+  RETURN_IF_FAILED(evaluate(call, &call->choice->variant->workspace, &bytes));
+  if (bytes < 0)
+    return INVALID_ARGUMENT("the workspace would have %" PRId64 " bytes", bytes);
+  call->workspaceBytes = (size_t)bytes;
+  return normStatusOk();
+}
+
+static NormStatus prepare(NormFunction *function, NormStream stream, const NormArgument *arguments,
+                          size_t count, Call *out_call, bool *out_isNarrowed) {
   out_call->function = function;
   out_call->stream = stream;
   out_call->arguments = arguments;
   out_call->count = count;
   RETURN_IF_FAILED(normStatusPrefix(check(out_call), "'%s'", function->executable->name));
   RETURN_IF_FAILED(functionChoose(out_call));
-  int64_t bytes = 0;
-  RETURN_IF_FAILED(evaluate(out_call, &out_call->choice->variant->workspace, &bytes));
-  if (bytes < 0)
-    return INVALID_ARGUMENT("the workspace would have %" PRId64 " bytes", bytes);
-  out_call->workspaceBytes = (size_t)bytes;
-  return normStatusOk();
+  return settle(out_call, out_isNarrowed);
+}
+
+NormStatus callPrepare(NormFunction *function, NormStream stream, const NormArgument *arguments,
+                       size_t count, Call *out_call) {
+  bool isNarrowed = false;
+  return prepare(function, stream, arguments, count, out_call, &isNarrowed);
 }
 
 //===-- Launching ------------------------------------------------------------------------------===
@@ -149,51 +163,28 @@ static NormStatus dispatchOne(const Call *call, const Launch *launch, void *work
   return device->table.launch(device->self, call->stream, &dispatch);
 }
 
-static NormStatus dispatchAll(Call *call, void *workspace, AssertTicket ticket) {
+// After a failure, `out_failed` is the index of the launch that had it.
+static NormStatus dispatchAll(Call *call, void *workspace, AssertTicket ticket,
+                              size_t *out_failed) {
   const Variant *variant = call->choice->variant;
   call->frame.slots[SLOT_WORKSPACE] = (int64_t)(uintptr_t)workspace;
-  for (size_t i = 0; i < variant->launches.count; i++)
+  for (size_t i = 0; i < variant->launches.count; i++) {
+    *out_failed = i;
     RETURN_IF_FAILED(dispatchOne(call, &variant->launches.items[i], workspace, ticket));
+  }
   return normStatusOk();
 }
 
 // Timing and tuning come this way, and what their data does to an assert is nobody's error.
 NormStatus callDispatch(Call *call, void *workspace) {
   AssertTicket ticket = {0};
+  size_t failed = 0;
   if (call->choice->variant->hasAsserts)
     RETURN_IF_FAILED(assertsIssueIgnoredTicket(call->function->device, call->stream, &ticket));
-  return dispatchAll(call, workspace, ticket);
+  return dispatchAll(call, workspace, ticket, &failed);
 }
 
-// What a caller's own launch does before its kernels are queued.
-static NormStatus beginLaunch(Call *call, uint64_t *out_capture, AssertTicket *out_ticket) {
-  NormDevice *device = call->function->device;
-  const Variant *variant = call->choice->variant;
-  RETURN_IF_FAILED(assertsTakeFailure(device));
-  RETURN_IF_FAILED(deviceGetCapture(device, call->stream, out_capture));
-  if (*out_capture)
-    call->choice->captured = true;
-  return variant->hasAsserts
-             ? assertsIssueTicket(device, call->stream, *out_capture != 0, variant, out_ticket)
-             : normStatusOk();
-}
-
-NormStatus normFunctionLaunch(NormFunction *function, NormStream stream,
-                              const NormArgument *arguments, size_t count) {
-  Call call;
-  uint64_t capture = 0;
-  AssertTicket ticket = {0};
-  RETURN_IF_FAILED(callPrepare(function, stream, arguments, count, &call));
-  RETURN_IF_FAILED(beginLaunch(&call, &capture, &ticket));
-  if (!call.workspaceBytes)
-    return dispatchAll(&call, NULL, ticket);
-  NormDevice *device = call.function->device;
-  WorkspaceLease lease;
-  RETURN_IF_FAILED(workspaceAcquire(device, stream, capture, call.workspaceBytes, &lease));
-  NormStatus status = dispatchAll(&call, lease.memory, ticket);
-  workspaceRelease(device, lease);
-  return status;
-}
+//===-- The caller's launches ------------------------------------------------------------------===
 
 static NormStatus checkWorkspace(const Call *call, void *workspace, size_t bytes) {
   if (!call->workspaceBytes)
@@ -212,17 +203,86 @@ static NormStatus checkWorkspace(const Call *call, void *workspace, size_t bytes
   return normStatusOk();
 }
 
+typedef struct GivenWorkspace {
+  void *memory;
+  size_t bytes;
+} GivenWorkspace;
+
+// With no workspace given, it takes the stream's or the capture's.
+static NormStatus queue(Call *call, const GivenWorkspace *given, size_t *out_failed) {
+  NormDevice *device = call->function->device;
+  const Variant *variant = call->choice->variant;
+  uint64_t capture = 0;
+  AssertTicket ticket = {0};
+  if (given)
+    RETURN_IF_FAILED(normStatusPrefix(checkWorkspace(call, given->memory, given->bytes), "'%s'",
+                                      call->function->executable->name));
+  RETURN_IF_FAILED(assertsTakeFailure(device));
+  RETURN_IF_FAILED(deviceGetCapture(device, call->stream, &capture));
+  if (capture)
+    call->choice->captured = true;
+  if (variant->hasAsserts)
+    RETURN_IF_FAILED(assertsIssueTicket(device, call->stream, capture != 0, variant, &ticket));
+  if (given || !call->workspaceBytes)
+    return dispatchAll(call, call->workspaceBytes ? given->memory : NULL, ticket, out_failed);
+  WorkspaceLease lease;
+  RETURN_IF_FAILED(workspaceAcquire(device, call->stream, capture, call->workspaceBytes, &lease));
+  NormStatus status = dispatchAll(call, lease.memory, ticket, out_failed);
+  workspaceRelease(device, lease);
+  return status;
+}
+
+static bool overwritesAnInput(const Call *call) {
+  for (size_t i = 0; i < call->count; i++)
+    if (call->function->executable->signature->parameters[i].info.overwrites >= 0)
+      return true;
+  return false;
+}
+
+// Takes the status of a refused launch, and gives success if the call can start again. That is not
+// so if the kernels that were queued before it may have overwritten an input.
+static NormStatus recover(Call *call, size_t failed, NormStatus refusal) {
+  const Variant *variant = call->choice->variant;
+  if (normStatusGetCode(refusal) != NORM_DOES_NOT_FIT || failed >= variant->launches.count)
+    return refusal;
+  const NormKernelInfo *kernel = &variant->kernels.items[variant->launches.items[failed].kernel];
+  if (kernel->cluster == 1)
+    return refusal;
+  NormStatus status = clustersNarrow(call, kernel);
+  if (normStatusIsOk(status) && failed > 0 && overwritesAnInput(call))
+    return normStatusPrefix(refusal, "the call ran only in part; later ones take smaller clusters");
+  normStatusDestroy(refusal);
+  return status;
+}
+
+// The caller may have sized its workspace before its variant was found not to fit.
+static NormStatus launchCall(NormFunction *function, NormStream stream,
+                             const NormArgument *arguments, size_t count,
+                             const GivenWorkspace *given) {
+  Call call;
+  bool isNarrowed = false;
+  RETURN_IF_FAILED(prepare(function, stream, arguments, count, &call, &isNarrowed));
+  for (;; isNarrowed = true) {
+    bool isOutgrown = given && isNarrowed && given->bytes < call.workspaceBytes;
+    size_t failed = SIZE_MAX;
+    NormStatus status = queue(&call, isOutgrown ? NULL : given, &failed);
+    if (normStatusIsOk(status))
+      return status;
+    RETURN_IF_FAILED(recover(&call, failed, status));
+    RETURN_IF_FAILED(settle(&call, &isNarrowed));
+  }
+}
+
+NormStatus normFunctionLaunch(NormFunction *function, NormStream stream,
+                              const NormArgument *arguments, size_t count) {
+  return launchCall(function, stream, arguments, count, NULL);
+}
+
 NormStatus normFunctionLaunchWithWorkspace(NormFunction *function, NormStream stream,
                                            const NormArgument *arguments, size_t count,
                                            void *workspace, size_t workspaceBytes) {
-  Call call;
-  uint64_t capture = 0;
-  AssertTicket ticket = {0};
-  RETURN_IF_FAILED(callPrepare(function, stream, arguments, count, &call));
-  RETURN_IF_FAILED(normStatusPrefix(checkWorkspace(&call, workspace, workspaceBytes), "'%s'",
-                                    function->executable->name));
-  RETURN_IF_FAILED(beginLaunch(&call, &capture, &ticket));
-  return dispatchAll(&call, call.workspaceBytes ? workspace : NULL, ticket);
+  return launchCall(function, stream, arguments, count,
+                    &(GivenWorkspace){workspace, workspaceBytes});
 }
 
 //===-- Queries --------------------------------------------------------------------------------===

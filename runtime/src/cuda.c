@@ -95,6 +95,10 @@ static CudaLaunchConfig configure(const NormKernelInfo *info, const uint32_t gri
                             .attributeCount = count};
 }
 
+static bool refusesCluster(DriverResult result) {
+  return result == CUDA_INVALID_CLUSTER || result == DRIVER_OUT_OF_RESOURCES;
+}
+
 static NormStatus countResidentClusters(Gpu *gpu, void *kernel, const NormKernelInfo *info,
                                         NormResources *resources) {
   NormKernelInfo plain = *info;
@@ -104,13 +108,10 @@ static NormStatus countResidentClusters(Gpu *gpu, void *kernel, const NormKernel
   CudaLaunchConfig config = configure(&plain, grid, NULL, attributes);
   int clusters = 0;
   DriverResult result = gpu->driver.cuda.getClusterOccupancy(&clusters, kernel, &config);
-  RETURN_IF_FAILED(
-      gpuCheck(gpu, result, "fitting clusters of %d blocks of '%s'", info->cluster, info->name));
-  if (clusters == 0)
-    return normStatusCreate(NORM_INVALID_ARGUMENT, "%s cannot hold a cluster of %d blocks of '%s'",
-                            gpu->info.name, info->cluster, info->name);
-  resources->residentBlocks = clusters * info->cluster;
-  return normStatusOk();
+  resources->residentBlocks = !result && clusters ? clusters * info->cluster : NORM_NO_CLUSTER_FITS;
+  if (refusesCluster(result))
+    return normStatusOk();
+  return gpuCheck(gpu, result, "fitting clusters of %d blocks of '%s'", info->cluster, info->name);
 }
 
 static NormStatus cudaPrepareKernel(Gpu *gpu, void *kernel, const NormKernelInfo *info,
@@ -133,7 +134,13 @@ static NormStatus cudaLaunch(Gpu *gpu, NormStream stream, const NormDispatch *di
   CudaLaunchAttribute attributes[2];
   CudaLaunchConfig config = configure(dispatch->info, dispatch->grid, stream, attributes);
   DriverResult result = gpu->driver.cuda.launch(&config, dispatch->kernel, parameters, NULL);
-  return gpuCheck(gpu, result, "launching '%s'", dispatch->info->name);
+  NormStatus status = gpuCheck(gpu, result, "launching '%s'", dispatch->info->name);
+  // The stream may be a green context's, which has only some of the processors.
+  if (dispatch->info->cluster == 1 || !refusesCluster(result))
+    return status;
+  NormStatus unfit = normStatusCreate(NORM_DOES_NOT_FIT, "%s", normStatusGetMessage(status));
+  normStatusDestroy(status);
+  return unfit;
 }
 
 // Each thread moves one 16-byte vector.

@@ -179,6 +179,7 @@ typedef DRIVER_TYPE(const void *, const void *, HipHostSource) DriverHostSource;
   X(CUDA_NOT_COMPATIBLE, 804, CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE)                           \
   X(CUDA_CLIENT_TERMINATED, 810, CUDA_ERROR_MPS_CLIENT_TERMINATED)                                 \
   X(CUDA_EXTERNAL_DEVICE, 911, CUDA_ERROR_EXTERNAL_DEVICE)                                         \
+  X(CUDA_INVALID_CLUSTER, 912, CUDA_ERROR_INVALID_CLUSTER_SIZE)                                    \
   X(CUDA_MAX_GRID_X, 5, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)                                        \
   X(CUDA_MAX_GRID_Y, 6, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)                                        \
   X(CUDA_MAX_GRID_Z, 7, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)                                        \

@@ -253,9 +253,8 @@ static bool hasRequirement(const NormExecutable *executable, const char *text) {
   return false;
 }
 
-// The source's kernels rely on its requirements, so those come too.
-static NormStatus copyVariants(NormExecutable *executable, const NormExecutable *source,
-                               size_t first, size_t end) {
+NormStatus executableCopyVariants(NormExecutable *executable, const NormExecutable *source,
+                                  size_t first, size_t end) {
   for (size_t i = 0; i < source->requirements.count; i++) {
     const char *requirement = source->requirements.items[i].text;
     if (!hasRequirement(executable, requirement))
@@ -269,13 +268,13 @@ static NormStatus copyVariants(NormExecutable *executable, const NormExecutable 
 
 NormStatus normExecutableAppend(NormExecutable *executable, const NormExecutable *source) {
   RETURN_IF_FAILED(executableCheckSameSignature(executable, source));
-  return copyVariants(executable, source, 0, source->variants.count);
+  return executableCopyVariants(executable, source, 0, source->variants.count);
 }
 
 NormStatus executableExtract(const NormExecutable *source, size_t variant, const char *name,
                              NormExecutable **out_executable) {
   RETURN_IF_FAILED(normExecutableCreate(name, source->signature->text, out_executable));
-  NormStatus status = copyVariants(*out_executable, source, variant, variant + 1);
+  NormStatus status = executableCopyVariants(*out_executable, source, variant, variant + 1);
   if (!normStatusIsOk(status)) {
     normExecutableRelease(*out_executable);
     *out_executable = NULL;
@@ -286,7 +285,7 @@ NormStatus executableExtract(const NormExecutable *source, size_t variant, const
 NormStatus executableRelabel(const NormExecutable *source, const NormVariantInfo *info,
                              NormExecutable **out_executable) {
   RETURN_IF_FAILED(normExecutableCreate(source->name, source->signature->text, out_executable));
-  NormStatus status = copyVariants(*out_executable, source, 0, 0);
+  NormStatus status = executableCopyVariants(*out_executable, source, 0, 0);
   if (normStatusIsOk(status))
     status = copyVariant(*out_executable, &source->variants.items[0], info);
   if (!normStatusIsOk(status)) {

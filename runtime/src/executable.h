@@ -55,6 +55,11 @@ NORM_MUST_USE NormStatus executableBind(const NormExecutable *executable,
 NORM_MUST_USE NormStatus executableCheckSameSignature(const NormExecutable *executable,
                                                       const NormExecutable *other);
 
+/// Adds the variants from `first` up to `end`, and the requirements that their kernels rely on.
+NORM_MUST_USE NormStatus executableCopyVariants(NormExecutable *executable,
+                                                const NormExecutable *source, size_t first,
+                                                size_t end);
+
 /// A copy with one variant, under another name.
 NORM_MUST_USE NormStatus executableExtract(const NormExecutable *source, size_t variant,
                                            const char *name, NormExecutable **out_executable);

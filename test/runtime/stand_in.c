@@ -28,8 +28,11 @@ enum { HIP_VERSION = HIP_RELEASE(5, 6) };
 enum { HIP_VERSION = HIP_RELEASE(6, 3) };
 #endif
 
-StandIn standIn = {
-    .deviceCount = 2, .hipVersion = HIP_VERSION, .largestAllocation = (size_t)8 << 30};
+StandIn standIn = {.deviceCount = 2,
+                   .largestCluster = 16,
+                   .largestStreamCluster = 16,
+                   .hipVersion = HIP_VERSION,
+                   .largestAllocation = (size_t)8 << 30};
 
 // Objects are never reused, so a stale handle is recognized. One struct serves every kind.
 typedef struct Object {
@@ -368,6 +371,11 @@ static unsigned launch(Object *kernel, StandInLaunch launch, void *stream, void 
   if (launch.grid[0] % launch.cluster ||
       (launch.cluster > 8 && !kernel->attributes[CUDA_KERNEL_LARGE_CLUSTERS]))
     return INVALID_CLUSTER_SIZE;
+  if (launch.cluster > standIn.largestCluster ||
+      (stream && launch.cluster > standIn.largestStreamCluster)) {
+    standIn.refusals++;
+    return INVALID_CLUSTER_SIZE;
+  }
   for (int i = 0; kernel->twin->parameters[i]; i++)
     memcpy(&launch.slots[i], parameters[i], (size_t)(kernel->twin->parameters[i] - '0'));
   launch.device = kernel->device;
@@ -391,7 +399,7 @@ static StandInLaunch readConfig(const CudaLaunchConfig *config) {
 }
 
 static unsigned countClusters(int *out, const Object *kernel, unsigned cluster) {
-  *out = cluster > 16 ? 0 : 240 / (int)cluster;
+  *out = cluster > standIn.largestCluster ? 0 : 240 / (int)cluster;
   return cluster > 8 && !kernel->attributes[CUDA_KERNEL_LARGE_CLUSTERS] ? INVALID_CLUSTER_SIZE : 0;
 }
 

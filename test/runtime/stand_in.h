@@ -32,12 +32,15 @@ typedef struct StandIn {
   int hipVersion;
   unsigned initResult;
   size_t largestAllocation;
+  unsigned largestCluster;       // on the device, as in a MIG slice
+  unsigned largestStreamCluster; // on all but the default stream, as in a green context
   // Read by tests.
   int initializedBy; // a process id
   int live;          // contexts, allocations, modules, streams, events and graphs
   int allocations;   // ever
   int loads;         // ever
   int launches;      // ever
+  int refusals;      // of clusters, ever
   int queued;
   unsigned fault; // sticks, as on a real device
   StandInLaunch last;

@@ -38,6 +38,9 @@ typedef struct NormDispatch {
 #define NORM_LOCATION_ANY (-1)
 #define NORM_LOCATION_HOST (-2)
 
+/// What `getKernel` gives as `residentBlocks` where the device has room for no cluster of a kernel.
+#define NORM_NO_CLUSTER_FITS (-1)
+
 /// `self` is what normDeviceCreate was given. Any thread may call any function. No size is 0.
 typedef struct NormDeviceTable {
   size_t structSize;
@@ -54,6 +57,8 @@ typedef struct NormDeviceTable {
   /// overwrites what it knows better.
   NormStatus (*getKernel)(void *self, void *module, const NormKernelInfo *info, void **out_kernel,
                           NormResources *resources);
+  /// NORM_DOES_NOT_FIT means that the stream has no room for the kernel's clusters, and that
+  /// nothing was queued. The runtime then looks for a variant with smaller ones.
   NormStatus (*launch)(void *self, NormStream stream, const NormDispatch *dispatch);
 
   // Streams: all or none. A device with none finishes its work before each call returns, and
