@@ -123,7 +123,10 @@ NormStatus clustersNarrow(Call *call, const NormKernelInfo *kernel) {
   NormStatus status = chooseNarrower(call, kernel->cluster - 1);
   if (normStatusIsOk(status))
     __atomic_store_n(&resources->residentBlocks, NORM_NO_CLUSTER_FITS, __ATOMIC_RELAXED);
-  return normStatusPrefix(status,
-                          "%s cannot hold a cluster of %d blocks of '%s'; with smaller ones",
+  if (normStatusGetCode(status) != NORM_INVALID_ARGUMENT)
+    return status;
+  normStatusDestroy(status);
+  return INVALID_ARGUMENT("%s cannot hold a cluster of %d blocks of '%s', and no variant with "
+                          "smaller ones takes these arguments",
                           call->function->device->info.name, kernel->cluster, kernel->name);
 }
