@@ -42,8 +42,9 @@ void frameCheckSizes(const Frame *f, MlirValue whole);
 /// These replace the uses of `result`, and do nothing if it is null.
 void frameWriteWhole(const Frame *f, MlirValue result, MlirValue whole);
 void frameWriteStatistic(const Frame *f, MlirValue result, MlirValue statistic);
-/// Sums `whole` over the dimensions that a parameter like `result` is repeated along.
-void frameWriteGradient(const Frame *f, MlirValue result, MlirValue whole);
+/// Sums `whole` over the dimensions that a parameter like `result` is repeated along, and
+/// multiplies the sums by `factor`.
+void frameWriteGradient(const Frame *f, MlirValue result, MlirValue whole, double factor);
 
 MlirValue frameReduce(const Frame *f, ReduceKind kind, MlirValue whole);
 /// A statistic or a scalar as a whole value.

@@ -145,7 +145,7 @@ void frameWriteStatistic(const Frame *f, MlirValue result, MlirValue statistic) 
   replaceResult(f, result, buildInsertUnitDims(f->b, value, keptAxes(f, result)));
 }
 
-void frameWriteGradient(const Frame *f, MlirValue result, MlirValue whole) {
+void frameWriteGradient(const Frame *f, MlirValue result, MlirValue whole, double factor) {
   if (!result.ptr)
     return;
   DimMask units = f->split == NO_SPLIT ? tensorShapeUnitDims(tensorShapeOf(result)) : 0;
@@ -156,6 +156,8 @@ void frameWriteGradient(const Frame *f, MlirValue result, MlirValue whole) {
     if (!(units & dimBit(i)))
       summed &= ~dimBit(dims[i]);
   MlirValue sum = buildReduceOver(f->b, REDUCE_SUM, whole, summed);
+  if (factor != 1)
+    sum = buildMul(f->b, sum, frameConstant(f, factor, sum));
   MlirValue value = buildInsertUnitDims(f->b, frameRound(f, sum, valueElementType(result)), units);
   replaceResult(f, result, f->split == NO_SPLIT ? value : buildMergeDims(f->b, value, 0));
 }

@@ -1,6 +1,6 @@
 // rms_norm, layer_norm and group_norm, forward and backward. They are one computation: rms_norm
 // skips the mean, and group_norm has another frame.
-#include "lib/decompose/decompose.h"
+#include "lib/decompose/statistics.h"
 
 // The operands and results that any of the six ops may have; null where this one does not.
 typedef struct NormOp {
@@ -8,15 +8,6 @@ typedef struct NormOp {
   MlirValue dy, x, weight, bias, savedMean, savedRstd, eps;
   MlirValue y, mean, rstd, dx, dw, db;
 } NormOp;
-
-typedef struct Statistics {
-  MlirValue mean; // Null for rms_norm.
-  MlirValue rstd;
-  MlirValue centered; // x - mean, or x.
-  // x minus a first estimate of the mean, which is known one reduction sooner, and the mean minus
-  // that estimate. They are `centered` and null if the estimate is final.
-  MlirValue roughlyCentered, correction;
-} Statistics;
 
 static NormOp readForward(MlirOperation op) {
   NormOp norm = {.centers = !opIs(op, "norm.rms_norm"),
@@ -53,109 +44,64 @@ static Frame frameFor(Builder *b, MlirOperation op, MlirValue x) {
   return grouped ? frameOverChannelGroups(b, op, x) : frameOverAxes(b, op, x);
 }
 
-static MlirValue subtractStatistic(const Frame *f, MlirValue whole, MlirValue statistic) {
-  return buildSub(f->b, whole, frameSpread(f, statistic));
-}
-
-static MlirValue timesStatistic(const Frame *f, MlirValue whole, MlirValue statistic) {
-  return frameMul(f, whole, frameSpread(f, statistic));
-}
-
-// A type of at most 8 significant bits leaves 16 of f32's spare, so 65536 equal values add up
-// exactly.
-static bool sumsExactly(MlirValue x) {
-  MlirType element = valueElementType(x);
-  return mlirTypeIsABF16(element) || typeBits(element) == 8;
-}
-
-// The rounding error of the first mean is all that a constant row would be left with, and rstd
-// would magnify it. The mean of the differences measures that error, in the same round as their
-// squares. Returns the variance about the corrected mean.
-static MlirValue correctMean(const Frame *f, Statistics *stats, MlirValue meanSquare) {
-  Builder *b = f->b;
-  MlirValue rough = stats->mean;
-  MlirValue error = frameReduce(f, REDUCE_MEAN, stats->roughlyCentered);
-  MlirValue notFinite = buildCompareFloat(b, FLOAT_UNO, error, error);
-  stats->mean = buildSelect(b, notFinite, rough, buildAdd(b, rough, error));
-  stats->correction = buildSub(b, stats->mean, rough);
-  stats->centered = subtractStatistic(f, f->x, stats->mean);
-  MlirValue variance = buildSub(b, meanSquare, buildMul(b, error, error));
-  return buildBinary(b, "arith.maximumf", variance, frameConstant(f, 0, variance));
-}
-
-static Statistics computeStatistics(const Frame *f, const NormOp *norm) {
-  Statistics stats = {.centered = f->x};
-  if (norm->centers) {
-    stats.mean = frameReduce(f, REDUCE_MEAN, f->x);
-    stats.centered = subtractStatistic(f, f->x, stats.mean);
-  }
-  stats.roughlyCentered = stats.centered;
-  MlirValue variance = frameReduce(f, REDUCE_MEAN, frameMul(f, stats.centered, stats.centered));
-  if (norm->centers && !sumsExactly(norm->x))
-    variance = correctMean(f, &stats, variance);
-  MlirValue eps = buildBroadcastLike(f->b, frameReadScalar(f, "eps", norm->eps), 0, variance);
-  stats.rstd = frameApproximate(f, "math.rsqrt", buildAdd(f->b, variance, eps));
-  return stats;
-}
-
-static Statistics readStatistics(const Frame *f, const NormOp *norm) {
-  Statistics stats = {.centered = f->x, .rstd = frameReadStatistic(f, norm->savedRstd, false)};
-  if (norm->centers) {
-    stats.mean = frameReadStatistic(f, norm->savedMean, false);
-    stats.centered = subtractStatistic(f, f->x, stats.mean);
-  }
-  stats.roughlyCentered = stats.centered;
-  return stats;
-}
-
 void decomposeNorm(Builder *b, MlirOperation op) {
   NormOp norm = readForward(op);
   Frame frame = frameFor(b, op, norm.x);
   const Frame *f = &frame;
-  Statistics stats = computeStatistics(f, &norm);
-  MlirValue y = timesStatistic(f, stats.centered, stats.rstd);
+  Statistics stats =
+      statisticsCompute(f, &(StatisticsRequest){.centers = norm.centers, .eps = norm.eps});
+  MlirValue y = stats.normalized;
   if (norm.weight.ptr)
     y = frameMul(f, y, frameReadParameter(f, norm.weight));
   if (norm.bias.ptr)
     y = frameAdd(f, y, frameReadParameter(f, norm.bias));
   frameWriteWhole(f, norm.y, y);
   frameWriteStatistic(f, norm.mean, stats.mean);
-  frameWriteStatistic(f, norm.rstd, stats.rstd);
+  Boosted rstd = stats.rstd;
+  if (norm.rstd.ptr)
+    frameWriteStatistic(f, norm.rstd,
+                        rstd.boost.ptr ? buildMul(b, rstd.value, rstd.boost) : rstd.value);
 }
 
 // g = dy * weight. Where the product rounds, it must round alike in g and in mean(g), or the two
 // would not cancel in a row of width 1.
-static MlirValue weightedGradient(const Frame *f, const NormOp *norm, MlirValue dy,
-                                  MlirValue weight) {
-  if (!weight.ptr)
+static MlirValue weightedGradient(const Frame *f, const NormOp *norm, MlirValue dy) {
+  if (!norm->weight.ptr)
     return dy;
+  MlirValue weight = frameReadParameter(f, norm->weight);
   bool exact =
       typeBits(valueElementType(norm->dy)) <= 16 && typeBits(valueElementType(norm->weight)) <= 16;
   return exact || !norm->centers ? frameMul(f, dy, weight) : buildMul(f->b, dy, weight);
 }
 
-// With d = x - mean, and `product` = dy * d, which dw needs too:
-//
-//   dx = rstd * (g - mean(g) - d * slope)    slope = mean(product * weight) * rstd * rstd
-//
-// Neither mean waits for rstd, so recomputing the statistics adds no round of reductions to
-// rms_norm, and one to layer_norm.
-static MlirValue inputGradient(const Frame *f, const NormOp *norm, const Statistics *stats,
-                               MlirValue dy, MlirValue product) {
-  MlirValue weight = norm->weight.ptr ? frameReadParameter(f, norm->weight) : noValue;
-  MlirValue g = weightedGradient(f, norm, dy, weight);
-  MlirValue meanG = norm->centers ? frameReduce(f, REDUCE_MEAN, g) : noValue;
-  if (stats->correction.ptr)
-    product = frameMul(f, dy, stats->roughlyCentered);
-  MlirValue dot = frameReduce(f, REDUCE_MEAN, weight.ptr ? frameMul(f, product, weight) : product);
-  if (stats->correction.ptr)
-    dot = frameSub(f, dot, frameMul(f, stats->correction, meanG));
-  MlirValue slope = frameMul(f, frameMul(f, dot, stats->rstd), stats->rstd);
-  MlirValue projection = timesStatistic(f, stats->centered, slope);
-  // The mean goes first: where g is nearly constant, the projection would be lost beside it.
+// x - mean can overflow, and half of it cannot. So with a saved mean, `normalized` is half of the
+// true value, and `projection` twice, which costs no more than the true ones would.
+static Statistics readStatistics(const Frame *f, const NormOp *norm, MlirValue g) {
+  Statistics stats = {.rstd = {.value = frameReadStatistic(f, norm->savedRstd, false)}};
+  MlirValue centered = f->x;
+  if (norm->centers) {
+    MlirValue mean = frameReadStatistic(f, norm->savedMean, false);
+    mean = buildMul(f->b, mean, frameConstant(f, 0.5, mean));
+    centered = frameMul(f, f->x, frameConstant(f, 0.5, f->x));
+    centered = frameSub(f, centered, frameSpread(f, mean));
+  }
+  stats.normalized = statisticsTimes(f, centered, stats.rstd);
+  if (!g.ptr)
+    return stats;
+  stats.projection = frameReduce(f, REDUCE_MEAN, frameMul(f, g, stats.normalized));
   if (norm->centers)
+    stats.projection = buildMul(f->b, stats.projection, frameConstant(f, 4, stats.projection));
+  return stats;
+}
+
+// dx = rstd * (g - mean(g) - normalized * mean(g * normalized))
+static MlirValue inputGradient(const Frame *f, const Statistics *stats, MlirValue g,
+                               MlirValue meanG) {
+  MlirValue along = frameMul(f, stats->normalized, frameSpread(f, stats->projection));
+  // The mean goes first: where g is nearly constant, the projection would be lost beside it.
+  if (meanG.ptr)
     g = frameSub(f, g, frameSpread(f, meanG));
-  return timesStatistic(f, frameSub(f, g, projection), stats->rstd);
+  return statisticsTimes(f, frameSub(f, g, along), stats->rstd);
 }
 
 // Only dx reads every operand.
@@ -174,15 +120,19 @@ void decomposeNormBackward(Builder *b, MlirOperation op) {
   Frame frame = frameFor(b, op, norm.x);
   const Frame *f = &frame;
   MlirValue dy = frameReadWhole(f, norm.dy);
-  frameWriteGradient(f, norm.db, dy);
+  frameWriteGradient(f, norm.db, dy, 1);
   if (!norm.dx.ptr)
     checkUnreadSizes(f, &norm, dy);
   if (!norm.dx.ptr && !norm.dw.ptr)
     return;
-  Statistics stats = norm.savedRstd.ptr ? readStatistics(f, &norm) : computeStatistics(f, &norm);
-  MlirValue product = frameMul(f, dy, stats.centered);
+  MlirValue g = norm.dx.ptr ? weightedGradient(f, &norm, dy) : noValue;
+  MlirValue meanG = g.ptr && norm.centers ? frameReduce(f, REDUCE_MEAN, g) : noValue;
+  Statistics stats =
+      norm.savedRstd.ptr
+          ? readStatistics(f, &norm, g)
+          : statisticsCompute(f, &(StatisticsRequest){norm.centers, norm.eps, g, meanG});
   if (norm.dw.ptr)
-    frameWriteGradient(f, norm.dw, timesStatistic(f, product, stats.rstd));
+    frameWriteGradient(f, norm.dw, frameMul(f, dy, stats.normalized), norm.savedMean.ptr ? 2 : 1);
   if (norm.dx.ptr)
-    frameWriteWhole(f, norm.dx, inputGradient(f, &norm, &stats, dy, product));
+    frameWriteWhole(f, norm.dx, inputGradient(f, &stats, g, meanG));
 }

@@ -75,16 +75,22 @@ static void closeKernel(FunctionEmitter *f, const Schedule *schedule, Size block
       (Launch){opString(f->kernel.op, "sym_name"), sizeText(sizes, grid), f->kernel.arguments});
 }
 
+void emitterSetPlan(Emitter *e, const Plan *plan, const Schedule *schedule) {
+  e->plan = plan;
+  e->schedule = schedule;
+  e->geometry = geometryOf(plan, schedule);
+  e->passes = planPasses(plan, !scheduleIsResident(schedule));
+  e->layout = layoutToAttribute(e->b->context, &e->geometry.layout);
+}
+
 static Emitter emitterCreate(FunctionEmitter *f, const Plan *plan, const Schedule *schedule) {
   Emitter e = {.b = f->pass->builder,
                .arena = f->pass->arena,
                .sizes = &plan->program->sizes,
-               .kernel = &f->kernel,
-               .plan = plan,
-               .schedule = schedule,
-               .geometry = geometryOf(plan, schedule),
-               .passes = planPasses(plan, !scheduleIsResident(schedule))};
-  e.layout = layoutToAttribute(e.b->context, &e.geometry.layout);
+               .kernel = &f->kernel};
+  // A block that has only a share of a row cannot go back over the whole of it.
+  emitterSetPlan(&e, schedule->kind == SCHEDULE_SPLIT && plan->careful ? plan->careful : plan,
+                 schedule);
   return e;
 }
 
@@ -114,13 +120,15 @@ static void emitBlock(Emitter *e, MlirValue block, int pass, const Size *partial
     block = oneStep ? buildInt(b, b->i32, 0) : buildBinary(b, "arith.divui", block, shares);
     e->share = buildCast(b, "arith.extui", share, b->i64);
   }
-  enterRows(e, buildCast(b, "arith.extui", block, b->i64), false);
+  e->step = buildCast(b, "arith.extui", block, b->i64);
+  enterRows(e, e->step, false);
   if (e->schedule->kind == SCHEDULE_SPLIT)
     emitSplit(e, pass, partials);
   else if (e->schedule->kind == SCHEDULE_LOOPED)
     emitLooped(e);
   else
     emitResident(e);
+  redoInLoops(e);
 }
 
 // One kernel for several parts: each takes the next range of blocks.
@@ -133,6 +141,7 @@ static void emitSideBySide(FunctionEmitter *f, const Plan *const *plans, size_t 
   MlirOperation *branches = ARENA_NEW(f->pass->arena, MlirOperation, count);
   for (size_t i = 0; i < count; i++) {
     Emitter e = emitterCreate(f, plans[i], schedule);
+    e.stashes = stashesPlace(&e, f->scheduled);
     total = sizeAdd(sizes, total, blockCount(&e, 0));
     if (i + 1 == count) {
       emitBlock(&e, block, 0, NULL);
@@ -153,8 +162,10 @@ static void emitSideBySide(FunctionEmitter *f, const Plan *const *plans, size_t 
 static void emitSplitKernels(FunctionEmitter *f, const Plan *plan, const Schedule *schedule) {
   Sizes *sizes = &plan->program->sizes;
   Size *partials = ARENA_NEW(f->pass->arena, Size, plan->program->nodes.count);
+  Emitter first = emitterCreate(f, plan, schedule);
+  first.stashes = stashesPlace(&first, f->scheduled);
   for (int pass = 0;; pass++) {
-    Emitter e = emitterCreate(f, plan, schedule);
+    Emitter e = first;
     NodeArray reductions = reductionsOf(&e, pass);
     for (size_t i = 0; i < reductions.count; i++) {
       int64_t bytes = schedule->split * typeBits(reductions.items[i]->type) / 8;

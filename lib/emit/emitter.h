@@ -59,9 +59,16 @@ typedef struct Emitter {
   MlirValue rowIndex; // Counts steps of GROUP_ROWS.
   MlirValue head;     // The elements before each row's body, or null.
   MlirValue share;    // An i64: this block's place among those that split a row or walk the rows.
-  MlirValue step;     // While walking: which rows these are.
+  MlirValue step;     // Which rows these are.
+  MlirValue redone;   // In a careful plan that follows a quick one: the rows that it is for.
   MlirValue slot;     // With local stages, an i32: which of them has these rows.
+
+  const Access **stashes; // By node id, or NULL: where values wait in the workspace.
+  int pass;               // Over a row that is read again: the current one.
 } Emitter;
+
+/// Sets all that follows from a plan and a schedule.
+void emitterSetPlan(Emitter *e, const Plan *plan, const Schedule *schedule);
 
 // tiles.c: arithmetic that stretches its operands as needed
 
@@ -137,11 +144,24 @@ static inline bool isStaged(const Piece *piece, const Node *node) {
   return piece->stages && piece->stages[node->id].buffers.ptr;
 }
 
+// stash.c
+
+/// Chooses the emitter's stashes, and sets aside the workspace for them.
+const Access **stashesPlace(Emitter *e, Scheduled *scheduled);
+/// The values that a pass stashes.
+NodeArray stashesOf(Emitter *e, int pass);
+void stashesStore(Emitter *e, const Piece *piece, int pass);
+/// Whether a pass before the current one has stashed `node`.
+bool isInStash(Emitter *e, const Node *node);
+MlirValue stashLoad(Emitter *e, const Piece *piece, const Node *node);
+
 // evaluate.c
 
 /// Computes `roots`, and whatever they need that the piece and its rows do not have yet. With the
 /// rows for a piece, it computes only what is not in a piece.
 void evaluate(Emitter *e, Piece *piece, NodeArray roots);
+/// By node id: what `evaluate` would compute, and the row reductions that it would lack.
+bool *markNeeded(Emitter *e, const Piece *piece, NodeArray roots);
 MlirValue valueOf(Emitter *e, const Piece *piece, const Node *node);
 /// The op of `node`, on other inputs.
 MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs);
@@ -169,6 +189,16 @@ void emitOutputs(Emitter *e, Piece *piece, int pass);
 void emitRowOutputs(Emitter *e);
 /// Combines an accumulator across the block's rows.
 MlirValue sumOverBlock(Emitter *e, const Output *output, MlirValue value, MlirValue mask);
+
+// redo.c. Without a careful plan there is nothing to do again.
+
+/// The rows whose conditions all hold; where vectors run across rows, whole vectors of them.
+MlirValue redoSoundRows(Emitter *e);
+/// Follows the quick passes.
+void redoInLoops(Emitter *e);
+/// The same for a block that holds accumulators in registers. `run` does a whole resident row, and
+/// returns them.
+void redoInRegisters(Emitter *e, ValueArray *sums, ValueArray (*run)(Emitter *, ValueArray));
 
 // resident.c
 

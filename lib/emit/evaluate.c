@@ -108,6 +108,8 @@ static MlirValue evaluateInnerReduction(Emitter *e, const Piece *piece, const No
 
 static MlirValue evaluateNode(Emitter *e, const Piece *piece, const Node *node) {
   e->b->location = node->location;
+  if (isInStash(e, node))
+    return stashLoad(e, piece, node);
   switch (node->kind) {
   case NODE_CONSTANT:
     return buildConstant(e->b, node->type, node->attribute);
@@ -130,7 +132,7 @@ static MlirValue evaluateNode(Emitter *e, const Piece *piece, const Node *node) 
                                       : buildInt(e->b, node->type, 0);
 }
 
-void evaluate(Emitter *e, Piece *piece, NodeArray roots) {
+bool *markNeeded(Emitter *e, const Piece *piece, NodeArray roots) {
   const NodeArray *nodes = &e->plan->part->nodes;
   bool *needed = nodeNewMarks(e->plan->program);
   for (size_t i = 0; i < roots.count; i++)
@@ -138,9 +140,16 @@ void evaluate(Emitter *e, Piece *piece, NodeArray roots) {
   for (size_t i = nodes->count; i-- > 0;) {
     const Node *node = nodes->items[i];
     needed[node->id] = needed[node->id] && !valueOf(e, piece, node).ptr;
-    for (int j = 0; needed[node->id] && j < node->inputCount; j++)
+    bool isComputed = needed[node->id] && !isInStash(e, node) && !planIsRowReduction(e->plan, node);
+    for (int j = 0; isComputed && j < node->inputCount; j++)
       needed[node->inputs[j]->id] = true;
   }
+  return needed;
+}
+
+void evaluate(Emitter *e, Piece *piece, NodeArray roots) {
+  const NodeArray *nodes = &e->plan->part->nodes;
+  const bool *needed = markNeeded(e, piece, roots);
   MlirLocation location = e->b->location;
   for (size_t i = 0; i < nodes->count; i++) {
     const Node *node = nodes->items[i];

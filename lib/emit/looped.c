@@ -66,6 +66,7 @@ static MlirValue addPiece(Emitter *e, const Piece *piece, const Node *node, Mlir
 static void runPiece(Emitter *e, Piece *piece, int pass, Gathering *gathering) {
   evaluate(e, piece, rootsOf(e, pass));
   emitOutputs(e, piece, pass);
+  stashesStore(e, piece, pass);
   const MlirValue *before = gathering->partials;
   gathering->partials = ARENA_NEW(e->arena, MlirValue, gathering->reductions.count);
   for (size_t i = 0; i < gathering->reductions.count; i++) {
@@ -102,6 +103,8 @@ static void runChunks(Emitter *e, int pass, Gathering *gathering) {
   MlirValue end = emitSize(e, chunkCount(e));
   MlirValue step = buildInt(b, b->i64, isSplit ? e->schedule->split : 1);
   MlirOperation loop = beginFor(b, first, end, step, (ValueList){gathering->partials, count});
+  if (e->redone.ptr || e->stashes)
+    forKeepRolled(b, loop);
   for (size_t i = 0; i < count; i++)
     gathering->partials[i] = forCarried(loop, i);
   Piece piece = pieceOfChunk(e, forIndex(loop));
@@ -155,6 +158,7 @@ static MlirType gatheringType(Emitter *e, const Node *reduce) {
 
 // Runs a pass over the block's share of its rows, and gives the block's results.
 static Gathering runPass(Emitter *e, int pass) {
+  e->pass = pass;
   evaluate(e, &e->rows, rootsOf(e, pass));
   Gathering gathering = gatheringOf(e, pass);
   TileShape shape = e->geometry.shape;
@@ -243,9 +247,28 @@ static void combineShares(Emitter *e, int pass, const Size *addresses) {
   publish(e, &gathering);
 }
 
+// The passes whose results the kernel of `pass` reads. The last kernel also makes the row's outputs.
+static bool *findNeededPasses(Emitter *e, int pass) {
+  e->pass = pass;
+  NodeArray roots = rootsOf(e, pass);
+  NodeArray last = reductionsOf(e, pass).count ? (NodeArray){0} : rootsOf(e, e->passes.count);
+  for (size_t i = 0; i < last.count; i++)
+    ARRAY_PUSH(e->arena, roots, last.items[i]);
+  const bool *needed = markNeeded(e, &e->rows, roots);
+  bool *passes = ARENA_NEW(e->arena, bool, (size_t)e->passes.count + 1);
+  for (size_t i = 0; i < e->plan->part->nodes.count; i++) {
+    const Node *node = e->plan->part->nodes.items[i];
+    if (needed[node->id] && planIsRowReduction(e->plan, node))
+      passes[e->passes.of[node->id]] = true;
+  }
+  return passes;
+}
+
 void emitSplit(Emitter *e, int pass, const Size *partials) {
+  const bool *isNeeded = findNeededPasses(e, pass);
   for (int earlier = 0; earlier < pass; earlier++)
-    combineShares(e, earlier, partials);
+    if (isNeeded[earlier])
+      combineShares(e, earlier, partials);
   Gathering gathering = pass < e->passes.count ? runPass(e, pass) : (Gathering){0};
   for (size_t i = 0; i < gathering.reductions.count; i++) {
     const Node *node = gathering.reductions.items[i];

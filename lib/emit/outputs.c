@@ -7,14 +7,16 @@ int outputPass(Emitter *e, const Output *output) {
   // A row that is read again must not be overwritten before its last pass.
   if (output->access->operand->overwrites && !scheduleIsResident(e->schedule))
     return e->passes.count - 1;
-  return planReadyAt(e->plan, &e->passes, output->value);
+  return planOutputReadyAt(e->plan, &e->passes, output);
 }
 
 NodeArray rootsOf(Emitter *e, int pass) {
-  NodeArray roots = {0};
+  NodeArray roots = stashesOf(e, pass);
   for (size_t i = 0; i < e->plan->outputs.count; i++)
     if (outputPass(e, &e->plan->outputs.items[i]) == pass)
       ARRAY_PUSH(e->arena, roots, e->plan->outputs.items[i].value);
+  for (size_t i = 0; pass == e->passes.verdict && i < e->plan->part->conditions.count; i++)
+    ARRAY_PUSH(e->arena, roots, e->plan->part->conditions.items[i]);
   NodeArray reductions = reductionsOf(e, pass);
   for (size_t i = 0; i < reductions.count; i++)
     if (!e->passes.runningMax[reductions.items[i]->id])
@@ -32,10 +34,10 @@ MlirValue sumOverBlock(Emitter *e, const Output *output, MlirValue value, MlirVa
 
 // A row too wide for registers keeps its accumulators in the block's own part of the workspace.
 static void accumulateInMemory(Emitter *e, const Piece *piece, const Output *output,
-                               MlirValue value) {
+                               MlirValue value, MlirValue rows) {
   ReduceKind kind = output->accumulator->reduction;
-  value = sumOverBlock(e, output, value, piece->masks[GROUP_ROWS]);
-  MlirValue started = tileCompare(e, INT_NE, e->step, e->share);
+  value = sumOverBlock(e, output, value, rows);
+  MlirValue started = e->redone.ptr ? noValue : tileCompare(e, INT_NE, e->step, e->share);
   MlirValue mask = tileAnd(e, started, pieceMask(e, piece, output->axes));
   MlirValue identity = buildIdentity(e->b, kind, output->value->type);
   MlirValue operands[] = {emitLoad(e, piece, output->access, mask, identity), value};
@@ -43,19 +45,25 @@ static void accumulateInMemory(Emitter *e, const Piece *piece, const Output *out
   emitStore(e, piece, output, buildCombine(e->b, kind, operands[0], operands[1]), noValue);
 }
 
+// The rows that this plan makes an output for, or null for all.
+static MlirValue rowsOf(Emitter *e, const Output *output) {
+  return planOutputIsHeld(e->plan, output) ? redoSoundRows(e) : e->redone;
+}
+
 static void accumulate(Emitter *e, Piece *piece, size_t position, MlirValue value) {
   const Output *output = &e->plan->outputs.items[position];
   TileShape shape = pieceShape(e, piece, output->axes);
   value = tileStretch(e, value, &shape);
+  MlirValue rows = rowsOf(e, output);
   if (!piece->sums) {
-    accumulateInMemory(e, piece, output, value);
+    accumulateInMemory(e, piece, output, value, tileAnd(e, piece->masks[GROUP_ROWS], rows));
     return;
   }
   MlirValue *sum = &piece->sums[position];
   MlirValue updated = buildCombine(e->b, output->accumulator->reduction, *sum, value);
   if (mlirTypeIsAFloat(output->value->type) && !e->plan->target->batchInvariant)
     withFastMath(e->b, updated, "contract");
-  *sum = tileSelect(e, piece->masks[GROUP_ROWS], updated, *sum);
+  *sum = tileSelect(e, tileAnd(e, piece->masks[GROUP_ROWS], rows), updated, *sum);
 }
 
 void emitOutputs(Emitter *e, Piece *piece, int pass) {
@@ -70,7 +78,7 @@ void emitOutputs(Emitter *e, Piece *piece, int pass) {
       accumulate(e, piece, i, value);
       continue;
     }
-    MlirValue mask = piece->masks[GROUP_ROWS];
+    MlirValue mask = tileAnd(e, piece->masks[GROUP_ROWS], rowsOf(e, output));
     if (piece == &e->rows && e->schedule->kind == SCHEDULE_SPLIT && e->share.ptr)
       mask = tileAnd(e, mask, tileIsZero(e, e->share));
     emitStore(e, piece, output, value, mask);

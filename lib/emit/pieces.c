@@ -80,7 +80,10 @@ void enterRows(Emitter *e, MlirValue step, bool mayOverrun) {
 
 MlirValue chunkIota(Emitter *e, int64_t repeats, MlirType element) {
   int64_t threads = e->geometry.shape.extents[TILE_THREADS];
-  MlirValue index = tileIota(e, TILE_THREADS, threads, element);
+  MlirValue index = tileIota(e, TILE_THREADS, threads, e->stashes ? e->b->i32 : element);
+  // Indices that all the loops of a long chain share make LLVM and ptxas take quadratic time.
+  if (e->stashes)
+    index = buildCast(e->b, "arith.extui", buildOpaque(e->b, index, noValue), element);
   if (repeats == 1)
     return index;
   return tileAdd(e, index, scaled(e, tileIota(e, TILE_REPEATS, repeats, element), threads));

@@ -112,7 +112,7 @@ MlirValue emitPointer(Emitter *e, Size address, MlirType element) {
 MlirValue emitFreshCopy(Emitter *e, MlirValue x, int salt) {
   MlirValue zero = kernelParameter(e, sizeConstant(e->sizes, 0), e->b->i32);
   zero = tileBinaryInt(e, "arith.muli", zero, salt + 1);
-  if (e->step.ptr)
+  if (e->plan->part->walker)
     zero = buildBinary(e->b, "arith.andi", zero, buildIntCast(e->b, e->step, e->b->i32));
   return buildOpaque(e->b, x, zero);
 }

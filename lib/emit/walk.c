@@ -99,6 +99,27 @@ static MlirValue slotAhead(Emitter *e, int64_t ahead) {
   return tileBinaryInt(e, "arith.remui", sum, e->schedule->localStages);
 }
 
+static void setSums(SumArray sums, const MlirValue *values) {
+  for (size_t i = 0; i < sums.count; i++)
+    sums.items[i].piece->sums[sums.items[i].position] = values[i];
+}
+
+static ValueArray getSums(Emitter *e, SumArray sums) {
+  ValueArray values = {0};
+  for (size_t i = 0; i < sums.count; i++)
+    ARRAY_PUSH(e->arena, values, sums.items[i].piece->sums[sums.items[i].position]);
+  return values;
+}
+
+// A turn that loads all that it needs itself.
+static ValueArray emitLoneTurn(Emitter *e, ValueArray before) {
+  Pieces pieces = piecesOfRow(e);
+  SumArray sums = listSums(e, &pieces);
+  setSums(sums, before.items);
+  emitResidentPasses(e, &pieces);
+  return getSums(e, sums);
+}
+
 // The loop carries the accumulators, then the loads of each prefetched turn, nearest first, and
 // then the slot if there are local stages.
 static ValueArray emitTurn(Emitter *e, Walk *walk, MlirOperation loop, size_t carriedCount) {
@@ -126,9 +147,8 @@ static ValueArray emitTurn(Emitter *e, Walk *walk, MlirOperation loop, size_t ca
   takeShared(e, walk, &pieces);
   emitResidentPasses(e, &pieces);
 
-  ValueArray yielded = {0};
-  for (size_t i = 0; i < sums.count; i++)
-    ARRAY_PUSH(e->arena, yielded, sums.items[i].piece->sums[sums.items[i].position]);
+  ValueArray yielded = getSums(e, sums);
+  redoInRegisters(e, &yielded, emitLoneTurn);
   while (next < carriedCount)
     ARRAY_PUSH(e->arena, yielded, forCarried(loop, next++));
   for (size_t i = 0; i < fetched.count; i++)
@@ -199,5 +219,6 @@ void emitWalk(Emitter *e, MlirValue block) {
   e->step = forIndex(loop);
   enterRows(e, e->step, false);
   emitLooped(e);
+  redoInLoops(e);
   endRegion(b, loop, noValues);
 }

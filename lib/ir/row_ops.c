@@ -52,6 +52,11 @@ MlirValue buildReduceOver(Builder *b, ReduceKind kind, MlirValue x, DimMask axes
   return opResult(buildReduce(b, &group, 1, list, (size_t)count));
 }
 
+MlirValue buildShortcut(Builder *b, MlirValue isSound, MlirValue quick, MlirValue careful) {
+  return buildValue(b, "arith.select", mlirValueGetType(quick), VALUES(isSound, quick, careful),
+                    ATTRIBUTES({"norm.shortcut", attributeUnit(b, true)}));
+}
+
 MlirValue buildTranspose(Builder *b, MlirValue x, const int64_t *permutation) {
   TensorShape source = tensorShapeOf(x);
   TensorShape shape = source;

@@ -15,6 +15,9 @@ MlirValue buildBroadcastLike(Builder *b, MlirValue x, DimMask dims, MlirValue li
 MlirValue buildIotaLike(Builder *b, int dim, MlirValue like);
 /// The result drops `axes`.
 MlirValue buildReduceOver(Builder *b, ReduceKind kind, MlirValue x, DimMask axes);
+/// A shortcut: an arith.select, marked `norm.shortcut`, whose condition holds for nearly all rows.
+/// A kernel may take `careful` for all the shortcuts of a row, whatever their conditions say.
+MlirValue buildShortcut(Builder *b, MlirValue isSound, MlirValue quick, MlirValue careful);
 /// Dimension i of the result is dimension `permutation[i]` of `x`.
 MlirValue buildTranspose(Builder *b, MlirValue x, const int64_t *permutation);
 MlirValue buildSoftmax(Builder *b, MlirValue x, int64_t axis, MlirType type);

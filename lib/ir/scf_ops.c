@@ -28,6 +28,11 @@ MlirValue forCarried(MlirOperation loop, size_t position) {
   return mlirBlockGetArgument(opBlock(loop, 0), (intptr_t)position + 1);
 }
 
+void forKeepRolled(Builder *b, MlirOperation loop) {
+  opSetAttribute(loop, "loop_annotation",
+                 attributeParse(b, "#llvm.loop_annotation<unroll = <disable = true>>"));
+}
+
 MlirOperation beginIf(Builder *b, MlirValue condition, TypeList results) {
   MlirOperation branch = buildOp(
       b,

@@ -8,6 +8,8 @@
 MlirOperation beginFor(Builder *b, MlirValue from, MlirValue to, MlirValue step, ValueList initial);
 MlirValue forIndex(MlirOperation loop);
 MlirValue forCarried(MlirOperation loop, size_t position);
+/// Asks every later compiler not to unroll the loop.
+void forKeepRolled(Builder *b, MlirOperation loop);
 
 /// Opens an scf.if and moves into its first branch.
 MlirOperation beginIf(Builder *b, MlirValue condition, TypeList results);

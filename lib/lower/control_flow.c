@@ -80,7 +80,7 @@ static ValueList resultsOf(Lowering *l, MlirOperation op) {
 }
 
 /// Lowers a region's block, and jumps to `next` with what it yields. A loop's counter comes first.
-static void lowerAndJump(Lowering *l, MlirBlock source, MlirBlock next, MlirValue counter,
+static Scope *lowerAndJump(Lowering *l, MlirBlock source, MlirBlock next, MlirValue counter,
                          MlirValue step) {
   ValueList yielded = noValues;
   if (source.ptr)
@@ -89,7 +89,7 @@ static void lowerAndJump(Lowering *l, MlirBlock source, MlirBlock next, MlirValu
     MlirValue advanced = counter.ptr ? codeBinary(l->c, "llvm.add", counter, step) : noValue;
     yielded = carriedOperands(l, advanced, mlirBlockGetTerminator(source), 0);
   }
-  codeJump(l->c, next, yielded);
+  return codeJump(l->c, next, yielded);
 }
 
 static void lowerIf(Lowering *l, MlirOperation op) {
@@ -130,7 +130,9 @@ static void lowerFor(Lowering *l, MlirOperation op) {
   MlirBlock exit = codeNewBlock(c, noTypes);
   Scope *test = codeBranch(c, goesOn, body, exit, noValues);
   codeEnter(c, test, body);
-  lowerAndJump(l, source, header, counter, step);
+  Scope *latch = lowerAndJump(l, source, header, counter, step);
+  if (opHasAttribute(op, "loop_annotation"))
+    opSetAttribute(latch->end.before, "loop_annotation", opAttribute(op, "loop_annotation"));
   codeEnter(c, test, exit);
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
     tileBind(l, mlirOperationGetResult(op, i), tileOf(l, mlirBlockGetArgument(source, i + 1)));

@@ -1,6 +1,7 @@
 // The norm dialect's ops, from their textbook definitions. Inside one of them a kernel is free to
 // fuse, reorder products, and multiply by a reciprocal, so each step is allowed an ulp or a few.
 #include "lib/reference/import.h"
+#include "lib/reference/statistics.h"
 
 #include <inttypes.h>
 
@@ -74,14 +75,24 @@ static Node *rowMean(const Frame *frame, Node *a) {
   return arithmeticMean(frame->graph, a, frame->axes);
 }
 
-static Node *centre(const Frame *frame, Node *x, Node *mean) {
-  return mean ? arithmeticApply(frame->graph, OP_SUBTRACT, 0, x, spread(frame, mean)) : x;
+// `a` times a row's rstd.
+static Node *timesRstd(const Frame *frame, Node *a, const RowStatistics *stats) {
+  a = multiply(frame, a, spread(frame, stats->rstd));
+  return stats->unit ? multiply(frame, a, spread(frame, stats->unit)) : a;
 }
 
-static Node *reciprocalDeviation(const Frame *frame, Node *centred, Node *eps) {
-  Node *variance = rowMean(frame, multiply(frame, centred, centred));
-  Node *sum = add(frame, variance, graphBroadcast(frame->graph, eps, &variance->shape, NULL));
-  return arithmeticFastRoot(frame->graph, reciprocalRoot, sum);
+static Node *rstdOf(const Frame *frame, const RowStatistics *stats) {
+  return stats->unit ? multiply(frame, stats->rstd, stats->unit)
+                     : arithmeticApply(frame->graph, OP_COPY, 0, stats->rstd, NULL);
+}
+
+// For steps in which underflow may take up to `amount`.
+static Node *giveOrTake(const Frame *frame, Node *a, double amount) {
+  return graphExact(frame->graph, OP_AROUND, a, graphNumber(frame->graph, a, amount));
+}
+
+static double leastDenormal(const Frame *frame) {
+  return formatSpacing(frame->compute, 0);
 }
 
 // Operands and results
@@ -115,6 +126,18 @@ static Node *numberOrValue(const Frame *frame, const char *name, intptr_t segmen
   if (node)
     nodeDemand(node, role);
   return opHasAttribute(frame->op, name) ? constant(frame, numberOr(frame, name, 0)) : node;
+}
+
+// Unrounded, since it may be too small for the compute type. A backward op with saved statistics
+// has none; the usual one then says what they stand for.
+static Node *epsOf(const Frame *frame, intptr_t segment) {
+  MlirValue operand = opOptionalOperand(frame->op, segment);
+  double number = numberOr(frame, "eps", 1e-5);
+  if (!operand.ptr)
+    return graphSplat(frame->graph, NORM_F64, &(Shape){0}, intervalOfReals(number, number));
+  Node *eps = arithmeticCast(frame->graph, importValue(frame->importer, operand), NORM_F64);
+  nodeDemand(eps, ROLE_UNDER_ROOT);
+  return eps;
 }
 
 // The result of an optional group, or a null value.
@@ -203,8 +226,6 @@ static void suggest(const Frame *frame, MlirValue value, Node *meaning, Role rol
 
 static Node *savedStatistic(const Frame *frame, intptr_t segment, Node *meaning, Role role) {
   MlirValue value = opOptionalOperand(frame->op, segment);
-  if (!value.ptr)
-    return meaning;
   suggest(frame, value, meaning, role);
   return graphReshape(frame->graph, computed(frame, value), &meaning->shape);
 }
@@ -215,19 +236,34 @@ static Node *savedStatistic(const Frame *frame, intptr_t segment, Node *meaning,
 static void defineNorm(Importer *importer, MlirOperation op) {
   Frame frame = openNormFrame(importer, op);
   bool centres = !opIs(op, "norm.rms_norm");
-  Node *x = fullOperand(&frame, 0);
-  Node *mean = centres ? rowMean(&frame, x) : NULL;
-  Node *centred = centre(&frame, x, mean);
-  Node *rstd =
-      reciprocalDeviation(&frame, centred, numberOrValue(&frame, "eps", 3, ROLE_UNDER_ROOT));
-  Node *y = multiply(&frame, centred, spread(&frame, rstd));
+  RowStatistics stats = referenceStatistics(frame.graph, fullOperand(&frame, 0), frame.axes,
+                                            centres, epsOf(&frame, 3));
+  Node *y = stats.normalized;
   Node *weight = weightOperand(&frame, 1);
   Node *bias = weightOperand(&frame, 2);
   y = weight ? multiply(&frame, y, weight) : y;
   giveFull(&frame, optionalResult(op, 0), bias ? add(&frame, y, bias) : y);
   if (centres)
-    giveStatistic(&frame, optionalResult(op, 1), mean);
-  giveStatistic(&frame, optionalResult(op, centres ? 2 : 1), rstd);
+    giveStatistic(&frame, optionalResult(op, 1), stats.mean);
+  giveStatistic(&frame, optionalResult(op, centres ? 2 : 1), rstdOf(&frame, &stats));
+}
+
+// x - mean may be worked out at half its size, so that it cannot overflow.
+static RowStatistics savedStatistics(const Frame *frame, Node *x, const RowStatistics *meaning) {
+  bool centres = meaning->mean != NULL;
+  RowStatistics saved = {
+      .rstd = savedStatistic(frame, 3 + centres, rstdOf(frame, meaning), ROLE_POSITIVE)};
+  if (!centres) {
+    saved.normalized = timesRstd(frame, x, &saved);
+    return saved;
+  }
+  Node *mean = savedStatistic(frame, 3, meaning->mean, ROLE_DATA);
+  mean = graphExact(frame->graph, OP_MULTIPLY, mean, graphNumber(frame->graph, mean, 0.5));
+  Node *half = graphExact(frame->graph, OP_MULTIPLY, x, graphNumber(frame->graph, x, 0.5));
+  mean = spread(frame, giveOrTake(frame, mean, leastDenormal(frame)));
+  half = timesRstd(frame, arithmeticApply(frame->graph, OP_SUBTRACT, 0, half, mean), &saved);
+  saved.normalized = graphExact(frame->graph, OP_MULTIPLY, half, graphNumber(frame->graph, x, 2));
+  return saved;
 }
 
 // With n = (x - mean) * rstd and g = dy * weight: dx = rstd * (g - mean(g) - n * mean(g * n)).
@@ -237,21 +273,22 @@ static void defineNormBackward(Importer *importer, MlirOperation op) {
   bool centres = !opIs(op, "norm.rms_norm_backward");
   Node *dy = fullOperand(&frame, 0);
   Node *x = fullOperand(&frame, 1);
-  Node *eps = numberOrValue(&frame, "eps", 4 + centres, ROLE_UNDER_ROOT);
-  Node *trueMean = centres ? rowMean(&frame, x) : NULL;
-  Node *trueCentred = centre(&frame, x, trueMean);
-  Node *trueRstd = reciprocalDeviation(&frame, trueCentred, eps ? eps : constant(&frame, 1e-5));
-  Node *mean = centres ? savedStatistic(&frame, 3, trueMean, ROLE_DATA) : NULL;
-  Node *rstd = spread(&frame, savedStatistic(&frame, 3 + centres, trueRstd, ROLE_POSITIVE));
-
-  Node *n = multiply(&frame, centre(&frame, x, mean), rstd);
+  RowStatistics stats =
+      referenceStatistics(frame.graph, x, frame.axes, centres, epsOf(&frame, 4 + centres));
+  bool isSaved = opOptionalOperand(op, 3 + centres).ptr != NULL;
+  if (isSaved)
+    stats = savedStatistics(&frame, x, &stats);
+  Node *n = stats.normalized;
   Node *weight = weightOperand(&frame, 2);
   Node *g = weight ? multiply(&frame, dy, weight) : dy;
   if (optionalResult(op, 0).ptr) {
-    Node *along = spread(&frame, rowMean(&frame, multiply(&frame, g, n)));
+    // Without a saved rstd, the products are summed before they are normalized.
+    double underflow = isSaved ? 4 : frame.compute == NORM_F64 ? 0x1p171 : 0x1p22;
+    Node *along = rowMean(&frame, multiply(&frame, g, n));
+    along = spread(&frame, giveOrTake(&frame, along, underflow * leastDenormal(&frame)));
     Node *rest = centres ? subtract(&frame, g, spread(&frame, rowMean(&frame, g))) : g;
     rest = subtract(&frame, rest, multiply(&frame, n, along));
-    giveFull(&frame, optionalResult(op, 0), multiply(&frame, rstd, rest));
+    giveFull(&frame, optionalResult(op, 0), timesRstd(&frame, rest, &stats));
   }
   giveWeightGradient(&frame, optionalResult(op, 1), multiply(&frame, dy, n));
   giveWeightGradient(&frame, optionalResult(op, 2), dy);

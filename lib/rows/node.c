@@ -24,6 +24,10 @@ Node *nodeAddOp(RowProgram *program, const char *name, MlirType type, Node *firs
                                  .opName = name});
 }
 
+bool nodeIsShortcut(const Node *node) {
+  return opIs(node->source, "arith.select") && opHasAttribute(node->source, "norm.shortcut");
+}
+
 bool *nodeNewMarks(const RowProgram *program) {
   return ARENA_NEW(program->arena, bool, program->nodes.count);
 }
@@ -174,7 +178,7 @@ static const void *likenessKey(const Node *node) {
   return node->attribute.ptr ? node->attribute.ptr : node->type.ptr;
 }
 
-static Node *mergeNode(RowProgram *program, Map *seen, Node *node) {
+Node *nodeMerge(RowProgram *program, Map *seen, Node *node) {
   NodeArray *alike = mapGet(seen, likenessKey(node));
   if (!alike) {
     alike = ARENA_NEW(program->arena, NodeArray, 1);
@@ -204,7 +208,7 @@ bool programFinish(RowProgram *program) {
       return false;
     // A reduction along dimensions of size 1 is its input.
     bool trivial = node->kind == NODE_REDUCE && !node->reduced;
-    merged[id] = trivial ? node->inputs[0] : mergeNode(program, &seen, node);
+    merged[id] = trivial ? node->inputs[0] : nodeMerge(program, &seen, node);
   }
   for (size_t i = 0; i < program->stores.count; i++) {
     Store *store = &program->stores.items[i];

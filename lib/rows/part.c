@@ -6,12 +6,14 @@ static bool isSubset(AxisSet a, AxisSet b) {
   return !(a & ~b);
 }
 
-static void collectNodes(RowProgram *program, Part *part) {
+void partCollectNodes(RowProgram *program, Part *part) {
   bool *marks = nodeNewMarks(program);
   for (size_t i = 0; i < part->stores.count; i++)
     marks[part->stores.items[i].value->id] = true;
   for (size_t i = 0; i < part->accumulators.count; i++)
     marks[part->accumulators.items[i].value->id] = true;
+  for (size_t i = 0; i < part->conditions.count; i++)
+    marks[part->conditions.items[i]->id] = true;
   nodeMarkInputs(program, marks);
   part->nodes = (NodeArray){0};
   for (size_t id = 0; id < program->nodes.count; id++)
@@ -304,7 +306,74 @@ static void reduceOverRows(RowProgram *program, Part *part, NodeArray reductions
   for (size_t i = 0; i < reductions.count; i++)
     copies[reductions.items[i]->id] = accumulate(program, part, reductions.items[i]);
   deferStores(program, part, copies);
-  collectNodes(program, part);
+  partCollectNodes(program, part);
+}
+
+static bool storesAhead(const Part *part, const Node *node) {
+  for (size_t i = 0; i < part->stores.count; i++)
+    if (part->stores.items[i].value == node && part->stores.items[i].access.operand->isTemporary)
+      return true;
+  return false;
+}
+
+// Whether the part's stores read `node` other than through `covers`.
+static bool isReadBeside(RowProgram *program, const Part *part, NodeArray covers,
+                         const Node *node) {
+  bool *isRead = nodeNewMarks(program), *isCover = nodeNewMarks(program);
+  for (size_t i = 0; i < covers.count; i++)
+    isCover[covers.items[i]->id] = true;
+  for (size_t i = 0; i < part->stores.count; i++)
+    isRead[part->stores.items[i].value->id] = true;
+  for (size_t i = part->nodes.count; i-- > 0;) {
+    const Node *user = part->nodes.items[i];
+    for (int j = 0; isRead[user->id] && !isCover[user->id] && j < user->inputCount; j++)
+      isRead[user->inputs[j]->id] = true;
+  }
+  return isRead[node->id];
+}
+
+// The shortcuts of one condition through which alone `reduce` is read, if there are such. Sending
+// them ahead in its place keeps a norm's statistics in one kernel, which can branch.
+static NodeArray findCoveringShortcuts(RowProgram *program, const Part *part, const Node *reduce) {
+  const Node *tried = NULL;
+  for (size_t i = 0; i < part->nodes.count; i++) {
+    const Node *first = part->nodes.items[i];
+    if (!nodeIsShortcut(first) || first->id < reduce->id || first->inputs[0] == tried)
+      continue;
+    tried = first->inputs[0];
+    NodeArray covers = {0};
+    for (size_t j = i; j < part->nodes.count; j++) {
+      Node *node = part->nodes.items[j];
+      if (nodeIsShortcut(node) && node->inputs[0] == tried && !storesAhead(part, node) &&
+          isSubset(node->varies, reduce->spans & ~reduce->reduced))
+        ARRAY_PUSH(program->arena, covers, node);
+    }
+    if (!isReadBeside(program, part, covers, reduce))
+      return covers;
+  }
+  return (NodeArray){0};
+}
+
+// `reduce`, and the others over the same axes that one pass could gather with it.
+static NodeArray findSiblings(RowProgram *program, const Part *part, Node *reduce) {
+  int *depths = ARENA_NEW(program->arena, int, program->nodes.count);
+  for (size_t i = 0; i < part->nodes.count; i++) {
+    const Node *node = part->nodes.items[i];
+    for (int j = 0; j < node->inputCount; j++) {
+      int depth = depths[node->inputs[j]->id] + (node->inputs[j]->kind == NODE_REDUCE);
+      depths[node->id] = depth > depths[node->id] ? depth : depths[node->id];
+    }
+  }
+  NodeArray siblings = {0};
+  for (size_t i = 0; i < part->nodes.count; i++) {
+    Node *node = part->nodes.items[i];
+    if (node == reduce ||
+        (node->reduced == reduce->reduced && node->spans == reduce->spans &&
+         node->domain == reduce->domain && depths[node->id] == depths[reduce->id] &&
+         !storesAhead(part, node)))
+      ARRAY_PUSH(program->arena, siblings, node);
+  }
+  return siblings;
 }
 
 // Dissolves the part: the reduction gets a store of its own, and what reads it comes later.
@@ -313,15 +382,22 @@ static void computeAhead(RowProgram *program, Part *part, Node *reduce) {
   for (size_t i = 0; i < reduce->over.count; i++)
     if (axisBit(reduce->over.items[i]) & ~reduce->reduced)
       ARRAY_PUSH(program->arena, kept, reduce->over.items[i]);
-  Store store = {.value = reduce,
-                 .access = addTemporary(program, reduce, kept),
-                 .location = reduce->location,
-                 .layer = part->layer,
-                 .cohort = part->cohort};
+  NodeArray ahead = findCoveringShortcuts(program, part, reduce);
+  if (!ahead.count)
+    ahead = findSiblings(program, part, reduce);
   Node **copies = ARENA_NEW(program->arena, Node *, program->nodes.count);
-  copies[reduce->id] = addLoad(program, store.access);
+  Store *stores = ARENA_NEW(program->arena, Store, ahead.count);
+  for (size_t i = 0; i < ahead.count; i++) {
+    stores[i] = (Store){.value = ahead.items[i],
+                        .access = addTemporary(program, ahead.items[i], kept),
+                        .location = ahead.items[i]->location,
+                        .layer = part->layer,
+                        .cohort = part->cohort};
+    copies[ahead.items[i]->id] = addLoad(program, stores[i].access);
+  }
   deferStores(program, part, copies);
-  ARRAY_PUSH(program->arena, program->stores, store);
+  for (size_t i = 0; i < ahead.count; i++)
+    ARRAY_PUSH(program->arena, program->stores, stores[i]);
   for (size_t i = 0; i < part->stores.count; i++)
     ARRAY_PUSH(program->arena, program->stores, part->stores.items[i]);
 }
@@ -351,7 +427,7 @@ static bool formRound(RowProgram *program, PartArray *parts) {
   program->stores = (StoreArray){0};
   for (size_t i = 0; i < formed.count; i++) {
     Part *part = formed.items[i];
-    collectNodes(program, part);
+    partCollectNodes(program, part);
     orderAxes(program, part);
     Leftovers left = chooseLevels(program, part);
     if (left.ahead) {

@@ -28,7 +28,8 @@ typedef struct Part {
   AxisArray order; // The domain's axes as the program writes them, outermost first.
   StoreArray stores;
   ARRAY(Accumulator) accumulators;
-  NodeArray nodes; // All that the stores and accumulators need, inputs first.
+  NodeArray conditions; // Of shortcuts taken: the outputs are right for a row if all these hold.
+  NodeArray nodes;      // All that those three need, inputs first.
 
   /// The axes that reductions within a row remove. Each set holds the next; the first is the
   /// columns. A part with no such reduction has none.
@@ -50,6 +51,13 @@ void partsOrder(RowProgram *program, PartArray parts);
 
 /// Checks that nothing is read after it was overwritten in place.
 bool partsCheckOverwrites(RowProgram *program, PartArray parts);
+
+/// Sets the part's nodes from its stores, accumulators and conditions.
+void partCollectNodes(RowProgram *program, Part *part);
+
+/// A copy of a part with no shortcuts. Each is its careful side, unless `isQuick`, which is indexed
+/// by id and may be NULL, marks it.
+Part *partResolveShortcuts(RowProgram *program, const Part *part, const bool *isQuick);
 
 /// For each node of a part, by id, the axes of the stores and reductions that use it.
 AxisSet *partScopes(const RowProgram *program, const Part *part);

@@ -205,6 +205,10 @@ Node *nodeAdd(RowProgram *program, Node node);
 Node *nodeAddOp(RowProgram *program, const char *name, MlirType type, Node *first, Node *second);
 /// `node` as seen through a cut, or NULL if that cannot be said.
 Node *nodeCut(RowProgram *program, Node *node, const Cut *cut);
+/// Whether it is a select that buildShortcut made: inputs are the condition, quick and careful.
+bool nodeIsShortcut(const Node *node);
+/// An earlier node of `seen` that is equal to `node`; failing that `node`, which joins them.
+Node *nodeMerge(RowProgram *program, Map *seen, Node *node);
 /// Extends `marks`, which is indexed by id, to everything that the marked nodes read.
 void nodeMarkInputs(const RowProgram *program, bool *marks);
 bool *nodeNewMarks(const RowProgram *program);

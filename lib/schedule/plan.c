@@ -328,7 +328,7 @@ static void listOutputs(Plan *plan) {
   }
 }
 
-Plan *planOfPart(RowProgram *program, const Part *part, const Target *target) {
+static Plan *planCreate(RowProgram *program, const Part *part, const Target *target) {
   Plan *plan = ARENA_NEW(program->arena, Plan, 1);
   *plan = (Plan){.program = program, .part = part, .target = target};
   listOutputs(plan);
@@ -337,6 +337,57 @@ Plan *planOfPart(RowProgram *program, const Part *part, const Target *target) {
   chooseVector(plan, views);
   classifyNodes(plan);
   return plan;
+}
+
+// `part` has the outputs of `model`, and is laid out in the same way.
+static Plan *planOfResolved(const Plan *model, const Part *part) {
+  Plan *plan = ARENA_NEW(model->program->arena, Plan, 1);
+  *plan = (Plan){.program = model->program,
+                 .part = part,
+                 .target = model->target,
+                 .groupCount = model->groupCount,
+                 .columns = model->columns,
+                 .isTransposed = model->isTransposed,
+                 .vectorGroup = model->vectorGroup,
+                 .vector = model->vector,
+                 .mayHaveEdges = model->mayHaveEdges,
+                 .anchor = model->anchor};
+  memcpy(plan->groups, model->groups, sizeof plan->groups);
+  listOutputs(plan);
+  classifyNodes(plan);
+  return plan;
+}
+
+// A kernel goes back over whole rows, so it takes only shortcuts that have one condition for a row.
+// Across rows it goes back over a vector of them, whose bits would then depend on each other.
+static bool *findQuickShortcuts(const Plan *plan) {
+  bool *isQuick = nodeNewMarks(plan->program);
+  if (!plan->reductionCount || (plan->isTransposed && plan->target->batchInvariant) ||
+      planPasses(plan, false).count > FEW_PASSES)
+    return isQuick;
+  for (size_t i = 0; i < plan->part->nodes.count; i++) {
+    const Node *node = plan->part->nodes.items[i];
+    isQuick[node->id] = nodeIsShortcut(node) && !plan->inPiece[node->id];
+  }
+  return isQuick;
+}
+
+Plan *planOfPart(RowProgram *program, const Part *part, const Target *target) {
+  Plan *whole = planCreate(program, part, target);
+  bool hasShortcuts = false;
+  for (size_t i = 0; i < part->nodes.count; i++)
+    hasShortcuts |= nodeIsShortcut(part->nodes.items[i]);
+  if (!hasShortcuts)
+    return whole;
+  const Part *quick = partResolveShortcuts(program, part, findQuickShortcuts(whole));
+  Plan *plan = planOfResolved(whole, quick);
+  if (quick->conditions.count)
+    plan->careful = planOfResolved(whole, partResolveShortcuts(program, part, NULL));
+  return plan;
+}
+
+bool planOutputIsHeld(const Plan *plan, const Output *output) {
+  return plan->careful && (output->accumulator || output->access->operand->overwrites);
 }
 
 // The maximum of sum(exp(x - max(x))), or NULL for any other node.
@@ -355,6 +406,11 @@ int planReadyAt(const Plan *plan, const Passes *passes, const Node *node) {
   return passes->of[node->id] + planIsRowReduction(plan, node);
 }
 
+int planOutputReadyAt(const Plan *plan, const Passes *passes, const Output *output) {
+  return (int)maxInt(planReadyAt(plan, passes, output->value),
+                     planOutputIsHeld(plan, output) ? passes->verdict : 0);
+}
+
 Passes planPasses(const Plan *plan, bool withRunningMax) {
   Arena *arena = plan->program->arena;
   Passes passes = {.of = ARENA_NEW(arena, int, plan->program->nodes.count),
@@ -370,9 +426,12 @@ Passes planPasses(const Plan *plan, bool withRunningMax) {
     if (planIsRowReduction(plan, node))
       passes.count = (int)maxInt(passes.count, *pass + 1);
   }
+  for (size_t i = 0; i < plan->part->conditions.count; i++)
+    passes.verdict =
+        (int)maxInt(passes.verdict, planReadyAt(plan, &passes, plan->part->conditions.items[i]));
   for (size_t i = 0; i < plan->outputs.count; i++)
     if (planOutputIsInPiece(plan, &plan->outputs.items[i]))
-      passes.count =
-          (int)maxInt(passes.count, planReadyAt(plan, &passes, plan->outputs.items[i].value) + 1);
+      passes.count = (int)maxInt(passes.count,
+                                 planOutputReadyAt(plan, &passes, &plan->outputs.items[i]) + 1);
   return passes;
 }

@@ -8,6 +8,9 @@
 
 enum { VECTOR_BYTES = 16 };
 
+/// Up to this many passes, a row that is read again may also be computed again from the start.
+enum { FEW_PASSES = 6 };
+
 /// What the module's attributes say.
 typedef struct Target {
   const Chip *chip;
@@ -54,6 +57,8 @@ typedef struct Plan {
   RowProgram *program;
   const Part *part;
   const Target *target;
+  /// If the part has conditions: the same outputs, computed in a way that needs none.
+  const struct Plan *careful;
   ARRAY(Output) outputs;
   Group groups[GROUP_COUNT];
   int groupCount;
@@ -80,10 +85,12 @@ typedef struct Plan {
 typedef struct Passes {
   int *of;   // By node id. For a reduction, the pass that gathers it; it is ready for the next.
   int count; // Those that touch the columns.
+  int verdict; // The first that knows whether the part's conditions hold.
   /// By node id: for sum(exp(x - max(x))) gathered in the same pass as its maximum, that maximum.
   const Node **runningMax;
 } Passes;
 
+/// The plan takes the part's shortcuts where they are worth a second, careful plan.
 Plan *planOfPart(RowProgram *program, const Part *part, const Target *target);
 
 Passes planPasses(const Plan *plan, bool withRunningMax);
@@ -92,8 +99,11 @@ bool planIsRowReduction(const Plan *plan, const Node *node);
 /// Whether many rows read the same values, as they do weights, so that a cache has them.
 bool planIsSharedLoad(const Plan *plan, const Node *load);
 bool planOutputIsInPiece(const Plan *plan, const Output *output);
+/// Whether an output cannot be made a second time, and so waits for the part's conditions.
+bool planOutputIsHeld(const Plan *plan, const Output *output);
 /// The first pass that has the value of `node`.
 int planReadyAt(const Plan *plan, const Passes *passes, const Node *node);
+int planOutputReadyAt(const Plan *plan, const Passes *passes, const Output *output);
 
 /// The dimension that vectors run along, or NULL.
 const Dimension *planVectorDimension(const Plan *plan);
