@@ -3,7 +3,7 @@
 # test-python.sh BUILD [pytest's flags]
 #
 # The tests run in $BUILD/torch-env. It uses python3's PyTorch if there is one, and else a CPU-only
-# one from conda-forge. With neither, they are skipped.
+# one from conda-forge. With neither, they are skipped, which is a failure where CI is set.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 build=$(cd "$1" && pwd)
@@ -17,6 +17,11 @@ stop() {
   echo "norm_torch's tests: $1: $3" >&2
   echo "<testsuite><testcase name=\"norm_torch\"><$1/></testcase></testsuite>" >"$report"
   exit "$2"
+}
+
+skip() {
+  [ -z "${CI:-}" ] || stop error 1 "$1"
+  stop skipped 0 "$1"
 }
 
 pip() { PIP_ROOT_USER_ACTION=ignore "$env/bin/python" -m pip -q --disable-pip-version-check "$@"; }
@@ -37,8 +42,8 @@ createEnvironment() {
 
 if ! cmp -s "$requirements" "$env/requirements.txt"; then
   createEnvironment ||
-    stop skipped 0 "python3 has no PyTorch 2.9 or later, and micromamba could not install one"
-  pip install --no-compile -r "$requirements" || stop skipped 0 "pip could not install $requirements"
+    skip "python3 has no PyTorch 2.9 or later, and micromamba could not install one"
+  pip install --no-compile -r "$requirements" || skip "pip could not install $requirements"
   cp "$requirements" "$env/requirements.txt"
 fi
 
@@ -47,3 +52,6 @@ NORM_BUILD=$build pip install --no-deps --force-reinstall "$root" ||
 rm -f "$report"
 "$env/bin/python" -m pytest -q -rfEs -p no:cacheprovider --junitxml "$report" \
   "$root/python/tests" "$@"
+[ -z "${CI:-}" ] ||
+  [ "$(grep -o '<testcase ' "$report" | wc -l)" -gt "$(grep -o '<skipped[ >/]' "$report" | wc -l)" ] ||
+  stop error 1 "every test was skipped"

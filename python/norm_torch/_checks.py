@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.overrides import is_tensor_like
 
 # A kind, as an op's schema writes it, and a name.
 Parameters = Sequence[tuple[str, str]]
@@ -14,15 +15,22 @@ def _is_integer(value: Any) -> bool:
     return isinstance(value, (numbers.Integral, torch.SymInt))
 
 
-def _is_strided(value: Any) -> bool:
+def _is_number(value: Any) -> bool:
+    return isinstance(value, (numbers.Real, torch.SymInt, torch.SymFloat))
+
+
+def _is_dense(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and value.layout == torch.strided and not value.is_nested
 
 
+# The first two are for programs. PyTorch's own functions also take a tensor for a number.
 _KINDS: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    "Tensor": ("a dense tensor", _is_strided),
-    "float": ("a number", lambda value: isinstance(value, numbers.Real)),
+    "dense": ("a dense tensor", _is_dense),
+    "number": ("a number", _is_number),
+    "Tensor": ("a tensor", is_tensor_like),
+    "float": ("a number", lambda value: _is_number(value) or is_tensor_like(value)),
     "int": ("an integer", _is_integer),
-    "int[]": ("integers", lambda values: all(map(_is_integer, values))),
+    "SymInt[]": ("integers", lambda values: all(map(_is_integer, values))),
     "bool": ("a bool", lambda value: value in (False, True)),
     "str": ("a string", lambda value: isinstance(value, str)),
     "ScalarType": ("a torch.dtype", lambda value: isinstance(value, torch.dtype)),

@@ -1,25 +1,43 @@
-"""A user's own program as a function on tensors."""
+"""A user's own program as a function on tensors.
 
-import hashlib
-import re
-import threading
-from typing import Any
+Two ops serve every program, and carry its text, so a graph that holds one runs in any process.
+"""
+
+import base64
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
+from . import _checks
+from ._library import LIBRARY, Registered, wants_gradient
 from ._native import launch, shortcut
-from ._ops import refuse_tangents
-from ._runtime import Kernel, Program, check_tune_seconds
-from ._signature import Parameter
+from ._route import shortcut_under_default_device
+from ._runtime import Kernel, Operands, check_tune_seconds
+from ._source import Program
+from ._types import ArgumentError, NormError
+
+_TEXT, _BASE64 = range(2)
 
 
-def _schema_type(index: int, parameter: Parameter, overwritten: bool) -> str:
-    if parameter.sizes is not None:
-        return f"Tensor(a{index}!)" if overwritten else "Tensor"
-    return "float" if parameter.dtype.is_floating_point else "SymInt"
+class _Request(NamedTuple):
+    """What `compile` was given. These are the last arguments of both ops."""
+
+    encoding: int
+    source: str
+    function: str | None
+    schedule: str | None
+    tune_seconds: float | None
+
+
+_SHARED = (
+    "SymInt[] integers, float[] reals, "
+    "int encoding, str source, str? function, str? schedule, float? tune_seconds"
+)
 
 
 class CompiledFunction:
@@ -28,73 +46,169 @@ class CompiledFunction:
     A result that is written in place is the argument itself.
     """
 
-    def __init__(
-        self, program: Program, schedule: str | None, tune_seconds: float | None, digest: str
-    ) -> None:
-        self.name = program.name
-        self.signature = program.signature.text
-        self._signature = program.signature
-        kinds = [("float" if p.sizes is None else "Tensor", p.name) for p in self._signature.inputs]
-        self._tables = {None: Kernel(kinds, lambda operands: program, schedule, tune_seconds).table}
-        positions = {p.name: i for i, p in enumerate(self._signature.inputs)}
-        self._sources = tuple(positions.get(p.overwrites or "") for p in self._signature.results)
-        self._overwritten = tuple(i for i in self._sources if i is not None)
-        self._op = self._register(re.sub(r"\W", "_", f"compiled_{self.name}_{digest}"))
-
-    def _register(self, name: str) -> Any:
-        inputs = ", ".join(
-            f"{_schema_type(i, parameter, i in self._overwritten)} arg{i}"
-            for i, parameter in enumerate(self._signature.inputs)
+    def __init__(self, request: _Request) -> None:
+        encoded = request.encoding == _BASE64
+        source = base64.b64decode(request.source) if encoded else request.source.encode()
+        self._program = program = Program(source, "<source>", request.function)
+        self._request = tuple(request)
+        self.name, self.signature = program.name, program.signature
+        self._kinds = tuple(
+            ("Tensor" if p.sizes is not None else "float" if p.dtype.is_floating_point else "int")
+            for p in program.inputs
         )
-        results = ", ".join("Tensor" for source in self._sources if source is None)
-        definition = torch.library.custom_op(
-            f"norm::{name}",
-            self._run,
-            mutates_args=[f"arg{i}" for i in self._overwritten],
-            schema=f"({inputs}) -> ({results})",
-        )
-        definition.register_fake(self._trace)
-        return getattr(torch.ops.norm, name).default
+        kernel = Kernel(lambda _: program, self._check, {}, request.schedule, request.tune_seconds)
+        self._tables = {None: kernel.table}
+        self._overwritten = tuple(p.overwrites for p in program.results if p.overwrites >= 0)
 
-    @staticmethod
-    def _pack(results: list[Tensor]) -> Any:
-        if len(results) == 1:
-            return results[0]
-        return tuple(results) or None
+    def _check(self, arguments: Operands) -> bool:
+        if len(arguments) != len(self._kinds):
+            counts = f"expected {len(self._kinds)} arguments, but got {len(arguments)}"
+            raise TypeError(f"{counts}, for {self.signature}")
+        kinds = ["dense" if kind == "Tensor" else "number" for kind in self._kinds]
+        _checks.check([(kinds[i], p.name) for i, p in enumerate(self._program.inputs)], arguments)
+        if "Tensor" not in self._kinds:
+            raise TypeError("no operand is a tensor, so the device is not known")
+        return True
 
-    def _run(self, *arguments: Any) -> Any:
-        results = zip(launch(self._tables[None], arguments), self._sources, strict=True)
-        return self._pack([result for result, source in results if source is None])
+    def _split(self, arguments: Operands, without: Sequence[int]) -> list[list[Any]]:
+        """The tensors, the integers and the reals."""
+        lists: dict[str, list[Any]] = {"Tensor": [], "int": [], "float": []}
+        for i, kind in enumerate(self._kinds):
+            if i not in without:
+                value = arguments[i]
+                lists[kind].append(int(value) if isinstance(value, bool) else value)
+        return list(lists.values())
 
-    def _trace(self, *arguments: Any) -> Any:
-        return self._pack(self._signature.empty_results(arguments))
+    def _join(self, lists: Sequence[Sequence[Any]], known: dict[int, Tensor]) -> Operands:
+        rest = dict(zip(("Tensor", "int", "float"), map(iter, lists), strict=True))
+        return tuple(known[i] if i in known else next(rest[k]) for i, k in enumerate(self._kinds))
 
-    def _dispatch(self, arguments: tuple[Any, ...]) -> list[Tensor]:
-        if torch.is_grad_enabled() and any(arguments[i].requires_grad for i in self._overwritten):
-            raise RuntimeError(f"{self.name} cannot overwrite a tensor that requires a gradient")
-        packed = self._op(*arguments)
-        fresh = [packed] if isinstance(packed, Tensor) else list(packed or ())
-        return [fresh.pop(0) if i is None else arguments[i] for i in self._sources]
+    def _launch(self, arguments: Operands, fresh: list[Tensor] | None = None) -> list[Tensor]:
+        given = () if fresh is None else (fresh,)
+        results = launch(self._tables[None], arguments, *given)
+        assert results is not None, "a program has a plan for every tensor that has memory"
+        return results
 
-    def __call__(self, *arguments: Tensor | float) -> Any:
+    def _dispatch(self, arguments: Operands) -> list[Tensor]:
+        if self._overwritten and not wants_gradient(arguments):
+            results = self._program.make_results(arguments, {})
+            tensors, *numbers = self._split(arguments, self._overwritten)
+            _PROGRAM_IN_PLACE.dispatch(tensors, results, *numbers, *self._request)
+            return results
+        results = _PROGRAM.dispatch(*self._split(arguments, ()), *self._request)
+        # Through `copy_`, autograd learns what an overwritten tensor now depends on.
+        return [
+            results[i] if p.overwrites < 0 else arguments[p.overwrites].copy_(results[i])
+            for i, p in enumerate(self._program.results)
+        ]
+
+    def __call__(self, *arguments: Any) -> Any:
         results = None
         if not is_dynamo_compiling():
-            if forward_ad._current_level >= 0:
-                refuse_tangents(arguments)
-            results = shortcut(self._tables, None, arguments)
+            if forward_ad._current_level < 0:
+                results = shortcut(self._tables, None, arguments)
+            if results is None:
+                self._check(arguments)
+                results = shortcut_under_default_device(self._tables, None, arguments)
+            if results is None and not torch.jit.is_tracing():
+                self._program.check(arguments)
         if results is None:
-            return self._pack(self._dispatch(arguments))
-        for i in self._overwritten:
-            torch.autograd.graph.increment_version(torch.as_tensor(arguments[i]))
-        return self._pack(results)
+            results = self._dispatch(arguments)
+        else:
+            for i in self._overwritten:
+                torch.autograd.graph.increment_version(arguments[i])
+        return results[0] if len(results) == 1 else tuple(results) or None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _find, self._request
 
     def __repr__(self) -> str:
         return f"<norm_torch.CompiledFunction {self.name}{self.signature}>"
 
 
-# An op's name can be registered only once, so equal requests share one function.
-_compiled: dict[str, CompiledFunction] = {}
-_lock = threading.Lock()
+@functools.cache
+def _find(*request: Any) -> CompiledFunction:
+    return CompiledFunction(_Request(*request))
+
+
+def _explain(arguments: Sequence[Any]) -> str:
+    return (
+        f"the program {_find(*arguments[-len(_Request._fields) :]).name} has no derivative: compile "
+        "its backward program too, and join the two in a torch.autograd.Function"
+    )
+
+
+class _Program(Registered):
+    """Gives every result in new memory, and changes no argument."""
+
+    def __init__(self) -> None:
+        super().__init__("program", f"(Tensor[] tensors, {_SHARED}) -> Tensor[]")
+        torch.library.register_vmap(self.dispatch, self._map, lib=LIBRARY)
+
+    def _prepare(self, arguments: Sequence[Any]) -> tuple[CompiledFunction, Operands]:
+        function = _find(*arguments[3:])
+        inputs = function._join(arguments[:3], {})
+        copies = {i: inputs[i].clone() for i in function._overwritten}
+        return function, tuple(copies.get(i, value) for i, value in enumerate(inputs))
+
+    def run(self, *arguments: Any) -> list[Tensor]:
+        function, inputs = self._prepare(arguments)
+        return function._launch(inputs)
+
+    def trace(self, *arguments: Any) -> list[Tensor]:
+        function, inputs = self._prepare(arguments)
+        function._program.check(inputs)
+        return function._program.make_results(inputs, {})
+
+    def explain(self, arguments: Sequence[Any]) -> str:
+        return _explain(arguments)
+
+    def _map(self, info: Any, dims: Sequence[Any], tensors: list[Tensor], *rest: Any) -> Any:
+        """torch.vmap runs the program once for each entry of the batch."""
+        if not info.batch_size:
+            raise ArgumentError("torch.vmap cannot run a program on an empty batch")
+        pairs = list(zip(tensors, dims[0], strict=True))
+        calls = [
+            self.dispatch([t if d is None else t.select(d, i) for t, d in pairs], *rest)
+            for i in range(info.batch_size)
+        ]
+        results = [torch.stack(entries) for entries in zip(*calls, strict=True)]
+        return results, [0] * len(results)
+
+
+class _ProgramInPlace(Registered):
+    """Fills `results`. The arguments that they overwrite are not among `tensors`."""
+
+    def __init__(self) -> None:
+        super().__init__("program_", f"(Tensor[] tensors, Tensor(a!)[] results, {_SHARED}) -> ()")
+
+    def _prepare(self, arguments: Sequence[Any]) -> tuple[CompiledFunction, Operands, list[Tensor]]:
+        tensors, results, integers, reals, *request = arguments
+        function = _find(*request)
+        pairs = list(zip(function._program.results, results, strict=True))
+        overwritten = {p.overwrites: result for p, result in pairs if p.overwrites >= 0}
+        fresh = [result for p, result in pairs if p.overwrites < 0]
+        return function, function._join((tensors, integers, reals), overwritten), fresh
+
+    def run(self, *arguments: Any) -> None:
+        function, inputs, fresh = self._prepare(arguments)
+        torch.autograd.graph.increment_version(function._launch(inputs, fresh))
+
+    def trace(self, *arguments: Any) -> None:
+        function, inputs, _ = self._prepare(arguments)
+        function._program.check(inputs)
+
+    def explain(self, arguments: Sequence[Any]) -> str:
+        return _explain(arguments)
+
+    def autograd(self, keys: Any, *arguments: Any) -> None:
+        if wants_gradient(arguments):
+            raise NormError(self.explain(arguments))
+        super().autograd(keys, *arguments)
+
+
+_PROGRAM = _Program()
+_PROGRAM_IN_PLACE = _ProgramInPlace()
 
 
 def compile(
@@ -114,12 +228,7 @@ def compile(
         raise TypeError(f"source must be MLIR text or bytecode, not {type(source).__name__}")
     if tune_seconds is not None:
         check_tune_seconds(tune_seconds)
-    data = source.encode() if isinstance(source, str) else source
-    digest = hashlib.sha256(repr((function, schedule, tune_seconds)).encode() + data).hexdigest()[
-        :16
-    ]
-    with _lock:
-        if digest not in _compiled:
-            program = Program(data, "<source>", function)
-            _compiled[digest] = CompiledFunction(program, schedule, tune_seconds, digest)
-        return _compiled[digest]
+        tune_seconds = float(tune_seconds)
+    if isinstance(source, str):
+        return _find(_TEXT, source, function, schedule, tune_seconds)
+    return _find(_BASE64, base64.b64encode(source).decode(), function, schedule, tune_seconds)

@@ -1,13 +1,17 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NewType
 
 import torch
 
+from ._layouts import Layout
 from ._runtime import Table
 
 Program = NewType("Program", object)
 Device = NewType("Device", object)
 Function = NewType("Function", object)
+
+# A call whose first input has no more elements is not large.
+SMALL_ELEMENTS: int
 
 def connect(*hooks: object) -> None:
     """Hands over the objects that NativeHook lists. It must come before any other call."""
@@ -16,11 +20,18 @@ def version() -> str: ...
 def parse(source: bytes, source_name: str, function: str | None, /) -> tuple[Program, str, str]:
     """Gives the program, its name and its signature."""
 
+def describe(
+    program: Program, /
+) -> tuple[list[tuple[Any, ...]], int, Iterable[tuple[int, int, int]]]:
+    """Gives each Parameter's fields, the number of inputs, and normSignatureBuildSize's steps."""
+
 def open_device(name: str, /) -> Device: ...
+def can_compile_for(device: Device, /) -> bool: ...
 def bind(
     program: Program,
     device: Device,
     allocate: Callable[[tuple[int, ...], tuple[int, ...], torch.dtype], torch.Tensor],
+    layouts: tuple[Layout | None, ...],
     get_stream: Callable[[], int] | None,
     is_capturing: Callable[[], bool] | None,
     schedule: str | None,
@@ -28,16 +39,19 @@ def bind(
     tune_seconds: float,
     /,
 ) -> Function: ...
-def launch(table: Table, operands: tuple[Any, ...], /) -> list[torch.Tensor]:
-    """Runs the plan for the operands' device, types and ranks, and gives its results.
+def launch(
+    table: Table, operands: tuple[Any, ...], fresh: list[torch.Tensor] = ..., /
+) -> list[torch.Tensor] | None:
+    """Runs the plan for the operands' device, types and ranks, if any, and gives its results.
 
-    Operands that are None are left out of the call. No gradient is recorded.
+    Operands that are None are left out of the call. No gradient is recorded. `fresh` has the
+    results that are not written in place, which are otherwise allocated.
     """
 
 def shortcut(
     tables: Mapping[Any, Table], key: object, operands: tuple[Any, ...], /
 ) -> list[torch.Tensor] | None:
-    """Like `launch`, but records gradients, and gives None if the call needs the dispatcher."""
+    """Like `launch`, but records gradients, and gives None if the call needs another way."""
 
 def forward(ctx: Any, /, *arguments: Any) -> torch.Tensor | tuple[torch.Tensor, ...]:
     """The `forward` of every autograd.Function whose `apply` is in a plan."""

@@ -1,11 +1,12 @@
-"""The custom ops in torch.ops.norm, their gradients, and the way around the dispatcher.
+"""The norms' ops in torch.ops.norm, their gradients, and the way around the dispatcher.
 
 A call that nothing traces or intercepts goes straight to C, which launches its kernel and records
-its gradient. Any other goes through the registered op.
+its gradient. One that is traced goes through the registered op. Any other has no kernel, and its
+caller computes it with PyTorch's own ops.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -13,23 +14,29 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
-from . import _checks, _native, _programs
+from . import _checks, _native, _op_formulas, _programs, _route
+from ._layouts import Layout, keep_channels_last, like_input
+from ._library import LIBRARY, Grads, Registered, has_tangent, refusal, wants_gradient
 from ._native import shortcut
-from ._runtime import Kernel, Operands, Plan, Program, Table, is_batch_invariant
+from ._runtime import Kernel, Operands, Plan, Table, is_batch_invariant
+from ._source import Program
+from ._types import QUANTIZED_GRADIENT, ArgumentError
 
 Attributes = tuple[Any, ...]
-Grads = Sequence[Tensor | None]
-
-
-def refuse_tangents(operands: Operands) -> None:
-    for operand in operands:
-        if isinstance(operand, Tensor) and forward_ad.unpack_dual(operand).tangent is not None:
-            raise NotImplementedError("norm's ops have no forward-mode derivatives")
+Writer = Callable[..., str]
+Formula = Callable[..., list[Tensor]]
 
 
 @functools.cache
 def _parse(text: str) -> Program:
     return Program(text.encode(), "norm_torch")
+
+
+class Form(NamedTuple):
+    """What the results hold for the backward op."""
+
+    saving: bool  # They end with statistics, which it reads.
+    copying: bool  # The second is a copy of the input.
 
 
 class Backward(NamedTuple):
@@ -53,29 +60,33 @@ class _Tables(dict[Attributes, Table]):
         return self.setdefault(attributes, self._make(attributes).table)
 
 
-class Op:
+class Op(Registered):
     """An op without a gradient. Operands reach the kernel; attributes shape its program."""
 
-    def __init__(self, name: str, operands: str, attributes: str, write: Callable[..., str]):
-        self.name = name
+    def __init__(self, name: str, operands: str, attributes: str, write: Writer) -> None:
+        super().__init__(name, f"({operands}, {attributes}) -> Tensor[]")
         self._write = write
-        self.operands, kinds = _checks.parse(operands), _checks.parse(attributes)
-        self._direct = _Tables(kinds, self.make_direct_kernel)
-        self._registered = _Tables(kinds, functools.partial(self._make_kernel, True))
-        self.definition = torch.library.custom_op(
-            f"norm::{name}",
-            self._run,
-            mutates_args=(),
-            schema=f"({operands}, {attributes}) -> Tensor[]",
-        )
-        self.definition.register_fake(self._trace)
-        self.dispatch = getattr(torch.ops.norm, name).default
+        self.operands, self._attributes = _checks.parse(operands), _checks.parse(attributes)
+        self._direct = _Tables(self._attributes, self.make_direct_kernel)
+        self._registered = _Tables(self._attributes, functools.partial(self._make_kernel, True))
 
-    def describe(self, attributes: Attributes, saving: bool, operands: Operands) -> Program:
-        return _parse(self._write(*operands, *attributes, saving=saving))
+    def layouts(self, attributes: Attributes) -> Mapping[str, Layout]:
+        return {}
+
+    def has_kernel(self, operands: Operands) -> bool:
+        return _route.has_kernel(self.operands, operands)
+
+    def can_dispatch(self, operands: Operands) -> bool:
+        return _route.can_dispatch(self.operands, operands) and not wants_gradient(operands)
+
+    def describe(
+        self, attributes: Attributes, saving: bool, operands: Operands, **more: bool
+    ) -> Program:
+        return _parse(self._write(*operands, *attributes, saving=saving, **more))
 
     def _make_kernel(self, saving: bool, attributes: Attributes) -> Kernel:
-        return Kernel(self.operands, functools.partial(self.describe, attributes, saving))
+        describe = functools.partial(self.describe, attributes, saving)
+        return Kernel(describe, self.has_kernel, self.layouts(attributes))
 
     def make_direct_kernel(self, attributes: Attributes) -> Kernel:
         return self._make_kernel(False, attributes)
@@ -84,70 +95,117 @@ class Op:
         values = tuple(tuple(a) if isinstance(a, list) else a for a in arguments)
         return values[: len(self.operands)], values[len(self.operands) :]
 
-    def _run(self, *arguments: Any) -> list[Tensor]:
+    def run(self, *arguments: Any) -> list[Tensor]:
         operands, attributes = self.split(arguments)
-        return _native.launch(self._registered[attributes], operands)
+        results = _native.launch(self._registered[attributes], operands)
+        return results or self.run_without_kernel(arguments)
 
-    def _trace(self, *arguments: Any) -> list[Tensor]:
+    def run_without_kernel(self, arguments: Sequence[Any]) -> list[Tensor]:
+        raise ArgumentError(f"norm::{self.name} has no kernel for this {arguments[0].device} call")
+
+    def trace(self, *arguments: Any) -> list[Tensor]:
         operands, attributes = self.split(arguments)
-        signature = self.describe(attributes, True, operands).signature
-        return signature.empty_results([operand for operand in operands if operand is not None])
+        program = self.describe(attributes, True, operands)
+        inputs = [operand for operand in operands if operand is not None]
+        program.check(inputs)
+        return program.make_results(inputs, self.layouts(attributes))
 
-    def call(self, operands: Operands, attributes: Attributes) -> Sequence[Tensor]:
-        """The results, which statistics for the backward op may follow."""
+    def call(self, operands: Operands, attributes: Attributes) -> Sequence[Tensor] | None:
+        """The results, which more for the backward op may follow; None if there is no kernel."""
         if not is_dynamo_compiling():
-            if forward_ad._current_level >= 0:
-                refuse_tangents(operands)
-            results = shortcut(self._direct, attributes, operands)
+            if forward_ad._current_level < 0:
+                results = shortcut(self._direct, attributes, operands)
+                if results is not None:
+                    return results
+            results = _route.shortcut_under_default_device(self._direct, attributes, operands)
             if results is not None:
                 return results
-        dispatched: list[Tensor] = self.dispatch(*operands, *attributes)
-        return dispatched
+            if not torch.jit.is_tracing():  # It turns sizes into tensors.
+                _checks.check([*self.operands, *self._attributes], operands + attributes)
+        return self.dispatch(*operands, *attributes) if self.can_dispatch(operands) else None
 
 
 class DifferentiableOp(Op):
-    def __init__(self, name: str, operands: str, attributes: str, write: Callable[..., str]):
-        super().__init__(name, operands, attributes, write)
-        self.definition.register_autograd(self._backward, setup_context=self._setup_context)
+    """Its formula serves a graph that holds the op and is then moved or transformed."""
 
-    def backward(
-        self, operands: Operands, attributes: Attributes, needs: Sequence[bool], saving: bool
+    def __init__(
+        self, name: str, operands: str, attributes: str, write: Writer, formula: Formula
+    ) -> None:
+        super().__init__(name, operands, attributes, write)
+        self._formula = formula
+        LIBRARY.impl(name, formula, "FuncTorchDynamicLayerFrontMode")
+
+    def differentiate(
+        self, operands: Operands, attributes: Attributes, needs: Sequence[bool], form: Form
     ) -> Backward:
-        """`saving` says whether the results end with statistics. No tensor may be kept."""
+        """No tensor may be kept."""
         raise NotImplementedError
+
+    def copies_input(self, operands: Operands, attributes: Attributes) -> bool:
+        """Whether the backward pass must outlast a change of the input, as PyTorch's would."""
+        return False
+
+    def can_dispatch(self, operands: Operands) -> bool:
+        return _route.can_dispatch(self.operands, operands)
 
     def make_direct_kernel(self, attributes: Attributes) -> Kernel:
         return _RecordingKernel(self, attributes)
 
-    def _setup_context(self, ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
+    def run_without_kernel(self, arguments: Sequence[Any]) -> list[Tensor]:
+        pairs = zip(self.trace(*arguments), self._formula(*arguments), strict=True)
+        return [result.copy_(value) for result, value in pairs]
+
+    def autograd(self, keys: Any, *arguments: Any) -> list[Tensor]:
+        if has_tangent(arguments):
+            return self._formula(*arguments)
+        if torch.is_grad_enabled() and self._needs_copy(arguments):
+            arguments = (arguments[0].clone(), *arguments[1:])
+        return self.record(keys, *arguments)
+
+    def _needs_copy(self, arguments: Sequence[Any]) -> bool:
+        return wants_gradient(arguments) and self.copies_input(*self.split(arguments))
+
+    def setup_context(self, ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
         operands, attributes = self.split(inputs)
         needs = [isinstance(operand, Tensor) and operand.requires_grad for operand in operands]
-        backward, values = self.backward(operands, attributes, needs, True), (*operands, *output)
+        # Checkpointing may repeat this call the short way, and needs the same tensors saved.
+        x = operands[0]
+        saving = _route.is_symbolic(x) or _saves(x.numel() > _native.SMALL_ELEMENTS)
+        backward = self.differentiate(operands, attributes, needs, Form(saving, False))
+        values = (*operands, *output)
         ctx.compute, ctx.attribute_count = backward.compute, len(attributes)
+        ctx.scalar = None if backward.scalar is None else values[backward.scalar]
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(*(None if i is None else values[i] for i in backward.saved))
         ctx.mark_non_differentiable(*output[backward.outputs :])
 
-    def _backward(self, ctx: Any, grads: Grads) -> Grads:
+    def backward(self, ctx: Any, grads: Grads) -> Grads:
         return (*ctx.compute(ctx, grads), *[None] * ctx.attribute_count)
+
+
+def _saves(large: bool) -> bool:
+    """For a small input, allocating statistics costs more than computing them again.
+
+    The two ways may differ in the last bit, so batch invariance needs one way for all sizes.
+    """
+    return large or is_batch_invariant()
 
 
 class _RecordingKernel(Kernel):
     def __init__(self, op: DifferentiableOp, attributes: Attributes) -> None:
-        super().__init__(op.operands, functools.partial(op.describe, attributes, False))
+        describe = functools.partial(op.describe, attributes, False)
+        super().__init__(describe, op.has_kernel, op.layouts(attributes))
         self._op, self._attributes = op, attributes
 
     def plan_recording(
         self, device: torch.device, operands: Operands, needs: Sequence[bool], large: bool
     ) -> Plan:
-        # For a small input, allocating statistics costs more than computing them again. The two
-        # ways may differ in the last bit, so batch invariance needs one way for all sizes.
-        saving = large or is_batch_invariant()
-        function = self.bind(device, self._op.describe(self._attributes, saving, operands))
-        outputs, saved, scalar, compute = self._op.backward(
-            operands, self._attributes, needs, saving
-        )
-        apply = _make_apply(self._op.name, compute, [i for i, need in enumerate(needs) if need])
+        op, attributes = self._op, self._attributes
+        form = Form(_saves(large), op.copies_input(operands, attributes))
+        more = {"copying": True} if form.copying else {}
+        function = self.bind(device, op.describe(attributes, form.saving, operands, **more))
+        outputs, saved, scalar, compute = op.differentiate(operands, attributes, needs, form)
+        apply = _make_apply(op.name, compute, [i for i, need in enumerate(needs) if need])
         return Plan(function, apply, saved, outputs, scalar)
 
 
@@ -175,13 +233,22 @@ def _make_apply(
     return apply
 
 
+def _refuse_outputs(operands: Operands, count: int) -> Backward:
+    refuse = refusal(operands, QUANTIZED_GRADIENT)
+    return Backward(count, (), None, lambda ctx, grads: refuse(grads))
+
+
+def _has_8_bits(dtype: torch.dtype | None) -> bool:
+    return dtype is not None and dtype.itemsize == 1
+
+
 class _NormGradient:
     """The backward ops of one kind of norm: with saved statistics, and without."""
 
     def __init__(self, kind: str) -> None:
         operands = "Tensor grad, Tensor? grad_sum, Tensor input, Tensor? weight"
         attributes = (
-            "int[] shape, int axis, int groups, str rounding, ScalarType? input_dtype, "
+            "SymInt[] shape, int axis, int groups, str rounding, ScalarType? input_dtype, "
             "ScalarType? weight_dtype, ScalarType? bias_dtype"
         )
         self._saved = Op(
@@ -196,13 +263,14 @@ class _NormGradient:
             attributes,
             functools.partial(_programs.normalize_backward_afresh, kind),
         )
+        self._formula = functools.partial(_op_formulas.normalize_backward_afresh, kind)
 
     def prepare(
         self, tensors: Sequence[Any], needs: Sequence[bool], form: Attributes, saving: bool
-    ) -> Callable[[Tensor | None, Tensor | None, Sequence[Any]], Grads]:
+    ) -> Callable[[Any, Tensor | None, Tensor | None], Grads]:
         """`tensors` and `needs` are of the input, the residual, the weight and the bias.
 
-        The function takes the gradients of the output and the sum, and the op's other operands.
+        The function takes the context, and the gradients of the output and the sum.
         """
         x, residual, weight, bias = tensors
         needs_x, needs_residual, needs_weight, needs_bias = needs
@@ -214,16 +282,18 @@ class _NormGradient:
             weight.dtype if needs_weight else None,
             bias.dtype if needs_bias else None,
         )
-        op, needed = self._saved if saving else self._afresh, any(needs)
+        op, formula = self._saved if saving else self._afresh, self._formula
 
-        def compute(grad: Tensor | None, grad_sum: Tensor | None, rest: Sequence[Any]) -> Grads:
+        def compute(ctx: Any, grad: Tensor | None, grad_sum: Tensor | None) -> Grads:
             dx, dw, db = grad_sum, None, None
-            if grad is not None and needed:
-                results = op.call((grad, grad_sum, *rest), attributes)
+            if grad is not None:
+                operands = (grad, grad_sum, *ctx.saved_tensors)
+                results = op.call(operands if saving else (*operands, ctx.scalar), attributes)
+                results = results or formula(*operands[:4], ctx.scalar, *attributes)
                 dx = results[0]
                 dw = results[int(needs_source)] if needs_weight else None
                 db = results[-1] if needs_bias else None
-            return dx if needs_x else None, dx if needs_residual else None, dw, db
+            return dx if needs_x else None, dx if needs_residual else None, dw, db, None
 
         return compute
 
@@ -235,73 +305,99 @@ class _Norm(DifferentiableOp):
         super().__init__(
             kind,
             "Tensor input, Tensor? residual, Tensor? weight, Tensor? bias, float eps",
-            "int[] shape, int axis, int groups, str rounding, ScalarType? dtype",
+            "SymInt[] shape, int axis, int groups, str rounding, ScalarType? dtype",
             functools.partial(_programs.normalize, kind),
+            functools.partial(_op_formulas.normalize, kind),
         )
-        self.gradient = _NormGradient(kind)
+        self._gradient = _NormGradient(kind)
 
-    def backward(
-        self, operands: Operands, attributes: Attributes, needs: Sequence[bool], saving: bool
+    def layouts(self, attributes: Attributes) -> Mapping[str, Layout]:
+        if self.name == "group_norm":  # Its caller has already moved the channels.
+            return {}
+        if self.name == "layer_norm":
+            return {"sum": keep_channels_last}
+        layout = keep_channels_last if attributes[3] == "torch" else like_input
+        return {"output": layout, "sum": layout}
+
+    def copies_input(self, operands: Operands, attributes: Attributes) -> bool:
+        x, residual, weight = operands[:3]
+        _, axis, _, rounding, dtype = attributes
+        if residual is not None:
+            return False
+        if dtype not in (None, x.dtype):  # Autocast converts it.
+            return True
+        if self.name == "layer_norm":
+            return False
+        if not x.is_contiguous():
+            return True
+        if self.name == "group_norm":
+            return axis != 1
+        if rounding == "torch" and x.is_cuda and (weight is None or weight.dtype == x.dtype):
+            return False
+        # An RMS norm that is written out saves the input in float32, and only for its own gradient.
+        return x.dtype != torch.float32 or not x.requires_grad
+
+    def differentiate(
+        self, operands: Operands, attributes: Attributes, needs: Sequence[bool], form: Form
     ) -> Backward:
-        gradient = self.gradient.prepare(operands[:4], needs[:4], attributes[:4], saving)
-        adds = operands[1] is not None
+        adds = operands[1] is not None or form.copying
+        if _has_8_bits(attributes[4]):
+            return _refuse_outputs(operands, 1 + adds)
+        gradient = self._gradient.prepare(operands[:4], needs[:4], attributes[:4], form.saving)
 
         def compute(ctx: Any, grads: Grads) -> Grads:
-            rest = ctx.saved_tensors if saving else (*ctx.saved_tensors, ctx.scalar)
-            return (*gradient(grads[0], grads[1] if adds else None, rest), None)
+            return gradient(ctx, grads[0], grads[1] if adds else None)
 
-        x, weight, eps, output = 0, 2, 4, len(operands)
+        x, eps, output = 0, 4, len(operands)
+        weight = 2 if needs[0] or needs[1] else None
         source, following = (output + 1, output + 2) if adds else (x, output + 1)
-        if not saving:
+        if not form.saving:
             return Backward(1 + adds, (source, weight), eps, compute)
         mean, rstd = (None, following) if self.name == "rms_norm" else (following, following + 1)
-        return Backward(1 + adds, (source, weight, mean, rstd), None, compute)
+        return Backward(1 + adds, (source, weight, mean, rstd), eps, compute)
 
 
 class _QuantizedNorm(DifferentiableOp):
     """Gives the output, the sum if there is a residual, the scale unless it is given, and rstd.
 
-    The gradient passes straight through the rounding, with the scale as a constant.
+    Only the sum has a gradient.
     """
 
     def __init__(self) -> None:
         super().__init__(
             "rms_norm_quantize",
             "Tensor input, Tensor? residual, Tensor? weight, float eps, Tensor? scale",
-            "int[] shape, str rounding, ScalarType dtype, int group, bool power_of_two",
+            "SymInt[] shape, str rounding, ScalarType dtype, int group, bool power_of_two",
             _programs.rms_norm_quantize,
+            _op_formulas.rms_norm_quantize,
         )
 
-    def backward(
-        self, operands: Operands, attributes: Attributes, needs: Sequence[bool], saving: bool
+    def differentiate(
+        self, operands: Operands, attributes: Attributes, needs: Sequence[bool], form: Form
     ) -> Backward:
-        shape, rounding, dtype, group, _ = attributes
-        form = (shape, -1, 0, rounding)
-        tensors = (*operands[:3], None)
-        gradient = RMS_NORM.gradient.prepare(tensors, (*needs[:3], False), form, saving)
-        adds, given = operands[1] is not None, operands[4] is not None
+        adds, computes_scale = operands[1] is not None, operands[4] is None
+        refused = _refuse_outputs(operands, 1 + adds + computes_scale)
+        if not adds:
+            return refused
 
         def compute(ctx: Any, grads: Grads) -> Grads:
-            scale, *rest = ctx.saved_tensors
-            grad = grads[0] if dtype.is_floating_point else None
-            if grad is not None:
-                runs = grad.float().unflatten(-1, (-1, group)) if group else grad.float()
-                grad = (runs / scale.detach().unsqueeze(-1)).view(grad.shape)
-            rest = rest if saving else [*rest, ctx.scalar]
-            return (*gradient(grad, grads[1] if adds else None, rest)[:3], None, None)
+            others = (grads[0], *grads[2:])
+            if any(grad is not None for grad in others):
+                return refused.compute(ctx, others)
+            return grads[1] if needs[0] else None, grads[1] if needs[1] else None, None, None, None
 
-        x, weight, eps, given_scale, output = 0, 2, 3, 4, len(operands)
-        source, following = (output + 1, output + 2) if adds else (x, output + 1)
-        scale, rstd = (given_scale, following) if given else (following, following + 1)
-        if not saving:
-            return Backward(1 + adds, (scale, source, weight), eps, compute)
-        return Backward(1 + adds, (scale, source, weight, None, rstd), None, compute)
+        return refused._replace(compute=compute)
 
 
 class _Softmax(DifferentiableOp):
     def __init__(self, kind: str) -> None:
-        write = functools.partial(_programs.softmax, kind)
-        super().__init__(kind, "Tensor input", "int dim, ScalarType? dtype", write)
+        super().__init__(
+            kind,
+            "Tensor input",
+            "int dim, ScalarType? dtype",
+            functools.partial(_programs.softmax, kind),
+            functools.partial(_op_formulas.softmax, kind),
+        )
         self._gradient = Op(
             f"{kind}_backward",
             "Tensor grad, Tensor output",
@@ -309,13 +405,18 @@ class _Softmax(DifferentiableOp):
             functools.partial(_programs.softmax_backward, kind),
         )
 
-    def backward(
-        self, operands: Operands, attributes: Attributes, needs: Sequence[bool], saving: bool
+    def differentiate(
+        self, operands: Operands, attributes: Attributes, needs: Sequence[bool], form: Form
     ) -> Backward:
-        op, form = self._gradient, (attributes[0], operands[0].dtype)
+        if _has_8_bits(attributes[1]):
+            return _refuse_outputs(operands, 1)
+        op, kind, rest = self._gradient, self.name, (attributes[0], operands[0].dtype)
 
         def compute(ctx: Any, grads: Grads) -> Grads:
-            return [None] if grads[0] is None else op.call((grads[0], *ctx.saved_tensors), form)
+            if grads[0] is None:
+                return [None]
+            tensors = (grads[0], *ctx.saved_tensors)
+            return op.call(tensors, rest) or _op_formulas.softmax_backward(kind, *tensors, *rest)
 
         return Backward(1, (len(operands),), None, compute)
 

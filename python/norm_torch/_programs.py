@@ -1,7 +1,8 @@
 """The row program of each op, for the types and ranks of its operands.
 
 Each function takes the op's operands and then its attributes, in the order of its schema. `saving`
-asks for the statistics that the backward op reads, as the last results.
+asks for the statistics that the backward op reads, as the last results. A size among the
+attributes may be a symbol, which becomes a dynamic size.
 """
 
 from dataclasses import dataclass
@@ -22,26 +23,32 @@ def check_rounding(rounding: str) -> None:
         raise ArgumentError(f"rounding must be one of {ROUNDINGS}, not {rounding!r}")
 
 
+def _static(sizes: tuple[int, ...]) -> Sizes:
+    return tuple(None if isinstance(size, torch.SymInt) else size for size in sizes)
+
+
 @dataclass(frozen=True)
 class Geometry:
     """How a norm divides its input."""
 
     sizes: Sizes  # Of the input.
+    weight: Sizes
     statistics: Sizes
     clause: str
 
     @staticmethod
     def of(kind: str, rank: int, shape: tuple[int, ...], axis: int, groups: int) -> "Geometry":
         """The weight has `shape`, and starts at `axis`. Only group_norm has `groups`."""
-        if not shape or min(shape) < 0 or not -rank <= axis < rank:
+        if not shape or any(size < 0 for size in shape) or not -rank <= axis < rank:
             raise ArgumentError(f"{kind} cannot normalize {list(shape)} in a tensor of rank {rank}")
         axis %= rank
-        sizes = (None,) * axis + shape + (None,) * (rank - axis - len(shape))
+        weight = _static(shape)
+        sizes = (None,) * axis + weight + (None,) * (rank - axis - len(shape))
         if kind != "group_norm":
-            return Geometry(sizes, sizes[:axis], f"axes {list(range(axis, rank))}")
+            return Geometry(sizes, weight, sizes[:axis], f"axes {list(range(axis, rank))}")
         if groups <= 0 or shape[0] % groups:
             raise ArgumentError(f"{shape[0]} channels cannot be divided into {groups} groups")
-        return Geometry(sizes, (None, groups), f"groups({groups}) channel_axis({axis})")
+        return Geometry(sizes, weight, (None, groups), f"groups({groups}) channel_axis({axis})")
 
 
 def _compute_type(*values: Value | None) -> torch.dtype:
@@ -57,7 +64,6 @@ class _Forward:
         b: Builder,
         kind: str,
         geometry: Geometry,
-        shape: tuple[int, ...],
         tensors: tuple[Tensor, Tensor | None, Tensor | None, Tensor | None],
         rounding: str,
         dtype: torch.dtype | None,
@@ -68,8 +74,8 @@ class _Forward:
             raise ArgumentError(f"dtype must be a floating-point type, not {dtype}")
         x = b.tensor("input", tensors[0], geometry.sizes)
         residual = b.optional("residual", tensors[1], geometry.sizes)
-        weight = b.optional("weight", tensors[2], shape)
-        bias = b.optional("bias", tensors[3], shape)
+        weight = b.optional("weight", tensors[2], geometry.weight)
+        bias = b.optional("bias", tensors[3], geometry.weight)
         if weight and rounding == "gemma":
             weight = b.one_plus(weight)
         late_weight = weight if rounding == "llama" else None
@@ -78,7 +84,7 @@ class _Forward:
         eps = b.argument("eps", compute, None)
 
         self.sum = b.binary("addf", x, residual) if residual else None
-        source = self.sum or x
+        self.source = source = self.sum or x
         names = ["rstd"] if kind == "rms_norm" else ["mean", "rstd"]
         self.statistics = {n: b.fresh(compute, geometry.statistics) for n in names if saving}
         y = b.fresh(x.dtype if late_weight else dtype or x.dtype, geometry.sizes)
@@ -104,11 +110,26 @@ def normalize(
     dtype: torch.dtype | None,
     *,
     saving: bool,
+    copying: bool = False,
 ) -> str:
+    """With `copying` there is a sum even without a residual: a copy of the input."""
     b = Builder(kind if residual is None else f"add_{kind}")
     geometry = Geometry.of(kind, x.dim(), shape, axis, groups)
-    norm = _Forward(b, kind, geometry, shape, (x, residual, weight, bias), rounding, dtype, saving)
-    return b.finish(output=norm.y, sum=norm.sum, **norm.statistics)
+    norm = _Forward(b, kind, geometry, (x, residual, weight, bias), rounding, dtype, saving)
+    return b.finish(output=norm.y, sum=norm.source if copying else norm.sum, **norm.statistics)
+
+
+def check_quantization(scale: Tensor | None, shape: tuple[int, ...], dtype: torch.dtype, group: int, power_of_two: bool) -> None:
+    if dtype not in QUANTIZED:
+        raise ArgumentError(f"dtype must be one of {QUANTIZED}, not {dtype}")
+    if len(shape) != 1:
+        raise ArgumentError(f"only the last dimension can be quantized, not {list(shape)}")
+    if group < 0 or (group and shape[0] % group):
+        raise ArgumentError(f"a row of {shape[0]} cannot be divided into groups of {group}")
+    if scale is not None and (group or power_of_two):
+        raise ArgumentError(
+            "group_size and power_of_two describe a computed scale, not a given one"
+        )
 
 
 def rms_norm_quantize(
@@ -125,24 +146,15 @@ def rms_norm_quantize(
     *,
     saving: bool,
 ) -> str:
-    if dtype not in QUANTIZED:
-        raise ArgumentError(f"dtype must be one of {QUANTIZED}, not {dtype}")
-    if len(shape) != 1:
-        raise ArgumentError(f"only the last dimension can be quantized, not {list(shape)}")
-    if group < 0 or (group and shape[0] % group):
-        raise ArgumentError(f"a row of {shape[0]} cannot be divided into groups of {group}")
-    if scale is not None and (group or power_of_two):
-        raise ArgumentError(
-            "group_size and power_of_two describe a computed scale, not a given one"
-        )
+    check_quantization(scale, shape, dtype, group, power_of_two)
     b = Builder("rms_norm_fp8" if residual is None else "add_rms_norm_fp8")
     geometry = Geometry.of("rms_norm", x.dim(), shape, -1, 0)
     tensors = (x, residual, weight, None)
-    norm = _Forward(b, "rms_norm", geometry, shape, tensors, rounding, None, saving)
+    norm = _Forward(b, "rms_norm", geometry, tensors, rounding, None, saving)
     given = b.optional("scale", scale, ())
     computed = {}
     if not given:
-        per_row = (shape[0] // group,) if group else ()
+        per_row = _static((shape[0] // group,)) if group else ()
         computed["scale"] = b.fresh(torch.float32, geometry.statistics + per_row)
     options = [clauses(scale=given), f"group({group})" * bool(group), "power_of_two" * power_of_two]
     q = b.fresh(dtype, geometry.sizes)
@@ -174,7 +186,7 @@ def normalize_backward(
     dy = b.tensor("grad", grad, geometry.sizes)
     around = b.optional("grad_sum", grad_sum, geometry.sizes)
     source = b.tensor("input", x, geometry.sizes)
-    w = b.optional("weight", weight, shape)
+    w = b.optional("weight", weight, geometry.weight)
     operands = clauses(
         weight=b.one_plus(w) if w and rounding == "gemma" else w,
         mean=b.optional("mean", mean, geometry.statistics),
@@ -185,9 +197,9 @@ def normalize_backward(
     if input_dtype:
         wanted["dx"] = b.fresh(_compute_type(source) if around else input_dtype, geometry.sizes)
     if weight_dtype:
-        wanted["dw"] = b.fresh(weight_dtype, shape)
+        wanted["dw"] = b.fresh(weight_dtype, geometry.weight)
     if bias_dtype:
-        wanted["db"] = b.fresh(bias_dtype, shape)
+        wanted["db"] = b.fresh(bias_dtype, geometry.weight)
     op = f"norm.{kind}_backward {dy}, {source} {operands} {geometry.clause}"
     b.emit_named(f"{op} : {dy.type}, {source.type}", None, wanted)
     if around and input_dtype:

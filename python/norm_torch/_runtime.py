@@ -10,14 +10,15 @@ import math
 import numbers
 import os
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
 from . import _checks, _native
-from ._signature import Signature
-from ._types import ELEMENTS, ArgumentError, make_error
+from ._layouts import Layout
+from ._source import Program
+from ._types import ELEMENTS, SIGNED, ArgumentError, make_error
 
 Operands = tuple[Any, ...]
 
@@ -33,10 +34,10 @@ class Plan(NamedTuple):
 
 
 # Makes a plan from a call's first tensor, its operands, which of their gradients are wanted, and
-# whether it is large. None sends such calls to the dispatcher.
+# whether it is large. None sends such calls another way.
 Planner = Callable[[torch.Tensor, Operands, Sequence[bool], bool], Plan | None]
-# The plans so far, their maker, and what raises an error for operands of the wrong kind.
-Table = tuple[dict[bytes, Plan | None], Planner, Callable[[Operands], None]]
+# The plans so far, and their maker.
+Table = tuple[dict[bytes, Plan | None], Planner]
 
 
 class _Elements(dict[torch.dtype, int]):
@@ -46,12 +47,13 @@ class _Elements(dict[torch.dtype, int]):
 
 def connect(exchange: object) -> None:
     """`exchange` is DLPack's table of functions, without which tensors take longer to read."""
+    codes = {dtype: code for code, dtype in enumerate(ELEMENTS, 1)}
     _native.connect(
         make_error,
         torch.Tensor,
         torch.nn.Parameter,
         numbers.Real,
-        _Elements({dtype: code for code, dtype in enumerate(ELEMENTS, 1)}),
+        _Elements(codes | {unsigned: codes[signed] for unsigned, signed in SIGNED.items()}),
         (None, *ELEMENTS),
         _device_numbers,
         exchange,
@@ -61,6 +63,7 @@ def connect(exchange: object) -> None:
             torch._C._len_torch_dispatch_stack,
             torch._C._are_functorch_transforms_active,
             torch._C._is_tracing,
+            torch._C._is_torch_function_mode_enabled,
         ),
     )
 
@@ -71,7 +74,7 @@ connect(EXCHANGE)
 
 
 def check_tune_seconds(seconds: float) -> None:
-    _checks.check([("float", "tune_seconds")], [seconds])
+    _checks.check([("number", "tune_seconds")], [seconds])
     if not (math.isfinite(seconds) and seconds >= 0):
         raise ArgumentError(f"tune_seconds must be 0 or more, not {seconds}")
 
@@ -97,7 +100,7 @@ _devices: dict[str, _native.Device] = {}
 def configure(**changes: Any) -> Settings:
     """Changes settings for the whole process, and returns the ones from before.
 
-    simulator: a target such as "sm_90" on whose simulator CPU tensors run, or None to refuse them.
+    simulator: a target such as "sm_90" on whose simulator CPU tensors run, or None for PyTorch's ops.
     tune_seconds: how long to search whenever a new kernel is needed; 0 does not search.
     batch_invariant: whether a row's bits must not depend on the number of rows.
     """
@@ -136,6 +139,23 @@ def open_device(device: torch.device) -> _native.Device:
     return _open(f"sim:{_settings.simulator}")
 
 
+def _is_known_gpu(index: int) -> bool:
+    # Tracing can pretend to use a GPU that is not there.
+    if not torch.cuda.is_available():
+        return True
+    return _native.can_compile_for(open_device(torch.device("cuda", index)))
+
+
+# torch.compiler.assume_constant_result does this too, but takes a second to import the compiler.
+vars(_is_known_gpu)["_dynamo_marked_constant"] = True
+
+
+def has_kernels(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return _is_known_gpu(device.index)
+    return device.type == "meta" or (device.type == "cpu" and _settings.simulator is not None)
+
+
 def _allocator(device: torch.device) -> Callable[..., torch.Tensor]:
     """Inductor's way into PyTorch's allocator, which takes half the time of torch.empty."""
     guards: Any = torch._C._dynamo.guards
@@ -152,29 +172,25 @@ def _allocator(device: torch.device) -> Callable[..., torch.Tensor]:
     return allocate
 
 
-class Program:
-    """One function of an MLIR source, parsed and verified."""
-
-    def __init__(self, source: bytes, source_name: str, function: str | None = None) -> None:
-        self.handle, self.name, text = _native.parse(source, source_name, function)
-        self.signature = Signature(text)
-
-
 class Kernel:
-    """Launches the program that `describe` gives for each combination of types and ranks."""
+    """Launches the program that `describe` gives for each combination of types and ranks.
+
+    `serves` says whether there is one. `layouts` has the results, by name, that are not always
+    contiguous.
+    """
 
     def __init__(
         self,
-        parameters: _checks.Parameters,
         describe: Callable[[Operands], Program],
+        serves: Callable[[Operands], bool],
+        layouts: Mapping[str, Layout],
         schedule: str | None = None,
         tune_seconds: float | None = None,
     ) -> None:
-        self.describe = describe
+        self.describe, self._serves, self._layouts = describe, serves, layouts
         self._schedule, self._tune_seconds = schedule, tune_seconds
         self._functions: dict[tuple[torch.device, Program], _native.Function] = {}
-        self._check = functools.partial(_checks.check, parameters)
-        self.table: Table = ({}, self._plan, self._check)
+        self.table: Table = ({}, self._plan)
         _kernels.add(self)
 
     def forget(self) -> None:
@@ -189,8 +205,7 @@ class Kernel:
     def _plan(
         self, first: torch.Tensor, operands: Operands, needs: Sequence[bool], large: bool
     ) -> Plan | None:
-        self._check(operands)
-        if first.is_meta:
+        if not self._serves(operands) or first.is_meta:
             return None
         open_device(first.device)
         if any(needs):
@@ -208,6 +223,7 @@ class Kernel:
             program.handle,
             open_device(device),
             _allocator(device),
+            tuple(self._layouts.get(result.name) for result in program.results),
             get_stream,
             is_capturing,
             self._schedule,

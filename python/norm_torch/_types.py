@@ -17,7 +17,19 @@ ELEMENTS = {
     torch.int8: "i8",
     torch.bool: "i1",
 }
-DTYPES = {name: dtype for dtype, name in ELEMENTS.items()}
+# A program's integer types have no sign, so each also takes the unsigned type of its width.
+SIGNED = {
+    torch.uint64: torch.int64,
+    torch.uint32: torch.int32,
+    torch.uint16: torch.int16,
+    torch.uint8: torch.int8,
+}
+
+QUANTIZED_GRADIENT = (
+    "a result of 8 bits, and its scale, have no derivative: PyTorch would round the gradient to "
+    "that type too, where most of it vanishes. To train, normalize to a wider type, and quantize "
+    "inside the torch.autograd.Function that uses the result"
+)
 
 
 class NormError(RuntimeError):
@@ -32,10 +44,14 @@ class CompileError(NormError):
     """A program does not parse, verify or compile, or its schedule does not fit the chip."""
 
 
+class _OutOfMemoryError(NormError, torch.OutOfMemoryError):
+    pass
+
+
 _BY_STATUS: dict[int, type[Exception]] = {
     1: ArgumentError,
     2: CompileError,
-    4: torch.OutOfMemoryError,
+    4: _OutOfMemoryError,
     10: CompileError,
 }
 

@@ -1,14 +1,18 @@
 """The norms as functions. Those that torch.nn.functional has too take the same arguments."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import torch
 from torch import Tensor, is_autocast_enabled
+from torch.compiler import is_dynamo_compiling
 
-from . import _ops
+from . import _formulas, _ops, _programs
 from ._checks import not_a_tensor
-from ._types import ArgumentError
+from ._layouts import is_channels_last
+from ._library import wants_gradient, without_derivative
+from ._types import QUANTIZED_GRADIENT, ArgumentError
 
 Rounding = Literal["torch", "llama", "gemma"]
 Shape = int | Sequence[int]
@@ -54,10 +58,15 @@ def _rms_norm(
         and is_autocast_enabled()
     ):
         dtype = _autocast_type(input)
-    return _ops.RMS_NORM.call(
+    results = _ops.RMS_NORM.call(
         (input, residual, weight, None, _rms_eps(input) if eps is None else eps),
         (shape, -len(shape), 0, rounding, dtype),
     )
+    if results is not None:
+        return results
+    if residual is None:
+        return [_formulas.rms_norm(input, shape, weight, eps, rounding, dtype)]
+    return _formulas.add_rms_norm(input, residual, shape, weight, eps, rounding, dtype)
 
 
 def rms_norm(
@@ -107,7 +116,13 @@ def _layer_norm(
     shape = normalized_shape if type(normalized_shape) is tuple else _tuple(normalized_shape)
     if dtype is None and is_autocast_enabled():
         dtype = _autocast_type(operands[0])
-    return _ops.LAYER_NORM.call(operands, (shape, -len(shape), 0, "torch", dtype))
+    results = _ops.LAYER_NORM.call(operands, (shape, -len(shape), 0, "torch", dtype))
+    if results is not None:
+        return results
+    input, residual, weight, bias, eps = operands
+    if residual is None:
+        return [_formulas.layer_norm(input, shape, weight, bias, eps, dtype)]
+    return _formulas.add_layer_norm(input, residual, shape, weight, bias, eps, dtype)
 
 
 def layer_norm(
@@ -154,28 +169,47 @@ def group_norm(
         raise ArgumentError(f"group_norm needs samples and channels, but got {list(input.shape)}")
     if dtype is None and is_autocast_enabled():
         dtype = _autocast_type(input)
-    channels_last = input.stride(1) == 1 and not input.is_contiguous()
-    output = _ops.GROUP_NORM.call(
+    if input.is_nested or input.layout != torch.strided or torch.jit.is_tracing():
+        return _formulas.group_norm(input, num_groups, weight, bias, eps, dtype)
+    channels_last = is_channels_last(input)
+    results = _ops.GROUP_NORM.call(
         (input.movedim(1, -1) if channels_last else input, None, weight, bias, eps),
         ((input.shape[1],), -1 if channels_last else 1, num_groups, "torch", dtype),
-    )[0]
-    return output.movedim(-1, 1) if channels_last else output
+    )
+    if results is None:
+        return _formulas.group_norm(input, num_groups, weight, bias, eps, dtype)
+    return results[0].movedim(-1, 1) if channels_last else results[0]
 
 
-def _softmax(op: _ops.Op, input: Tensor, dim: int, dtype: torch.dtype | None) -> Tensor:
-    if getattr(input, "ndim", None) == 0 and isinstance(input, Tensor):
+def _implicit_dim(name: str, input: Tensor) -> int:
+    if not isinstance(input, Tensor):
+        raise not_a_tensor("input", input)
+    dim = 0 if input.dim() in (0, 1, 3) else 1
+    if not is_dynamo_compiling():
+        message = f"Implicit dimension choice for {name} is deprecated. Pass dim={dim} to keep it."
+        warnings.warn(message, stacklevel=4)
+    return dim
+
+
+def _softmax(op: _ops.Op, input: Tensor, dim: int | None, dtype: torch.dtype | None) -> Tensor:
+    if dim is None:
+        dim = _implicit_dim(op.name, input)
+    if isinstance(input, Tensor) and input.ndim == 0:
         return _softmax(op, input.unsqueeze(0), dim, dtype).squeeze(0)
     if dtype is None and is_autocast_enabled():
         dtype = _autocast_type(input)
-    return op.call((input,), (dim, dtype))[0]
+    results = op.call((input,), (dim, dtype))
+    return getattr(_formulas, op.name)(input, dim, dtype) if results is None else results[0]
 
 
-def softmax(input: Tensor, dim: int = -1, *, dtype: torch.dtype | None = None) -> Tensor:
+def softmax(input: Tensor, dim: int | None = None, *, dtype: torch.dtype | None = None) -> Tensor:
     """The softmax along `dim`. With `dtype`, it is as if the input were converted first."""
     return _softmax(_ops.SOFTMAX, input, dim, dtype)
 
 
-def log_softmax(input: Tensor, dim: int = -1, *, dtype: torch.dtype | None = None) -> Tensor:
+def log_softmax(
+    input: Tensor, dim: int | None = None, *, dtype: torch.dtype | None = None
+) -> Tensor:
     """The logarithm of `softmax`, computed without forming it."""
     return _softmax(_ops.LOG_SOFTMAX, input, dim, dtype)
 
@@ -192,10 +226,18 @@ def _quantize(
     """Gives the op's results, and the scale."""
     eps = _rms_eps(input) if eps is None else eps
     scalar = scale.squeeze() if isinstance(scale, Tensor) and scale.dim() else scale
-    results = _ops.RMS_NORM_QUANTIZE.call(
-        (input, residual, weight, eps, scalar), (_tuple(normalized_shape), *options)
-    )
-    return results, results[1 if residual is None else 2] if scale is None else scale
+    operands, shape = (input, residual, weight, eps, scalar), _tuple(normalized_shape)
+    results = _ops.RMS_NORM_QUANTIZE.call(operands, (shape, *options))
+    if results is None:
+        _programs.check_quantization(scalar, shape, *options[1:])
+        results = _formulas.rms_norm_quantize(*operands, shape, *options)
+    if scale is None:
+        return results, results[1 if residual is None else 2]
+    if options[1] == torch.int8:  # Integers are outside autograd, so only the scale can object.
+        for source in (input, residual, weight):
+            if wants_gradient([source]):
+                scale = without_derivative(scale, source, QUANTIZED_GRADIENT)
+    return results, scale
 
 
 def rms_norm_fp8(
@@ -243,3 +285,11 @@ def add_rms_norm_fp8(
 # torch.fx.symbolic_trace then records a module's call of one of these, instead of entering it.
 for _name in ("rms_norm", "layer_norm", "group_norm", "softmax", "log_softmax"):
     torch.fx.wrap(_name)
+
+
+def _script_as_formula(name: str) -> None:
+    globals()[name].__prepare_scriptable__ = lambda: getattr(_formulas, name)
+
+
+for _name in ("rms_norm", "add_rms_norm", "layer_norm", "add_layer_norm", "group_norm", "softmax", "log_softmax"):
+    _script_as_formula(_name)

@@ -1,13 +1,14 @@
 """Drop-in modules, and `swap`, which puts norm's kernels into an existing model."""
 
 import functools
+import types
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from . import functional
+from . import _ops, functional
 from ._programs import check_rounding
 from .functional import Rounding, Shape
 
@@ -15,6 +16,7 @@ from .functional import Rounding, Shape
 class RMSNorm(nn.RMSNorm):
     """torch.nn.RMSNorm, with a choice of rounding. With "gemma" the weight starts at 0."""
 
+    __constants__ = (*nn.RMSNorm.__constants__, "rounding")
     rounding: Rounding = "torch"
 
     def __init__(
@@ -53,33 +55,42 @@ class GroupNorm(nn.GroupNorm):
         return functional.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
 
 
-def _softmax_dim(dim: int | None, rank: int) -> int:
-    """Without a `dim`, torch.nn's modules choose one by the rank."""
-    if dim is not None:
-        return dim
-    return 0 if rank in (0, 1, 3) else 1
-
-
 class Softmax(nn.Softmax):
     def forward(self, input: Tensor) -> Tensor:
-        return functional.softmax(input, _softmax_dim(self.dim, input.dim()))
+        return functional.softmax(input, self.dim)
 
 
 class LogSoftmax(nn.LogSoftmax):
     def forward(self, input: Tensor) -> Tensor:
-        return functional.log_softmax(input, _softmax_dim(self.dim, input.dim()))
+        return functional.log_softmax(input, self.dim)
+
+
+def _written_out_norm(x: Tensor, weight: Tensor, eps: float, rounding: Rounding) -> Tensor | None:
+    """None if there is no kernel, as for a weight that the original would have broadcast."""
+    if not isinstance(x, Tensor) or torch.jit.is_tracing():
+        return None
+    if weight.ndim != 1 or not x.ndim or x.size(-1) != (width := weight.size(0)):
+        return None
+    if rounding == "gemma" and x.requires_grad and torch.is_grad_enabled():
+        weight = weight.clone()  # The original saves 1 + weight, so the weight itself may change.
+    results = _ops.RMS_NORM.call((x, None, weight, None, eps), ((width,), -1, 0, rounding, None))
+    return None if results is None else results[0]
 
 
 def _llama_forward(self: Any, hidden_states: Tensor) -> Tensor:
-    weight = self.weight
-    return functional.rms_norm(
-        hidden_states, weight.shape, weight, self.variance_epsilon, rounding="llama"
-    )
+    if not torch.jit.is_scripting():
+        y = _written_out_norm(hidden_states, self.weight, self.variance_epsilon, "llama")
+        if y is not None:
+            return y
+    return self.original_forward(hidden_states)
 
 
 def _gemma_forward(self: Any, x: Tensor) -> Tensor:
-    weight = self.weight
-    return functional.rms_norm(x, weight.shape, weight, self.eps, rounding="gemma")
+    if not torch.jit.is_scripting():
+        y = _written_out_norm(x, self.weight, self.eps, "gemma")
+        if y is not None:
+            return y
+    return self.original_forward(x)
 
 
 _TORCH_CLASSES: dict[type, type] = {
@@ -104,6 +115,11 @@ def _restore(original: type) -> Any:
     return object.__new__(_subclass(original))
 
 
+def _renamed(method: types.FunctionType, name: str) -> types.FunctionType:
+    """TorchScript tells methods apart by their own names."""
+    return types.FunctionType(method.__code__, method.__globals__, name, method.__defaults__, method.__closure__)
+
+
 @functools.cache
 def _subclass(original: type) -> type:
     """It keeps the name, by which transformers finds norms to initialize or to spare from decay."""
@@ -111,8 +127,13 @@ def _subclass(original: type) -> type:
     def reduce(self: Any, protocol: int) -> tuple[Any, ...]:
         return _restore, (original,), self.__getstate__()
 
-    members = {"forward": _FORWARDS[original.__name__], "__reduce_ex__": reduce}
-    return type(original.__name__, (original,), {**members, "__module__": __name__})
+    members = {
+        "forward": _FORWARDS[original.__name__],
+        "original_forward": _renamed(vars(original)["forward"], "original_forward"),
+        "__reduce_ex__": reduce,
+        "__module__": __name__,
+    }
+    return type(original.__name__, (original,), members)
 
 
 def _replacement(original: type) -> type | None:

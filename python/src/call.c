@@ -5,11 +5,8 @@
 #include <stddef.h>
 #include <string.h>
 
-/// A norm of up to this many elements takes a GPU less time than its launch takes the host.
-enum { SMALL_ELEMENTS = 1 << 20 };
-
 /// The fields of a Kernel's `table`.
-enum { TABLE_PLANS, TABLE_PLAN, TABLE_CHECK, TABLE_SIZE };
+enum { TABLE_PLANS, TABLE_PLAN, TABLE_SIZE };
 
 static size_t getKeySize(const Call *call) {
   return offsetof(CallKind, operands) + call->operandCount * sizeof(OperandKind);
@@ -20,7 +17,7 @@ static bool begin(Call *call, PyObject *module, PyObject *operands) {
   call->operands = operands;
   call->operandCount = PyTuple_Size(operands);
   call->wantedCount = 0;
-  call->firstTensor = call->copies = NULL;
+  call->firstTensor = call->given = call->copies = NULL;
   call->inputCount = 0;
   if (call->operandCount > NORM_MAX_PARAMETERS) {
     PyErr_Format(PyExc_TypeError, "a call takes at most %d arguments", NORM_MAX_PARAMETERS);
@@ -49,7 +46,7 @@ static PyObject *makePlan(const Call *call, PyObject *maker) {
   return PyErr_Format(PyExc_TypeError, "a plan must be None or a tuple of %d", PLAN_SIZE);
 }
 
-/// A new reference to the plan, or to None if the call needs the dispatcher.
+/// A new reference to the plan, or to None if no kernel serves the call.
 static PyObject *findPlan(const Call *call, PyObject *table) {
   PyObject *plans = PyTuple_GetItem(table, TABLE_PLANS);
   PyObject *key =
@@ -76,30 +73,21 @@ static PyObject *follow(Call *call, PyObject *plan) {
   return results;
 }
 
-/// The table's check knows the operands' names, so its error replaces the one that is set.
-static PyObject *explain(const Call *call, PyObject *table) {
-  PyObject *type, *value, *traceback;
-  PyErr_Fetch(&type, &value, &traceback);
-  PyObject *check = PyTuple_GetItem(table, TABLE_CHECK);
-  PyObject *passed = PyObject_CallFunctionObjArgs(check, call->operands, NULL);
-  if (passed) {
-    Py_DECREF(passed);
-    PyErr_Restore(type, value, traceback);
-    return NULL;
-  }
-  Py_XDECREF(traceback);
-  Py_XDECREF(value);
-  Py_XDECREF(type);
-  return NULL;
+/// As PyTorch means it.
+static bool isContiguous(const NormArgument *tensor) {
+  int64_t packed = 1;
+  for (int32_t d = tensor->rank - 1; d >= 0; packed *= tensor->sizes[d--])
+    if (tensor->sizes[d] != 1 && tensor->strides[d] != packed)
+      return normArgumentGetElementCount(tensor) == 0;
+  return true;
 }
 
 static PyObject *run(Call *call, PyObject *table) {
   if (!isTupleOf(table, TABLE_SIZE) || !PyDict_Check(PyTuple_GetItem(table, TABLE_PLANS)))
-    return PyErr_Format(PyExc_TypeError, "a table must be a dict and two functions");
-  if (!callRead(call))
-    return explain(call, table);
+    return PyErr_Format(PyExc_TypeError, "a table must be a dict and a function");
   const NormArgument *first = &call->arguments[0];
   call->kind.large = call->wantedCount && normArgumentGetElementCount(first) > SMALL_ELEMENTS;
+  call->kind.strided = call->wantedCount && !isContiguous(first);
   PyObject *plan = findPlan(call, table);
   if (!plan || plan == Py_None)
     return plan;
@@ -109,19 +97,44 @@ static PyObject *run(Call *call, PyObject *table) {
 }
 
 PyObject *nativeLaunch(PyObject *module, PyObject *const *arguments, Py_ssize_t count) {
-  if (count != 2 || !PyTuple_Check(arguments[1]))
-    return PyErr_Format(PyExc_TypeError, "launch takes a table and a tuple");
+  if (count < 2 || count > 3 || !PyTuple_Check(arguments[1]))
+    return PyErr_Format(PyExc_TypeError, "launch takes a table, a tuple and perhaps a list");
   Call call; // Its arrays are too large to clear on every call.
-  return begin(&call, module, arguments[1]) ? run(&call, arguments[0]) : NULL;
+  if (!begin(&call, module, arguments[1]) || !callRead(&call))
+    return NULL;
+  call.given = count == 3 ? arguments[2] : NULL;
+  return run(&call, arguments[0]);
+}
+
+/// PyTorch's tensors of lazy zeros have no memory until the dispatcher gives them some.
+static bool lacksMemory(const Call *call) {
+  for (size_t i = 0; i < call->inputCount; ++i) {
+    const NormArgument *input = &call->arguments[i];
+    if (!input->data && input->rank != NORM_RANK_SCALAR && normArgumentGetElementCount(input))
+      return true;
+  }
+  return false;
+}
+
+/// Like callRoute, but for operands that cannot be read. The long way says what is wrong with them.
+static int routeByReading(Call *call) {
+  if (callRead(call))
+    return lacksMemory(call);
+  if (!PyErr_ExceptionMatches(PyExc_Exception))
+    return -1;
+  PyErr_Clear();
+  return 1;
 }
 
 PyObject *nativeShortcut(PyObject *module, PyObject *const *arguments, Py_ssize_t count) {
   if (count != 3 || !PyTuple_Check(arguments[2]))
     return PyErr_Format(PyExc_TypeError, "shortcut takes tables, a key and a tuple");
   Call call;
-  int dispatches = begin(&call, module, arguments[2]) ? callRoute(&call) : -1;
-  if (dispatches)
-    return dispatches < 0 ? NULL : Py_NewRef(Py_None);
+  int detours = begin(&call, module, arguments[2]) ? callRoute(&call) : -1;
+  if (!detours)
+    detours = routeByReading(&call);
+  if (detours)
+    return detours < 0 ? NULL : Py_NewRef(Py_None);
   // Only now is the key known to hold no symbolic size, which could not be hashed.
   PyObject *table = PyObject_GetItem(arguments[0], arguments[1]);
   PyObject *results = table ? run(&call, table) : NULL;

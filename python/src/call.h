@@ -15,6 +15,7 @@ typedef struct OperandKind {
 typedef struct CallKind {
   int64_t device; ///< Equal only for equal devices.
   bool large;     ///< A gradient is wanted, and the kernel outlasts the call.
+  bool strided;   ///< A gradient is wanted, and the first input is not contiguous.
   OperandKind operands[NORM_MAX_PARAMETERS];
 } CallKind;
 
@@ -26,6 +27,7 @@ typedef struct Call {
   Py_ssize_t wantedCount;
   CallKind kind;
   PyObject *firstTensor;
+  PyObject *given;  ///< A list of the results that are not written in place, or NULL to allocate.
   PyObject *copies; ///< A list of the inputs that had to be copied, or NULL.
   size_t inputCount;
   size_t count; ///< Of inputs and results.

@@ -12,6 +12,7 @@ enum { DLPACK_MAJOR = 1 };
 enum { DLPACK_CPU = 1, DLPACK_CUDA = 2, DLPACK_ROCM = 10 };
 enum {
   DLPACK_INT = 0,
+  DLPACK_UINT = 1,
   DLPACK_FLOAT = 2,
   DLPACK_BFLOAT = 4,
   DLPACK_BOOL = 6,

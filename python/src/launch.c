@@ -4,23 +4,13 @@
 
 #include <string.h>
 
-static PyObject *packSizes(const int64_t *sizes, int32_t rank) {
-  PyObject *tuple = PyTuple_New(rank);
-  for (int32_t d = 0; tuple && d < rank; ++d) {
-    PyObject *size = PyLong_FromLongLong(sizes[d]);
-    if (!size || PyTuple_SetItem(tuple, d, size) < 0)
-      Py_CLEAR(tuple);
-  }
-  return tuple;
-}
-
 static bool updateRequest(const Call *call, NativeRequest *request, const NormArgument *tensor) {
   size_t bytes = tensor->rank * sizeof *tensor->sizes;
   if (request->arguments && memcmp(request->sizes, tensor->sizes, bytes) == 0)
     return true;
   PyObject *dtype = PyTuple_GetItem(call->state->hooks[HOOK_DTYPES], tensor->element);
-  PyObject *sizes = dtype ? packSizes(tensor->sizes, tensor->rank) : NULL;
-  PyObject *strides = sizes ? packSizes(tensor->strides, tensor->rank) : NULL;
+  PyObject *sizes = dtype ? nativePackIntegers(tensor->sizes, tensor->rank) : NULL;
+  PyObject *strides = sizes ? nativePackIntegers(tensor->strides, tensor->rank) : NULL;
   PyObject *arguments = strides ? PyTuple_Pack(3, sizes, strides, dtype) : NULL;
   Py_XDECREF(strides);
   Py_XDECREF(sizes);
@@ -44,6 +34,35 @@ static PyObject *allocate(const Call *call, NativeFunction *function, size_t ind
   if (empty && !callReadAddress(call, empty, &tensor->data))
     Py_CLEAR(empty);
   return empty;
+}
+
+/// Every layout gives a packed result for an input in which each dimension steps over the next.
+static bool isInOrder(const NormArgument *tensor) {
+  for (int32_t d = 1; d < tensor->rank; ++d)
+    if (tensor->strides[d] * tensor->sizes[d] > tensor->strides[d - 1])
+      return false;
+  return true;
+}
+
+/// Consumes `tensor`, which may be NULL, and gives it back once `out` describes it.
+static PyObject *adopt(Call *call, PyObject *tensor, NormArgument *out) {
+  if (tensor && !callReadTensor(call, tensor, out))
+    Py_CLEAR(tensor);
+  return tensor;
+}
+
+/// `fresh` counts the results before this one that are not written in place.
+static PyObject *makeResult(Call *call, NativeFunction *function, size_t index, Py_ssize_t fresh) {
+  NormArgument *result = &call->arguments[call->inputCount + index];
+  if (call->given)
+    return adopt(call, Py_XNewRef(PyList_GetItem(call->given, fresh)), result);
+  PyObject *layout = !isInOrder(&call->arguments[0]) && fresh < PyTuple_Size(function->layouts)
+                         ? PyTuple_GetItem(function->layouts, fresh)
+                         : Py_None;
+  if (layout == Py_None)
+    return allocate(call, function, index + 1, result);
+  PyObject *dtype = PyTuple_GetItem(call->state->hooks[HOOK_DTYPES], result->element);
+  return adopt(call, PyObject_CallFunctionObjArgs(layout, call->inputs[0], dtype, NULL), result);
 }
 
 /// Weights that are mapped from a file can start at any byte, where no kernel can load them.
@@ -76,9 +95,10 @@ static PyObject *allocateResults(Call *call, NativeFunction *function) {
       !nativeCheck(call->state, normSignatureInferResults(signature, call->arguments, call->count)))
     return NULL;
   PyObject *results = PyList_New((Py_ssize_t)(call->count - expected));
+  Py_ssize_t fresh = 0;
   for (size_t i = expected; results && i < call->count; ++i) {
     int32_t input = normSignatureGetParameter(signature, i)->overwrites;
-    PyObject *result = input < 0 ? allocate(call, function, i - expected + 1, &call->arguments[i])
+    PyObject *result = input < 0 ? makeResult(call, function, i - expected, fresh++)
                                  : Py_NewRef(call->inputs[input]);
     if (!result || PyList_SetItem(results, (Py_ssize_t)(i - expected), result) < 0)
       Py_CLEAR(results);
@@ -134,7 +154,9 @@ static bool launchWithWorkspace(const Call *call, NativeFunction *function, Norm
   return launched;
 }
 
-/// Most functions never need a workspace, so they are not asked until a launch refuses.
+/// Most functions never need a workspace, so they are not asked until a launch refuses its
+/// arguments. Such a launch has done nothing, and one whose arguments are wrong is refused again.
+/// Any other failure may be an earlier kernel's, which is reported only once.
 static bool launch(const Call *call, NativeFunction *function) {
   NormStream stream = NULL;
   if (function->getStream != Py_None &&

@@ -3,6 +3,8 @@
 
 #include "native.h"
 
+#include <string.h>
+
 bool nativeCheck(const NativeState *state, NormStatus status) {
   if (normStatusIsOk(status))
     return true;
@@ -28,6 +30,16 @@ bool nativeTakeAddress(PyObject *integer, void **out_address) {
   *out_address = PyLong_AsVoidPtr(integer);
   Py_DECREF(integer);
   return *out_address || !PyErr_Occurred();
+}
+
+PyObject *nativePackIntegers(const int64_t *values, int32_t count) {
+  PyObject *tuple = PyTuple_New(count);
+  for (int32_t d = 0; tuple && d < count; ++d) {
+    PyObject *value = PyLong_FromLongLong(values[d]);
+    if (!value || PyTuple_SetItem(tuple, d, value) < 0)
+      Py_CLEAR(tuple);
+  }
+  return tuple;
 }
 
 static DlpackDescribe findDescribe(PyObject *capsule) {
@@ -93,6 +105,19 @@ static void releaseDevice(PyObject *capsule) {
   normDeviceRelease(PyCapsule_GetPointer(capsule, NATIVE_DEVICE));
 }
 
+static bool isKnownTarget(const char *target) {
+  for (size_t i = 0; normGetTarget(i); ++i)
+    if (strcmp(normGetTarget(i), target) == 0)
+      return true;
+  return false;
+}
+
+static PyObject *canCompileFor(PyObject *module, PyObject *capsule) {
+  (void)module;
+  const NormDevice *device = PyCapsule_GetPointer(capsule, NATIVE_DEVICE);
+  return device ? PyBool_FromLong(isKnownTarget(normDeviceGetInfo(device)->target)) : NULL;
+}
+
 static PyObject *openDevice(PyObject *module, PyObject *arguments) {
   const char *name;
   NormDevice *device = NULL;
@@ -108,6 +133,7 @@ static PyObject *openDevice(PyObject *module, PyObject *arguments) {
 static void destroyFunction(NativeFunction *function) {
   normFunctionDestroy(function->function);
   Py_DECREF(function->allocate);
+  Py_DECREF(function->layouts);
   Py_DECREF(function->getStream);
   Py_DECREF(function->isCapturing);
   for (size_t i = 0; i < function->requestCount; ++i)
@@ -133,6 +159,7 @@ static PyObject *wrapFunction(NativeFunction parts) {
   *function = parts;
   function->requests = (NativeRequest *)(function + 1);
   Py_INCREF(function->allocate);
+  Py_INCREF(function->layouts);
   Py_INCREF(function->getStream);
   Py_INCREF(function->isCapturing);
   PyObject *capsule = PyCapsule_New(function, NATIVE_FUNCTION, releaseFunction);
@@ -147,9 +174,9 @@ static PyObject *bindProgram(PyObject *module, PyObject *arguments) {
   int batchInvariant;
   NormCompileOptions options = {.structSize = sizeof options};
   NormTuneOptions tune = {.structSize = sizeof tune};
-  if (!PyArg_ParseTuple(arguments, "OOOOOzpd", &programCapsule, &deviceCapsule, &parts.allocate,
-                        &parts.getStream, &parts.isCapturing, &options.schedule, &batchInvariant,
-                        &tune.budgetSeconds))
+  if (!PyArg_ParseTuple(arguments, "OOOO!OOzpd", &programCapsule, &deviceCapsule, &parts.allocate,
+                        &PyTuple_Type, &parts.layouts, &parts.getStream, &parts.isCapturing,
+                        &options.schedule, &batchInvariant, &tune.budgetSeconds))
     return NULL;
   NormProgram *program = PyCapsule_GetPointer(programCapsule, NATIVE_PROGRAM);
   NormDevice *device = program ? PyCapsule_GetPointer(deviceCapsule, NATIVE_DEVICE) : NULL;
@@ -183,7 +210,7 @@ static int initialize(PyObject *module) {
     if (!state->names[i])
       return -1;
   }
-  return 0;
+  return PyModule_AddIntMacro(module, SMALL_ELEMENTS);
 }
 
 static int traverse(PyObject *module, visitproc visit, void *arg) {
@@ -205,7 +232,9 @@ static PyMethodDef methods[] = {
     {"connect", connectHooks, METH_VARARGS, NULL},
     {"version", getVersion, METH_NOARGS, NULL},
     {"parse", parse, METH_VARARGS, NULL},
+    {"describe", nativeDescribe, METH_O, NULL},
     {"open_device", openDevice, METH_VARARGS, NULL},
+    {"can_compile_for", canCompileFor, METH_O, NULL},
     {"bind", bindProgram, METH_VARARGS, NULL},
     {"forward", nativeForward, METH_VARARGS, NULL},
     {"shortcut", (PyCFunction)(void (*)(void))nativeShortcut, METH_FASTCALL, NULL},

@@ -19,6 +19,9 @@
 #define NATIVE_DEVICE "norm_torch.Device"
 #define NATIVE_FUNCTION "norm_torch.Function"
 
+/// A norm of up to this many elements takes a GPU less time than its launch takes the host.
+enum { SMALL_ELEMENTS = 1 << 20 };
+
 /// The attributes of tensors and of autograd's contexts that are used.
 typedef enum NativeName {
   NAME_DATA_PTR,
@@ -66,6 +69,7 @@ typedef struct NativeRequest {
 typedef struct NativeFunction {
   NormFunction *function;
   PyObject *allocate;    ///< (sizes, strides, dtype) -> tensor, on the function's device.
+  PyObject *layouts;     ///< For the first results: None, or (first input, dtype) -> tensor.
   PyObject *getStream;   ///< () -> int, or None on a device without streams.
   PyObject *isCapturing; ///< () -> bool, or None if the function does not tune.
   bool usesWorkspace;    ///< Some call has needed one.
@@ -82,6 +86,10 @@ int nativeTakeTruth(PyObject *value);
 /// Consumes `integer`, which may be NULL.
 bool nativeTakeAddress(PyObject *integer, void **out_address);
 
+/// Gives a tuple.
+PyObject *nativePackIntegers(const int64_t *values, int32_t count);
+
+PyObject *nativeDescribe(PyObject *module, PyObject *capsule);
 PyObject *nativeLaunch(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
 PyObject *nativeShortcut(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
 PyObject *nativeForward(PyObject *module, PyObject *arguments);

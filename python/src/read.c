@@ -16,7 +16,9 @@ static NormElementType findElement(const DlpackTensor *tensor) {
                {DLPACK_E4M3FN, 8, NORM_F8E4M3FN}, {DLPACK_E4M3FNUZ, 8, NORM_F8E4M3FNUZ},
                {DLPACK_E5M2, 8, NORM_F8E5M2},     {DLPACK_INT, 64, NORM_I64},
                {DLPACK_INT, 32, NORM_I32},        {DLPACK_INT, 16, NORM_I16},
-               {DLPACK_INT, 8, NORM_I8},          {DLPACK_BOOL, 8, NORM_I1}};
+               {DLPACK_INT, 8, NORM_I8},          {DLPACK_BOOL, 8, NORM_I1},
+               {DLPACK_UINT, 64, NORM_I64},       {DLPACK_UINT, 32, NORM_I32},
+               {DLPACK_UINT, 16, NORM_I16},       {DLPACK_UINT, 8, NORM_I8}};
   for (size_t i = 0; tensor->lanes == 1 && i < sizeof types / sizeof *types; ++i)
     if (types[i].code == tensor->code && types[i].bits == tensor->bits)
       return types[i].element;

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+# On the CPU, Inductor spends its time in a C++ compiler, and sees the same graph as aot_eager.
+BACKEND = "inductor" if DEVICE == "cuda" else "aot_eager"
 needs_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
 
 

@@ -1,13 +1,19 @@
 """norm_torch.compile, on the project's examples."""
 
+import copy
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
 import pytest
 import torch
 import torch.nn.functional as F
-from support import assert_near, rand
+from support import DEVICE, assert_near, rand
 from torch import Tensor
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import norm_torch as nt
 
@@ -25,6 +31,27 @@ func.func @axpy(%a: f32, %x: tensor<?xf32> {norm.name = "in"}, %n: i32) -> tenso
 func.func @total(%x: tensor<?xf32>) -> tensor<f32> {
   %y = norm.reduce sum(%x) axes [0] : (tensor<?xf32>) -> (tensor<f32>)
   return %y : tensor<f32>
+}
+"""
+ACCUMULATE = """
+func.func @accumulate(%total: tensor<?xf32> {norm.overwritten_by = 0}, %x: tensor<?xf32>)
+    -> (tensor<?xf32>, tensor<?xf32>) {
+  %sum = arith.addf %total, %x : tensor<?xf32>
+  %product = arith.mulf %total, %x : tensor<?xf32>
+  return %sum, %product : tensor<?xf32>, tensor<?xf32>
+}
+"""
+WIDEN = """
+func.func @widen(%x: tensor<?xiBITS>) -> tensor<?xf32> {
+  %y = arith.uitofp %x : tensor<?xiBITS> to tensor<?xf32>
+  return %y : tensor<?xf32>
+}
+"""
+SIZED = """
+norm.entry @sized "(x: f32[n]) -> (y: f32[SIZE])" {
+  norm.launch @nothing grid ["1"] arguments []
+}
+norm.kernel @nothing() threads 32 {
 }
 """
 
@@ -61,6 +88,30 @@ class TestCalls:
         assert results[1] is r and r._version > version and torch.equal(r, total)
         assert_near(results[0], F.rms_norm(total.double(), [64], w.double(), 1e-5))
 
+    def test_in_place_with_a_new_result(self, wrap: Any) -> None:
+        packed, x = rand(2, 10), rand(10)
+        total, product = packed[1] + x, packed[1] * x
+        results = wrap(nt.compile(ACCUMULATE))(packed[1], x)
+        assert torch.equal(packed[1], total) and torch.equal(results[1], product)
+
+    def test_gradients_are_not_dropped(self, wrap: Any) -> None:
+        x, other = rand(4, grad=True), rand(4, grad=True)
+        for function, chosen in [("axpy", None), ("accumulate", 0), ("accumulate", 1)]:
+            total = torch.zeros(4, device=DEVICE)
+            if chosen is None:
+                result = wrap(nt.compile(AXPY, function))(1.0, x, 1)
+            else:
+                result = (total, wrap(nt.compile(ACCUMULATE))(total, x)[1])[chosen]
+                assert torch.equal(total, x)
+            with pytest.raises(nt.NormError, match=f"{function} has no derivative"):
+                (result * other).sum().backward()
+
+    @pytest.mark.parametrize("bits", [8, 16, 32, 64])
+    def test_unsigned(self, wrap: Any, bits: int) -> None:
+        x = torch.tensor([1, 3 << bits - 2], dtype=getattr(torch, f"uint{bits}")).to(DEVICE)
+        y = wrap(nt.compile(WIDEN.replace("BITS", str(bits))))(x)
+        assert y.tolist() == [1, 3 << bits - 2]
+
     def test_tile_kernel(self, wrap: Any) -> None:
         x = rand(72, 40, dtype=BF16)
         assert torch.equal(wrap(example("transpose"))(x), x.t())
@@ -92,13 +143,75 @@ def test_bad_arguments() -> None:
         total(rand(4, dtype=BF16))
 
 
-def test_gradients_are_not_dropped_silently() -> None:
-    y: Tensor = nt.compile(AXPY, "total")(rand(4, grad=True))
-    with pytest.raises(RuntimeError, match="no autograd formula"):
-        y.backward()
-    x, w = rand(3, 64, dtype=BF16, grad=True), rand(64, dtype=BF16)
-    with pytest.raises(RuntimeError, match="cannot overwrite"):
-        example("add_rms_norm_in_place")(x, x + 1, w)
+def test_bytecode_survives_tracing_and_pickling() -> None:
+    x = rand(3, 64)
+    function = nt.compile((EXAMPLES / "sum.mlir").read_bytes() + b"// \xff\n")
+    assert_near(traced(pickle.loads(pickle.dumps(function)))(x), x.double().sum(-1))
+    assert copy.deepcopy(function) is function
+
+
+def test_graphs_and_pickles_run_in_another_process(tmp_path: Path) -> None:
+    scale, in_place = nt.compile(AXPY, "axpy"), nt.compile(ACCUMULATE)
+
+    class Model(torch.nn.Module):
+        def forward(self, total: Tensor, x: Tensor) -> Tensor:
+            return in_place(total, scale(0.5, x, 6))[1]
+
+    torch.export.save(torch.export.export(Model(), (rand(4), rand(4))), tmp_path / "model.pt2")
+    (tmp_path / "scale").write_bytes(pickle.dumps(scale))
+    script = f"""if True:
+        import pickle, torch, norm_torch
+        norm_torch.configure(simulator="sm_90")
+        total, x = torch.ones(2, 4, device="{DEVICE}")
+        product = torch.export.load("model.pt2").module()(total := total.clone(), x)
+        assert total.tolist() == [4] * 4 and product.tolist() == [3] * 4
+        assert pickle.load(open("scale", "rb"))(2.0, x, 4).tolist() == [8] * 4
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_vmap_runs_each_entry() -> None:
+    x = rand(10, 3)
+    assert torch.equal(torch.vmap(nt.compile(AXPY, "axpy"), (None, 1, None))(0.5, x, 8), 4 * x.t())
+
+
+def test_tangents_are_not_dropped() -> None:
+    x, total, in_place = rand(4), nt.compile(AXPY, "total"), nt.compile(ACCUMULATE)
+    for function in [total, make_fx(lambda x: total(x))(x), lambda x: in_place(x.new_ones(4).detach(), x)]:
+        with pytest.raises(nt.NormError, match="has no derivative"):
+            torch.func.jvp(function, (x,), (x,))
+        with forward_ad.dual_level(), pytest.raises(nt.NormError, match="has no derivative"):
+            function(forward_ad.make_dual(x, x))
+
+
+def test_a_graph_traced_without_gradients_refuses_them() -> None:
+    graph = make_fx(lambda total, x: nt.compile(ACCUMULATE)(total, x))(rand(4), rand(4))
+    with pytest.raises(nt.NormError, match="accumulate has no derivative"):
+        graph(rand(4), rand(4, grad=True))
+
+
+@pytest.mark.parametrize(
+    "size",
+    [
+        "(n - 3) / 2 + 2",
+        "(n - 3) % 2 + 1",
+        "7 / (2 * n - 5) + 7 % (2 * n - 5) + 9",
+        "cdiv(n - 4, 3) + cdiv(n, -2) + 4",
+        "min(n, 3) + max(n, 2)",
+        "(n < 2) + 2 * (n >= 4) + 4 * (n == 3 || n > 4) + 8 * (n && !(n <= 1) && n != 5)",
+    ],
+)
+def test_traced_sizes_are_those_of_a_launch(size: str) -> None:
+    function = nt.compile(SIZED.replace("SIZE", size))
+    graph = make_fx(lambda x: x.new_empty(function(x).shape), tracing_mode="symbolic")(rand(9))
+    for n in range(7):
+        x = rand(n)
+        assert function(x).shape == function(x.to("meta")).shape == graph(x).shape
+
+
+def test_traced_arguments_are_checked() -> None:
+    with pytest.raises(nt.ArgumentError, match=r"of shape \[5\], which does not fit"):
+        nt.compile(ACCUMULATE)(rand(4).to("meta"), rand(5).to("meta"))
 
 
 def test_tuning_one_function(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:

@@ -124,9 +124,16 @@ def test_softmax(name: str, shape: tuple[int, ...], dim: int) -> None:
     check_same(name, dim, rand(*shape, grad=True))
 
 
+@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
+@pytest.mark.parametrize("rank", range(5))
+def test_softmax_without_a_dim_is_pytorchs(name: str, rank: int) -> None:
+    with pytest.warns(UserWarning, match="Implicit dimension choice"):
+        check(getattr(nt, name), getattr(F, name), rand(*[3] * rank))
+
+
 def test_softmax_result_type() -> None:
     x = rand(3, 50, dtype=BF16)
-    y = nt.softmax(x, dtype=F32)
+    y = nt.softmax(x, -1, dtype=F32)
     assert y.dtype == F32
     assert_near(y, x.double().softmax(-1))
 
@@ -194,27 +201,14 @@ def test_fp8_scales() -> None:
     assert (torch.frexp(scale).mantissa == 0.5).all()
 
 
-@pytest.mark.parametrize("group", [None, 32])
-def test_fp8_gradient_passes_straight_through(group: int | None) -> None:
-    inputs = x, r, w = rand(3, 64, grad=True), rand(3, 64, grad=True), rand(64, grad=True)
-    q, scale, total = nt.add_rms_norm_fp8(x, r, 64, w, 1e-5, group_size=group)
-    dq, dtotal = rand(3, 64, dtype=q.dtype), rand(3, 64)
-    ours = torch.autograd.grad((q, total), inputs, (dq, dtotal))
-    unrounded = F.rms_norm(x + r, [64], w, 1e-5).view(*scale.shape, -1) / scale.unsqueeze(-1)
-    theirs = torch.autograd.grad((unrounded.view(3, 64), x + r), inputs, (dq.float(), dtotal))
-    for actual, expected in zip(ours, theirs, strict=True):
-        assert_near(actual, expected)
-
-
 ERRORS: list[tuple[Callable[[Tensor], Any], type[Exception], str]] = [
     (lambda x: nt.rms_norm(x, 9), ValueError, "input"),
     (lambda x: nt.rms_norm(x, 8, rand(9)), ValueError, "weight"),
     (lambda x: nt.rms_norm(x, 8, rand(1, 8)), ValueError, "weight"),
     (lambda x: nt.rms_norm(x, ()), ValueError, "cannot normalize"),
     (lambda x: nt.rms_norm(x, (1, 4, 8)), ValueError, "cannot normalize"),
-    (lambda x: nt.rms_norm(x.long(), 8), TypeError, "floating-point"),
-    (lambda x: nt.rms_norm(x.to(torch.complex64), 8), TypeError, "no element type"),
-    (lambda x: nt.rms_norm(x.view(*[1] * 7, 4, 8), 8), ValueError, "at most 8"),
+    (lambda x: nt.rms_norm(x.long(), 8), RuntimeError, "Long"),
+    (lambda x: nt.layer_norm(x, 8, dtype=torch.int32), ValueError, "floating-point"),
     (lambda x: nt.RMSNorm(8, device=DEVICE, rounding=UNKNOWN)(x), ValueError, "rounding"),
     (lambda x: nt.add_rms_norm(x, x[:2], 8), ValueError, "residual"),
     (lambda x: nt.group_norm(x, 3), ValueError, "3 groups"),
@@ -226,16 +220,15 @@ ERRORS: list[tuple[Callable[[Tensor], Any], type[Exception], str]] = [
     (lambda x: nt.configure(tune_seconds=-1), ValueError, "tune_seconds"),
     (lambda x: nt.configure(tune=1), TypeError, "tune is no setting"),
     (lambda x: nt.swap(x), TypeError, "model must be"),
-    (lambda x: nt.rms_norm(NONE, 8), TypeError, "input must be a dense tensor, not None"),
+    (lambda x: nt.rms_norm(NONE, 8), TypeError, "input must be a tensor, not None"),
     (lambda x: nt.layer_norm(NONE, 8, x[0]), TypeError, "input must be"),
     (lambda x: nt.group_norm(NONE, 2), TypeError, "input must be"),
     (lambda x: nt.softmax(x.tolist()), TypeError, "input must be .*, not list"),
-    (lambda x: nt.softmax(x.to_sparse()), TypeError, "input must be a dense tensor"),
     (lambda x: nt.rms_norm(x, 8, UNKNOWN), TypeError, "weight must be"),
     (lambda x: nt.layer_norm(x, 8, eps=NONE), TypeError, "eps must be a number"),
     (lambda x: nt.layer_norm(x, NONE), TypeError, "normalized_shape must be integers"),
     (lambda x: nt.layer_norm(x, 8, dtype=UNKNOWN), TypeError, "dtype must be a torch.dtype"),
-    (lambda x: nt.softmax(x, NONE), TypeError, "dim must be an integer"),
+    (lambda x: nt.softmax(x, UNKNOWN), TypeError, "dim must be an integer"),
     (lambda x: nt.rms_norm_fp8(x, 8, scale=UNKNOWN), TypeError, "scale must be"),
 ]
 UNKNOWN: Any = "other"
@@ -260,14 +253,6 @@ def test_numbers_of_other_types() -> None:
     assert torch.equal(nt.layer_norm(x, 8, eps=eps), nt.layer_norm(x, 8, eps=0.25))
 
 
-def test_cpu_tensors_need_the_simulator() -> None:
-    x = torch.ones(2, 8)
-    nt.rms_norm(x, 8)
-    nt.configure(simulator=None)
-    with pytest.raises(nt.ArgumentError, match=r"on the CPU.*simulator"):
-        nt.rms_norm(x, 8)
-
-
 def test_weight_at_an_odd_address() -> None:
     w = torch.frombuffer(bytearray(65), dtype=F32, offset=1).copy_(torch.randn(16))
     check_same("layer_norm", (16,), torch.randn(3, 16), w)
@@ -280,5 +265,5 @@ def test_simulator_of_another_target() -> None:
 
 @needs_gpu
 def test_two_devices_are_refused() -> None:
-    with pytest.raises(ValueError, match="cuda:0 and cpu"):
+    with pytest.raises(RuntimeError, match="device"):
         nt.rms_norm(rand(4, 8), 8, torch.ones(8))

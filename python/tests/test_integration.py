@@ -9,21 +9,18 @@ from typing import Any
 import pytest
 import torch
 import torch.nn.functional as F
-from support import DEVICE, assert_near, check, needs_gpu, rand
+from support import BACKEND, DEVICE, assert_near, check, needs_gpu, rand
 from torch import Tensor
-from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.checkpoint import checkpoint
 
 import norm_torch as nt
 
-# On the CPU, Inductor spends its time in a C++ compiler, and sees the same graph as aot_eager.
-BACKEND = "inductor" if DEVICE == "cuda" else "aot_eager"
 
 
 def block(x: Tensor, r: Tensor, w: Tensor) -> Tensor:
     y, total = nt.add_rms_norm(x, r, x.shape[-1:], w, 1e-5)
-    return nt.softmax(nt.group_norm(nt.layer_norm(y, 16, w, w), 2) + total)
+    return nt.softmax(nt.group_norm(nt.layer_norm(y, 16, w, w), 2) + total, -1)
 
 
 def reference_block(x: Tensor, r: Tensor, w: Tensor) -> Tensor:
@@ -40,6 +37,22 @@ def test_compile_without_graph_breaks() -> None:
     check(compiled, reference_block, *block_inputs(4))
     with torch.compiler.set_stance("fail_on_recompile"):
         check(compiled, reference_block, *block_inputs(7))
+
+
+def test_compile_with_any_width() -> None:
+    def norms(module: Any, x: Tensor, w: Tensor) -> Tensor:
+        y = module.layer_norm(module.rms_norm(x, x.shape[-1:], w, 1e-5) + x, w.shape, None, w)
+        return module.softmax(module.group_norm(y, 2, w), -1)
+
+    def both(x: Tensor, w: Tensor) -> Any:
+        return norms(nt, x, w), nt.rms_norm_fp8(x.detach(), x.shape[-1], group_size=4)[1]
+
+    compiled = torch.compile(both, fullgraph=True, dynamic=True, backend=BACKEND)
+    for width, stance in [(16, "default"), (24, "fail_on_recompile")]:
+        x, w = rand(3, width, grad=True), rand(width, grad=True)
+        with torch.compiler.set_stance(stance):
+            check(lambda *xs: compiled(*xs)[0], lambda *xs: norms(F, *xs), x, w)
+            assert compiled(x, w)[1].shape == (3, width // 4)
 
 
 def test_compile_fp8() -> None:
@@ -60,9 +73,15 @@ def test_registration() -> None:
 
 def test_tracers_see_the_ops() -> None:
     x, module = rand(4, 16), nt.LayerNorm(16, device=DEVICE)
-    for graph in [make_fx(module)(x), torch.export.export(module, (x,)).module()]:
+    for graph in [make_fx(module)(x), make_fx(module, pre_dispatch=True)(x), torch.export.export(module, (x,)).module()]:
         assert "norm.layer_norm" in graph.code
         assert_near(graph(x + x * x), F.layer_norm(x + x * x, [16]))
+
+
+def test_a_default_device_keeps_the_short_way() -> None:
+    x = rand(4, 16, grad=True)
+    with torch.device(DEVICE):
+        assert nt.rms_norm(x, 16).grad_fn.name() == "RmsNormBackward"
 
 
 def test_symbolic_trace() -> None:
@@ -155,6 +174,11 @@ def test_hooks() -> None:
         assert_near(actual, expected)
 
 
+def test_a_gradient_of_lazy_zeros() -> None:
+    x = rand(4, 16, grad=True)
+    assert not torch.autograd.grad(nt.layer_norm(x, 16).sgn().sum(), x)[0].any()
+
+
 def test_an_undefined_gradient() -> None:
     class Stop(torch.autograd.Function):
         forward = staticmethod(lambda ctx, x: x.clone())
@@ -171,20 +195,6 @@ def test_only_large_calls_save_statistics(rows: int, saved: int) -> None:
     y = nt.layer_norm(x, 4096)
     assert sum(tensor is not None for tensor in y.grad_fn.saved_tensors) == saved
     check(lambda x: nt.layer_norm(x, 4096), lambda x: F.layer_norm(x, [4096]), x)
-
-
-def test_vmap_is_refused() -> None:
-    with pytest.raises(RuntimeError, match="Batching rule not implemented for norm::rms_norm"):
-        torch.vmap(lambda row: nt.rms_norm(row, 16))(rand(3, 4, 16))
-
-
-def test_other_derivatives_are_refused() -> None:
-    x = rand(4, 16, grad=True)
-    (dx,) = torch.autograd.grad(nt.layer_norm(x, 16).sum(), x, create_graph=True)
-    with pytest.raises(RuntimeError, match="layer_norm_backward"):
-        dx.sum().backward()
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
-        nt.layer_norm(forward_ad.make_dual(x.detach(), rand(4, 16)), 16)
 
 
 @pytest.mark.parametrize("grad", [False, True])

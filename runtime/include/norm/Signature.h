@@ -106,6 +106,30 @@ NORM_EXPORT NORM_MUST_USE NormStatus normSignatureEvaluate(const NormSignature *
                                                            const NormArgument *arguments,
                                                            size_t count, int64_t *out_value);
 
+/// A step in working out a size. `left` and `right` are earlier steps, except in the first three.
+typedef enum NormSizeOp {
+  NORM_SIZE_CONSTANT = 0,  ///< The number `left`.
+  NORM_SIZE_DIMENSION = 1, ///< The size of input `left` in dimension `right`.
+  NORM_SIZE_SCALAR = 2,    ///< The integer that is passed as input `left`.
+  NORM_SIZE_ADD = 3,
+  NORM_SIZE_SUBTRACT = 4,
+  NORM_SIZE_MULTIPLY = 5,
+  NORM_SIZE_FLOOR_DIVIDE = 6, ///< Rounds towards minus infinity.
+  NORM_SIZE_MIN = 7,
+  NORM_SIZE_MAX = 8,
+} NormSizeOp;
+
+/// Takes one step in the host's own arithmetic, and returns a number that stands for its result.
+typedef int64_t (*NormSizeBuilder)(void *userData, NormSizeOp op, int64_t left, int64_t right);
+
+/// For hosts whose sizes are symbols: spells out the size that a parameter must have in one
+/// dimension, and gives the last step. The steps have no branches, so both sides of && and || are
+/// always taken.
+NORM_EXPORT NORM_MUST_USE NormStatus normSignatureBuildSize(const NormSignature *signature,
+                                                            size_t parameter, int dimension,
+                                                            NormSizeBuilder builder, void *userData,
+                                                            int64_t *out_step);
+
 #ifdef __cplusplus
 }
 #endif
