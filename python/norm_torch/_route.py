@@ -55,6 +55,7 @@ def has_kernel(parameters: Parameters, operands: Operands) -> bool:
     first = operands[0]
     return (
         isinstance(first, Tensor)
+        and first.dim() > 0
         and has_kernels(first.device)
         and all(_fits(kind, operands[i], first) for i, (kind, _) in enumerate(parameters))
     )

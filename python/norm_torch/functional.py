@@ -35,38 +35,10 @@ def _rms_eps(input: Tensor) -> float:
     return _EPS_64 if getattr(input, "dtype", None) == torch.float64 else _EPS_32
 
 
-def _autocast_type(input: Tensor) -> torch.dtype | None:
+def _autocast_type(input: Tensor, rounding: Rounding = "torch") -> torch.dtype | None:
     """Under autocast, the type of an op that it runs in float32. The kernel widens as it reads."""
     widens = isinstance(input, Tensor) and input.is_cuda and input.dtype != torch.float64
-    return torch.float32 if widens else None
-
-
-def _rms_norm(
-    input: Tensor,
-    residual: Tensor | None,
-    normalized_shape: Shape,
-    weight: Tensor | None,
-    eps: float | None,
-    rounding: Rounding,
-    dtype: torch.dtype | None,
-) -> Sequence[Tensor]:
-    shape = normalized_shape if type(normalized_shape) is tuple else _tuple(normalized_shape)
-    if (
-        _AUTOCAST_WIDENS_RMS_NORM
-        and dtype is None
-        and rounding == "torch"
-        and is_autocast_enabled()
-    ):
-        dtype = _autocast_type(input)
-    results = _ops.RMS_NORM.call(
-        (input, residual, weight, None, _rms_eps(input) if eps is None else eps),
-        (shape, -len(shape), 0, rounding, dtype),
-    )
-    if results is not None:
-        return results
-    if residual is None:
-        return [_formulas.rms_norm(input, shape, weight, eps, rounding, dtype)]
-    return _formulas.add_rms_norm(input, residual, shape, weight, eps, rounding, dtype)
+    return torch.float32 if widens and rounding == "torch" else None
 
 
 def rms_norm(
@@ -84,7 +56,16 @@ def rms_norm(
     the weight is applied; or "gemma" to multiply by 1 + weight and round once. `dtype` is the
     result's type.
     """
-    return _rms_norm(input, None, normalized_shape, weight, eps, rounding, dtype)[0]
+    shape = normalized_shape if type(normalized_shape) is tuple else _tuple(normalized_shape)
+    if _AUTOCAST_WIDENS_RMS_NORM and dtype is None and is_autocast_enabled():
+        dtype = _autocast_type(input, rounding)
+    results = _ops.RMS_NORM.call(
+        (input, None, weight, None, _rms_eps(input) if eps is None else eps),
+        (shape, -len(shape), 0, rounding, dtype),
+    )
+    if results is None:
+        return _formulas.rms_norm(input, shape, weight, eps, rounding, dtype)
+    return results[0]
 
 
 def add_rms_norm(
@@ -98,7 +79,15 @@ def add_rms_norm(
     dtype: torch.dtype | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Gives `rms_norm(input + residual)` and the sum. The sum has the wider of the two types."""
-    results = _rms_norm(input, _given(residual), normalized_shape, weight, eps, rounding, dtype)
+    shape = normalized_shape if type(normalized_shape) is tuple else _tuple(normalized_shape)
+    if _AUTOCAST_WIDENS_RMS_NORM and dtype is None and is_autocast_enabled():
+        dtype = _autocast_type(input, rounding)
+    results = _ops.RMS_NORM.call(
+        (input, _given(residual), weight, None, _rms_eps(input) if eps is None else eps),
+        (shape, -len(shape), 0, rounding, dtype),
+    )
+    if results is None:
+        return _formulas.add_rms_norm(input, residual, shape, weight, eps, rounding, dtype)
     return results[0], results[1]
 
 
@@ -106,23 +95,6 @@ def _given(residual: Tensor | None) -> Tensor:
     if residual is None:
         raise not_a_tensor("residual", residual)
     return residual
-
-
-def _layer_norm(
-    operands: tuple[Tensor, Tensor | None, Tensor | None, Tensor | None, float],
-    normalized_shape: Shape,
-    dtype: torch.dtype | None,
-) -> Sequence[Tensor]:
-    shape = normalized_shape if type(normalized_shape) is tuple else _tuple(normalized_shape)
-    if dtype is None and is_autocast_enabled():
-        dtype = _autocast_type(operands[0])
-    results = _ops.LAYER_NORM.call(operands, (shape, -len(shape), 0, "torch", dtype))
-    if results is not None:
-        return results
-    input, residual, weight, bias, eps = operands
-    if residual is None:
-        return [_formulas.layer_norm(input, shape, weight, bias, eps, dtype)]
-    return _formulas.add_layer_norm(input, residual, shape, weight, bias, eps, dtype)
 
 
 def layer_norm(
@@ -135,7 +107,15 @@ def layer_norm(
     dtype: torch.dtype | None = None,
 ) -> Tensor:
     """Gives the last dimensions mean 0 and variance 1, then applies `weight` and `bias`."""
-    return _layer_norm((input, None, weight, bias, eps), normalized_shape, dtype)[0]
+    shape = normalized_shape if type(normalized_shape) is tuple else _tuple(normalized_shape)
+    if dtype is None and is_autocast_enabled():
+        dtype = _autocast_type(input)
+    results = _ops.LAYER_NORM.call(
+        (input, None, weight, bias, eps), (shape, -len(shape), 0, "torch", dtype)
+    )
+    if results is None:
+        return _formulas.layer_norm(input, shape, weight, bias, eps, dtype)
+    return results[0]
 
 
 def add_layer_norm(
@@ -149,7 +129,14 @@ def add_layer_norm(
     dtype: torch.dtype | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Gives `layer_norm(input + residual)` and the sum. The sum has the wider of the two types."""
-    results = _layer_norm((input, _given(residual), weight, bias, eps), normalized_shape, dtype)
+    shape = normalized_shape if type(normalized_shape) is tuple else _tuple(normalized_shape)
+    if dtype is None and is_autocast_enabled():
+        dtype = _autocast_type(input)
+    results = _ops.LAYER_NORM.call(
+        (input, _given(residual), weight, bias, eps), (shape, -len(shape), 0, "torch", dtype)
+    )
+    if results is None:
+        return _formulas.add_layer_norm(input, residual, shape, weight, bias, eps, dtype)
     return results[0], results[1]
 
 
@@ -169,9 +156,7 @@ def group_norm(
         raise ArgumentError(f"group_norm needs samples and channels, but got {list(input.shape)}")
     if dtype is None and is_autocast_enabled():
         dtype = _autocast_type(input)
-    if input.is_nested or input.layout != torch.strided or torch.jit.is_tracing():
-        return _formulas.group_norm(input, num_groups, weight, bias, eps, dtype)
-    channels_last = is_channels_last(input)
+    channels_last = not (input.is_contiguous() or torch.jit.is_tracing()) and is_channels_last(input)
     results = _ops.GROUP_NORM.call(
         (input.movedim(1, -1) if channels_last else input, None, weight, bias, eps),
         ((input.shape[1],), -1 if channels_last else 1, num_groups, "torch", dtype),
@@ -194,8 +179,6 @@ def _implicit_dim(name: str, input: Tensor) -> int:
 def _softmax(op: _ops.Op, input: Tensor, dim: int | None, dtype: torch.dtype | None) -> Tensor:
     if dim is None:
         dim = _implicit_dim(op.name, input)
-    if isinstance(input, Tensor) and input.ndim == 0:
-        return _softmax(op, input.unsqueeze(0), dim, dtype).squeeze(0)
     if dtype is None and is_autocast_enabled():
         dtype = _autocast_type(input)
     results = op.call((input,), (dim, dtype))

@@ -69,11 +69,12 @@ def _written_out_norm(x: Tensor, weight: Tensor, eps: float, rounding: Rounding)
     """None if there is no kernel, as for a weight that the original would have broadcast."""
     if not isinstance(x, Tensor) or torch.jit.is_tracing():
         return None
-    if weight.ndim != 1 or not x.ndim or x.size(-1) != (width := weight.size(0)):
+    shape = tuple(weight.shape)
+    if x.is_nested or x.shape[-1:] != shape:
         return None
     if rounding == "gemma" and x.requires_grad and torch.is_grad_enabled():
         weight = weight.clone()  # The original saves 1 + weight, so the weight itself may change.
-    results = _ops.RMS_NORM.call((x, None, weight, None, eps), ((width,), -1, 0, rounding, None))
+    results = _ops.RMS_NORM.call((x, None, weight, None, eps), (shape, -1, 0, rounding, None))
     return None if results is None else results[0]
 
 

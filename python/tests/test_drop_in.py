@@ -321,7 +321,7 @@ def test_dtensor(layer: str, mesh: DeviceMesh) -> None:
         model, x = distribute_module(model, mesh), distribute_tensor(x, mesh, [Shard(0)])
         y = model(x.requires_grad_())
         results = y, *torch.autograd.grad(y.square().sum(), [x, *model.parameters()])
-        return [result.full_tensor() for result in results]
+        return [result.to_local() for result in results]
 
     compare(layer, use, rand(2, 8, 8))
 
