@@ -2,7 +2,7 @@
 
 from . import _native
 from ._compile import CompiledFunction, compile
-from ._runtime import Settings, configure
+from ._runtime import Settings, configure, synchronize
 from ._types import ArgumentError, CompileError, NormError
 from .functional import (
     add_layer_norm,
@@ -42,4 +42,5 @@ __all__ = [
     "rms_norm_fp8",
     "softmax",
     "swap",
+    "synchronize",
 ]

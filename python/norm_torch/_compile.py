@@ -132,9 +132,10 @@ def _find(*request: Any) -> CompiledFunction:
 
 
 def _explain(arguments: Sequence[Any]) -> str:
+    name = _find(*arguments[-len(_Request._fields) :]).name
     return (
-        f"the program {_find(*arguments[-len(_Request._fields) :]).name} has no derivative: compile "
-        "its backward program too, and join the two in a torch.autograd.Function"
+        f"the program {name} has no derivative: compile its backward program too, and join the two "
+        "in a torch.autograd.Function"
     )
 
 

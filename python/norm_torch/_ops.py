@@ -158,12 +158,9 @@ class DifferentiableOp(Op):
     def autograd(self, keys: Any, *arguments: Any) -> list[Tensor]:
         if has_tangent(arguments):
             return self._formula(*arguments)
-        if torch.is_grad_enabled() and self._needs_copy(arguments):
+        if wants_gradient(arguments) and self.copies_input(*self.split(arguments)):
             arguments = (arguments[0].clone(), *arguments[1:])
         return self.record(keys, *arguments)
-
-    def _needs_copy(self, arguments: Sequence[Any]) -> bool:
-        return wants_gradient(arguments) and self.copies_input(*self.split(arguments))
 
     def setup_context(self, ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
         operands, attributes = self.split(inputs)
@@ -263,7 +260,7 @@ class _NormGradient:
             attributes,
             functools.partial(_programs.normalize_backward_afresh, kind),
         )
-        self._formula = functools.partial(_op_formulas.normalize_backward_afresh, kind)
+        self._formula: Formula = functools.partial(_op_formulas.normalize_backward_afresh, kind)
 
     def prepare(
         self, tensors: Sequence[Any], needs: Sequence[bool], form: Attributes, saving: bool
@@ -410,13 +407,14 @@ class _Softmax(DifferentiableOp):
     ) -> Backward:
         if _has_8_bits(attributes[1]):
             return _refuse_outputs(operands, 1)
-        op, kind, rest = self._gradient, self.name, (attributes[0], operands[0].dtype)
+        op, rest = self._gradient, (attributes[0], operands[0].dtype)
+        formula: Formula = functools.partial(_op_formulas.softmax_backward, self.name)
 
         def compute(ctx: Any, grads: Grads) -> Grads:
             if grads[0] is None:
                 return [None]
             tensors = (grads[0], *ctx.saved_tensors)
-            return op.call(tensors, rest) or _op_formulas.softmax_backward(kind, *tensors, *rest)
+            return op.call(tensors, rest) or formula(*tensors, *rest)
 
         return Backward(1, (len(operands),), None, compute)
 

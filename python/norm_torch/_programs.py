@@ -119,7 +119,9 @@ def normalize(
     return b.finish(output=norm.y, sum=norm.source if copying else norm.sum, **norm.statistics)
 
 
-def check_quantization(scale: Tensor | None, shape: tuple[int, ...], dtype: torch.dtype, group: int, power_of_two: bool) -> None:
+def check_quantization(
+    scale: Tensor | None, shape: tuple[int, ...], dtype: torch.dtype, group: int, power_of_two: bool
+) -> None:
     if dtype not in QUANTIZED:
         raise ArgumentError(f"dtype must be one of {QUANTIZED}, not {dtype}")
     if len(shape) != 1:

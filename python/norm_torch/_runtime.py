@@ -100,7 +100,7 @@ _devices: dict[str, _native.Device] = {}
 def configure(**changes: Any) -> Settings:
     """Changes settings for the whole process, and returns the ones from before.
 
-    simulator: a target such as "sm_90" on whose simulator CPU tensors run, or None for PyTorch's ops.
+    simulator: a target such as "sm_90" on whose simulator CPU tensors run, or None for no kernels.
     tune_seconds: how long to search whenever a new kernel is needed; 0 does not search.
     batch_invariant: whether a row's bits must not depend on the number of rows.
     """
@@ -137,6 +137,15 @@ def open_device(device: torch.device) -> _native.Device:
             "NORM_TORCH_SIMULATOR=sm_90"
         )
     return _open(f"sim:{_settings.simulator}")
+
+
+def synchronize() -> None:
+    """Waits for each GPU that norm has used, and raises a failed assert that no call has raised."""
+    for name, device in list(_devices.items()):
+        driver, _, index = name.partition(":")
+        if driver != "sim":
+            torch.cuda.synchronize(int(index))
+        _native.check_asserts(device)
 
 
 def _is_known_gpu(index: int) -> bool:

@@ -80,6 +80,8 @@ class Program:
                 return inputs[result.overwrites]
             if result.name in layouts:
                 return layouts[result.name](first, result.dtype)
-            return first.new_empty([values[step] for step in result.sizes or ()], dtype=result.dtype)
+            return first.new_empty(
+                [values[step] for step in result.sizes or ()], dtype=result.dtype
+            )
 
         return [make(result) for result in self.results]

@@ -156,7 +156,9 @@ def group_norm(
         raise ArgumentError(f"group_norm needs samples and channels, but got {list(input.shape)}")
     if dtype is None and is_autocast_enabled():
         dtype = _autocast_type(input)
-    channels_last = not (input.is_contiguous() or torch.jit.is_tracing()) and is_channels_last(input)
+    channels_last = not (input.is_contiguous() or torch.jit.is_tracing()) and is_channels_last(
+        input
+    )
     results = _ops.GROUP_NORM.call(
         (input.movedim(1, -1) if channels_last else input, None, weight, bias, eps),
         ((input.shape[1],), -1 if channels_last else 1, num_groups, "torch", dtype),
@@ -274,5 +276,13 @@ def _script_as_formula(name: str) -> None:
     globals()[name].__prepare_scriptable__ = lambda: getattr(_formulas, name)
 
 
-for _name in ("rms_norm", "add_rms_norm", "layer_norm", "add_layer_norm", "group_norm", "softmax", "log_softmax"):
+for _name in (
+    "rms_norm",
+    "add_rms_norm",
+    "layer_norm",
+    "add_layer_norm",
+    "group_norm",
+    "softmax",
+    "log_softmax",
+):
     _script_as_formula(_name)

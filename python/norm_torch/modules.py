@@ -118,7 +118,9 @@ def _restore(original: type) -> Any:
 
 def _renamed(method: types.FunctionType, name: str) -> types.FunctionType:
     """TorchScript tells methods apart by their own names."""
-    return types.FunctionType(method.__code__, method.__globals__, name, method.__defaults__, method.__closure__)
+    return types.FunctionType(
+        method.__code__, method.__globals__, name, method.__defaults__, method.__closure__
+    )
 
 
 @functools.cache

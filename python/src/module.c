@@ -118,6 +118,13 @@ static PyObject *canCompileFor(PyObject *module, PyObject *capsule) {
   return device ? PyBool_FromLong(isKnownTarget(normDeviceGetInfo(device)->target)) : NULL;
 }
 
+static PyObject *checkAsserts(PyObject *module, PyObject *capsule) {
+  NormDevice *device = PyCapsule_GetPointer(capsule, NATIVE_DEVICE);
+  if (!device || !nativeCheck(PyModule_GetState(module), normDeviceCheckAsserts(device)))
+    return NULL;
+  Py_RETURN_NONE;
+}
+
 static PyObject *openDevice(PyObject *module, PyObject *arguments) {
   const char *name;
   NormDevice *device = NULL;
@@ -235,6 +242,7 @@ static PyMethodDef methods[] = {
     {"describe", nativeDescribe, METH_O, NULL},
     {"open_device", openDevice, METH_VARARGS, NULL},
     {"can_compile_for", canCompileFor, METH_O, NULL},
+    {"check_asserts", checkAsserts, METH_O, NULL},
     {"bind", bindProgram, METH_VARARGS, NULL},
     {"forward", nativeForward, METH_VARARGS, NULL},
     {"shortcut", (PyCFunction)(void (*)(void))nativeShortcut, METH_FASTCALL, NULL},

@@ -177,7 +177,11 @@ def test_vmap_runs_each_entry() -> None:
 
 def test_tangents_are_not_dropped() -> None:
     x, total, in_place = rand(4), nt.compile(AXPY, "total"), nt.compile(ACCUMULATE)
-    for function in [total, make_fx(lambda x: total(x))(x), lambda x: in_place(x.new_ones(4).detach(), x)]:
+    for function in [
+        total,
+        make_fx(lambda x: total(x))(x),
+        lambda x: in_place(x.new_ones(4).detach(), x),
+    ]:
         with pytest.raises(nt.NormError, match="has no derivative"):
             torch.func.jvp(function, (x,), (x,))
         with forward_ad.dual_level(), pytest.raises(nt.NormError, match="has no derivative"):

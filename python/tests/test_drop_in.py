@@ -53,7 +53,9 @@ def compare(layer: str, use: Use, x: Tensor, device: str = DEVICE) -> None:
     original, swapped = make(layer, x.dtype)
     bound = 0.06 if x.dtype == BF16 else 2e-4
     expected = use(original.to(device), x.to(device))
-    torch.testing.assert_close(use(swapped, x), expected, rtol=bound, atol=bound, check_device=False)
+    torch.testing.assert_close(
+        use(swapped, x), expected, rtol=bound, atol=bound, check_device=False
+    )
 
 
 def loss(y: Tensor) -> Tensor:
@@ -154,7 +156,9 @@ USES: dict[str, Use] = {
     "trace": lambda model, x: through_torchscript(torch.jit.trace(model, x), x),
     "symbolic trace": lambda model, x: torch.fx.symbolic_trace(model)(x),
     "export": exported,
-    "pickle": lambda model, x: reloaded(torch.save, lambda f: torch.load(f, weights_only=False), model)(x),
+    "pickle": lambda model, x: reloaded(
+        torch.save, lambda f: torch.load(f, weights_only=False), model
+    )(x),
     "subclass": subclass,
     "rank 8": lambda model, x: gradients(model, x.view(2, 8, 1, 1, 1, 1, 1, 8)),
     "rank 9": lambda model, x: gradients(model, x.view(2, 8, 1, 1, 1, 1, 1, 1, 8)),
@@ -341,7 +345,9 @@ def test_dtensor(layer: str, mesh: DeviceMesh) -> None:
         (lambda: nn.GroupNorm(2, 8), lambda: rand(3, 8, 0)),
     ],
 )
-def test_unusual_arguments(build: Callable[[], nn.Module], make_input: Callable[[], Tensor]) -> None:
+def test_unusual_arguments(
+    build: Callable[[], nn.Module], make_input: Callable[[], Tensor]
+) -> None:
     model, x = build().to(DEVICE), make_input()
     expected = model(x)
     assert nt.swap(model)

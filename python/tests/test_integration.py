@@ -17,7 +17,6 @@ from torch.utils.checkpoint import checkpoint
 import norm_torch as nt
 
 
-
 def block(x: Tensor, r: Tensor, w: Tensor) -> Tensor:
     y, total = nt.add_rms_norm(x, r, x.shape[-1:], w, 1e-5)
     return nt.softmax(nt.group_norm(nt.layer_norm(y, 16, w, w), 2) + total, -1)
@@ -73,9 +72,21 @@ def test_registration() -> None:
 
 def test_tracers_see_the_ops() -> None:
     x, module = rand(4, 16), nt.LayerNorm(16, device=DEVICE)
-    for graph in [make_fx(module)(x), make_fx(module, pre_dispatch=True)(x), torch.export.export(module, (x,)).module()]:
+    for graph in [
+        make_fx(module)(x),
+        make_fx(module, pre_dispatch=True)(x),
+        torch.export.export(module, (x,)).module(),
+    ]:
         assert "norm.layer_norm" in graph.code
         assert_near(graph(x + x * x), F.layer_norm(x + x * x, [16]))
+
+
+@needs_gpu
+def test_a_gpu_that_norm_does_not_know(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(nt._native, "can_compile_for", lambda device: False)
+    nt.configure(simulator=None)  # A change of settings drops the plans.
+    x = rand(4, 16, grad=True)
+    assert nt.layer_norm(x, 16).grad_fn.name() == F.layer_norm(x, [16]).grad_fn.name()
 
 
 def test_a_default_device_keeps_the_short_way() -> None:
