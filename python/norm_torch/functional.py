@@ -41,6 +41,12 @@ def _autocast_type(input: Tensor, rounding: Rounding = "torch") -> torch.dtype |
     return torch.float32 if widens and rounding == "torch" else None
 
 
+def _autocast_weight(input: Tensor, weight: Tensor | None) -> Tensor | None:
+    """Autocast saves a converted copy of a narrow weight, so the weight itself may change."""
+    narrow = isinstance(weight, Tensor) and weight.is_cuda and weight.element_size() == 2
+    return weight.clone() if weight is not None and narrow and wants_gradient([input]) else weight
+
+
 def rms_norm(
     input: Tensor,
     normalized_shape: Shape,
@@ -58,7 +64,7 @@ def rms_norm(
     """
     shape = normalized_shape if type(normalized_shape) is tuple else _tuple(normalized_shape)
     if _AUTOCAST_WIDENS_RMS_NORM and dtype is None and is_autocast_enabled():
-        dtype = _autocast_type(input, rounding)
+        dtype, weight = _autocast_type(input, rounding), _autocast_weight(input, weight)
     results = _ops.RMS_NORM.call(
         (input, None, weight, None, _rms_eps(input) if eps is None else eps),
         (shape, -len(shape), 0, rounding, dtype),
@@ -109,7 +115,7 @@ def layer_norm(
     """Gives the last dimensions mean 0 and variance 1, then applies `weight` and `bias`."""
     shape = normalized_shape if type(normalized_shape) is tuple else _tuple(normalized_shape)
     if dtype is None and is_autocast_enabled():
-        dtype = _autocast_type(input)
+        dtype, weight = _autocast_type(input), _autocast_weight(input, weight)
     results = _ops.LAYER_NORM.call(
         (input, None, weight, bias, eps), (shape, -len(shape), 0, "torch", dtype)
     )
@@ -155,7 +161,7 @@ def group_norm(
     if input.dim() < 2:
         raise ArgumentError(f"group_norm needs samples and channels, but got {list(input.shape)}")
     if dtype is None and is_autocast_enabled():
-        dtype = _autocast_type(input)
+        dtype, weight = _autocast_type(input), _autocast_weight(input, weight)
     channels_last = not (input.is_contiguous() or torch.jit.is_tracing()) and is_channels_last(
         input
     )
