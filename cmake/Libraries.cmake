@@ -38,7 +38,8 @@ norm_add_public_library(norm_rt runtime norm_rt exports.map ${runtime_objects})
 # The archive has one object, whose internal names are local, so that none can clash with a host's.
 set(runtime_object ${PROJECT_BINARY_DIR}/norm_rt.o)
 add_custom_command(OUTPUT ${runtime_object}
-  COMMAND ${CMAKE_LINKER} -r -o ${runtime_object} ${runtime_objects}
+  COMMAND ${CMAKE_LINKER} -r -T ${PROJECT_SOURCE_DIR}/cmake/one_object.ld
+    -o ${runtime_object} ${runtime_objects}
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden --strip-unneeded ${runtime_object}
   DEPENDS norm_base norm_runtime ${runtime_objects}
   COMMAND_EXPAND_LISTS VERBATIM)

@@ -11,7 +11,7 @@ using namespace mlir;
 using namespace mlir::norm;
 
 void NormDialect::registerCommonOps() {
-  addStrictOperations<BroadcastOp, IotaOp, ConvertOp, ReduceOp>();
+  addStrictOperations<BroadcastOp, IotaOp, AssertOp, ConvertOp, ReduceOp>();
 }
 
 static ArrayRef<int64_t> shapeOf(Type type) {

@@ -51,6 +51,28 @@ def Norm_IotaOp : Norm_Op<"iota", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Norm_AssertOp : Norm_Op<"assert", [AttrSizedOperandSegments,
+                                       MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "report elements for which a condition is false";
+  let description = [{
+    This is `cf.assert` for a whole tensor or tile. A kernel that meets a false element records the
+    failure and goes on. The caller's next wait or call on the device returns an error with the
+    message and this op's place.
+
+    `norm-number-asserts` adds the clause `report`: the record to write to, and the number to write.
+
+    ```mlir
+    norm.assert %positive, "x must be positive" : tensor<?x?xi1>
+    ```
+  }];
+  let arguments = (ins Norm_Mask:$condition, StrAttr:$message, Optional<Norm_PointerType>:$record,
+                       Optional<I64>:$number);
+  let assemblyFormat = [{
+    $condition `,` $message (`report` `(` $record^ `:` qualified(type($record)) `,` $number `)`)?
+    attr-dict `:` type($condition)
+  }];
+}
+
 def Norm_ConvertOp : Norm_Op<"convert", [Pure]> {
   let summary = "change the element type, saturating";
   let description = [{

@@ -57,7 +57,8 @@ def Norm_RmsNormOp : Norm_RowOp<"rms_norm", [AttrSizedOperandSegments]> {
     in f32 (f64 if a tensor operand is f64) and rounds once to each result's element type, which is
     free; an fp8 result saturates. `y` uses the unrounded `rstd`.
 
-    `eps` is required: a number, or a scalar or 0-d tensor, rounded to the compute type.
+    `eps` is required: a number, or a scalar or 0-d tensor. The result is right for every row
+    of finite numbers, even if its squares or `eps` lie outside the compute type's range.
 
     `weight` and `bias` are optional and have their own element types. One with as many dimensions
     as there are axes runs along the axes. Any other lines up with the trailing dimensions of `x`,

@@ -67,7 +67,7 @@ def Norm_EntryOp : Norm_CheckedOp<"entry", [IsolatedFromAbove, NoTerminator, NoR
     The strings are expressions over the signature's names. If one that the entry `requires` is
     false, the call is an error. The `guard` lists the facts that this variant was compiled for.
     `workspace` is a size in bytes. `reference` names a row program that computes the same results,
-    which `--check` evaluates.
+    which `--check` evaluates. The attribute `asserts` lists the messages of the kernels' asserts.
 
     ```mlir
     norm.entry @transpose "(x: bf16[M, N]) -> (y: bf16[N, M])"
@@ -79,7 +79,8 @@ def Norm_EntryOp : Norm_CheckedOp<"entry", [IsolatedFromAbove, NoTerminator, NoR
   let arguments = (ins SymbolNameAttr:$sym_name, StrAttr:$signature,
                        OptionalAttr<StrArrayAttr>:$requires, OptionalAttr<StrArrayAttr>:$guard,
                        OptionalAttr<StrAttr>:$workspace, OptionalAttr<StrAttr>:$schedule,
-                       OptionalAttr<StrAttr>:$reason, OptionalAttr<FlatSymbolRefAttr>:$reference);
+                       OptionalAttr<StrAttr>:$reason, OptionalAttr<FlatSymbolRefAttr>:$reference,
+                       OptionalAttr<StrArrayAttr>:$asserts);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
     $sym_name $signature

@@ -60,6 +60,7 @@ static LogicalResult verifyOpInKernel(Operation *op) {
   bool isRowOp = name.contains("norm") || name.contains("softmax") || name == "quantize";
   bool isAllowed =
       dialect == "arith" || dialect == "math" || (dialect == "ub" && name == "poison") ||
+      (dialect == "cf" && name == "assert") ||
       (dialect == "norm" && !isRowOp && !isa<KernelOp, EntryOp>(op)) ||
       (dialect == "scf" && llvm::is_contained({"if", "for", "while", "yield", "condition"}, name));
   return isAllowed ? success() : op->emitOpError("cannot be used in a kernel");

@@ -3,8 +3,8 @@
 // The textbook formulas fail on two kinds of row: those whose squares overflow or vanish, and those
 // whose mean is so far from zero that its rounding error rivals their spread, as in a constant row.
 // So each statistic is computed quickly and carefully, and a shortcut (see buildShortcut) takes the
-// quick one where it is sound. The careful formulas need no more rounds of reductions than the quick
-// ones, so a kernel that takes only them still reads a row no more often.
+// quick one where it is sound. The careful formulas need no more rounds of reductions than the
+// quick ones, so a kernel that takes only them still reads a row no more often.
 #ifndef NORM_DECOMPOSE_STATISTICS_H
 #define NORM_DECOMPOSE_STATISTICS_H
 

@@ -247,7 +247,8 @@ static void combineShares(Emitter *e, int pass, const Size *addresses) {
   publish(e, &gathering);
 }
 
-// The passes whose results the kernel of `pass` reads. The last kernel also makes the row's outputs.
+// The passes whose results the kernel of `pass` reads. The last kernel also makes the row's
+// outputs.
 static bool *findNeededPasses(Emitter *e, int pass) {
   e->pass = pass;
   NodeArray roots = rootsOf(e, pass);

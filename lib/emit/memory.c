@@ -119,6 +119,12 @@ void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue v
   for (int id = GROUP_COLUMNS; id < e->plan->groupCount && piece->coordinates[id]; id++)
     if (id == GROUP_COLUMNS || (output->axes & e->plan->groups[id].axes))
       mask = tileAnd(e, mask, maskRepeats(e, piece, (GroupId)id, output->axes));
+  const char *failure = output->access->operand->failure;
+  if (failure) {
+    MlirValue holds = tileSelect(e, mask, value, buildInt(e->b, e->b->i1, 1));
+    buildElementAssert(e->b, holds, failure, noValue, noValue);
+    return;
+  }
   GlobalAccess global = describe(e, piece, output->access);
   // Every store is of a tile, so that only one of the threads that hold an element writes it.
   if (!typeRank(mlirValueGetType(value)))

@@ -7,7 +7,7 @@
 //   }
 //
 // At the end, the branch takes no registers from the common path and does not reorder it. What
-// cannot be done twice, a store in place or a sum over rows, is left out the first time.
+// cannot be done twice, a store in place, a sum over rows or an assert, is left out the first time.
 #include "lib/emit/emitter.h"
 
 MlirValue redoSoundRows(Emitter *e) {

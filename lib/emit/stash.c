@@ -1,7 +1,7 @@
-// Long chains of reductions on rows that are read again for each pass. Computing every pass from the
-// inputs would take code and time in proportion to the square of the chain. So every so often a pass
-// stashes a value in the workspace, and the passes after it start from there. Each thread reads back
-// only what it wrote itself.
+// Long chains of reductions on rows that are read again for each pass. Computing every pass from
+// the inputs would take code and time in proportion to the square of the chain. So every so often a
+// pass stashes a value in the workspace, and the passes after it start from there. Each thread
+// reads back only what it wrote itself.
 #include "lib/emit/emitter.h"
 
 #include "lib/base/integer.h"

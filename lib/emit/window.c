@@ -8,7 +8,8 @@ enum { HALVES = 8, WORDS = HALVES / 2 };
 // A body is one vector shorter than the row has room for, so the second load stays inside the row.
 bool windowApplies(Emitter *e, const Piece *piece, const Access *access) {
   const Access *anchor = e->geometry.anchor;
-  return anchor && !access->operand->isTemporary && piece->vector == HALVES && operandElementBytes(access->operand) == 2 &&
+  return anchor && !access->operand->isTemporary && piece->vector == HALVES &&
+         operandElementBytes(access->operand) == 2 &&
          sizeIs(e->sizes,
                 accessStride(e->plan->program, access, planVectorDimension(e->plan)->innermost),
                 1) &&

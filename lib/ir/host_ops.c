@@ -68,6 +68,16 @@ MlirValue buildAllocation(Builder *b, TensorShape shape, const MlirValue *sizes,
                                {"operandSegmentSizes", attributeI32Array(b, segments, 2)}));
 }
 
+MlirValue buildBufferLoad(Builder *b, MlirValue buffer, int64_t index) {
+  return buildValue(b, "memref.load", valueElementType(buffer),
+                    VALUES(buffer, buildInt(b, b->index, index)), noAttributes);
+}
+
+void buildBufferStore(Builder *b, MlirValue value, MlirValue buffer, int64_t index) {
+  buildOp(b, (OpSpec){.name = "memref.store",
+                      .operands = VALUES(value, buffer, buildInt(b, b->index, index))});
+}
+
 BufferLayout buildBufferLayout(Builder *b, MlirValue buffer) {
   int rank = tensorShapeOf(buffer).rank;
   MlirType types[2 + 2 * TENSOR_SHAPE_CAPACITY];

@@ -21,6 +21,10 @@ MlirValue buildMaterializeIn(Builder *b, MlirValue tensor, MlirValue destination
 MlirValue buildAllocation(Builder *b, TensorShape shape, const MlirValue *sizes, MlirType element,
                           int64_t alignment);
 
+/// One element of a 1-d buffer.
+MlirValue buildBufferLoad(Builder *b, MlirValue buffer, int64_t index);
+void buildBufferStore(Builder *b, MlirValue value, MlirValue buffer, int64_t index);
+
 /// Index values. The offset and the strides count elements.
 typedef struct BufferLayout {
   MlirValue base; ///< The address of the aligned allocation.

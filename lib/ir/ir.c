@@ -3,6 +3,7 @@
 #include "dialect/dialect.h"
 
 #include <mlir-c/Diagnostics.h>
+#include <stdlib.h>
 #include <string.h>
 
 MlirStringRef irString(const char *string) {
@@ -15,6 +16,43 @@ bool irStringIs(MlirStringRef string, const char *expected) {
 
 void irAppendToText(MlirStringRef string, void *text) {
   textAppendBytes(text, string.data, string.length);
+}
+
+static bool appendLocation(Text *text, MlirLocation location);
+
+static bool appendFusedLocation(Text *text, MlirLocation location) {
+  unsigned count = mlirLocationFusedGetNumLocations(location);
+  MlirLocation *parts = calloc(count + 1, sizeof *parts);
+  if (!parts)
+    return false;
+  mlirLocationFusedGetLocations(location, parts);
+  bool found = false;
+  for (unsigned i = 0; i < count && !found; i++)
+    found = appendLocation(text, parts[i]);
+  free(parts);
+  return found;
+}
+
+// Appends the first place in a file that `location` has, if it has one.
+static bool appendLocation(Text *text, MlirLocation location) {
+  if (mlirLocationIsAName(location))
+    return appendLocation(text, mlirLocationNameGetChildLoc(location));
+  if (mlirLocationIsACallSite(location))
+    return appendLocation(text, mlirLocationCallSiteGetCallee(location));
+  if (mlirLocationIsAFused(location))
+    return appendFusedLocation(text, location);
+  if (!mlirLocationIsAFileLineColRange(location))
+    return false;
+  irAppendToText(mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(location)), text);
+  int line = mlirLocationFileLineColRangeGetStartLine(location);
+  if (line > 0)
+    textAppend(text, ":%d:%d", line, mlirLocationFileLineColRangeGetStartColumn(location));
+  return true;
+}
+
+void irAppendPlace(Text *text, MlirLocation location) {
+  if (!appendLocation(text, location))
+    textAppend(text, "<unknown>");
 }
 
 bool irError(MlirLocation location, const char *format, ...) {

@@ -21,6 +21,9 @@ bool irStringIs(MlirStringRef string, const char *expected);
 /// An MlirStringCallback that appends to the Text at `text`.
 void irAppendToText(MlirStringRef string, void *text);
 
+/// Appends "file:line:column".
+void irAppendPlace(Text *text, MlirLocation location);
+
 /// Reports an error at `location` and returns false.
 __attribute__((format(printf, 2, 3))) bool irError(MlirLocation location, const char *format, ...);
 

@@ -161,6 +161,20 @@ MlirValue buildIota(Builder *b, int dim, MlirValue like, MlirType type) {
   return buildValue(b, "norm.iota", type, VALUES(like), ATTRIBUTES({"dim", attributeI64(b, dim)}));
 }
 
+void buildElementAssert(Builder *b, MlirValue condition, const char *message, MlirValue record,
+                        MlirValue number) {
+  buildOp(b, (OpSpec){.name = "norm.assert",
+                      .operands = VALUES(condition, record, number),
+                      .attributes = ATTRIBUTES({"message", attributeFromString(b, message)}),
+                      .optionalOperands = true});
+}
+
+const char *assertMessage(MlirOperation op) {
+  if (opIs(op, "cf.assert"))
+    return opString(op, "msg");
+  return opIs(op, "norm.assert") ? opString(op, "message") : NULL;
+}
+
 MlirValue buildConvert(Builder *b, MlirValue x, MlirType element) {
   return buildValue(b, "norm.convert", typeWithElement(mlirValueGetType(x), element), VALUES(x),
                     noAttributes);

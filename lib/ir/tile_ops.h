@@ -70,6 +70,11 @@ MlirValue buildBroadcast(Builder *b, MlirValue x, MlirType type);
 MlirValue buildBroadcastDims(Builder *b, MlirValue x, MlirValue like, const int64_t *dims,
                              MlirType type);
 MlirValue buildIota(Builder *b, int dim, MlirValue like, MlirType type);
+/// A norm.assert. `record` and `number` are both null until norm-number-asserts gives them.
+void buildElementAssert(Builder *b, MlirValue condition, const char *message, MlirValue record,
+                        MlirValue number);
+/// The message of a norm.assert or a cf.assert; NULL for any other op.
+const char *assertMessage(MlirOperation op);
 MlirValue buildConvert(Builder *b, MlirValue x, MlirType element);
 
 typedef enum ReduceKind {

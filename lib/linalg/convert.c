@@ -141,10 +141,21 @@ static MlirValue convertExtract(const Conversion *c, MlirOperation op, const Vie
                             c->domain);
 }
 
-static void convertBodyOp(Conversion *c, MlirOperation op) {
-  // A kernel cannot stop on an element's value, so only asserts on scalars are kept.
-  if (opIs(op, "cf.assert") && !mapGet(&c->s->varying, mlirOperationGetOperand(op, 0).ptr))
+static void convertAssert(Conversion *c, MlirOperation op) {
+  MlirValue condition = mlirOperationGetOperand(op, 0);
+  if (!mapGet(&c->s->varying, condition.ptr)) {
     copyOp(c, op, false);
+    return;
+  }
+  MlirLocation outer = c->b->location;
+  c->b->location = mlirOperationGetLocation(op);
+  buildElementAssert(c->b, overLoops(c, condition), assertMessage(op), noValue, noValue);
+  c->b->location = outer;
+}
+
+static void convertBodyOp(Conversion *c, MlirOperation op) {
+  if (opIs(op, "cf.assert"))
+    convertAssert(c, op);
   if (!mlirOperationGetNumResults(op) || !mapGet(&c->s->needed, opResult(op).ptr))
     return;
   bool varies = mapGet(&c->s->varying, opResult(op).ptr);

@@ -3,6 +3,7 @@
 #include "dialect/host_shims.h"
 #include "lib/ir/arith_ops.h"
 #include "lib/ir/tensor_ops.h"
+#include "lib/linalg/from_linalg.h"
 
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
@@ -16,17 +17,47 @@ static MlirOperation hoistRegion(MlirOperation op, intptr_t region) {
   return yield;
 }
 
+static bool hasNoEffectsButAsserts(MlirOperation op) {
+  if (shimOpHasNoEffects(op) || opIs(op, "cf.assert"))
+    return true;
+  bool nests = opIs(op, "scf.if") || linalgConverts(op);
+  for (intptr_t i = 0; nests && i < mlirOperationGetNumRegions(op); i++)
+    if (opBlock(op, i).ptr)
+      FOR_EACH_OP (inner, opBlock(op, i))
+        nests &= hasNoEffectsButAsserts(inner);
+  return nests;
+}
+
+// An assert in a branch that is not taken holds.
+static void excuseAsserts(Builder *b, MlirBlock block, MlirValue condition, bool takenIf) {
+  FOR_EACH_OP (op, block) {
+    for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++)
+      if (opBlock(op, i).ptr)
+        excuseAsserts(b, opBlock(op, i), condition, takenIf);
+    if (!opIs(op, "cf.assert"))
+      continue;
+    builderSetBefore(b, op);
+    MlirValue skipped = buildCompareInt(b, INT_NE, condition, buildInt(b, b->i1, takenIf));
+    mlirOperationSetOperand(op, 0,
+                            buildBinary(b, "arith.ori", skipped, mlirOperationGetOperand(op, 0)));
+  }
+}
+
 // Both branches are computed, and the condition selects.
 static bool rewriteIf(Builder *b, MlirOperation op) {
-  if (!shimOpHasNoEffects(op) || !opHasRowTypes(op))
+  if (!hasNoEffectsButAsserts(op) || !opHasRowTypes(op))
     return false;
-  MlirOperation first = hoistRegion(op, 0);
-  MlirOperation second = hoistRegion(op, 1);
+  MlirOperation yields[2] = {0};
+  for (int i = 0; i < 2 && opBlock(op, i).ptr; i++) {
+    excuseAsserts(b, opBlock(op, i), mlirOperationGetOperand(op, 0), i == 0);
+    yields[i] = hoistRegion(op, i);
+  }
+  builderSetBefore(b, op);
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
     mlirValueReplaceAllUsesOfWith(mlirOperationGetResult(op, i),
                                   buildSelect(b, mlirOperationGetOperand(op, 0),
-                                              mlirOperationGetOperand(first, i),
-                                              mlirOperationGetOperand(second, i)));
+                                              mlirOperationGetOperand(yields[0], i),
+                                              mlirOperationGetOperand(yields[1], i)));
   return true;
 }
 
@@ -116,7 +147,7 @@ static const struct {
 
 static bool rewrite(Builder *b, MlirOperation op) {
   for (size_t i = 0; i < COUNT_OF(rewrites); i++) {
-    if (opIs(op, rewrites[i].name) && mlirOperationGetNumResults(op)) {
+    if (opIs(op, rewrites[i].name)) {
       builderSetBefore(b, op);
       return rewrites[i].rewrite(b, op);
     }

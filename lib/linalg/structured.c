@@ -110,6 +110,9 @@ static const char *readAccumulations(Arena *arena, Structured *s) {
   for (intptr_t i = 0; i < count; i++)
     insert(arena, &carried, mlirBlockGetArgument(s->body, s->inputCount + i));
   addDependents(arena, s->body, &carried);
+  FOR_EACH_OP (op, s->body)
+    if (opIs(op, "cf.assert") && anyOperandIn(&carried, op))
+      return "asserts something of a running total, which a reordered reduction does not have";
   s->accumulations = ARENA_NEW(arena, Accumulation, (size_t)count);
   for (intptr_t i = 0; i < count; i++) {
     if (!valueHasUses(mlirOperationGetResult(s->op, i)))
@@ -147,7 +150,7 @@ static bool isNeeded(const Structured *s, MlirOperation op) {
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
     if (contains(&s->needed, mlirOperationGetResult(op, i)))
       return true;
-  return opIs(op, "cf.assert") && !anyOperandIn(&s->varying, op);
+  return opIs(op, "cf.assert");
 }
 
 // Looks through `size == 1 ? 0 : index`.

@@ -81,7 +81,7 @@ static ValueList resultsOf(Lowering *l, MlirOperation op) {
 
 /// Lowers a region's block, and jumps to `next` with what it yields. A loop's counter comes first.
 static Scope *lowerAndJump(Lowering *l, MlirBlock source, MlirBlock next, MlirValue counter,
-                         MlirValue step) {
+                           MlirValue step) {
   ValueList yielded = noValues;
   if (source.ptr)
     lowerBlock(l, source);

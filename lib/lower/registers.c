@@ -1,6 +1,7 @@
 // Ids, and the ops that make or rearrange a thread's registers.
 #include "lib/base/integer.h"
 #include "lib/lower/lowering.h"
+#include "norm/Executable.h"
 
 static Distribution *keepDistribution(Lowering *l, MlirValue first, MlirValue second) {
   Distribution *tiles = ARENA_NEW(l->arena, Distribution, 2);
@@ -84,13 +85,47 @@ void checkAssumption(Lowering *l, MlirValue condition, const char *message) {
                                            {"norm.message", attributeFromString(l->b, message)})});
 }
 
-static void lowerAssume(Lowering *l, MlirOperation op) {
+// Null if the condition is known to hold in all of the thread's registers.
+static MlirValue holdsEverywhere(Lowering *l, MlirOperation op) {
   Tile *tile = tileOf(l, mlirOperationGetOperand(op, 0));
   MlirValue holds = noValue;
-  for (int64_t reg = 0; l->isChecked && reg < tile->count; reg++)
+  for (int64_t reg = 0; reg < tile->count; reg++)
     holds = codeBoth(l->c, holds, maskValue(l, tile, reg));
+  return holds;
+}
+
+static void lowerAssume(Lowering *l, MlirOperation op) {
+  MlirValue holds = l->isChecked ? holdsEverywhere(l, op) : noValue;
   if (holds.ptr)
     checkAssumption(l, holds, "the condition of norm.assume is false");
+}
+
+// See NormFailureRecord.
+static void lowerAssert(Lowering *l, MlirOperation op) {
+  Code *c = l->c;
+  if (mlirOperationGetNumOperands(op) != 3) {
+    builderFail(l->b, "the assert has nowhere to report to; run norm-number-asserts first");
+    return;
+  }
+  MlirValue holds = holdsEverywhere(l, op);
+  if (!holds.ptr)
+    return;
+  MlirValue record = scalarValue(l, mlirOperationGetOperand(op, 1));
+  MlirValue number = scalarValue(l, mlirOperationGetOperand(op, 2));
+  AttributeList access = ATTRIBUTES({"volatile_", attributeUnit(l->b, true)},
+                                    {"alignment", attributeI64(l->b, sizeof(uint64_t))});
+  Guard failure = codeBeginGuard(c, codeCompareWith(c, INT_EQ, holds, 0), noValues);
+  MlirValue failed = codePinned(c, "llvm.load", l->b->i64, VALUES(record), access);
+  MlirValue reported = codePinned(c, "llvm.load", l->b->i64,
+                                  VALUES(codeAdvanceBytes(c, record, sizeof(uint64_t))), access);
+  MlirValue ticket = codeBinaryWith(c, "llvm.and", number, -NORM_MAX_ASSERTS);
+  MlirValue isNew = codeCompare(c, INT_NE, reported, ticket);
+  Guard first =
+      codeBeginGuard(c, codeBoth(c, codeCompareWith(c, INT_EQ, failed, 0), isNew), noValues);
+  codeOp(c,
+         (OpSpec){.name = "llvm.store", .operands = VALUES(number, record), .attributes = access});
+  codeEndGuard(c, first, NULL, 0);
+  codeEndGuard(c, failure, NULL, 0);
 }
 
 /// False unless `op` gives an id.
@@ -129,6 +164,8 @@ bool lowerRegisterOp(Lowering *l, MlirOperation op) {
     tileDefer(l, opResult(op), opaqueElement, NULL);
   else if (opIs(op, "norm.assume"))
     lowerAssume(l, op);
+  else if (opIs(op, "norm.assert"))
+    lowerAssert(l, op);
   else
     return lowerId(l, op);
   return true;

@@ -25,15 +25,26 @@ bool bindingsCreate(Arena *arena, Builder *b, const char *signature, Bindings *o
   *out_bindings = (Bindings){.arena = arena, .b = b};
   if (!succeeded(b, signatureParse(arena, signature, strlen(signature), &out_bindings->signature)))
     return false;
-  out_bindings->parameters = ARENA_NEW(arena, Binding, (size_t)out_bindings->signature.count + 1);
+  out_bindings->parameters =
+      ARENA_NEW(arena, Binding, (size_t)out_bindings->signature.count + BINDING_EXTRA_COUNT);
   return true;
+}
+
+static int findExtra(const char *name) {
+  static const char *const names[BINDING_EXTRA_COUNT] = {
+      SIGNATURE_WORKSPACE, SIGNATURE_FAILURE_RECORD, SIGNATURE_FAILURE_TICKET};
+  for (int i = 0; i < BINDING_EXTRA_COUNT; i++)
+    if (!strcmp(name, names[i]))
+      return i;
+  return -1;
 }
 
 const Expr *bindingsParse(const Bindings *bindings, const char *text) {
   static const Expr zero = {.kind = EXPR_CONSTANT};
   const Expr *expr = NULL;
   bool valid = succeeded(bindings->b, exprParse(bindings->arena, text, strlen(text), &expr)) &&
-               succeeded(bindings->b, signatureCheckExpr(&bindings->signature, expr));
+               (findExtra(text) >= 0 ||
+                succeeded(bindings->b, signatureCheckExpr(&bindings->signature, expr)));
   return valid ? expr : &zero;
 }
 
@@ -80,8 +91,8 @@ void bindingsSet(Bindings *bindings, int position, MlirValue value) {
 
 static const Binding *findParameter(const Bindings *bindings, const char *name) {
   const Signature *signature = &bindings->signature;
-  int position = strcmp(name, SIGNATURE_WORKSPACE) ? signatureFindParameter(signature, name)
-                                                   : signature->count;
+  int extra = findExtra(name);
+  int position = extra < 0 ? signatureFindParameter(signature, name) : signature->count + extra;
   return position < 0 ? NULL : &bindings->parameters[position];
 }
 

@@ -14,11 +14,14 @@ typedef struct Binding {
   MlirValue contiguous;
 } Binding;
 
+/// The runtime's own names.
+enum { BINDING_WORKSPACE, BINDING_RECORD, BINDING_TICKET, BINDING_EXTRA_COUNT };
+
 typedef struct Bindings {
   Arena *arena;
   Builder *b;
   Signature signature;
-  Binding *parameters; ///< One for each of the signature's, and then the workspace.
+  Binding *parameters; ///< One for each of the signature's, and then the runtime's own.
 } Bindings;
 
 /// These report a failure at the builder's location and fail the builder; `out_bindings` is usable

@@ -75,6 +75,8 @@ static bool isOneOf(MlirOperation op, const char *const *names, size_t count) {
 }
 
 static bool isFusable(Arena *arena, MlirOperation op) {
+  if (opIs(op, "norm.assert"))
+    return true;
   if (!mlirOperationGetNumResults(op) || !valueIsTensor(opResult(op)) || !opHasRowTypes(op))
     return false;
   if (linalgConverts(op))
@@ -131,9 +133,14 @@ static Cluster *joinOrClose(Arena *arena, const Map *clusters, MlirOperation op,
 
 typedef ARRAY(Cluster *) ClusterArray;
 
+static bool checksElements(Arena *arena, MlirOperation op) {
+  return opIs(op, "norm.assert") || opCollect(arena, op, "cf.assert").count;
+}
+
 // A recomputed op is no member, but it passes its operands' cluster on to its users.
 static ClusterArray findClusters(Arena *arena, MlirBlock block) {
   Map clusters = {0};
+  OpArray checks = {0};
   FOR_EACH_OP (op, block) {
     bool recomputed = opIsRecomputed(op);
     bool fusable = !recomputed && isFusable(arena, op);
@@ -143,6 +150,11 @@ static ClusterArray findClusters(Arena *arena, MlirBlock block) {
       cluster = ARENA_NEW(arena, Cluster, 1);
     if (cluster)
       mapSet(arena, &clusters, op.ptr, cluster);
+    if (fusable && checksElements(arena, op))
+      ARRAY_PUSH(arena, checks, op);
+    // The host's work may rely on an assert before it, which must therefore not move past it.
+    for (; checks.count && !recomputed && !fusable && !opIs(op, "cf.assert"); checks.count--)
+      clusterOf(&clusters, checks.items[checks.count - 1])->closed = true;
   }
   ClusterArray found = {0};
   FOR_EACH_OP (op, block) {

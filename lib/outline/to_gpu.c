@@ -196,17 +196,43 @@ static ExprArray conditionsOf(Handover *h, MlirOperation entry) {
   return conditions;
 }
 
+// See NormFailureRecord. It serves one call, so any ticket will do.
+static MlirValue makeFailureRecord(Handover *h) {
+  Builder *b = h->pass->builder;
+  TensorShape shape = {.rank = 1, .sizes = {sizeof(NormFailureRecord) / sizeof(uint64_t)}};
+  MlirValue record = buildAllocation(b, shape, NULL, b->i64, ALLOCATION_ALIGNMENT);
+  for (int64_t i = 0; i < shape.sizes[0]; i++)
+    buildBufferStore(b, buildInt(b, b->i64, 0), record, i);
+  int first = h->bindings.signature.count;
+  bindingsSet(&h->bindings, first + BINDING_RECORD, record);
+  bindingsSet(&h->bindings, first + BINDING_TICKET, buildInt(b, b->i64, NORM_MAX_ASSERTS));
+  return record;
+}
+
+static void checkFailureRecord(Builder *b, MlirValue record, MlirAttribute messages) {
+  MlirValue failed = buildBufferLoad(b, record, 0);
+  for (intptr_t i = 0; i < mlirArrayAttrGetNumElements(messages); i++) {
+    MlirValue number = buildInt(b, b->i64, NORM_MAX_ASSERTS + i);
+    buildAssert(b, buildCompareInt(b, INT_NE, failed, number),
+                attributeString(mlirArrayAttrGetElement(messages, i)));
+  }
+}
+
 static void launchVariant(Handover *h, MlirOperation entry) {
   Builder *b = h->pass->builder;
   const char *workspace = opString(entry, "workspace");
   if (workspace) {
     MlirValue bytes = evaluateSize(h, bindingsParse(&h->bindings, workspace));
     TensorShape shape = {.rank = 1, .sizes = {DYNAMIC_SIZE}};
-    bindingsSet(&h->bindings, h->bindings.signature.count,
+    bindingsSet(&h->bindings, h->bindings.signature.count + BINDING_WORKSPACE,
                 buildAllocation(b, shape, &bytes, b->i8, ALLOCATION_ALIGNMENT));
   }
+  MlirAttribute asserts = opAttribute(entry, "asserts");
+  MlirValue record = asserts.ptr ? makeFailureRecord(h) : noValue;
   FOR_EACH_OP (launch, opBlock(entry, 0))
     kernelBuildLaunch(&h->bindings, launch, h->gpuModule);
+  if (asserts.ptr)
+    checkFailureRecord(b, record, asserts);
 }
 
 static void launchEitherVariant(Handover *h) {

@@ -69,6 +69,9 @@ static NormStatus addVariant(NormExecutable *executable, MlirOperation entry, co
   textAppend(&reason, "%s%s%s", ownReason ? ownReason : "", *remarks ? "\n" : "", remarks);
   Strings guards = {0};
   NormStatus status = readStrings(entry, "guard", &guards);
+  Strings asserts = {0};
+  if (normStatusIsOk(status))
+    status = readStrings(entry, "asserts", &asserts);
   NormVariantInfo variant = {.structSize = sizeof variant,
                              .target = chip->name,
                              .guards = guards.items,
@@ -78,10 +81,13 @@ static NormStatus addVariant(NormExecutable *executable, MlirOperation entry, co
                              .reason = textString(&reason),
                              .format = code->format,
                              .code = code->bytes,
-                             .codeBytes = code->size};
+                             .codeBytes = code->size,
+                             .asserts = asserts.items,
+                             .assertCount = asserts.count};
   if (normStatusIsOk(status))
     status = normExecutableAddVariant(executable, &variant);
   free((void *)guards.items);
+  free((void *)asserts.items);
   textDestroy(&reason);
   return diagnosticsLocate(status, mlirOperationGetLocation(entry));
 }

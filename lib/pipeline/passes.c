@@ -21,6 +21,7 @@ static const Step steps[] = {
     {&inferSignaturePass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
     {&schedulePass, STAGE_TILE, NORM_DOES_NOT_FIT},
     {&emitTilePass, STAGE_TILE, NORM_INVALID_PROGRAM},
+    {&numberAssertsPass, STAGE_LLVM, NORM_INVALID_PROGRAM},
     {&assignLayoutsPass, STAGE_LLVM, NORM_INVALID_PROGRAM},
     {&checkLimitsPass, STAGE_LLVM, NORM_DOES_NOT_FIT},
     {&expandConversionsPass, STAGE_LLVM, NORM_INVALID_PROGRAM},

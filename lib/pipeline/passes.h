@@ -13,6 +13,7 @@ extern const PassInfo decomposePass;
 extern const PassInfo inferSignaturePass;
 extern const PassInfo schedulePass;
 extern const PassInfo emitTilePass;
+extern const PassInfo numberAssertsPass;
 extern const PassInfo assignLayoutsPass;
 extern const PassInfo checkLimitsPass;
 extern const PassInfo expandConversionsPass;

@@ -43,8 +43,8 @@ static Node *extreme(const Row *row, Opcode code, Node *a) {
   return graphExact(row->graph, OP_UPPER_END, end, NULL);
 }
 
-static double unitFor(double size) {
-  return isnan(size) ? 1 : ldexp(1, -(int)fmin(fmax(logb(size), -1000), 1000));
+static double exponentOfUnit(double size) {
+  return isnan(size) ? 0 : -fmin(fmax(logb(size), -1000), 1000);
 }
 
 // f64 holds the squares of any f32, and the sum of a constant row of them. A row of f64 is first
@@ -68,7 +68,8 @@ static void bringIntoRange(Row *row, bool centres, Node *eps) {
   }
   Node *root = arithmeticCall(graph, sqrt, (Rounding){0}, graphExact(graph, OP_ABS, eps, NULL));
   size = graphExact(graph, OP_UPPER_END, exact(graph, OP_MAXIMUM, size, root), NULL);
-  row->unit = arithmeticCall(graph, unitFor, (Rounding){0}, size);
+  Node *exponent = arithmeticCall(graph, exponentOfUnit, (Rounding){0}, size);
+  row->unit = arithmeticCall(graph, exp2, (Rounding){0}, exponent);
   // Scaling down comes before the difference, which might overflow, and scaling up after it.
   Node *one = number(graph, size, 1), *down = exact(graph, OP_MINIMUM, row->unit, one);
   x = exact(graph, OP_MULTIPLY, x, down);

@@ -205,6 +205,45 @@ static bool addStores(Tracer *t, Operand *result, const Traced *value) {
   return true;
 }
 
+static void addAssertion(Tracer *t, Node *condition, AxisArray axes) {
+  RowProgram *program = t->program;
+  Axis *all = NULL;
+  for (size_t i = 0; i < axes.count; i++)
+    all = axisJoin(program, all, axes.items[i]);
+  Operand *operand = ARENA_NEW(program->arena, Operand, 1);
+  *operand = (Operand){.name = "assert",
+                       .element = condition->type,
+                       .location = t->location,
+                       .rank = 1,
+                       .sizes = {axisSize(program, all)},
+                       .strides = {sizeConstant(t->sizes, 0)},
+                       .value = sizeConstant(t->sizes, 0),
+                       .failure = assertMessage(t->op)};
+  Access access = accessWhole(program, operand, &all);
+  ARRAY_PUSH(program->arena, program->stores,
+             (Store){condition, accessFlatten(program, &access), .location = t->location});
+}
+
+bool traceElementAssert(Tracer *t) {
+  Traced condition = *traceOperand(t, 0);
+  bool inPieces = traceNeedsPieces(t, &condition);
+  if (!(inPieces ? traceCutIntoPieces(t, &condition) : traceApplyPatches(t, &condition)))
+    return false;
+  AxisArray axes = axesLeaves(t->program, condition.dimensions, (size_t)condition.rank);
+  if (!inPieces)
+    addAssertion(t, condition.node, axes);
+  for (size_t i = 0; inPieces && i < condition.patches.count; i++) {
+    const Patch *piece = &condition.patches.items[i];
+    AxisArray own = axes;
+    for (size_t j = 0; j < piece->cuts.count; j++) {
+      const Cut *cut = &piece->cuts.items[j];
+      own = axesReplace(t->program, own, axesLeaves(t->program, &cut->from, 1), cut->to);
+    }
+    addAssertion(t, piece->node, own);
+  }
+  return true;
+}
+
 bool traceReturn(Tracer *t) {
   RowProgram *program = t->program;
   intptr_t count = mlirOperationGetNumOperands(t->op);

@@ -367,10 +367,9 @@ static NodeArray findSiblings(RowProgram *program, const Part *part, Node *reduc
   NodeArray siblings = {0};
   for (size_t i = 0; i < part->nodes.count; i++) {
     Node *node = part->nodes.items[i];
-    if (node == reduce ||
-        (node->reduced == reduce->reduced && node->spans == reduce->spans &&
-         node->domain == reduce->domain && depths[node->id] == depths[reduce->id] &&
-         !storesAhead(part, node)))
+    if (node == reduce || (node->reduced == reduce->reduced && node->spans == reduce->spans &&
+                           node->domain == reduce->domain &&
+                           depths[node->id] == depths[reduce->id] && !storesAhead(part, node)))
       ARRAY_PUSH(program->arena, siblings, node);
   }
   return siblings;

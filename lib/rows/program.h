@@ -39,6 +39,8 @@ typedef struct Operand {
   struct Operand *overwrites;
   bool isWritten;   // By some kernel of this program.
   bool isTemporary; // It lies in the workspace.
+  /// An assert is a store to an operand that has this, and no memory: a false element is reported.
+  const char *failure;
 } Operand;
 
 /// A step along `axis` moves `step` elements along dimension `dimension`.

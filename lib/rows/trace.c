@@ -105,10 +105,11 @@ static bool traceDim(Tracer *t) {
   return traceResult(t, 0, (Traced){.node = nodeAdd(t->program, scalar), .size = size});
 }
 
+// The launch checks what follows from sizes, and the kernel all else.
 static bool traceAssert(Tracer *t) {
-  Size condition = traceSize(t, 0);
+  Size condition = traceOperand(t, 0)->size;
   if (!condition)
-    return false;
+    return traceElementAssert(t);
   condition = sizeResolve(t->sizes, condition);
   if (condition->kind == EXPR_EQ)
     return programRequireEqual(t->program, condition->left, condition->right, t->location);
@@ -124,6 +125,7 @@ static const Handler handlers[] = {
     {"arith.constant", traceConstant},
     {"cf.assert", traceAssert},
     {"func.return", traceReturn},
+    {"norm.assert", traceAssert},
     {"norm.broadcast", traceBroadcast},
     {"norm.convert", traceElementwise},
     {"norm.iota", traceIota},

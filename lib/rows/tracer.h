@@ -95,6 +95,8 @@ bool traceConcat(Tracer *t);
 bool traceArguments(Tracer *t);
 /// Makes the operands of its results, and the stores that fill them.
 bool traceReturn(Tracer *t);
+/// Makes the store that checks an assert's condition.
+bool traceElementAssert(Tracer *t);
 /// Records a value that no op gives.
 void traceBind(Tracer *t, MlirValue value, Traced traced);
 

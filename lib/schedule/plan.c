@@ -43,7 +43,8 @@ static ViewArray collectViews(const Plan *plan) {
   }
   for (size_t i = 0; i < plan->outputs.count; i++) {
     const Access *access = plan->outputs.items[i].access;
-    bool counts = spansDomain(plan, access) && !plan->outputs.items[i].accumulator;
+    bool counts = spansDomain(plan, access) && !plan->outputs.items[i].accumulator &&
+                  !access->operand->failure;
     ARRAY_PUSH(arena, views, (View){access, counts ? 2 * operandElementBytes(access->operand) : 0});
   }
   return views;
@@ -387,7 +388,8 @@ Plan *planOfPart(RowProgram *program, const Part *part, const Target *target) {
 }
 
 bool planOutputIsHeld(const Plan *plan, const Output *output) {
-  return plan->careful && (output->accumulator || output->access->operand->overwrites);
+  const Operand *operand = output->access->operand;
+  return plan->careful && (output->accumulator || operand->overwrites || operand->failure);
 }
 
 // The maximum of sum(exp(x - max(x))), or NULL for any other node.
@@ -431,7 +433,7 @@ Passes planPasses(const Plan *plan, bool withRunningMax) {
         (int)maxInt(passes.verdict, planReadyAt(plan, &passes, plan->part->conditions.items[i]));
   for (size_t i = 0; i < plan->outputs.count; i++)
     if (planOutputIsInPiece(plan, &plan->outputs.items[i]))
-      passes.count = (int)maxInt(passes.count,
-                                 planOutputReadyAt(plan, &passes, &plan->outputs.items[i]) + 1);
+      passes.count =
+          (int)maxInt(passes.count, planOutputReadyAt(plan, &passes, &plan->outputs.items[i]) + 1);
   return passes;
 }

@@ -83,8 +83,8 @@ typedef struct Plan {
 
 /// When each node can be computed. A pass over a row ends with its reductions.
 typedef struct Passes {
-  int *of;   // By node id. For a reduction, the pass that gathers it; it is ready for the next.
-  int count; // Those that touch the columns.
+  int *of;     // By node id. For a reduction, the pass that gathers it; it is ready for the next.
+  int count;   // Those that touch the columns.
   int verdict; // The first that knows whether the part's conditions hold.
   /// By node id: for sum(exp(x - max(x))) gathered in the same pass as its maximum, that maximum.
   const Node **runningMax;

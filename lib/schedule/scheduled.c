@@ -98,7 +98,8 @@ static Batch *findBatch(Scheduled *scheduled, const Plan *plan, const ScheduleLi
       return &scheduled->batches.items[i];
   if (count == SCHEDULE_MAX_KERNELS) {
     irError(functionLocation(scheduled),
-            "the results have more than %d different iteration domains; split the function",
+            "the results have more than %d different iteration domains; split the function. Each "
+            "uneven piece of a tensor that insert_slice, concat or pad made counts several times",
             SCHEDULE_MAX_KERNELS);
     return NULL;
   }

@@ -78,7 +78,7 @@ func.func @index(%x: tensor<4x8xf32>) -> tensor<4x8xf32> {
 }
 
 // CHECK-LABEL: @assert_on_elements(
-// CHECK-NOT: cf.assert
+// CHECK: norm.assert %{{.*}}, "zero" : tensor<4x8xi1>
 // CHECK: arith.divf
 func.func @assert_on_elements(%x: tensor<4x8xf32>, %one: f32, %zero: f32) -> tensor<4x8xf32> {
   %e = tensor.empty() : tensor<4x8xf32>

@@ -181,7 +181,8 @@ func.func @branch(%x: tensor<4x8xf32>, %c: i1) -> tensor<4x8xf32> {
       ins(%x : tensor<4x8xf32>) outs(%e : tensor<4x8xf32>) {
   ^bb0(%in: f32, %out: f32):
     %r = scf.if %c -> f32 {
-      cf.assert %c, "an effect"
+      %buffer = memref.alloc() : memref<f32>
+      memref.store %in, %buffer[] : memref<f32>
       scf.yield %in : f32
     } else {
       scf.yield %out : f32
@@ -258,4 +259,18 @@ func.func @crop(%x: tensor<8xf32>, %value: f32) -> tensor<7xf32> {
     tensor.yield %value : f32
   } : tensor<8xf32> to tensor<7xf32>
   return %y : tensor<7xf32>
+}
+
+// -----
+
+func.func @running_total(%x: tensor<4xf32>, %start: tensor<f32>) -> tensor<f32> {
+  // expected-error @+1 {{asserts something of a running total}}
+  %y = linalg.reduce ins(%x : tensor<4xf32>) outs(%start : tensor<f32>) dimensions = [0]
+      (%v: f32, %total: f32) {
+    %ok = arith.cmpf olt, %v, %total : f32
+    cf.assert %ok, "a term outweighs all before it"
+    %next = arith.addf %total, %v : f32
+    linalg.yield %next : f32
+  }
+  return %y : tensor<f32>
 }

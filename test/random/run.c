@@ -121,10 +121,26 @@ static void freeAll(Run *run) {
   }
 }
 
+// Gives the first half of a tensor one value. A norm goes back over such rows the careful way.
+static void levelFirstRows(const NormArgument *tensor) {
+  size_t bytes = normElementTypeGetSize(tensor->element);
+  int64_t count = tensor->rank > 0;
+  for (int d = 0; d < tensor->rank; d++)
+    count *= tensor->sizes[d];
+  for (int64_t i = 1; i < (count + 1) / 2; i++) {
+    int64_t offset = 0, rest = i;
+    for (int d = tensor->rank; d-- > 0; rest /= tensor->sizes[d])
+      offset += rest % tensor->sizes[d] * tensor->strides[d];
+    memmove((char *)tensor->data + (size_t)offset * bytes, tensor->data, bytes);
+  }
+}
+
 static NormStatus launchAndCheck(Run *run) {
   const Case *c = run->c;
   NormCheckOptions options = {.structSize = sizeof options, .seed = c->recipe.seed, .threads = 1};
   TOOL_TRY(normProgramFillInputs(c->program, &options, run->host, c->argumentCount, NULL));
+  if (c->recipe.seed % 4 == 0)
+    levelFirstRows(&run->host[0]);
   TOOL_TRY(launch(run));
   TOOL_TRY(normProgramCheck(c->program, &options, run->host, c->argumentCount));
   return checkOtherBytes(run);
