@@ -40,6 +40,16 @@ SLACK = {
     "log_widest_vector": (0, 0),
     "log_processors": (0.25, 0.25),
 }
+# Programs that agree in these are one family.
+FAMILY = [
+    "loaded_bytes",
+    "stored_bytes",
+    "shared_bytes",
+    "passes",
+    "looped_passes",
+    "reductions",
+    "accumulators",
+]
 
 
 @dataclass
@@ -116,7 +126,7 @@ class Model:
     forest: Any
     margins: list[float]  # for the families that it knows, and for others
     bounds: Array  # the least and the most of each feature
-    family_columns: slice
+    family_columns: list[int]
     families: Array
 
     def margin_for(self, case: Case) -> float:
@@ -136,7 +146,7 @@ def train(names: list[str], cases: list[Case], options: argparse.Namespace) -> M
             column.min() - below * FEATURE_SCALE,
             column.max() + above * FEATURE_SCALE,
         ]
-    columns = slice(names.index("loaded_bytes"), names.index("accumulators") + 1)
+    columns = [names.index(name) for name in FAMILY]
     families = np.unique(seen[:, columns], axis=0)
     widths = [case.shape.split("x")[-1] for case in cases]
     files = [case.file for case in cases]
@@ -162,9 +172,11 @@ def encode_tree(tree: Any) -> bytes:
 def encode(model: Model, names: list[str], target: str) -> bytes:
     trees = model.forest.estimators_
     margins = [round(margin * FOREST_SCALE) for margin in model.margins]
-    header = (1, len(names), len(trees), *margins, target.encode())
-    data = b"normtree" + struct.pack("<HHHhh16sI", *header, zlib.crc32(",".join(names).encode()))
+    joined = ",".join(names).encode()
+    header = (2, len(names), len(trees), *margins, target.encode(), len(joined))
+    data = b"normtree" + struct.pack("<HHHhh16sI", *header) + joined
     data += model.bounds.astype("<i2").tobytes()
+    data += bytes([len(model.family_columns), *model.family_columns])
     data += struct.pack("<H", len(model.families)) + model.families.astype("<i2").tobytes()
     data += b"".join(encode_tree(estimator.tree_) for estimator in trees)
     return b"".join([data, struct.pack("<I", zlib.crc32(data))])
