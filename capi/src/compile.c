@@ -35,7 +35,9 @@ static void packUnusedStrides(NormArgument *tensor) {
 }
 
 NormStatus argumentsRecord(MlirOperation function, const NormSignature *signature,
-                           const NormArgument *arguments, size_t count) {
+                           const Subject *subject) {
+  const NormArgument *arguments = subject->arguments;
+  size_t count = subject->count;
   RETURN_IF_FAILED(argumentsCheckCount(signature, count));
   NormArgument seen[NORM_MAX_PARAMETERS];
   memcpy(seen, arguments, count * sizeof *seen);
@@ -48,15 +50,14 @@ NormStatus argumentsRecord(MlirOperation function, const NormSignature *signatur
     seen[i] = arguments[i];
     packUnusedStrides(&seen[i]);
   }
-  optionsRecordArguments(function, seen, count);
+  optionsRecordArguments(function, seen, count, subject->use);
   return normStatusOk();
 }
 
 typedef struct Compilation {
   const NormProgram *program;
   NormCompileOptions options;
-  const NormArgument *arguments;
-  size_t count;
+  Subject subject;
   NormEmitKind kind;
   Unit unit;
 } Compilation;
@@ -65,7 +66,7 @@ typedef struct Compilation {
 static NormStatus runPasses(Compilation *compilation) {
   Unit *unit = &compilation->unit;
   RETURN_IF_FAILED(programPrepare(compilation->program, &compilation->options, compilation->kind,
-                                  compilation->arguments, compilation->count, unit));
+                                  &compilation->subject, unit));
   Stage last = compilation->kind == NORM_EMIT_TILE ? STAGE_TILE : STAGE_LLVM;
   return diagnosticsToStatus(&unit->diagnostics, passesRun(unit->module, last));
 }
@@ -108,15 +109,23 @@ static NormStatus buildExecutable(Compilation *compilation, NormExecutable **out
   return status;
 }
 
+NormStatus programCompile(const NormProgram *program, const NormCompileOptions *options,
+                          const Subject *subject, NormExecutable **out_executable) {
+  *out_executable = NULL;
+  Compilation compilation = {.program = program, .options = *options, .subject = *subject};
+  NormStatus status = buildExecutable(&compilation, out_executable);
+  unitDestroy(&compilation.unit);
+  return status;
+}
+
 NormStatus normProgramCompile(const NormProgram *program, const NormCompileOptions *options,
                               const NormArgument *arguments, size_t count,
                               NormExecutable **out_executable) {
   *out_executable = NULL;
-  Compilation compilation = {.program = program, .arguments = arguments, .count = count};
-  RETURN_IF_FAILED(OPTIONS_READ(NormCompileOptions, &compilation.options, options));
-  NormStatus status = buildExecutable(&compilation, out_executable);
-  unitDestroy(&compilation.unit);
-  return status;
+  NormCompileOptions own = {0};
+  RETURN_IF_FAILED(OPTIONS_READ(NormCompileOptions, &own, options));
+  return programCompile(program, &own, &(Subject){.arguments = arguments, .count = count},
+                        out_executable);
 }
 
 static NormStatus explainEntries(MlirOperation module, const BackendCode *code, const char *remarks,
@@ -182,7 +191,7 @@ NormStatus normProgramEmit(const NormProgram *program, const NormCompileOptions 
   if (kind < NORM_EMIT_TILE || kind > NORM_EMIT_EXPLANATION)
     return normStatusCreate(NORM_INVALID_ARGUMENT, "%d is not a kind of output", kind);
   Compilation compilation = {
-      .program = program, .arguments = arguments, .count = count, .kind = kind};
+      .program = program, .subject = {.arguments = arguments, .count = count}, .kind = kind};
   RETURN_IF_FAILED(OPTIONS_READ(NormCompileOptions, &compilation.options, options));
   compilation.options.explain = kind == NORM_EMIT_EXPLANATION;
   NormStatus status = emit(&compilation, write, userData);

@@ -1,24 +1,19 @@
 // Where the compiler meets a device: just-in-time functions, and the simulator by name.
-#include "capi/src/program.h"
+#include "capi/src/jit.h"
 
+#include "lib/backend/backend.h"
+#include "lib/base/integer.h"
+#include "lib/base/schedule.h"
 #include "lib/pipeline/options.h"
 #include "lib/sim/sim.h"
-#include "runtime/src/cache.h"
 #include "runtime/src/file.h"
+#include "runtime/src/function.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { LARGEST_MODEL_BYTES = 64 << 20 };
-
-typedef struct Jit {
-  NormProgram *program;
-  NormCompileOptions options;
-  NormTuneOptions tune;
-  Digest key;
-  Arena arena; // For what the options point to.
-} Jit;
 
 static bool hasWork(const Jit *jit, const NormCompileRequest *request) {
   size_t i = normSignatureGetInputCount(normProgramGetSignature(jit->program));
@@ -27,9 +22,7 @@ static bool hasWork(const Jit *jit, const NormCompileRequest *request) {
   return i < request->argumentCount;
 }
 
-static NormStatus compileVariant(void *data, const NormCompileRequest *request,
-                                 NormExecutable **out_executable) {
-  const Jit *jit = data;
+static NormCompileOptions optionsFor(const Jit *jit, const NormCompileRequest *request) {
   const NormDeviceInfo *device = normDeviceGetInfo(request->device);
   NormCompileOptions options = jit->options;
   options.structSize = sizeof options;
@@ -38,16 +31,106 @@ static NormStatus compileVariant(void *data, const NormCompileRequest *request,
   options.driverVersion = device->driverVersion;
   if (options.processors == 0)
     options.processors = device->processors;
-  if (options.tune && !request->capturing && hasWork(jit, request)) {
+  return options;
+}
+
+// Pins each cluster that is too large to `limit`, and leaves the rest of that schedule as the user
+// did. False if there is none, or the user pinned it.
+static bool pinClusters(const char *chosen, const char *userPins, int64_t most, int64_t limit,
+                        Text *out_pins) {
+  ScheduleList full = {0}, pins = {0};
+  normStatusDestroy(scheduleParse(chosen, strlen(chosen), &full));
+  normStatusDestroy(scheduleParse(userPins, strlen(userPins), &pins));
+  bool isPinned = false;
+  for (size_t i = 0; i < full.count; i++) {
+    if (full.items[i].cluster <= most || pins.items[i].cluster)
+      continue;
+    pins.items[i].cluster = limit;
+    pins.count = pins.count > i ? pins.count : i + 1;
+    isPinned = true;
+  }
+  schedulePrint(&pins, out_pins);
+  return isPinned;
+}
+
+// Replaces `executable` by one with the largest clusters that fit the device and hold a row. If
+// there is none it stays, and the runtime says what does not fit.
+static NormStatus narrowClusters(const Jit *jit, NormCompileOptions options, const Subject *subject,
+                                 int64_t most, NormExecutable **executable) {
+  const char *userPins =
+      options.schedule && *options.schedule ? options.schedule : jit->program->pins;
+  const char *chosen = normExecutableGetVariant(*executable, 0)->schedule;
+  NormExecutable *narrow = NULL;
+  for (int64_t limit = ceilPowerOfTwo(most + 1) / 2; limit && !narrow; limit /= 2) {
+    Text pins = {0};
+    bool isPinned = pinClusters(chosen, userPins, most, limit, &pins);
+    options.schedule = textString(&pins);
+    NormStatus status =
+        isPinned ? programCompile(jit->program, &options, subject, &narrow) : normStatusOk();
+    textDestroy(&pins);
+    if (normStatusGetCode(status) != NORM_DOES_NOT_FIT)
+      RETURN_IF_FAILED(status);
+    else
+      normStatusDestroy(status);
+  }
+  if (narrow) {
+    normExecutableRelease(*executable);
+    *executable = narrow;
+  }
+  return normStatusOk();
+}
+
+static NormStatus compileUntuned(const Jit *jit, const NormCompileRequest *request,
+                                 bool widthsChange, NormExecutable **out_executable) {
+  NormCompileOptions options = optionsFor(jit, request);
+  if (jit->tune.candidateCount)
+    options.schedule = jit->tune.candidates[0];
+  Subject subject = {.arguments = request->arguments,
+                     .count = request->argumentCount,
+                     .use.widthsChange = widthsChange};
+  RETURN_IF_FAILED(programCompile(jit->program, &options, &subject, out_executable));
+  if (!request->maxCluster || !jit->program->isRowProgram)
+    return normStatusOk();
+  subject.use.isSearch = !programIsPinned(jit->program, &jit->options);
+  NormStatus status = narrowClusters(jit, options, &subject, request->maxCluster, out_executable);
+  if (!normStatusIsOk(status)) {
+    normExecutableRelease(*out_executable);
+    *out_executable = NULL;
+  }
+  return status;
+}
+
+static NormStatus compileVariant(void *data, const NormCompileRequest *request,
+                                 NormExecutable **out_executable) {
+  const Jit *jit = data;
+  NormCompileOptions options = optionsFor(jit, request);
+  if (options.tune && !request->capturing && !request->maxCluster && hasWork(jit, request)) {
     NormStatus status = searchRun(jit->program, &options, request, jit->key.digits, out_executable);
+    if (normStatusIsOk(status))
+      return recordLabel(jit, &options, out_executable);
     if (normStatusGetCode(status) != NORM_OUT_OF_MEMORY)
       return status;
     normStatusDestroy(status);
   }
-  if (jit->tune.candidateCount)
-    options.schedule = jit->tune.candidates[0];
-  return normProgramCompile(jit->program, &options, request->arguments, request->argumentCount,
-                            out_executable);
+  return compileUntuned(jit, request, false, out_executable);
+}
+
+// Pins that suit this width may not suit all of its range.
+static NormStatus compileRange(void *data, const NormCompileRequest *request,
+                               NormExecutable **out_executable) {
+  NormStatus status = compileUntuned(data, request, true, out_executable);
+  if (normStatusGetCode(status) != NORM_DOES_NOT_FIT)
+    return status;
+  normStatusDestroy(status);
+  return compileUntuned(data, request, false, out_executable);
+}
+
+static NormStatus recall(void *data, const NormCompileRequest *request,
+                         NormExecutable **out_executable) {
+  const Jit *jit = data;
+  NormCompileOptions options = optionsFor(jit, request);
+  return hasWork(jit, request) ? recordsRecall(jit, &options, request, out_executable)
+                               : normStatusOk();
 }
 
 static void destroyJit(void *data) {
@@ -109,16 +192,22 @@ static NormStatus keepOptions(Jit *jit) {
 
 // The key is the same with and without tuning, so that every function finds what one has tuned.
 // The simulator's code holds the source's name.
-static NormStatus makeKey(Jit *jit, bool simulated) {
+static NormStatus makeKey(Jit *jit, const NormDeviceInfo *device) {
   const NormCompileOptions *options = &jit->options;
+  bool simulated = device->kind == NORM_DEVICE_KIND_SIMULATOR;
   Text text = {0};
   textAppend(&text, "%s\n%s\n%s\n%s\n%" PRId64 " %" PRId64 " %d %d %d\n",
              jit->program->identity.digits, normProgramGetName(jit->program),
              simulated ? jit->program->source.name : "", options->schedule ? options->schedule : "",
              options->maxLocalMemory, options->processors, options->batchInvariant,
              options->dependentLaunch, options->ptx);
+  textAppend(&text, "%d\n", options->onlyWidths);
   for (size_t i = 0; i < jit->tune.candidateCount; i++)
     textAppend(&text, "candidate %s\n", jit->tune.candidates[i]);
+  const Chip *chip = chipFind(device->target);
+  if (options->cache && chip && !simulated &&
+      !(options->ptx && chip->primitives == ChipPrimitivesNvvm))
+    backendDescribeTool(chip, &text);
   NormStatus status = normStatusOk();
   if (options->model && strcmp(options->model, "none") != 0)
     status = fileRead(options->model, LARGEST_MODEL_BYTES, &text);
@@ -171,7 +260,7 @@ NormStatus normFunctionCreateFromProgram(NormDevice *device, NormProgram *progra
   jit->options = own;
   NormStatus status = keepOptions(jit);
   if (normStatusIsOk(status))
-    status = makeKey(jit, info->kind == NORM_DEVICE_KIND_SIMULATOR);
+    status = makeKey(jit, info);
   if (!normStatusIsOk(status)) {
     destroyJit(jit);
     return status;
@@ -185,7 +274,10 @@ NormStatus normFunctionCreateFromProgram(NormDevice *device, NormProgram *progra
                                    .cacheKey = jit->key.digits,
                                    .cacheKeyBytes = DIGEST_DIGITS,
                                    .tunes = own.tune || own.explain};
-  return normFunctionCreate(device, program->interface, &callbacks, out_function);
+  CompilerHooks hooks = {.compileRange =
+                             program->isRowProgram && !own.alwaysSpecialize ? compileRange : NULL,
+                         .recall = own.cache ? recall : NULL};
+  return functionCreateWithHooks(device, program->interface, &callbacks, hooks, out_function);
 }
 
 static NormStatus appendTuned(Jit *jit, NormExecutable *executable) {
@@ -195,10 +287,7 @@ static NormStatus appendTuned(Jit *jit, NormExecutable *executable) {
     return normStatusCreate(NORM_INVALID_ARGUMENT,
                             "tuning records need a cache and a program's source");
   RETURN_IF_FAILED(keepOptions(jit));
-  RETURN_IF_FAILED(makeKey(jit, options->simulate));
-  const char *target = options->target ? options->target : optionsDefaultChip(NORM_EMIT_NONE)->name;
-  Digest chip = cacheChipDigest(jit->key.digits, DIGEST_DIGITS, target, options->simulate);
-  return cacheAppendTuned(options->cache, &chip, executable);
+  return recordsAppendAll(jit, executable);
 }
 
 NormStatus normProgramFindTuned(NormProgram *program, const NormCompileOptions *options,

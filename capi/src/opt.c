@@ -58,8 +58,9 @@ static NormStatus recordDescribed(const Driver *driver, MlirOperation function,
   NormStatus status =
       driver->request.describeArguments(signature, arguments, driver->request.userData);
   if (normStatusIsOk(status))
-    status =
-        argumentsRecord(function, signature, arguments, normSignatureGetParameterCount(signature));
+    status = argumentsRecord(
+        function, signature,
+        &(Subject){.arguments = arguments, .count = normSignatureGetParameterCount(signature)});
   normExecutableRelease(interface);
   return status;
 }

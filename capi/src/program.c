@@ -70,8 +70,7 @@ bool programHasParameters(const NormProgram *program) {
 }
 
 NormStatus programPrepare(const NormProgram *program, const NormCompileOptions *options,
-                          NormEmitKind kind, const NormArgument *arguments, size_t count,
-                          Unit *out_unit) {
+                          NormEmitKind kind, const Subject *subject, Unit *out_unit) {
   MlirOperation function = noOp;
   NormCompileOptions rest = *options;
   if (programHasParameters(program)) {
@@ -82,8 +81,17 @@ NormStatus programPrepare(const NormProgram *program, const NormCompileOptions *
   }
   functionIsolate(function);
   RETURN_IF_FAILED(optionsRecord(out_unit->module, &rest, optionsDefaultChip(kind)));
-  return arguments ? argumentsRecord(function, normProgramGetSignature(program), arguments, count)
-                   : normStatusOk();
+  Subject whole = *subject;
+  whole.use.onlyWidths = options->onlyWidths;
+  if (subject->arguments)
+    return argumentsRecord(function, normProgramGetSignature(program), &whole);
+  return subject->guardCount ? optionsRecordGuard(function, subject->guards, subject->guardCount)
+                             : normStatusOk();
+}
+
+bool programIsPinned(const NormProgram *program, const NormCompileOptions *options) {
+  return *program->pins || (options->schedule && *options->schedule) ||
+         (options->tune && options->tune->candidateCount);
 }
 
 static NormStatus readInterface(NormProgram *program, const char *name, Unit *unit) {

@@ -2,6 +2,7 @@
 #ifndef NORM_CAPI_PROGRAM_H
 #define NORM_CAPI_PROGRAM_H
 
+#include "lib/pipeline/options.h"
 #include "lib/pipeline/unit.h"
 #include "norm/Compiler.h"
 #include "runtime/src/digest.h"
@@ -34,15 +35,32 @@ NORM_MUST_USE NormStatus programCreateFromSource(const void *source, size_t size
 NORM_MUST_USE NormStatus programOpen(const NormProgram *program, Unit *out_unit,
                                      MlirOperation *out_function);
 
-/// The same, leaving only the function, with the options and any arguments recorded on it.
+/// What a variant is compiled for: arguments, or else a guard, or else anything.
+typedef struct Subject {
+  const NormArgument *arguments;
+  size_t count;
+  ArgumentsUse use;
+  const char *const *guards;
+  size_t guardCount;
+} Subject;
+
+/// Parses it too, leaving only the function, with the options and the subject recorded on it.
 NORM_MUST_USE NormStatus programPrepare(const NormProgram *program,
                                         const NormCompileOptions *options, NormEmitKind kind,
-                                        const NormArgument *arguments, size_t count,
-                                        Unit *out_unit);
+                                        const Subject *subject, Unit *out_unit);
+
+/// As normProgramCompile, with options of this version.
+NORM_MUST_USE NormStatus programCompile(const NormProgram *program,
+                                        const NormCompileOptions *options, const Subject *subject,
+                                        NormExecutable **out_executable);
+
+/// Whether the options, their candidates or the function itself fix any of the schedule.
+bool programIsPinned(const NormProgram *program, const NormCompileOptions *options);
 
 /// Whether it is a tile kernel whose "schedule" is a choice of its parameters.
 bool programHasParameters(const NormProgram *program);
 
+Digest programDigestSource(const Source *source);
 Digest programIdentify(const Source *source);
 
 /// Sets or saves the fields that come from parsing. `function` is as it was asked for.
@@ -59,12 +77,18 @@ NORM_MUST_USE NormStatus searchRun(const NormProgram *program, const NormCompile
                                    const NormCompileRequest *request, const char *key,
                                    NormExecutable **out_executable);
 
+/// The same for one schedule, which is checked and not timed. `options->tune` may be NULL.
+NORM_MUST_USE NormStatus searchConfirm(const NormProgram *program,
+                                       const NormCompileOptions *options,
+                                       const NormCompileRequest *request, const char *key,
+                                       const char *schedule, NormExecutable **out_executable);
+
 /// Fails unless `count` is the signature's.
 NORM_MUST_USE NormStatus argumentsCheckCount(const NormSignature *signature, size_t count);
 
 /// Checks types and shapes, and records the arguments on `function` as a launch would see them.
 NORM_MUST_USE NormStatus argumentsRecord(MlirOperation function, const NormSignature *signature,
-                                         const NormArgument *arguments, size_t count);
+                                         const Subject *subject);
 
 /// Writes code of `kind`, or an explanation, for a module that is in the llvm dialect.
 NORM_MUST_USE NormStatus loweredEmit(MlirOperation module, NormEmitKind kind, const char *remarks,

@@ -9,11 +9,14 @@
 
 extern const char buildId[];
 
-Digest programIdentify(const Source *source) {
+Digest programDigestSource(const Source *source) {
   const char *text = source->template ? source->template->text : source->bytes;
+  return digestSha256(text, source->template ? strlen(text) : source->size);
+}
+
+Digest programIdentify(const Source *source) {
   Text both = {0};
-  textAppend(&both, "%s %s", buildId,
-             digestSha256(text, source->template ? strlen(text) : source->size).digits);
+  textAppend(&both, "%s %s", buildId, programDigestSource(source).digits);
   Digest digest = digestSha256(both.data, both.length);
   textDestroy(&both);
   return digest;

@@ -44,8 +44,8 @@ static NormStatus parseSchedule(const char *text, ScheduleList *out_list) {
 static NormStatus listInUnit(Search *search, const NormCompileOptions *options,
                              const Schedule *pins, Unit *unit) {
   MlirOperation function = noOp;
-  RETURN_IF_FAILED(programPrepare(search->program, options, NORM_EMIT_NONE, search->arguments,
-                                  search->count, unit));
+  Subject subject = searchSubject(search);
+  RETURN_IF_FAILED(programPrepare(search->program, options, NORM_EMIT_NONE, &subject, unit));
   RETURN_IF_FAILED(
       diagnosticsToStatus(&unit->diagnostics, passesRun(unit->module, STAGE_SIGNATURE)));
   RETURN_IF_FAILED(functionFind(unit->module, normProgramGetName(search->program), &function));
@@ -124,6 +124,7 @@ NormStatus normProgramListCandidates(const NormProgram *program, const NormCompi
     return program->source.template
                ? visitChoices(program->source.template, search.options.schedule, visit, userData)
                : normStatusOk();
+  search.isPinned = *program->pins || search.options.schedule;
   ScheduleList pins;
   RETURN_IF_FAILED(readPins(&search, &pins));
   NormStatus status = listSchedules(&search, &pins);

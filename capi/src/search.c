@@ -1,10 +1,17 @@
 #include "capi/src/search.h"
 
+#include "runtime/src/tuner.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { WIDEST_ACCESS_BYTES = 16, LARGEST_BUCKET = 1 << 30 };
+
+Subject searchSubject(const Search *search) {
+  return (Subject){
+      .arguments = search->arguments, .count = search->count, .use.isSearch = !search->isPinned};
+}
 
 static NormStatus compileCandidate(void *data, const char *candidate,
                                    NormExecutable **out_executable) {
@@ -12,8 +19,8 @@ static NormStatus compileCandidate(void *data, const char *candidate,
   NormCompileOptions options = search->options;
   options.schedule = *candidate ? candidate : options.schedule;
   options.explain = false;
-  return normProgramCompile(search->program, &options, search->arguments, search->count,
-                            out_executable);
+  Subject subject = searchSubject(search);
+  return programCompile(search->program, &options, &subject, out_executable);
 }
 
 typedef ARRAY(const char *) Guards;
@@ -51,14 +58,13 @@ static NormStatus bucketTensors(const Search *search, Arena *arena, Guards *guar
   return isWhole ? normStatusOk() : statusOutOfMemory();
 }
 
-NormStatus searchRun(const NormProgram *program, const NormCompileOptions *options,
-                     const NormCompileRequest *request, const char *key,
-                     NormExecutable **out_executable) {
-  Search search = {.program = program,
-                   .options = *options,
-                   .arguments = request->arguments,
-                   .count = request->argumentCount,
-                   .isExhaustive = options->tune->exhaustive};
+typedef NormStatus (*Tune)(const NormCompileRequest *, const NormSearch *, const NormTuneOptions *,
+                           NormExecutable **);
+
+static NormStatus run(Search search, Tune tune, const NormCompileRequest *request, const char *key,
+                      NormExecutable **out_executable) {
+  const NormProgram *program = search.program;
+  const NormCompileOptions *options = &search.options;
   Arena arena = {0};
   Guards guards = {0};
   NormStatus status =
@@ -76,9 +82,47 @@ NormStatus searchRun(const NormProgram *program, const NormCompileOptions *optio
                           .cacheKey = key,
                           .cacheKeyBytes = strlen(key)};
   if (normStatusIsOk(status))
-    status = normTune(request, &callbacks, options->tune, out_executable);
+    status = tune(request, &callbacks, options->tune, out_executable);
   sampleDestroy(search.sample);
   free(search.candidates.items);
   arenaDestroy(&arena);
   return status;
+}
+
+static Search searchCreate(const NormProgram *program, const NormCompileOptions *options,
+                           const NormCompileRequest *request) {
+  return (Search){.program = program,
+                  .options = *options,
+                  .arguments = request->arguments,
+                  .count = request->argumentCount,
+                  .isExhaustive = options->tune && options->tune->exhaustive,
+                  .isPinned = programIsPinned(program, options)};
+}
+
+NormStatus searchRun(const NormProgram *program, const NormCompileOptions *options,
+                     const NormCompileRequest *request, const char *key,
+                     NormExecutable **out_executable) {
+  return run(searchCreate(program, options, request), normTune, request, key, out_executable);
+}
+
+static NormStatus acceptResults(void *data, const NormTuneTensors *tensors) {
+  (void)data;
+  (void)tensors;
+  return normStatusOk();
+}
+
+// A tile kernel with no reference and no check of the caller's only has to run.
+NormStatus searchConfirm(const NormProgram *program, const NormCompileOptions *options,
+                         const NormCompileRequest *request, const char *key, const char *schedule,
+                         NormExecutable **out_executable) {
+  NormTuneOptions tune = options->tune ? *options->tune : (NormTuneOptions){0};
+  tune.structSize = sizeof tune;
+  tune.candidates = &schedule;
+  tune.candidateCount = 1;
+  tune.observe = NULL;
+  if (!tune.check && !program->hasReference)
+    tune.check = acceptResults;
+  Search search = searchCreate(program, options, request);
+  search.options.tune = &tune;
+  return run(search, tunerCheck, request, key, out_executable);
 }

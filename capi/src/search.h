@@ -6,19 +6,23 @@
 #include "lib/reference/reference.h"
 #include "lib/tune/rank.h"
 
-/// One call's search. Set the first five fields.
+/// One call's search. Set the first six fields.
 typedef struct Search {
   const NormProgram *program;
   NormCompileOptions options; // For the device, and with the user's pins.
   const NormArgument *arguments;
   size_t count;
   bool isExhaustive;
+  bool isPinned; // By the user.
 
   int round;
   size_t kernel; // Whose schedule is being searched.
   Candidates candidates;
   struct Sample *sample;
 } Search;
+
+/// What its candidates are compiled for.
+Subject searchSubject(const Search *search);
 
 /// NormSearch.propose, for row programs and for tile kernels.
 NORM_MUST_USE NormStatus proposeSchedules(void *search, NormTrials *trials);

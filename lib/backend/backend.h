@@ -5,6 +5,7 @@
 #define NORM_BACKEND_BACKEND_H
 
 #include "lib/base/chip.h"
+#include "lib/base/text.h"
 #include "norm/Executable.h"
 
 #include "mlir-c/IR.h"
@@ -39,6 +40,10 @@ NormStatus backendCompile(MlirModule module, const Chip *chip, BackendOutput out
 // False for a cubin from a CUDA Toolkit whose major version is past the driver's (12080 is 12.8).
 // Such a driver still takes the PTX.
 bool backendDriverLoads(const BackendCode *code, int driverVersion);
+
+// Appends what tells one ptxas or ld.lld from another: the version that it prints, or why it
+// cannot.
+void backendDescribeTool(const Chip *chip, Text *out_text);
 
 void backendCodeDestroy(BackendCode *code);
 

@@ -26,6 +26,19 @@ static const ToolSearch linkerSearch = {
                           NULL},
     "an hsaco needs ld.lld, which was not found: install lld or ROCm"};
 
+void backendDescribeTool(const Chip *chip, Text *out_text) {
+  Arena arena = {0};
+  const char *path = NULL;
+  NormStatus status = toolFind(
+      chip->primitives == ChipPrimitivesNvvm ? &ptxasSearch : &linkerSearch, &arena, &path);
+  if (normStatusIsOk(status))
+    status = toolAskVersion(path, out_text);
+  if (!normStatusIsOk(status))
+    textAppend(out_text, "%s", normStatusGetMessage(status));
+  normStatusDestroy(status);
+  arenaDestroy(&arena);
+}
+
 static NormStatus convert(Job *job, const char *const *arguments, NormCodeFormat format,
                           Text *log) {
   Text output = {0};

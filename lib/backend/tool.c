@@ -195,6 +195,11 @@ static NormStatus execute(char *const *arguments, Text *log) {
   return describeEnd(arguments[0], result, log);
 }
 
+NormStatus toolAskVersion(const char *path, Text *version) {
+  const char *line[] = {path, "--version", NULL};
+  return execute((char *const *)line, version);
+}
+
 NormStatus toolRun(const char *const *arguments, const char *input, size_t inputSize, Text *output,
                    Text *log) {
   const char *root = getenv("TMPDIR");

@@ -19,6 +19,9 @@ typedef struct ToolSearch {
 /// NORM_UNAVAILABLE if there is no such program. The path lives in `arena`.
 NORM_MUST_USE NormStatus toolFind(const ToolSearch *search, Arena *arena, const char **out_path);
 
+/// Appends what the program prints for "--version".
+NORM_MUST_USE NormStatus toolAskVersion(const char *path, Text *version);
+
 /// Runs `arguments` (the path first; at most 8) followed by "INPUT -o OUTPUT", and stops it after
 /// NORM_TOOL_TIMEOUT seconds. Appends the output file to `output` and what it printed to `log`.
 NORM_MUST_USE NormStatus toolRun(const char *const *arguments, const char *input, size_t inputSize,

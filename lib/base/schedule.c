@@ -160,3 +160,21 @@ void schedulePrint(const ScheduleList *list, Text *out_text) {
       textAppend(out_text, ";");
   }
 }
+
+static bool follows(const Schedule *schedule, const Schedule *pins) {
+  for (size_t i = 0; i < COUNT_OF(fields); i++) {
+    int64_t own = 0, pinned = 0;
+    memcpy(&own, (const char *)schedule + fields[i].offset, sizeof own);
+    memcpy(&pinned, (const char *)pins + fields[i].offset, sizeof pinned);
+    if (pinned && own != pinned)
+      return false;
+  }
+  return !pins->kind || schedule->kind == pins->kind;
+}
+
+bool scheduleListFollows(const ScheduleList *list, const ScheduleList *pins) {
+  for (size_t i = 0; i < pins->count; i++)
+    if (i >= list->count || !follows(&list->items[i], &pins->items[i]))
+      return false;
+  return true;
+}

@@ -51,6 +51,9 @@ static inline int64_t scheduleRowsInFlight(const Schedule *schedule) {
 /// Whether it pins nothing.
 bool scheduleIsOpen(const Schedule *schedule);
 
+/// Whether `list` has every field that `pins` sets.
+bool scheduleListFollows(const ScheduleList *list, const ScheduleList *pins);
+
 /// Parses full or partial schedules; empty text gives none.
 NORM_MUST_USE NormStatus scheduleParse(const char *text, size_t length, ScheduleList *out_list);
 

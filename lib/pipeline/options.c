@@ -4,6 +4,7 @@
 #include "lib/base/schedule.h"
 #include "lib/pipeline/diagnostics.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -100,27 +101,50 @@ static MlirNamedAttribute field(const char *name, MlirAttribute value) {
   return mlirNamedAttributeGet(key, value);
 }
 
-static MlirAttribute describeArgument(MlirContext context, const NormArgument *argument) {
+static MlirAttribute describeArgument(MlirContext context, const NormArgument *argument,
+                                      ArgumentsUse use) {
   if (argument->rank == NORM_RANK_SCALAR) {
     MlirNamedAttribute value = field("value", integerAttribute(context, argument->integer));
     return mlirDictionaryAttrGet(context, !normElementTypeIsFloat(argument->element), &value);
   }
   int64_t alignment =
       gcdInt(WIDEST_ACCESS_BYTES, (int64_t)((uintptr_t)argument->data % WIDEST_ACCESS_BYTES));
-  MlirNamedAttribute fields[] = {
+  MlirNamedAttribute fields[6] = {
       field("sizes", mlirDenseI64ArrayGet(context, argument->rank, argument->sizes)),
       field("strides", mlirDenseI64ArrayGet(context, argument->rank, argument->strides)),
       field("alignment", integerAttribute(context, alignment)),
   };
-  return mlirDictionaryAttrGet(context, COUNT_OF(fields), fields);
+  intptr_t count = 3;
+  if (use.widthsChange)
+    fields[count++] = field("changes", mlirUnitAttrGet(context));
+  if (use.onlyWidths)
+    fields[count++] = field("only_widths", mlirUnitAttrGet(context));
+  if (use.isSearch)
+    fields[count++] = field("searched", mlirUnitAttrGet(context));
+  return mlirDictionaryAttrGet(context, count, fields);
 }
 
-void optionsRecordArguments(MlirOperation function, const NormArgument *arguments, size_t count) {
+void optionsRecordArguments(MlirOperation function, const NormArgument *arguments, size_t count,
+                            ArgumentsUse use) {
   if (!opIs(function, "func.func"))
     return;
   MlirContext context = mlirOperationGetContext(function);
   MlirAttribute items[NORM_MAX_PARAMETERS];
   for (size_t i = 0; i < count; i++)
-    items[i] = describeArgument(context, &arguments[i]);
+    items[i] = describeArgument(context, &arguments[i], use);
   opSetAttribute(function, "norm.operands", mlirArrayAttrGet(context, (intptr_t)count, items));
+}
+
+NormStatus optionsRecordGuard(MlirOperation function, const char *const *guards, size_t count) {
+  if (!opIs(function, "func.func"))
+    return normStatusOk();
+  MlirContext context = mlirOperationGetContext(function);
+  MlirAttribute *items = calloc(count + 1, sizeof *items);
+  if (!items)
+    return statusOutOfMemory();
+  for (size_t i = 0; i < count; i++)
+    items[i] = mlirStringAttrGet(context, irString(guards[i]));
+  opSetAttribute(function, "norm.guard", mlirArrayAttrGet(context, (intptr_t)count, items));
+  free(items);
+  return normStatusOk();
 }

@@ -24,7 +24,19 @@ NORM_MUST_USE NormStatus optionsCheck(const NormCompileOptions *options);
 NORM_MUST_USE NormStatus optionsRecord(MlirOperation module, const NormCompileOptions *options,
                                        const Chip *defaultChip);
 
+/// How factsSpecialize is to read the arguments at hand.
+typedef struct ArgumentsUse {
+  bool widthsChange; // They stand for a range of widths.
+  bool onlyWidths;   // Nothing else of them counts.
+  bool isSearch;     // The function's schedule is the tuner's candidate, and not the user's.
+} ArgumentsUse;
+
 /// Records the arguments at hand on a row program, and does nothing to a norm.entry.
-void optionsRecordArguments(MlirOperation function, const NormArgument *arguments, size_t count);
+void optionsRecordArguments(MlirOperation function, const NormArgument *arguments, size_t count,
+                            ArgumentsUse use);
+
+/// Records a guard on a row program, in place of arguments, and does nothing to a norm.entry.
+NORM_MUST_USE NormStatus optionsRecordGuard(MlirOperation function, const char *const *guards,
+                                            size_t count);
 
 #endif

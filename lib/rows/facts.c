@@ -162,12 +162,37 @@ static bool learnRequirements(RowProgram *program) {
   return true;
 }
 
+bool factsAreBatchInvariant(const RowProgram *program) {
+  return opHasAttribute(mlirOperationGetParentOperation(program->function), "norm.batch_invariant");
+}
+
+// "X > low", alone or before "&& X <= high", where X has the atom.
+static bool isRangeOver(Size fact, Size atom) {
+  fact = fact->kind == EXPR_AND ? fact->left : fact;
+  return fact->kind == EXPR_GT && sizeContains(fact->left, atom);
+}
+
+// Whether a fact of the guard fixes a size that an earlier one gave a range.
+static bool narrowsRange(const Size *guard, size_t index) {
+  Size fact = guard[index];
+  if (fact->kind != EXPR_EQ || fact->left->kind != EXPR_NAME || fact->right->kind != EXPR_CONSTANT)
+    return false;
+  for (size_t i = 0; i < index; i++)
+    if (isRangeOver(guard[i], fact->left))
+      return true;
+  return false;
+}
+
 bool factsLearn(RowProgram *program, StringArray facts) {
+  size_t declared = programStrings(program, "norm.facts").count;
   Size *parsed = ARENA_NEW(program->arena, Size, facts.count);
   for (size_t i = 0; i < facts.count; i++) {
     parsed[i] = factsParse(program, facts.items[i]);
     if (!parsed[i])
       return false;
+    if (i >= declared && factsAreBatchInvariant(program) &&
+        narrowsRange(parsed + declared, i - declared))
+      parsed[i] = sizeConstant(&program->sizes, 1);
     learnEqualities(program, parsed[i]);
   }
   for (size_t i = 0; i < facts.count; i++)

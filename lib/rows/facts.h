@@ -10,15 +10,19 @@
 
 #include "lib/rows/part.h"
 
-/// Adds facts to the program's sizes; give them all in one call. False after reporting one that is
-/// malformed or contradicts the others.
+/// Adds facts to the program's sizes; give them all in one call, the declared ones and then the
+/// guard. False after reporting one that is malformed or contradicts the others. In batch-invariant
+/// mode, a size that the guard gives a range and then a value is known only by its range.
 bool factsLearn(RowProgram *program, StringArray facts);
+
+bool factsAreBatchInvariant(const RowProgram *program);
 
 /// Parses a fact or any other expression over the program's parameters; NULL after an error.
 Size factsParse(RowProgram *program, const char *text);
 
 /// The facts to compile for, given the tensors at hand in the function's `norm.operands`: exact
-/// widths, the pattern of strides, the alignment, and a bucket for the number of rows.
+/// widths, the pattern of strides, the alignment, and a bucket for the number of rows. The entries'
+/// fields `changes`, `only_widths` and `searched` are those of ArgumentsUse.
 bool factsSpecialize(RowProgram *program, PartArray parts, StringArray *out_guard);
 
 #endif

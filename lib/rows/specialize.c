@@ -1,10 +1,18 @@
 // Turns the tensors at hand into facts. Each fact names a class of calls exactly, so that a variant
 // made for awkward tensors is never picked for better ones, and there are few classes, so that a
 // varying batch costs a bounded number of compiles.
+//
+//   a fixed width              d1 == 900
+//   one that keeps changing    d1 > 768 && d1 <= 1023    d1 % 8 != 0
+//   fixed, batch-invariant     d1 > 768 && d1 <= 1023    d1 % 4 == 0 && d1 % 8 != 0    d1 == 900
+//
+// In the last case the equality is only checked. So the kernel is laid out as that of the whole
+// range is, and adds a row up in the same order.
 #include "lib/base/integer.h"
 #include "lib/rows/facts.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
   WIDEST_ACCESS = 16,
@@ -13,6 +21,11 @@ enum {
   PLENTY_OF_ELEMENTS = 1 << 25,
   // Indices up to here are 32-bit.
   SMALL_INDEX = 1 << 30,
+  // A wider row can be an aligned body between edges, so it only matters whether it needs those.
+  NARROW_ROW = 32,
+  // A block takes a whole row up to this width, so the number of rows counts for little,
+  MODEST_ROW = 4096,
+  FEW_ROWS = 128, // and for nothing up to here.
 };
 
 typedef struct Actual {
@@ -29,7 +42,12 @@ typedef struct Specializer {
   Map values;      // From atoms to constants.
   Map exact;       // The atoms that the guard fixes.
   Map stated;      // The other sizes that it speaks of.
+  Map ranged;      // The widths that it gives a range.
   StringArray *guard;
+  bool widthsChange;
+  bool onlyWidths;
+  bool isSearch;            // The function's schedule is a candidate, and not the user's pins.
+  double shrinkage, growth; // How far the widths at hand can go within their ranges, as factors.
 } Specializer;
 
 #define ADD_FACT(s, ...)                                                                           \
@@ -63,6 +81,9 @@ static MlirAttribute field(MlirAttribute entry, const char *name) {
 
 static bool readActual(Specializer *s, const Operand *operand, MlirAttribute entry,
                        Actual *actual) {
+  s->widthsChange |= field(entry, "changes").ptr != NULL;
+  s->onlyWidths |= field(entry, "only_widths").ptr != NULL;
+  s->isSearch |= field(entry, "searched").ptr != NULL;
   if (!operand->isTensor) {
     if (field(entry, "value").ptr && !mlirTypeIsAFloat(operand->element))
       setActual(s, operand->value, mlirIntegerAttrGetValueInt(field(entry, "value")));
@@ -161,6 +182,11 @@ static void addDivisor(Specializer *s, const char *text, int64_t value, int64_t 
              2 * divisor);
 }
 
+// States only whether `most` divides `value`.
+static void addWhetherDivides(Specializer *s, const char *text, int64_t value, int64_t most) {
+  ADD_FACT(s, "%s %% %" PRId64 " %s 0", text, most, value % most ? "!=" : "==");
+}
+
 // The part of `size` that the guard does not fix, without a constant factor; NULL if there is none.
 static Size openPart(Specializer *s, Size size) {
   size = substitute(s->sizes, &s->exact, size);
@@ -169,12 +195,35 @@ static Size openPart(Specializer *s, Size size) {
   return size->kind != EXPR_CONSTANT && actualValue(s, size) >= 0 ? size : NULL;
 }
 
+// The elements in a vector of the widest tensor that `size` is a dimension of. Weights count only
+// where there is nothing else.
+static int64_t vectorAlong(Specializer *s, Size size) {
+  int64_t bytes[2] = {1, 0};
+  for (size_t i = 0; i < s->program->parameters.count; i++) {
+    const Operand *operand = s->program->parameters.items[i];
+    int64_t *widest = &bytes[operand->rank > 1];
+    for (int j = 0; j < operand->rank; j++)
+      if (sizeContains(sizeResolve(s->sizes, operand->sizes[j]), sizeNewestAtom(size)))
+        *widest = maxInt(*widest, operandElementBytes(operand));
+  }
+  return WIDEST_ACCESS / (bytes[1] ? bytes[1] : bytes[0]);
+}
+
 static void addSizeDivisor(Specializer *s, Size size) {
   size = openPart(s, size);
   if (!size || !sizeIsAtom(size) || mapGet(&s->stated, size->name))
     return;
   mapSet(s->program->arena, &s->stated, size->name, size);
-  addDivisor(s, sizeText(s->sizes, size), actualValue(s, size), 1, WIDEST_ACCESS);
+  addDivisor(s, sizeText(s->sizes, size), actualValue(s, size), 1, vectorAlong(s, size));
+}
+
+// The rows often grow and shrink with the widths, as those of attention scores do, so the bucket
+// leaves them the room to.
+static void widenBucket(const Specializer *s, int64_t rows, int64_t *low, int64_t *high) {
+  *low = minInt(*low, ceilPowerOfTwo((int64_t)((double)rows * s->shrinkage)) / 2);
+  *high = maxInt(ceilPowerOfTwo((int64_t)((double)rows * s->growth)), FEW_ROWS);
+  if (*low < FEW_ROWS)
+    *low = 0;
 }
 
 // Buckets double, up to where neither the rows nor the elements leave a chip idle.
@@ -187,8 +236,11 @@ static void addBucket(Specializer *s, Size size, int64_t elements, int64_t plent
   int64_t value = actualValue(s, size);
   int64_t each = value > 0 && elements > 0 ? maxInt(elements / value, 1) : 1;
   int64_t top = ceilPowerOfTwo(maxInt(plenty, PLENTY_OF_ELEMENTS / each));
-  int64_t high = value > top ? SMALL_INDEX : ceilPowerOfTwo(value);
-  int64_t low = value > top ? top : high / 2;
+  int64_t high = ceilPowerOfTwo(minInt(value, SMALL_INDEX));
+  int64_t low = minInt(high / 2, top);
+  if (s->widthsChange && each <= MODEST_ROW)
+    widenBucket(s, minInt(value, SMALL_INDEX), &low, &high);
+  high = high > top ? SMALL_INDEX : high;
   if (value > SMALL_INDEX)
     ADD_FACT(s, "%s > %d", text, SMALL_INDEX);
   else if (value == 0)
@@ -238,7 +290,10 @@ static void addStride(Specializer *s, const Operand *operand, const Actual *actu
         sizeText(s->sizes, sizeMul(s->sizes, operand->sizes[beneath], operand->strides[beneath])));
   } else {
     ADD_FACT(s, "%s > 1", text);
-    addDivisor(s, text, stride, 1, WIDEST_ACCESS);
+    if (s->widthsChange)
+      addWhetherDivides(s, text, stride, WIDEST_ACCESS / operandElementBytes(operand));
+    else
+      addDivisor(s, text, stride, 1, WIDEST_ACCESS);
   }
 }
 
@@ -251,7 +306,10 @@ static void addLayout(Specializer *s, const Operand *operand, const Actual *actu
     for (int i = operand->rank - 1; i >= 0; i--)
       addStride(s, operand, actual, i);
   }
-  addDivisor(s, operand->name, actual->alignment, operandElementBytes(operand), WIDEST_ACCESS);
+  if (s->widthsChange)
+    addWhetherDivides(s, operand->name, actual->alignment, WIDEST_ACCESS);
+  else
+    addDivisor(s, operand->name, actual->alignment, operandElementBytes(operand), WIDEST_ACCESS);
   // Vectors run along the dimension of stride 1, so it matters what divides its size.
   for (int i = 0; i < operand->rank; i++)
     if (actual->strides[i] == 1 && operand->rank > 1)
@@ -265,6 +323,94 @@ static AxisSet fixedAxes(const Part *part) {
   return axisBit(part->order.items[part->order.count - 1]);
 }
 
+static void fixAxes(Specializer *s, AxisSet axes) {
+  for (int i = 0; i < s->program->axisCount; i++)
+    if (axes & axisBit(s->program->axes[i]))
+      fixAtoms(s, s->program->axes[i]->size);
+}
+
+// Whether the columns are the last axis alone, which vectors then need not divide.
+static bool isPlainRow(const Part *part) {
+  return part->order.count && fixedAxes(part) == axisBit(part->order.items[part->order.count - 1]);
+}
+
+// The ranges in each doubling of the width: as few as stay close to a specialized kernel on an
+// H100, where a row at the low end leaves part of its tile idle. A wider row has more, since a
+// width that grows is slow to cross them.
+static int64_t rangesInDoubling(int64_t width, bool hasEdges) {
+  static const struct {
+    int64_t most, withoutEdges, withEdges;
+  } steps[] = {{64, 1, 1}, {256, 1, 2}, {512, 2, 2}, {2048, 1, 2}, {4096, 4, 4}, {UNBOUNDED, 8, 8}};
+  size_t i = 0;
+  while (width > steps[i].most)
+    i++;
+  return hasEdges ? steps[i].withEdges : steps[i].withoutEdges;
+}
+
+// Rows that are not plain have more classes of divisors, so they get fewer ranges.
+static void addRange(Specializer *s, const Part *part, AxisSet axes) {
+  Size size = openPart(s, axisSetSize(s->program, axes));
+  if (!size || mapGet(&s->ranged, size))
+    return;
+  mapSet(s->program->arena, &s->ranged, size, size);
+  int64_t value = actualValue(s, size);
+  if (value <= 1) {
+    fixAtoms(s, size);
+    return;
+  }
+  if (value > SMALL_INDEX) {
+    ADD_FACT(s, "%s > %d", sizeText(s->sizes, size), SMALL_INDEX);
+    return;
+  }
+  bool hasEdges = isPlainRow(part) && value > NARROW_ROW && value % vectorAlong(s, size);
+  int64_t step =
+      ceilPowerOfTwo(value) / 2 / (isPlainRow(part) ? rangesInDoubling(value, hasEdges) : 1);
+  int64_t high = roundUp(value, step);
+  int64_t low = high - step;
+  s->shrinkage = fmin(s->shrinkage, (double)low / (double)value);
+  s->growth = fmax(s->growth, (double)high / (double)value);
+  high -= hasEdges;
+  const char *text = sizeText(s->sizes, size);
+  ADD_FACT(s, "%s > %" PRId64 " && %s <= %" PRId64, text, low, text, high);
+}
+
+// From the innermost axis outwards, until their product is whole vectors.
+static void addWidthDivisors(Specializer *s, const Part *part) {
+  int64_t product = 1;
+  for (size_t i = part->order.count; i-- > 0;) {
+    const Axis *axis = part->order.items[i];
+    if (!(fixedAxes(part) & axisBit(axis)))
+      continue;
+    Size size = openPart(s, axis->size);
+    int64_t vector = size ? vectorAlong(s, size) : 1;
+    const void *key = size && sizeIsAtom(size) ? (const void *)size->name : size;
+    if (size && !mapGet(&s->stated, key)) {
+      mapSet(s->program->arena, &s->stated, key, size);
+      int64_t value = actualValue(s, size);
+      if (s->widthsChange && isPlainRow(part) && value > NARROW_ROW)
+        addWhetherDivides(s, sizeText(s->sizes, size), value, vector);
+      else if (product % vector)
+        addDivisor(s, sizeText(s->sizes, size), value, 1, vector);
+    }
+    product *= gcdInt(actualValue(s, axis->size), WIDEST_ACCESS);
+  }
+}
+
+// Each group of nested reductions has a range of its own.
+static void addWidthRanges(Specializer *s, const Part *part) {
+  for (int level = 0; level < maxInt(part->levelCount, 1); level++) {
+    AxisSet inner = level + 1 < part->levelCount ? part->levels[level + 1] : 0;
+    addRange(s, part, (level ? part->levels[level] : fixedAxes(part)) & ~inner);
+  }
+  addWidthDivisors(s, part);
+}
+
+// The rest of the guard must not build on these equalities, since the kernel does not learn them.
+static void addCheckedWidths(Specializer *s, PartArray parts) {
+  for (size_t i = 0; i < parts.count; i++)
+    fixAxes(s, fixedAxes(parts.items[i]));
+}
+
 static void addRowFacts(Specializer *s, const Part *part) {
   RowProgram *program = s->program;
   AxisSet rows = part->domain & ~fixedAxes(part);
@@ -275,19 +421,35 @@ static void addRowFacts(Specializer *s, const Part *part) {
     addSizeDivisor(s, part->order.items[0]->size);
 }
 
-bool factsSpecialize(RowProgram *program, PartArray parts, StringArray *out_guard) {
-  Specializer specializer = {.program = program, .sizes = &program->sizes, .guard = out_guard};
-  Specializer *s = &specializer;
-  if (!readActuals(s))
-    return false;
-  for (size_t i = 0; i < parts.count; i++)
-    for (int j = 0; j < program->axisCount; j++)
-      if (fixedAxes(parts.items[i]) & axisBit(program->axes[j]))
-        fixAtoms(s, program->axes[j]->size);
+static void addRowsAndLayouts(Specializer *s, PartArray parts) {
+  const RowProgram *program = s->program;
   for (size_t i = 0; i < parts.count; i++)
     addRowFacts(s, parts.items[i]);
   for (size_t i = 0; i < program->parameters.count; i++)
     if (s->actuals[i].isGiven && !program->parameters.items[i]->overwrites)
       addLayout(s, program->parameters.items[i], &s->actuals[i]);
+}
+
+bool factsSpecialize(RowProgram *program, PartArray parts, StringArray *out_guard) {
+  Specializer specializer = {.program = program,
+                             .sizes = &program->sizes,
+                             .guard = out_guard,
+                             .shrinkage = 1,
+                             .growth = 1};
+  Specializer *s = &specializer;
+  if (!readActuals(s))
+    return false;
+  // A pinned schedule is outside the promise of batch invariance, and may fit only this width.
+  const char *pins = opString(program->function, "norm.schedule");
+  bool keepsOrder = factsAreBatchInvariant(program) && (s->isSearch || !pins || !*pins);
+  for (size_t i = 0; i < parts.count; i++)
+    if (s->widthsChange || keepsOrder)
+      addWidthRanges(s, parts.items[i]);
+    else
+      fixAxes(s, fixedAxes(parts.items[i]));
+  if (!s->onlyWidths)
+    addRowsAndLayouts(s, parts);
+  if (keepsOrder && !s->widthsChange)
+    addCheckedWidths(s, parts);
   return true;
 }

@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { DEFAULT_MAX_BYTES = 512 << 20, PEEK_BYTES = 4096 };
+enum { DEFAULT_MAX_BYTES = 512 << 20, PEEK_BYTES = 4096, CHIP_DIGITS = 24 };
 
 static const char *readVariable(const char *name) {
   const char *value = secure_getenv(name);
@@ -76,7 +76,7 @@ const char *cacheSkipDigest(const char *name) {
   return strspn(name, "0123456789abcdef") == DIGEST_DIGITS ? name + DIGEST_DIGITS : NULL;
 }
 
-Digest cacheChipDigest(const void *key, size_t keyBytes, const char *target, bool simulated) {
+static Digest chipDigest(const void *key, size_t keyBytes, const char *target, bool simulated) {
   char text[256];
   (void)snprintf(text, sizeof text, "%s %d %s", digestSha256(key, keyBytes).digits, simulated,
                  target);
@@ -90,10 +90,9 @@ static Digest folderOf(const NormDevice *device, const void *key, size_t keyByte
   char text[64];
   (void)snprintf(text, sizeof text, "%d %d %d", info->processors, info->maxLocalBytes,
                  info->kind == NORM_DEVICE_KIND_CUDA ? info->driverVersion / 1000 : 0);
-  Digest folder =
-      cacheChipDigest(key, keyBytes, info->target, info->kind == NORM_DEVICE_KIND_SIMULATOR);
-  memcpy(folder.digits + CACHE_CHIP_DIGITS, digestSha256(text, strlen(text)).digits,
-         DIGEST_DIGITS - CACHE_CHIP_DIGITS);
+  Digest folder = chipDigest(key, keyBytes, info->target, info->kind == NORM_DEVICE_KIND_SIMULATOR);
+  memcpy(folder.digits + CHIP_DIGITS, digestSha256(text, strlen(text)).digits,
+         DIGEST_DIGITS - CHIP_DIGITS);
   return folder;
 }
 
@@ -128,17 +127,23 @@ static bool takesCall(const NormExecutable *executable, const NormSignature *sig
   return true;
 }
 
-static NormExecutable *tryEntry(const char *path, const NormSignature *signature,
-                                const Frame *frame) {
-  if (signature && isRuledOut(path, signature, frame))
+NormExecutable *cacheReadIfServes(const char *path, const NormSignature *signature,
+                                  const Frame *frame) {
+  if (frame && isRuledOut(path, signature, frame))
     return NULL;
   NormExecutable *executable = cacheReadEntry(path);
-  if (executable && (!signature || takesCall(executable, signature, frame))) {
-    utimensat(AT_FDCWD, path, NULL, 0);
+  if (executable && (!frame || takesCall(executable, signature, frame)))
     return executable;
-  }
   normExecutableRelease(executable);
   return NULL;
+}
+
+static NormExecutable *tryEntry(const char *path, const NormSignature *signature,
+                                const Frame *frame) {
+  NormExecutable *executable = cacheReadIfServes(path, signature, signature ? frame : NULL);
+  if (executable)
+    utimensat(AT_FDCWD, path, NULL, 0);
+  return executable;
 }
 
 static NormExecutable *searchFolder(const char *folder, const char *suffix,
@@ -189,7 +194,7 @@ static NormStatus writeEntry(NormCache *cache, const Digest *folder, NormExecuta
   Text bytes = {0};
   NormStatus status = bundleEncode(&(NormBundle){&entry, 1}, &bytes);
   if (normStatusIsOk(status))
-    status = fileReplace(path, bytes.data, bytes.length);
+    status = (info->tuned ? fileReplaceDurably : fileReplace)(path, bytes.data, bytes.length);
   if (normStatusIsOk(status))
     status = cacheAccount(cache, (int64_t)bytes.length);
   textDestroy(&bytes);

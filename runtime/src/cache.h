@@ -5,6 +5,8 @@
 //   v1/<digest of the key>/<digest of a name>.notes                    a short text
 //   v1/size                                                            the entries' bytes in all
 //
+// A .tuned file is also a record, which libnorm looks for in every folder.
+//
 // Readers take no lock, since a file is only ever renamed into place or removed.
 #ifndef NORM_RUNTIME_CACHE_H
 #define NORM_RUNTIME_CACHE_H
@@ -29,13 +31,22 @@ struct NormCache {
   char root[CACHE_LONGEST_DIRECTORY + sizeof "/v1"];
 };
 
-/// An entry's folder starts with this many digits of cacheChipDigest. The rest tell devices apart.
-enum { CACHE_CHIP_DIGITS = 24 };
-Digest cacheChipDigest(const void *key, size_t keyBytes, const char *target, bool simulated);
+/// Which tuned entries to list, under whatever key they are.
+typedef struct RecordQuery {
+  const NormExecutable *interface; // They have its name and signature,
+  const char *target;
+  bool simulated;
+  const NormCompileRequest *call; // and unless this is NULL, a guard that holds for it.
+} RecordQuery;
 
-/// Appends the variants that were tuned on any device of a chip, one for each guard.
-NORM_MUST_USE NormStatus cacheAppendTuned(NormCache *cache, const Digest *chip,
-                                          NormExecutable *executable);
+/// Adds them to `records`, the one that was used last first.
+NORM_MUST_USE NormStatus cacheListRecords(NormCache *cache, const RecordQuery *query,
+                                          NormBundle *records);
+
+/// The entry, if it has the signature and its guard holds; else NULL. With a NULL `frame` any will
+/// do.
+NormExecutable *cacheReadIfServes(const char *path, const NormSignature *signature,
+                                  const Frame *frame);
 
 /// What follows the digest that `name` starts with, or NULL if it starts with none.
 const char *cacheSkipDigest(const char *name);

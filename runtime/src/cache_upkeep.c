@@ -1,4 +1,4 @@
-// What looks at the whole cache: its size bound, listing, clearing, export and import.
+// What looks at the whole cache: its size bound, listing, clearing, records, export and import.
 
 #include "runtime/src/cache.h"
 #include "runtime/src/file.h"
@@ -23,6 +23,7 @@ typedef struct CacheFile {
 } CacheFile;
 
 typedef struct Survey {
+  bool onlyRecords;
   Arena arena;
   ARRAY(CacheFile) files;
   int64_t bytes;
@@ -37,6 +38,8 @@ static bool surveyFile(Survey *survey, const char *folder, const char *name) {
   bool isNote = suffix && !strncmp(suffix, CACHE_NOTES, length);
   bool tuned = isNote || (suffix && !strncmp(suffix, CACHE_TUNED, length));
   if (!tuned && !(suffix && !strncmp(suffix, CACHE_PLAIN, length)))
+    return true;
+  if (survey->onlyRecords && strcmp(suffix, CACHE_TUNED) != 0)
     return true;
   const char *path = arenaFormat(&survey->arena, "%s/%s", folder, name);
   void *grown =
@@ -174,31 +177,29 @@ NormStatus normCacheList(NormCache *cache,
   return status;
 }
 
-static bool hasGuardOf(const NormExecutable *executable, const NormVariantInfo *variant) {
-  for (size_t v = 0; v < executable->variants.count; v++) {
-    const NormVariantInfo *own = &executable->variants.items[v].info;
-    bool isSame = own->guardCount == variant->guardCount;
-    for (size_t i = 0; isSame && i < own->guardCount; i++)
-      isSame = !strcmp(own->guards[i], variant->guards[i]);
-    if (isSame)
-      return true;
-  }
-  return false;
+static bool answers(const NormExecutable *entry, const RecordQuery *query) {
+  const NormVariantInfo *info = &entry->variants.items[0].info;
+  return !strcmp(entry->name, query->interface->name) &&
+         !strcmp(entry->signature->text, query->interface->signature->text) &&
+         !strcmp(info->target, query->target) &&
+         (info->format == NORM_CODE_SIMULATOR) == query->simulated;
 }
 
-NormStatus cacheAppendTuned(NormCache *cache, const Digest *chip, NormExecutable *executable) {
-  Survey survey = {0};
-  NormStatus status = surveyCache(cache, comparePaths, &survey);
-  for (size_t i = 0; i < survey.files.count && normStatusIsOk(status); i++) {
-    const CacheFile *file = &survey.files.items[i];
-    const char *folder = strrchr(file->path, '/') - DIGEST_DIGITS;
-    if (!file->tuned || file->isNote || file->unfinished ||
-        memcmp(folder, chip->digits, CACHE_CHIP_DIGITS) != 0)
-      continue;
-    NormExecutable *entry = cacheReadEntry(file->path);
-    if (entry && !hasGuardOf(executable, &entry->variants.items[0].info))
-      status = normExecutableAppend(executable, entry);
-    normExecutableRelease(entry);
+NormStatus cacheListRecords(NormCache *cache, const RecordQuery *query, NormBundle *records) {
+  const NormSignature *signature = query->interface->signature;
+  const NormCompileRequest *call = query->call;
+  Frame frame;
+  if (call)
+    RETURN_IF_FAILED(bindCall(signature, call->arguments, call->argumentCount, &frame));
+  Survey survey = {.onlyRecords = true};
+  NormStatus status = surveyCache(cache, compareWorth, &survey);
+  for (size_t i = survey.files.count; i-- > 0 && normStatusIsOk(status);) {
+    NormExecutable *entry =
+        cacheReadIfServes(survey.files.items[i].path, signature, call ? &frame : NULL);
+    if (entry && answers(entry, query))
+      status = bundlePush(records, entry);
+    else
+      normExecutableRelease(entry);
   }
   arenaDestroy(&survey.arena);
   return status;

@@ -3,6 +3,7 @@
 #include "runtime/src/function.h"
 
 #include "norm/Cache.h"
+#include "runtime/src/digest.h"
 #include "runtime/src/growable.h"
 
 #include <stdlib.h>
@@ -31,9 +32,10 @@ static Choice *createChoice(NormExecutable *executable, const Variant *variant) 
 }
 
 // Takes the variants of the one target that suits the device best.
-static NormStatus addChoices(NormFunction *function, NormExecutable *executable, bool capturing) {
+static NormStatus addChoices(NormFunction *function, Choice *_Atomic *list,
+                             NormExecutable *executable, bool awaitsTuning) {
   int best = deviceRateExecutable(function->device, executable);
-  Choice *_Atomic *end = &function->choices;
+  Choice *_Atomic *end = list;
   while (*end)
     end = &(*end)->next;
   for (size_t i = 0; best && i < executable->variants.count; i++) {
@@ -43,7 +45,8 @@ static NormStatus addChoices(NormFunction *function, NormExecutable *executable,
     Choice *choice = createChoice(executable, variant);
     if (!choice)
       return statusOutOfMemory();
-    choice->onlyForCaptures = capturing && function->options.tunes && !variant->info.tuned;
+    choice->onlyForCaptures = awaitsTuning && !variant->info.tuned;
+    choice->followsRange = function->ranges && list != &function->ranges;
     *end = choice;
     end = &choice->next;
   }
@@ -66,8 +69,7 @@ static const Formula *findFalseGuard(Choice *choice, const Frame *frame) {
   return NULL;
 }
 
-static Choice *findChoice(const Call *call) {
-  Choice *choice = call->function->choices;
+static Choice *findChoice(const Call *call, Choice *choice) {
   while (choice &&
          ((choice->onlyForCaptures && !call->capturing) || findFalseGuard(choice, &call->frame)))
     choice = choice->next;
@@ -75,8 +77,7 @@ static Choice *findChoice(const Call *call) {
 }
 
 // The last variant is the most general one, or the one that was just compiled.
-static NormStatus noChoice(NormFunction *function, const Frame *frame) {
-  Choice *last = function->choices;
+static NormStatus noChoice(NormFunction *function, Choice *last, const Frame *frame) {
   while (last->next)
     last = last->next;
   Text text = {0};
@@ -125,12 +126,15 @@ static NormStatus load(NormFunction *function, Choice *choice) {
 NormStatus normFunctionPreload(NormFunction *function) {
   for (Choice *choice = function->choices; choice; choice = choice->next)
     RETURN_IF_FAILED(load(function, choice));
+  for (Choice *choice = function->ranges; choice; choice = choice->next)
+    RETURN_IF_FAILED(load(function, choice));
   return normStatusOk();
 }
 
 //===-- Compiling ------------------------------------------------------------------------------===
 
-static NormStatus askCallback(const Call *call, NormExecutable **out_executable) {
+static NormStatus askCallback(const Call *call, CompileCallback callback,
+                              NormExecutable **out_executable) {
   NormFunction *function = call->function;
   NormArgument *arguments = calloc(call->count + 1, sizeof *arguments);
   if (!arguments)
@@ -138,93 +142,170 @@ static NormStatus askCallback(const Call *call, NormExecutable **out_executable)
   const Parameter *parameters = function->executable->signature->parameters;
   for (size_t i = 0; i < call->count; i++)
     arguments[i] = bindNormalize(&parameters[i], &call->arguments[i], &call->frame);
-  NormCompileRequest request = {function->device, arguments, call->count, call->stream,
-                                call->capturing};
-  NormStatus status =
-      function->options.compile(function->options.userData, &request, out_executable);
+  NormCompileRequest request = {.device = function->device,
+                                .arguments = arguments,
+                                .argumentCount = call->count,
+                                .stream = call->stream,
+                                .capturing = call->capturing};
+  NormStatus status = callback(function->options.userData, &request, out_executable);
   free(arguments);
   return status;
 }
 
-static NormExecutable *askCache(const Call *call) {
+// One way to get a variant: specialized, or for a range.
+typedef struct Supply {
+  Choice *_Atomic *list;
+  CompileCallback compile;
+  CompileCallback recall; // may be NULL
+  const void *key;
+  size_t keyBytes;
+  bool tunes;
+} Supply;
+
+static NormExecutable *askCache(const Call *call, const Supply *supply) {
   const NormFunction *function = call->function;
-  const NormFunctionOptions *options = &function->options;
-  if (!options->cache)
+  if (!function->options.cache)
     return NULL;
-  NormExecutable *found =
-      normCacheFind(options->cache, function->device, options->cacheKey, options->cacheKeyBytes,
-                    function->executable->signature, call->arguments, call->count);
-  if (!found || !options->tunes || call->capturing || found->variants.items[0].info.tuned)
-    return found;
-  normExecutableRelease(found);
-  return NULL;
+  return normCacheFind(function->options.cache, function->device, supply->key, supply->keyBytes,
+                       function->executable->signature, call->arguments, call->count);
 }
 
 // A cache that is full or read-only must not fail the call.
-static void tellCache(const NormFunction *function, const NormExecutable *executable) {
-  const NormFunctionOptions *options = &function->options;
-  if (options->cache)
-    normStatusDestroy(normCacheStore(options->cache, function->device, options->cacheKey,
-                                     options->cacheKeyBytes, executable));
+static void tellCache(const NormFunction *function, const Supply *supply,
+                      const NormExecutable *executable) {
+  if (function->options.cache)
+    normStatusDestroy(normCacheStore(function->options.cache, function->device, supply->key,
+                                     supply->keyBytes, executable));
 }
 
-static NormStatus adopt(Call *call, NormExecutable *executable) {
+// A record that must wait makes this a call that awaits tuning.
+static NormStatus askForRecord(const Call *call, Supply *supply, NormExecutable **out_executable) {
+  NormStatus status =
+      supply->recall ? askCallback(call, supply->recall, out_executable) : normStatusOk();
+  if (normStatusGetCode(status) != NORM_UNAVAILABLE)
+    return status;
+  normStatusDestroy(status);
+  supply->tunes = true;
+  return normStatusOk();
+}
+
+// In order: a tuned entry, a record, an untuned entry, and the compiler.
+static NormStatus obtain(Call *call, Supply *supply, NormExecutable **out_executable) {
+  NormExecutable *entry = askCache(call, supply);
+  bool isTuned = entry && entry->variants.items[0].info.tuned;
+  NormStatus status = isTuned ? normStatusOk() : askForRecord(call, supply, out_executable);
+  call->cached = entry && !*out_executable && (isTuned || !supply->tunes || call->capturing);
+  call->compiled = !call->cached;
+  if (call->cached)
+    *out_executable = entry;
+  else
+    normExecutableRelease(entry);
+  RETURN_IF_FAILED(status);
+  return *out_executable ? normStatusOk() : askCallback(call, supply->compile, out_executable);
+}
+
+static NormStatus adopt(Call *call, const Supply *supply, NormExecutable *executable) {
   NormFunction *function = call->function;
   if (!executable)
     return normStatusCreate(NORM_INTERNAL, "the compile callback gave no executable");
   RETURN_IF_FAILED(executableCheckSameSignature(function->executable, executable));
   RETURN_IF_FAILED(requireCode(function->device, executable));
-  RETURN_IF_FAILED(addChoices(function, executable, call->capturing));
-  call->choice = findChoice(call);
-  return call->choice ? normStatusOk() : noChoice(function, &call->frame);
+  RETURN_IF_FAILED(
+      addChoices(function, supply->list, executable, call->capturing && supply->tunes));
+  call->choice = findChoice(call, *supply->list);
+  if (!call->choice)
+    return noChoice(function, *supply->list, &call->frame);
+  if (function->hooks.compileRange)
+    widthsLearn(&function->widths, function->executable->signature, call->choice->variant,
+                &call->frame);
+  return normStatusOk();
 }
 
 // Another thread may have compiled what is needed while this one waited.
-static NormStatus compileLocked(Call *call) {
-  call->choice = findChoice(call);
+static NormStatus compileLocked(Call *call, Supply *supply) {
+  call->choice = findChoice(call, *supply->list);
   if (call->choice)
     return normStatusOk();
-  NormExecutable *executable = askCache(call);
-  call->cached = executable != NULL;
-  call->compiled = !call->cached;
-  if (call->compiled)
-    RETURN_IF_FAILED(askCallback(call, &executable));
-  NormStatus status = adopt(call, executable);
+  NormExecutable *executable = NULL;
+  NormStatus status = obtain(call, supply, &executable);
+  if (normStatusIsOk(status))
+    status = adopt(call, supply, executable);
   if (call->compiled && normStatusIsOk(status))
-    tellCache(call->function, executable);
+    tellCache(call->function, supply, executable);
   normExecutableRelease(executable);
   return status;
 }
 
-static NormStatus compile(Call *call) {
+static NormStatus compile(Call *call, Supply supply) {
   NormFunction *function = call->function;
-  if (!function->options.compile)
-    return noChoice(function, &call->frame);
   uint64_t capture = 0;
   if (call->stream)
     RETURN_IF_FAILED(deviceGetCapture(function->device, call->stream, &capture));
   call->capturing = capture != 0;
   pthread_mutex_lock(&function->compileLock);
-  NormStatus status = compileLocked(call);
+  NormStatus status = compileLocked(call, &supply);
   pthread_mutex_unlock(&function->compileLock);
   return status;
 }
 
+static NormStatus specialize(Call *call) {
+  NormFunction *function = call->function;
+  const NormFunctionOptions *options = &function->options;
+  if (!options->compile)
+    return noChoice(function, function->choices, &call->frame);
+  return compile(call, (Supply){&function->choices, options->compile, function->hooks.recall,
+                                options->cacheKey, options->cacheKeyBytes, options->tunes});
+}
+
+// Ranges have a key of their own, or a cache that knows many widths would supply them all.
+static NormStatus takeRange(Call *call) {
+  NormFunction *function = call->function;
+  call->choice = findChoice(call, function->ranges);
+  if (call->choice)
+    return normStatusOk();
+  const NormFunctionOptions *options = &function->options;
+  Digest key = digestSha256(options->cacheKey, options->cache ? options->cacheKeyBytes : 0);
+  return compile(call, (Supply){.list = &function->ranges,
+                                .compile = function->hooks.compileRange,
+                                .key = key.digits,
+                                .keyBytes = DIGEST_DIGITS});
+}
+
+static int64_t workspaceOf(const Choice *choice, const Frame *frame) {
+  int64_t bytes = 0;
+  return formulaEvaluate(&choice->variant->workspace, frame->slots, &bytes) ? bytes : 0;
+}
+
+// The caller may have sized its workspace for the range that served these arguments until now.
+static void keepWithinWorkspace(Call *call) {
+  int64_t bytes = workspaceOf(call->choice, &call->frame);
+  Choice *range = bytes > 0 ? findChoice(call, call->function->ranges) : NULL;
+  if (range && workspaceOf(range, &call->frame) < bytes)
+    call->choice = range;
+}
+
 NormStatus functionChoose(Call *call) {
+  NormFunction *function = call->function;
   call->compiled = call->cached = call->capturing = false;
-  call->choice = findChoice(call);
-  if (!call->choice)
-    RETURN_IF_FAILED(compile(call));
+  call->choice = findChoice(call, function->choices);
+  if (!call->choice) {
+    bool isFixed =
+        !function->hooks.compileRange || widthsCountCall(&function->widths, &call->frame);
+    RETURN_IF_FAILED(isFixed ? specialize(call) : takeRange(call));
+  }
+  if (call->choice->followsRange)
+    keepWithinWorkspace(call);
   const NormExecutable *source = call->choice->executable;
-  if (source != call->function->executable)
+  if (source != function->executable)
     RETURN_IF_FAILED(executableCheckRequirements(source, &call->frame));
-  return load(call->function, call->choice);
+  return load(function, call->choice);
 }
 
 //===-- The object -----------------------------------------------------------------------------===
 
 static NormStatus create(NormDevice *device, NormExecutable *executable,
-                         const NormFunctionOptions *options, NormFunction **out_function) {
+                         const NormFunctionOptions *options, CompilerHooks hooks,
+                         NormFunction **out_function) {
   if (!options->compile)
     RETURN_IF_FAILED(requireCode(device, executable));
   size_t keyBytes = options->cache ? options->cacheKeyBytes : 0;
@@ -234,6 +315,7 @@ static NormStatus create(NormDevice *device, NormExecutable *executable,
   function->device = normDeviceRetain(device);
   function->executable = normExecutableRetain(executable);
   function->options = *options;
+  function->hooks = hooks;
   function->options.destroyUserData = NULL;
   if (options->cache)
     normCacheRetain(options->cache);
@@ -241,7 +323,8 @@ static NormStatus create(NormDevice *device, NormExecutable *executable,
     function->options.cacheKey = memcpy(function + 1, options->cacheKey, keyBytes);
   pthread_mutex_init(&function->compileLock, NULL);
   pthread_mutex_init(&function->loadLock, NULL);
-  NormStatus status = addChoices(function, executable, false);
+  pthread_mutex_init(&function->widths.lock, NULL);
+  NormStatus status = addChoices(function, &function->choices, executable, false);
   if (normStatusIsOk(status))
     *out_function = function;
   else
@@ -249,18 +332,24 @@ static NormStatus create(NormDevice *device, NormExecutable *executable,
   return status;
 }
 
-NormStatus normFunctionCreate(NormDevice *device, NormExecutable *executable,
-                              const NormFunctionOptions *options, NormFunction **out_function) {
+NormStatus functionCreateWithHooks(NormDevice *device, NormExecutable *executable,
+                                   const NormFunctionOptions *options, CompilerHooks hooks,
+                                   NormFunction **out_function) {
   *out_function = NULL;
   NormFunctionOptions ours = {0};
   if (options)
     RETURN_IF_FAILED(GROWABLE_READ(NormFunctionOptions, &ours, options));
-  NormStatus status = create(device, executable, &ours, out_function);
+  NormStatus status = create(device, executable, &ours, hooks, out_function);
   if (*out_function)
     (*out_function)->options.destroyUserData = ours.destroyUserData;
   else if (ours.destroyUserData)
     ours.destroyUserData(ours.userData);
   return status;
+}
+
+NormStatus normFunctionCreate(NormDevice *device, NormExecutable *executable,
+                              const NormFunctionOptions *options, NormFunction **out_function) {
+  return functionCreateWithHooks(device, executable, options, (CompilerHooks){0}, out_function);
 }
 
 static NormFunction *findPeer(NormFunction *function, int ordinal) {
@@ -275,7 +364,8 @@ static NormStatus addPeerLocked(NormFunction *function, int ordinal, NormFunctio
     return normStatusOk();
   NormDevice *device = NULL;
   RETURN_IF_FAILED(deviceGetPeer(function->device, ordinal, &device));
-  NormStatus status = create(device, function->executable, &function->options, out_peer);
+  NormStatus status =
+      create(device, function->executable, &function->options, function->hooks, out_peer);
   if (*out_peer) {
     (*out_peer)->peer = function->peer;
     function->peer = *out_peer;
@@ -304,15 +394,20 @@ static void destroyChoice(NormDevice *device, Choice *choice) {
   free(choice);
 }
 
+static void destroyChoices(NormDevice *device, Choice *choice) {
+  while (choice) {
+    Choice *next = choice->next;
+    destroyChoice(device, choice);
+    choice = next;
+  }
+}
+
 void normFunctionDestroy(NormFunction *function) {
   if (!function)
     return;
   normFunctionDestroy(function->peer);
-  for (Choice *choice = function->choices; choice;) {
-    Choice *next = choice->next;
-    destroyChoice(function->device, choice);
-    choice = next;
-  }
+  destroyChoices(function->device, function->choices);
+  destroyChoices(function->device, function->ranges);
   if (function->options.destroyUserData)
     function->options.destroyUserData(function->options.userData);
   normCacheRelease(function->options.cache);
@@ -320,6 +415,7 @@ void normFunctionDestroy(NormFunction *function) {
   normDeviceRelease(function->device);
   pthread_mutex_destroy(&function->compileLock);
   pthread_mutex_destroy(&function->loadLock);
+  pthread_mutex_destroy(&function->widths.lock);
   free(function);
 }
 

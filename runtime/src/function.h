@@ -4,6 +4,7 @@
 #include "norm/Function.h"
 #include "runtime/src/device.h"
 #include "runtime/src/executable.h"
+#include "runtime/src/widths.h"
 
 /// A variant on a device. Choices form a list that only grows, so launches read it with no lock.
 typedef struct Choice {
@@ -11,6 +12,7 @@ typedef struct Choice {
   NormExecutable *executable;
   const Variant *variant;
   bool onlyForCaptures;         // it stands in for a variant that could not be tuned at the time
+  bool followsRange;            // a variant for a range may have served its calls before it
   atomic_size_t lastFalseGuard; // tried first, since it is likely to be false again
   atomic_bool captured;         // a graph may hold its kernels
   atomic_bool loaded;           // the rest is set
@@ -19,11 +21,26 @@ typedef struct Choice {
   NormResources *resources;
 } Choice;
 
+typedef NormStatus (*CompileCallback)(void *userData, const NormCompileRequest *request,
+                                      NormExecutable **out_executable);
+
+/// What libnorm's compiler can do beyond NormFunctionOptions.compile. Either may be NULL.
+typedef struct CompilerHooks {
+  /// Gives a variant for a range of widths. It is called for those that keep changing.
+  CompileCallback compileRange;
+  /// Gives a tuned variant from another build's record, or NULL. It is called where the cache has
+  /// no tuned one. NORM_UNAVAILABLE means that there is a record, but only outside a capture.
+  CompileCallback recall;
+} CompilerHooks;
+
 struct NormFunction {
   NormDevice *device;
   NormExecutable *executable;
   NormFunctionOptions options;
+  CompilerHooks hooks;
   Choice *_Atomic choices;
+  Choice *_Atomic ranges; // for the widths that have no variant among `choices`
+  Widths widths;
   NormFunction *_Atomic peer; // a list of this same function on other devices
   pthread_mutex_t compileLock;
   pthread_mutex_t loadLock; // also guards adding a peer
@@ -42,6 +59,11 @@ typedef struct Call {
   size_t workspaceBytes;
   Frame frame;
 } Call;
+
+/// As normFunctionCreate.
+NORM_MUST_USE NormStatus functionCreateWithHooks(NormDevice *device, NormExecutable *executable,
+                                                 const NormFunctionOptions *options,
+                                                 CompilerHooks hooks, NormFunction **out_function);
 
 /// Sets `choice`, compiling and loading as needed. The fields before it and the frame must be set.
 NORM_MUST_USE NormStatus functionChoose(Call *call);

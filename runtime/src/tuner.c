@@ -1,6 +1,8 @@
 // A search: rounds of candidates that are compiled in the background, then checked and roughly
 // timed one by one; and a final, in which the close rivals take turns on a quiet host.
 
+#include "runtime/src/tuner.h"
+
 #include "runtime/src/cache.h"
 #include "runtime/src/growable.h"
 #include "runtime/src/rig.h"
@@ -108,6 +110,9 @@ static bool hasFaultedBefore(const Tuner *tuner, const Trial *trial) {
 // Takes `cause`, and fails only if the search cannot go on.
 static NormStatus loseOnDevice(Tuner *tuner, Trial *trial, NormStatus cause) {
   const NormSearch *search = &tuner->search;
+  // That is the failure of one of the caller's own launches, which is reported only once.
+  if (normStatusGetCode(cause) == NORM_ASSERT_FAILED)
+    return cause;
   tuner->rig.inputsAreIntact = false;
   if (!rigIsLost(&tuner->rig)) {
     bool isTooLarge = normStatusGetCode(cause) == NORM_OUT_OF_MEMORY;
@@ -395,14 +400,15 @@ static NormStatus cleanUp(Tuner *tuner, Trial *unused) {
   return normStatusOk();
 }
 
-NormStatus normTune(const NormCompileRequest *request, const NormSearch *search,
-                    const NormTuneOptions *options, NormExecutable **out_executable) {
+static NormStatus run(const NormCompileRequest *request, const NormSearch *search,
+                      const NormTuneOptions *options, bool canTime,
+                      NormExecutable **out_executable) {
   *out_executable = NULL;
   Tuner *tuner = calloc(1, sizeof *tuner);
   if (!tuner)
     return statusOutOfMemory();
   tuner->request = request;
-  tuner->canTime = normDeviceHasGraphs(request->device);
+  tuner->canTime = canTime;
   tuner->start = trialsNow();
   NormStatus status = configure(tuner, search, options);
   if (normStatusIsOk(status))
@@ -410,4 +416,14 @@ NormStatus normTune(const NormCompileRequest *request, const NormSearch *search,
   normStatusDestroy(onDevice(tuner, cleanUp, NULL));
   free(tuner);
   return status;
+}
+
+NormStatus normTune(const NormCompileRequest *request, const NormSearch *search,
+                    const NormTuneOptions *options, NormExecutable **out_executable) {
+  return run(request, search, options, normDeviceHasGraphs(request->device), out_executable);
+}
+
+NormStatus tunerCheck(const NormCompileRequest *request, const NormSearch *search,
+                      const NormTuneOptions *options, NormExecutable **out_executable) {
+  return run(request, search, options, false, out_executable);
 }

@@ -113,6 +113,35 @@ static void aCaptureSurvives(Suite *suite) {
   puts("passed: a first call in a capture runs untuned, and replays after its kernel is evicted");
 }
 
+// Another model makes another key, as another build does.
+static void aRecordWaitsForTheCapture(Suite *suite) {
+  if (!normDeviceHasGraphs(suite->device)) {
+    puts("skipped: records in captures: the device has no graphs");
+    return;
+  }
+  Buffers *buffers = createBuffers(suite, 40, WIDTH);
+  NormTuneOptions tune = {.structSize = sizeof tune, .budgetSeconds = 1e-9};
+  NormCompileOptions options = {sizeof options, .model = "none", .cache = suite->cache,
+                                .tune = &tune};
+  NormFunction *function = NULL;
+  EXPECT_OK(normFunctionCreateFromProgram(suite->device, suite->program, &options, &function));
+  EXPECT(isTuned(planOf(function, buffers->onDevice)));
+  normFunctionDestroy(function);
+  function = createFunction(suite, 0);
+  NormGraph *graph = NULL;
+  EXPECT_OK(normStreamBeginCapture(suite->device, suite->stream));
+  EXPECT_OK(normFunctionLaunch(function, suite->stream, buffers->onDevice, PARAMETERS));
+  NormPlan plan = planOf(function, buffers->onDevice);
+  EXPECT_OK(normStreamEndCapture(suite->device, suite->stream, &graph));
+  EXPECT(plan.compiled && isTuned(plan));
+  EXPECT_OK(normGraphLaunch(suite->device, graph, suite->stream));
+  expectOneUpdate(suite, buffers);
+  normGraphDestroy(suite->device, graph);
+  normFunctionDestroy(function);
+  buffersDestroy(buffers);
+  puts("passed: a launch in a capture leaves a record for later, and a query there checks it");
+}
+
 // A search happens wherever a compile would.
 static void rowCountsShareKernels(Suite *suite) {
   Buffers *buffers = createBuffers(suite, MOST_ROWS, WIDTH);
@@ -161,6 +190,7 @@ int main(int argc, char **argv) {
   tunesInPlaceAndOnlyOnce(&suite);
   stridesHaveTheirOwnEntries(&suite);
   aCaptureSurvives(&suite);
+  aRecordWaitsForTheCapture(&suite);
   rowCountsShareKernels(&suite);
   loadsFromTheCache(&suite, argv[2]);
 

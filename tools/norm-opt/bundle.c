@@ -26,8 +26,9 @@ static bool guardHolds(const NormSignature *signature, const NormVariantInfo *va
   return holds;
 }
 
-static bool isServed(const Packer *packer, const NormArgument *arguments) {
-  for (size_t i = 0; packer->variants && i < normExecutableGetVariantCount(packer->variants); i++)
+static bool isServed(const Packer *packer, size_t first, const NormArgument *arguments) {
+  for (size_t i = first; packer->variants && i < normExecutableGetVariantCount(packer->variants);
+       i++)
     if (guardHolds(normProgramGetSignature(packer->program),
                    normExecutableGetVariant(packer->variants, i), arguments))
       return true;
@@ -50,15 +51,23 @@ static void addVariant(Packer *packer, const NormArgument *arguments) {
   normExecutableRelease(variant);
 }
 
-static void addShapes(Packer *packer) {
+// Variants before `first` do not count as serving a shape.
+static void addShapes(Packer *packer, size_t first) {
   Views *views = viewsCreate(normProgramGetSignature(packer->program), packer->request->shared);
   do {
     NormArgument arguments[NORM_MAX_PARAMETERS] = {0};
     toolRequire(viewsResolve(views, arguments));
-    if (!isServed(packer, arguments))
+    if (!isServed(packer, first, arguments))
       addVariant(packer, arguments);
   } while (viewsAdvance(views));
   viewsDestroy(views);
+}
+
+// The general variant adds a row up in another order, so it must never get these widths.
+static void addWidths(Packer *packer) {
+  packer->options.onlyWidths = true;
+  addShapes(packer, normExecutableGetVariantCount(packer->variants));
+  packer->options.onlyWidths = false;
 }
 
 static bool takePrefix(const char **text, const char *prefix) {
@@ -85,8 +94,11 @@ static void addTarget(Packer *packer, const char *target) {
   packer->options.target = target;
   if (packer->request->takesTuned)
     addTuned(packer);
-  if (sharedOptionsDescribeViews(packer->request->shared))
-    addShapes(packer);
+  if (sharedOptionsDescribeViews(packer->request->shared)) {
+    addShapes(packer, 0);
+    if (packer->options.batchInvariant)
+      addWidths(packer);
+  }
   addVariant(packer, NULL);
   toolRequire(normBundleAdd(packer->bundle, packer->variants));
   normExecutableRelease(packer->variants);

@@ -109,6 +109,7 @@ static void createFunctions(Run *run) {
   for (int i = 0; i < run->functionCount; i++) {
     NormCompileOptions options = sharedOptionsForCompiler(&run->options.shared, i);
     options.cache = run->cache;
+    options.alwaysSpecialize = true;
     options.tune = tuning->isOn ? &tuning->options : NULL;
     toolRequire(
         normFunctionCreateFromProgram(run->device, run->program, &options, &run->functions[i]));

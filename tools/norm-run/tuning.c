@@ -93,7 +93,7 @@ void tuningFinish(Tuning *tuning, bool canTime) {
   if (!normExecutableGetVariant(report->plan.executable, report->plan.variant)->tuned)
     toolNote("%s is not tuned: there is no work to time, or no memory to time it in",
              report->shape.text);
-  else if (!canTime)
+  else if (!canTime && report->candidates)
     toolNote("the simulator cannot time kernels, so --tune only checked %zu candidates, of which "
              "%zu passed",
              report->candidates, report->candidates - report->losers);

@@ -37,7 +37,7 @@ typedef struct NormProgramOptions {
 
 /// Parses and verifies `size` bytes of text or bytecode, which are copied, and infers the
 /// function's signature. The caller owns one reference to the result. Bytecode is first read in a
-/// child process, unless this one has threads: then damaged bytecode can abort it.
+/// child process, so a damaged file is an error and nothing worse.
 NORM_EXPORT NORM_MUST_USE NormStatus normProgramCreate(const void *source, size_t size,
                                                        const NormProgramOptions *options,
                                                        NormProgram **out_program);
@@ -72,13 +72,18 @@ typedef struct NormCompileOptions {
   bool simulate;          ///< The executable is for the simulator.
   bool explain;           ///< The passes' remarks are added to each variant's `reason`.
   bool ptx; ///< NVIDIA code stays PTX, which the driver compiles, also for later chips.
-  bool reserved[3];
+  /// A just-in-time function compiles for every width, however many there are, as a benchmark or a
+  /// sweep of searches wants. Otherwise widths that keep changing share untuned kernels.
+  bool alwaysSpecialize;
+  /// A variant is specialized for the arguments' widths alone, and so serves any rows and layout.
+  bool onlyWidths;
+  bool reserved[1];
   /// The file of a retrained model, in place of the target's own; "none" leaves only the heuristic.
   const char *model;
   // These two apply only to normFunctionCreateFromProgram and normProgramFindTuned, and may be
   // NULL.
   NormCache *cache; ///< Keeps kernels and tuning records between processes.
-  /// Tunes whenever a variant is needed, unless the stream is being captured or memory is short.
+  /// Tunes each specialized variant, unless the stream is being captured or memory is short.
   /// The function keeps a copy, but for `userData`, which must outlive it.
   const NormTuneOptions *tune;
 } NormCompileOptions;
@@ -112,14 +117,15 @@ NORM_EXPORT NORM_MUST_USE NormStatus normProgramEmit(const NormProgram *program,
                                                      void *userData);
 
 /// A function that compiles `program` for `device` whenever no variant serves a call's arguments.
+/// After a few widths, new ones share variants that serve a range, until they prove to be fixed.
 /// The device decides `target` and `simulate`. The function holds references to both, and a copy of
 /// the options.
 NORM_EXPORT NORM_MUST_USE NormStatus
 normFunctionCreateFromProgram(NormDevice *device, NormProgram *program,
                               const NormCompileOptions *options, NormFunction **out_function);
 
-/// Gives every variant in `options->cache` that was tuned with these options, on any device of the
-/// target, or NULL if there is none. It needs no device. The caller owns one reference.
+/// Compiles every record in `options->cache` that any build tuned with these options on a device of
+/// the target, or gives NULL if none fits. It needs no device. The caller owns one reference.
 NORM_EXPORT NORM_MUST_USE NormStatus normProgramFindTuned(NormProgram *program,
                                                           const NormCompileOptions *options,
                                                           NormExecutable **out_executable);

@@ -2,8 +2,8 @@
 // NormFunctionOptions; the rest of this header is for tools.
 //
 // An entry is one variant. It is found by the caller's key, by the device's chip, and by its guard.
-// The key must cover everything else that decides the code: the compiler's build, the program and
-// the options. A damaged entry is a miss.
+// The key must cover everything else that decides the code: the compiler's build and tools, the
+// program and the options. A damaged entry is a miss.
 
 #ifndef NORM_CACHE_H
 #define NORM_CACHE_H

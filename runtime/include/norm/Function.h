@@ -23,7 +23,8 @@ typedef struct NormCompileRequest {
   const NormArgument *arguments;
   size_t argumentCount;
   NormStream stream;
-  bool capturing; ///< The stream is being captured, so nothing may be timed or waited for.
+  bool capturing;     ///< The stream is being captured, so nothing may be timed or waited for.
+  int32_t maxCluster; ///< If not 0, the device has no room for clusters of more blocks than this.
 } NormCompileRequest;
 
 typedef struct NormFunctionOptions {

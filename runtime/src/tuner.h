@@ -1,0 +1,11 @@
+#ifndef NORM_RUNTIME_TUNER_H
+#define NORM_RUNTIME_TUNER_H
+
+#include "norm/Tuner.h"
+
+/// As normTune, but it times nothing, so it gives the first candidate that passes.
+NORM_MUST_USE NormStatus tunerCheck(const NormCompileRequest *request, const NormSearch *search,
+                                    const NormTuneOptions *options,
+                                    NormExecutable **out_executable);
+
+#endif
