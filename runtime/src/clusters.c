@@ -31,18 +31,31 @@ static NormStatus keepFitting(const NormExecutable *source, int maxCluster,
   return status;
 }
 
-static NormStatus compileNarrowly(void *userData, const NormCompileRequest *request,
-                                  NormExecutable **out_executable) {
-  const Narrowing *narrowing = userData;
+static NormStatus askWider(const Narrowing *narrowing, CompileCallback compile,
+                           NormCompileRequest request, NormExecutable **out_executable) {
   NormExecutable *compiled = NULL;
   NormFunction *wider = narrowing->wider;
+  if (!request.maxCluster)
+    request.maxCluster = narrowing->maxCluster;
   pthread_mutex_lock(&wider->compileLock);
-  NormStatus status = wider->options.compile(wider->options.userData, request, &compiled);
+  NormStatus status = compile(wider->options.userData, &request, &compiled);
   pthread_mutex_unlock(&wider->compileLock);
   if (normStatusIsOk(status) && compiled)
     status = keepFitting(compiled, narrowing->maxCluster, out_executable);
   normExecutableRelease(compiled);
   return status;
+}
+
+static NormStatus compileNarrowly(void *userData, const NormCompileRequest *request,
+                                  NormExecutable **out_executable) {
+  const Narrowing *narrowing = userData;
+  return askWider(narrowing, narrowing->wider->options.compile, *request, out_executable);
+}
+
+static NormStatus compileRangeNarrowly(void *userData, const NormCompileRequest *request,
+                                       NormExecutable **out_executable) {
+  const Narrowing *narrowing = userData;
+  return askWider(narrowing, narrowing->wider->hooks.compileRange, *request, out_executable);
 }
 
 // A key of its own keeps its kernels from a process that has the whole device.
@@ -69,7 +82,8 @@ static NormStatus createNarrower(NormFunction *wider, NormExecutable *executable
                                  .cache = wider->options.cache,
                                  .cacheKey = key.digits,
                                  .cacheKeyBytes = DIGEST_DIGITS};
-  return normFunctionCreate(wider->device, executable, &options, out_narrower);
+  CompilerHooks hooks = {.compileRange = wider->hooks.compileRange ? compileRangeNarrowly : NULL};
+  return functionCreateWithHooks(wider->device, executable, &options, hooks, out_narrower);
 }
 
 // It follows the wider function among its peers, where a search by device never comes to it.

@@ -1,0 +1,50 @@
+// norm-narrow PROGRAM: a just-in-time function on a stand-in GPU that holds only small clusters.
+#include "test/expect.h"
+#include "test/runtime/stand_in.h"
+#include "tools/common/options.h"
+#include "tools/common/tool.h"
+
+#include <dlfcn.h>
+
+enum { WIDEST = 70000, FIRST_WIDTH = 66001, WARM_WIDTH = FIRST_WIDTH + 20 };
+
+// Returns the cluster of the last launch.
+static unsigned launchWidths(NormDevice *device, NormProgram *program, const StandIn *driver) {
+  char *memory = NULL;
+  NormFunction *function = NULL;
+  EXPECT_OK(normDeviceAllocate(device, (size_t)4 * WIDEST, (void **)&memory));
+  EXPECT_OK(normFunctionCreateFromProgram(device, program, NULL, &function));
+  int loads = 0;
+  for (int64_t width = FIRST_WIDTH; width < FIRST_WIDTH + 60; width += 2) {
+    int64_t sizes[] = {1, width};
+    NormArgument tensors[] = {
+        normArgumentTensor(memory, NORM_BF16, 2, sizes, NULL),
+        normArgumentTensor(memory + (size_t)2 * WIDEST, NORM_BF16, 2, sizes, NULL)};
+    EXPECT_OK(normFunctionLaunch(function, NULL, tensors, 2));
+    loads = width == WARM_WIDTH ? driver->loads : loads;
+  }
+  EXPECT(driver->loads == loads);
+  EXPECT_OK(normStreamSynchronize(device, NULL));
+  normFunctionDestroy(function);
+  normDeviceFree(device, memory);
+  return driver->last.cluster;
+}
+
+int main(int argc, char **argv) {
+  toolStart("norm-narrow");
+  if (argc != 2)
+    toolFail("usage: norm-narrow softmax.mlir");
+  NormDevice *device = NULL;
+  EXPECT_OK(normDeviceOpen("cuda", &device));
+  StandIn *driver = dlsym(dlopen(getenv("NORM_CUDA_LIBRARY"), RTLD_NOW), "standIn");
+  EXPECT(driver);
+  FileContents source = inputFileRead(argv[1], NORM_MAX_SOURCE_BYTES);
+  NormProgram *program = programCreate(argv[1], source, NULL, NULL);
+  EXPECT(launchWidths(device, program, driver) > 4);
+  for (driver->largestCluster = 4; driver->largestCluster; driver->largestCluster /= 4)
+    EXPECT(launchWidths(device, program, driver) == driver->largestCluster);
+  normProgramRelease(program);
+  normDeviceRelease(device);
+  free(source.bytes);
+  return EXIT_SUCCESS;
+}
