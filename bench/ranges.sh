@@ -14,10 +14,10 @@ trap 'rm -r "$NORM_CACHE_DIR"' EXIT
 # Most are at the low end of a range, where its kernel fits worst, both odd and aligned.
 widths="1 3 5 6 9 12 17 20 24 31 33 40 50 63 64 100 250 1000 1500 2048 4096 5000 50257 130000"
 for end in 64 128 256 512 1024 2048 4096 8192 16384 32768 65536; do
-  widths="$widths $((end + 1)) $((end + 8)) $((end * 3 / 2 + 1)) $((end * 3 / 2 + 8))"
+  widths="$widths $((end + 9)) $((end + 8)) $((end * 3 / 2 + 9)) $((end * 3 / 2 + 8))"
 done
 for end in 4096 16384 65536; do
-  widths="$widths $((end * 9 / 8 + 1)) $((end * 5 / 4 + 8)) $((end * 7 / 4 + 5))"
+  widths="$widths $((end * 9 / 8 + 9)) $((end * 5 / 4 + 8)) $((end * 7 / 4 + 5))"
 done
 
 list_runs() {

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { TINY_WIDTH = 8192, TINY_ELEMENTS = 1 << 20 };
+
 static MlirValue *slotOf(Emitter *e, const Piece *piece, const Node *node) {
   return &(e->plan->inPiece[node->id] ? piece : &e->rows)->values[node->id];
 }
@@ -55,40 +57,71 @@ static bool dividesIntegers(const Node *node) {
          (strstr(node->opName, "div") || strstr(node->opName, "rem"));
 }
 
-// The count of an f32 mean, if it is known and no power of two; else 0. A mean's is the only
-// division that the graph makes up itself.
-static int64_t awkwardCount(Emitter *e, const Node *node) {
-  int64_t count = 0;
-  bool isMean =
-      !node->source.ptr && !strcmp(node->opName, "arith.divf") && mlirTypeIsAF32(node->type);
-  return isMean && sizeIsConstant(e->sizes, node->inputs[1]->inputs[0]->size, &count) &&
-                 !isPowerOfTwo(count)
-             ? count
-             : 0;
+// A mean's is the only division that the graph makes up itself.
+static bool isF32Mean(const Node *node) {
+  return !node->source.ptr && !strcmp(node->opName, "arith.divf") && mlirTypeIsAF32(node->type);
+}
+
+// Such a kernel is bound by latency, and there a true division keeps the loads of weights ahead of
+// the reduction. In batch-invariant mode the number of rows must not decide.
+static bool isTiny(Emitter *e) {
+  RowProgram *program = e->plan->program;
+  int64_t width = sizeRange(e->sizes, axisSetSize(program, e->plan->columns)).max;
+  Size rows = axisSetSize(program, e->plan->part->domain & ~e->plan->columns);
+  return !e->plan->target->batchInvariant && width < TINY_WIDTH &&
+         sizeRange(e->sizes, rows).max <= TINY_ELEMENTS / maxInt(width, 1);
+}
+
+static MlirValue buildFma(Builder *b, MlirValue x, MlirValue y, MlirValue z) {
+  return buildValue(b, "math.fma", mlirValueGetType(x), VALUES(x, y, z), noAttributes);
 }
 
 // A product with the reciprocal, corrected by its exact remainder, rounds as a division does. A
 // true one has a call for its rare cases, around which the assembler spills a resident row.
-static MlirValue divideByCount(Emitter *e, MlirValue sum, int64_t count) {
+static MlirValue divideByCount(Emitter *e, MlirValue sum, MlirValue reciprocal, MlirValue negated) {
   Builder *b = e->b;
-  MlirType type = mlirValueGetType(sum);
-  MlirValue reciprocal = buildFloat(b, type, 1 / (float)count);
-  MlirValue rough = buildMul(b, sum, reciprocal);
-  MlirValue negated = buildFloat(b, type, -(float)count);
-  MlirValue rest = buildValue(b, "math.fma", type, VALUES(rough, negated, sum), noAttributes);
-  MlirValue corrected =
-      buildValue(b, "math.fma", type, VALUES(rest, reciprocal, rough), noAttributes);
+  MlirValue all[] = {sum, reciprocal, negated};
+  tileStretchAll(e, all, COUNT_OF(all));
+  MlirValue rough = buildMul(b, all[0], all[1]);
+  MlirValue rest = buildFma(b, rough, all[2], all[0]);
+  MlirValue corrected = buildFma(b, rest, all[1], rough);
   // An infinite sum has no remainder.
   return buildSelect(b, buildCompareFloat(b, FLOAT_UNO, corrected, corrected), rough, corrected);
+}
+
+// One step of Newton's method refines the hardware's reciprocal.
+static MlirValue divideByUnknownCount(Emitter *e, MlirValue sum, MlirValue count) {
+  Builder *b = e->b;
+  MlirValue one = buildFloat(b, mlirValueGetType(count), 1);
+  MlirValue guess = withFastMath(b, buildBinary(b, "arith.divf", one, count), "afn");
+  MlirValue negated = buildSub(b, buildFloat(b, mlirValueGetType(count), 0), count);
+  MlirValue miss = buildFma(b, guess, negated, one);
+  return divideByCount(e, sum, buildFma(b, miss, guess, guess), negated);
+}
+
+// Null where a true division does as well.
+static MlirValue emitMean(Emitter *e, const Node *node, const MlirValue *inputs) {
+  Size size = node->inputs[1]->inputs[0]->size;
+  int64_t count = 0;
+  if (!sizeIsConstant(e->sizes, size, &count)) {
+    Range range = sizeRange(e->sizes, size);
+    bool isInRange = range.min > 0 && range.max < UNBOUNDED;
+    return isInRange && !isTiny(e) ? divideByUnknownCount(e, inputs[0], inputs[1]) : noValue;
+  }
+  if (!count || isPowerOfTwo(count))
+    return noValue;
+  MlirType type = mlirValueGetType(inputs[0]);
+  MlirValue reciprocal = buildFloat(e->b, type, 1 / (float)count);
+  return divideByCount(e, inputs[0], reciprocal, buildFloat(e->b, type, -(float)count));
 }
 
 static MlirValue evaluateOp(Emitter *e, const Piece *piece, const Node *node) {
   MlirValue inputs[MAX_NODE_INPUTS] = {0};
   for (int i = 0; i < node->inputCount; i++)
     inputs[i] = valueOf(e, piece, node->inputs[i]);
-  int64_t count = awkwardCount(e, node);
-  if (count)
-    return divideByCount(e, inputs[0], count);
+  MlirValue mean = isF32Mean(node) ? emitMean(e, node, inputs) : noValue;
+  if (mean.ptr)
+    return mean;
   // Elements outside the row hold zeros, which must not become divisors.
   if (dividesIntegers(node) && e->plan->inPiece[node->id]) {
     MlirValue mask = pieceMask(e, piece, node->inputs[1]->varies);

@@ -3,8 +3,8 @@
 // varying batch costs a bounded number of compiles.
 //
 //   a fixed width              d1 == 900
-//   one that keeps changing    d1 > 768 && d1 <= 1023    d1 % 8 != 0
-//   fixed, batch-invariant     d1 > 768 && d1 <= 1023    d1 % 4 == 0 && d1 % 8 != 0    d1 == 900
+//   one that keeps changing    d1 > 775 && d1 <= 1031    d1 % 8 != 0
+//   fixed, batch-invariant     d1 > 775 && d1 <= 1031    d1 % 4 == 0 && d1 % 8 != 0    d1 == 900
 //
 // In the last case the equality is only checked. So the kernel is laid out as that of the whole
 // range is, and adds a row up in the same order.
@@ -362,14 +362,17 @@ static void addRange(Specializer *s, const Part *part, AxisSet axes) {
     ADD_FACT(s, "%s > %d", sizeText(s->sizes, size), SMALL_INDEX);
     return;
   }
-  bool hasEdges = isPlainRow(part) && value > NARROW_ROW && value % vectorAlong(s, size);
+  int64_t vector = vectorAlong(s, size);
+  bool hasEdges = isPlainRow(part) && value > NARROW_ROW && value % vector;
+  // The edges take the elements past the last whole vector, so those need no larger tile.
+  int64_t spare = hasEdges ? vector - 1 : 0;
+  int64_t body = hasEdges ? maxInt(value - spare, NARROW_ROW + 1) : value;
   int64_t step =
-      ceilPowerOfTwo(value) / 2 / (isPlainRow(part) ? rangesInDoubling(value, hasEdges) : 1);
-  int64_t high = roundUp(value, step);
-  int64_t low = high - step;
+      ceilPowerOfTwo(body) / 2 / (isPlainRow(part) ? rangesInDoubling(body, hasEdges) : 1);
+  int64_t high = roundUp(body, step) + spare;
+  int64_t low = high - step == NARROW_ROW + spare ? NARROW_ROW : high - step;
   s->shrinkage = fmin(s->shrinkage, (double)low / (double)value);
   s->growth = fmax(s->growth, (double)high / (double)value);
-  high -= hasEdges;
   const char *text = sizeText(s->sizes, size);
   ADD_FACT(s, "%s > %" PRId64 " && %s <= %" PRId64, text, low, text, high);
 }

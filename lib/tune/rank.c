@@ -56,10 +56,19 @@ static Candidate assess(const Forest *forest, const Workload *work, const Schedu
   return candidate;
 }
 
+// The largest clusters are slow once they must share processors. The forest misjudges that between
+// the widths that it was trained on, which is where ranges end.
+static bool crowdsRange(const Workload *work, const Schedule *schedule) {
+  const Plan *plan = work->plan;
+  Range width = sizeRange(&plan->program->sizes, axisSetSize(plan->program, plan->columns));
+  return width.min < width.max && schedule->cluster > plan->target->chip->maxPortableClusterSize &&
+         work->rowSteps > plan->target->processors / schedule->cluster;
+}
+
 // It is sure to launch, and quick to compile.
-static bool suitsUntuned(const Plan *plan, const Schedule *schedule) {
-  return schedule->cluster <= plan->target->safeCluster &&
-         geometryOf(plan, schedule).threadElements <= QUICK_ELEMENTS;
+static bool suitsUntuned(const Workload *work, const Schedule *schedule) {
+  return schedule->cluster <= work->plan->target->safeCluster && !crowdsRange(work, schedule) &&
+         geometryOf(work->plan, schedule).threadElements <= QUICK_ELEMENTS;
 }
 
 const char *rankImprove(const Forest *forest, const Plan *plan, Schedule *schedule) {
@@ -71,7 +80,7 @@ const char *rankImprove(const Forest *forest, const Plan *plan, Schedule *schedu
   ScheduleArray space = spaceOf(&work, &(Schedule){0});
   Candidate best = heuristic;
   for (size_t i = 0; i < space.count; i++) {
-    if (!suitsUntuned(plan, &space.items[i]))
+    if (!suitsUntuned(&work, &space.items[i]))
       continue;
     Candidate candidate = assess(forest, &work, &space.items[i]);
     if (candidate.predicted > 0 && candidate.predicted < best.predicted)

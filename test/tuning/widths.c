@@ -150,7 +150,7 @@ static void cacheAndTuningChangeNothing(const Suite *suite) {
   EXPECT_OK(normCacheOpen(NULL, &options.cache));
   EXPECT_OK(normCacheClear(options.cache));
   Model sweep = modelCreate(suite, "softmax", options);
-  for (int width = 65; width < 77; width++)
+  for (int width = 73; width < 85; width++)
     EXPECT(call(&sweep, width, 1));
   modelDestroy(&sweep);
   options.alwaysSpecialize = false;
@@ -158,8 +158,8 @@ static void cacheAndTuningChangeNothing(const Suite *suite) {
   for (int round = 0; round < 3; round++) {
     options.tune = round == 2 ? &tune : NULL;
     Model model = modelCreate(suite, "softmax", options);
-    for (int width = 65; width < 96; width++)
-      EXPECT(call(&model, width, 32) == (width < 65 + FREE_WIDTHS));
+    for (int width = 73; width < 104; width++)
+      EXPECT(call(&model, width, 32) == (width < 73 + FREE_WIDTHS));
     EXPECT(model.loaded == FREE_WIDTHS + 2);
     EXPECT(model.compiled == (round == 0 ? 2 : round == 1 ? 0 : FREE_WIDTHS));
     modelDestroy(&model);
@@ -208,7 +208,7 @@ static Buffers *run(const Model *model, int64_t width) {
   return buffers;
 }
 
-static const int64_t someWidths[] = {9, 12, 24, 33, 40, 63, 65, 100, 776, 1028, 1535, 4100, 40001};
+static const int64_t someWidths[] = {9, 12, 24, 33, 40, 63, 71, 100, 776, 1028, 1535, 4100, 40001};
 
 static void rangesAreRight(const Suite *suite) {
   Model model = modelCreate(suite, "layer_norm", (NormCompileOptions){0});
