@@ -41,6 +41,21 @@ func.func @accumulate(%total: tensor<?xf32> {norm.overwritten_by = 0}, %x: tenso
   return %sum, %product : tensor<?xf32>, tensor<?xf32>
 }
 """
+ROOT = """
+#same = affine_map<(i) -> (i)>
+func.func @root(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %zero = arith.constant 0.0 : f32
+  %y = linalg.generic {indexing_maps = [#same], iterator_types = ["parallel"]}
+      outs(%x : tensor<?xf32>) {
+  ^bb0(%value: f32):
+    %real = arith.cmpf oge, %value, %zero : f32
+    cf.assert %real, "a negative number has no root"
+    %root = math.sqrt %value : f32
+    linalg.yield %root : f32
+  } -> tensor<?xf32>
+  return %y : tensor<?xf32>
+}
+"""
 WIDEN = """
 func.func @widen(%x: tensor<?xiBITS>) -> tensor<?xf32> {
   %y = arith.uitofp %x : tensor<?xiBITS> to tensor<?xf32>
@@ -216,6 +231,26 @@ def test_traced_sizes_are_those_of_a_launch(size: str) -> None:
 def test_traced_arguments_are_checked() -> None:
     with pytest.raises(nt.ArgumentError, match=r"of shape \[5\], which does not fit"):
         nt.compile(ACCUMULATE)(rand(4).to("meta"), rand(5).to("meta"))
+
+
+@pytest.mark.parametrize("later", ["synchronize", "norm", "registered op", "workspace", "backward"])
+def test_a_failed_assert_is_raised_once_by_what_comes_next(later: str) -> None:
+    root, x, w = nt.compile(ROOT), rand(3000, 8), rand(8, grad=True)
+    y = nt.rms_norm(x, 8, w)
+    calls: dict[str, Any] = {
+        "synchronize": nt.synchronize,
+        "norm": lambda: nt.LayerNorm(8, device=DEVICE)(x[:2]),
+        "registered op": lambda: torch.ops.norm.softmax(x[:2], -1, None),
+        "workspace": lambda: nt.compile(AXPY, "total")(x.view(-1).repeat(16)),
+        "backward": lambda: y.backward(x, retain_graph=True),
+    }
+    root(-x[0].abs() - 1)
+    x.sum().item()
+    with pytest.raises(nt.NormError, match="a negative number has no root"):
+        calls[later]()
+    calls[later]()
+    assert root(x.new_full([2], 4.0)).tolist() == [2, 2]
+    nt.synchronize()
 
 
 def test_tuning_one_function(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
