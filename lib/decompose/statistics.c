@@ -3,8 +3,11 @@
 #include <float.h>
 #include <math.h>
 
-// Up to this many deviations from zero, a mean's rounding error does no harm.
-static const double HARMLESS_OFFSET = 16;
+// Up to this many deviations from zero, a mean's rounding error does no harm. Beside the steps of a
+// 16-bit input that is much further, and short rows of those often have little spread.
+static double harmlessOffset(const Frame *f) {
+  return typeBits(valueElementType(f->source)) <= 16 ? 256 : 16;
+}
 
 // Powers of two, for a compute type.
 typedef struct Scales {
@@ -100,7 +103,7 @@ static MlirValue both(const Context *c, MlirValue condition, MlirValue other) {
 }
 
 static MlirValue offsetIsHarmless(const Context *c, MlirValue mean, MlirValue variance) {
-  MlirValue part = timesNumber(c, mean, 1 / HARMLESS_OFFSET);
+  MlirValue part = timesNumber(c, mean, 1 / harmlessOffset(c->f));
   MlirValue isSmall = buildCompareFloat(c->b, FLOAT_OLT, buildMul(c->b, part, part), variance);
   // Padding is rows of zeros. Unlike the mean, the sum cannot vanish.
   MlirValue sum = frameReduce(c->f, REDUCE_SUM, c->f->x);

@@ -76,6 +76,7 @@ void redoInLoops(Emitter *e) {
     return;
   MlirValue unsound = tileIsZero(e, redoSoundRows(e));
   MlirOperation branch = beginIf(e->b, anyRow(e, unsound), noTypes);
+  ifKeepApart(e->b, branch);
   Emitter careful = carefulEmitter(e, loopedSchedule(e), unsound);
   emitLooped(&careful);
   beginElse(e->b, branch, noValues);
@@ -90,6 +91,7 @@ void redoInRegisters(Emitter *e, ValueArray *sums, ValueArray (*run)(Emitter *, 
   for (size_t i = 0; i < sums->count; i++)
     types[i] = mlirValueGetType(sums->items[i]);
   MlirOperation branch = beginIf(e->b, anyRow(e, unsound), (TypeList){types, sums->count});
+  ifKeepApart(e->b, branch);
   Emitter careful = carefulEmitter(e, e->schedule, unsound);
   ValueArray added = run(&careful, *sums);
   beginElse(e->b, branch, (ValueList){added.items, added.count});

@@ -99,9 +99,13 @@ static void reducePieces(Emitter *e, const Pieces *pieces, NodeArray reductions)
 void emitResidentPasses(Emitter *e, Pieces *pieces) {
   bool savesRegisters = e->geometry.threadElements > FEW_ELEMENTS / (e->plan->part->walker ? 2 : 1);
   for (int pass = 0; pass < e->passes.count; pass++) {
+    // Before a redo, the masked pieces go first. Otherwise the assembler holds the others' results
+    // until after their branches, and spills them.
+    bool reverses = e->plan->careful && pass + 1 == e->passes.count;
     for (size_t i = 0; i < pieces->count; i++) {
-      evaluate(e, &pieces->items[i], rootsOf(e, pass));
-      emitOutputs(e, &pieces->items[i], pass);
+      Piece *piece = &pieces->items[reverses ? pieces->count - 1 - i : i];
+      evaluate(e, piece, rootsOf(e, pass));
+      emitOutputs(e, piece, pass);
     }
     NodeArray reductions = reductionsOf(e, pass);
     if (reductions.count)

@@ -45,6 +45,10 @@ static void buildYield(Builder *b, ValueList yielded) {
   buildOp(b, (OpSpec){.name = "scf.yield", .operands = yielded});
 }
 
+void ifKeepApart(Builder *b, MlirOperation branch) {
+  opSetAttribute(branch, "norm.apart", attributeUnit(b, true));
+}
+
 void beginElse(Builder *b, MlirOperation branch, ValueList yielded) {
   buildYield(b, yielded);
   builderEnterNewBlock(b, branch, 1, noTypes);

@@ -13,6 +13,9 @@ void forKeepRolled(Builder *b, MlirOperation loop);
 
 /// Opens an scf.if and moves into its first branch.
 MlirOperation beginIf(Builder *b, MlirValue condition, TypeList results);
+/// Makes the first branch work out the thread's indices anew, so that it keeps no register busy in
+/// the code before it. This suits a branch that is seldom taken.
+void ifKeepApart(Builder *b, MlirOperation branch);
 /// Closes the first branch and moves into the second.
 void beginElse(Builder *b, MlirOperation branch, ValueList yielded);
 

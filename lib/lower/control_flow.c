@@ -101,7 +101,11 @@ static void lowerIf(Lowering *l, MlirOperation op) {
   Scope *before = codeBranch(l->c, condition, branches[0], branches[1], noValues);
   for (int i = 0; i < 2; i++) {
     codeEnter(l->c, before, branches[i]);
+    MlirValue threadId = l->threadId;
+    if (!i && opHasAttribute(op, "norm.apart"))
+      l->threadId = hideWord(l, threadId, true);
     lowerAndJump(l, opBlock(op, i), join, noValue, noValue);
+    l->threadId = threadId;
   }
   codeEnter(l->c, before, join);
 }

@@ -140,6 +140,12 @@ static Node *epsOf(const Frame *frame, intptr_t segment) {
   return eps;
 }
 
+static RowStatistics trueStatistics(const Frame *frame, intptr_t x, bool centres, intptr_t eps) {
+  return referenceStatistics(frame->graph, fullOperand(frame, x), frame->axes, centres,
+                             epsOf(frame, eps),
+                             importElement(mlirOperationGetOperand(frame->op, x)));
+}
+
 // The result of an optional group, or a null value.
 static MlirValue optionalResult(MlirOperation op, intptr_t group) {
   MlirAttribute sizes = opAttribute(op, "resultSegmentSizes");
@@ -236,8 +242,7 @@ static Node *savedStatistic(const Frame *frame, intptr_t segment, Node *meaning,
 static void defineNorm(Importer *importer, MlirOperation op) {
   Frame frame = openNormFrame(importer, op);
   bool centres = !opIs(op, "norm.rms_norm");
-  RowStatistics stats = referenceStatistics(frame.graph, fullOperand(&frame, 0), frame.axes,
-                                            centres, epsOf(&frame, 3));
+  RowStatistics stats = trueStatistics(&frame, 0, centres, 3);
   Node *y = stats.normalized;
   Node *weight = weightOperand(&frame, 1);
   Node *bias = weightOperand(&frame, 2);
@@ -273,8 +278,7 @@ static void defineNormBackward(Importer *importer, MlirOperation op) {
   bool centres = !opIs(op, "norm.rms_norm_backward");
   Node *dy = fullOperand(&frame, 0);
   Node *x = fullOperand(&frame, 1);
-  RowStatistics stats =
-      referenceStatistics(frame.graph, x, frame.axes, centres, epsOf(&frame, 4 + centres));
+  RowStatistics stats = trueStatistics(&frame, 1, centres, 4 + centres);
   bool isSaved = opOptionalOperand(op, 3 + centres).ptr != NULL;
   if (isSaved)
     stats = savedStatistics(&frame, x, &stats);

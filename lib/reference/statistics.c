@@ -2,13 +2,11 @@
 
 #include "lib/reference/arithmetic.h"
 
-// A kernel may leave a mean uncorrected only within this many deviations of zero.
-static const double HARMLESS_OFFSET = 18;
-
 // A row in the units that the rest is worked out in: `values` is (x - pivot) * unit.
 typedef struct Row {
   Graph *graph;
   Axes axes;
+  double harmlessOffset; // A kernel may leave a mean uncorrected within so many deviations of zero.
   Node *values;
   Node *pivot, *unit; // NULL for 0 and 1.
   Node *range;        // Of x, if it has a pivot.
@@ -102,15 +100,16 @@ static Errors errorsOfCentring(const Row *row, Node *x, Node *variance, double s
   double count = (double)shapeCountAlong(&x->shape, row->axes);
   Node *first = exact(graph, OP_MINIMUM, times(graph, magnitude, share),
                       times(graph, deviation, sqrt(2 * count)));
-  Node *summed = exact(graph, OP_MINIMUM, magnitude, times(graph, deviation, HARMLESS_OFFSET));
+  Node *summed = exact(graph, OP_MINIMUM, magnitude, times(graph, deviation, row->harmlessOffset));
   Node *ofMean = times(graph, exact(graph, OP_ADD, summed, first), share);
   Node *cancelled = exact(graph, OP_MULTIPLY, first, exact(graph, OP_ADD, deviation, first));
   return (Errors){ofMean, exact(graph, OP_ADD, exact(graph, OP_MULTIPLY, ofMean, ofMean),
                                 times(graph, cancelled, 3 * share))};
 }
 
-RowStatistics referenceStatistics(Graph *graph, Node *x, Axes axes, bool centres, Node *eps) {
-  Row row = {graph, axes, .values = x};
+RowStatistics referenceStatistics(Graph *graph, Node *x, Axes axes, bool centres, Node *eps,
+                                  NormElementType given) {
+  Row row = {graph, axes, formatOf(given)->bits <= 16 ? 260 : 18, .values = x};
   if (x->element == NORM_F64)
     bringIntoRange(&row, centres, eps);
   double ulp = roundingWithin(x->element, 1).relative;

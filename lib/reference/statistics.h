@@ -14,7 +14,8 @@ typedef struct RowStatistics {
   Node *rstd, *unit;
 } RowStatistics;
 
-/// `x` is f32 or f64, and `eps` one number of any float type.
-RowStatistics referenceStatistics(Graph *graph, Node *x, Axes axes, bool centres, Node *eps);
+/// `x` is f32 or f64, widened from the type `given`. `eps` is one number.
+RowStatistics referenceStatistics(Graph *graph, Node *x, Axes axes, bool centres, Node *eps,
+                                  NormElementType given);
 
 #endif

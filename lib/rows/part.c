@@ -345,7 +345,7 @@ static NodeArray findCoveringShortcuts(RowProgram *program, const Part *part, co
     for (size_t j = i; j < part->nodes.count; j++) {
       Node *node = part->nodes.items[j];
       if (nodeIsShortcut(node) && node->inputs[0] == tried && !storesAhead(part, node) &&
-          isSubset(node->varies, reduce->spans & ~reduce->reduced))
+          node->varies == reduce->varies)
         ARRAY_PUSH(program->arena, covers, node);
     }
     if (!isReadBeside(program, part, covers, reduce))

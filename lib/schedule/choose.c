@@ -47,7 +47,9 @@ static int64_t chooseUnroll(const Chooser *c, Schedule s) {
   if (s.kind == SCHEDULE_SPLIT && !c->plan->part->levelCount)
     return 1;
   int64_t wanted = LOOP_BYTES / (one.geometry.threadElements * c->work.elementBytes);
-  return maxInt(minInt(one.chunks, minInt(maxInt(wanted, 2), 8)), 1);
+  // A long chain is bound by its arithmetic, and long loops would only slow its compile.
+  int64_t most = c->work.loopedPasses > FEW_PASSES ? 2 : 8;
+  return maxInt(minInt(one.chunks, minInt(maxInt(wanted, 2), most)), 1);
 }
 
 // Enough shares to fill the chip twice, and more while each still has work worth starting for, so

@@ -91,33 +91,9 @@ static NormStatus getKernel(void *self, void *module, const NormKernelInfo *info
   return normStatusCreate(NORM_INVALID_ARGUMENT, "the code has no kernel @%s", info->name);
 }
 
-// A kernel may write only to the call's results, so the failure record joins them.
-static NormStatus launchWithRecord(const NormDispatch *dispatch) {
-  const char *given = normSignatureGetText(dispatch->signature);
-  bool hasResults = dispatch->argumentCount > normSignatureGetInputCount(dispatch->signature);
-  Text text = {0};
-  textAppend(&text, "%.*s%sfailure.record: i64[2])", (int)(strrchr(given, ')') - given), given,
-             hasResults ? ", " : "");
-  NormSignature *signature = NULL;
-  NormStatus status = normSignatureParse(textString(&text), &signature);
-  textDestroy(&text);
-  RETURN_IF_FAILED(status);
-  NormArgument arguments[NORM_MAX_PARAMETERS];
-  memcpy(arguments, dispatch->arguments, dispatch->argumentCount * sizeof *arguments);
-  NormDispatch wider = *dispatch;
-  wider.signature = signature;
-  wider.arguments = arguments;
-  arguments[wider.argumentCount++] =
-      normArgumentTensor(dispatch->failureRecord, NORM_I64, 1, (int64_t[]){2}, NULL);
-  status = launchRun(dispatch->kernel, &wider);
-  normSignatureDestroy(signature);
-  return status;
-}
-
 static NormStatus launch(void *self, NormStream stream, const NormDispatch *dispatch) {
   (void)self, (void)stream;
-  return dispatch->failureRecord ? launchWithRecord(dispatch)
-                                 : launchRun(dispatch->kernel, dispatch);
+  return launchRun(dispatch->kernel, dispatch);
 }
 
 NormStatus simDeviceOpen(const Chip *chip, NormDevice **out_device) {

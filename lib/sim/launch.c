@@ -55,6 +55,10 @@ static void addRegions(Launch *launch, const NormDispatch *dispatch, Arena *aren
   }
   ARRAY_PUSH(arena, launch->regions,
              regionOfBytes("the workspace", dispatch->workspace, dispatch->workspaceBytes, true));
+  if (dispatch->failureRecord)
+    ARRAY_PUSH(arena, launch->regions,
+               regionOfBytes("the failure record", dispatch->failureRecord,
+                             sizeof(NormFailureRecord), true));
 }
 
 static void spreadUniforms(Launch *launch, const NormDispatch *dispatch, Arena *arena) {

@@ -127,6 +127,11 @@ static inline void writeElement(uint8_t *to, size_t bytes, uint64_t value) {
     memcpy(to, &word, sizeof word);
     return;
   }
+  // In one piece, since another thread may be reading a failure record.
+  if (bytes == sizeof value) {
+    memcpy(to, &value, sizeof value);
+    return;
+  }
   for (size_t i = 0; i < bytes; i++)
     to[i] = (uint8_t)(value >> 8 * i);
 }

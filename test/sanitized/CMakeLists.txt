@@ -19,7 +19,8 @@ function(norm_add_twins suffix libraries)
 endfunction()
 
 norm_add_twins(asan norm_stand_in
-  bundle_test cache_test driver_test expr_test function_test signature_test tuner_test)
+  asserts_test bundle_test cache_test clusters_test driver_test expr_test function_test
+  signature_test tuner_test)
 norm_add_twins(tsan norm_stand_in cache_test function_test)
 
 if(NOT NORM_TEST_SANITIZED_COMPILER)
