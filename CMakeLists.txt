@@ -20,24 +20,72 @@ set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries go, under the prefix"
 include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 
-# The object libraries. Every library and test is linked from these.
+if(NORM_BUILD_TESTS)
+  add_compile_definitions(NORM_CHECK_INVARIANTS)
+endif()
+
+# Each folder is an object library, and every library and test is linked from these. A folder may use
+# those that it names, which must come before it, and what they use. test/layers holds the code to
+# that. The groups are the rows of the table in docs/design.md.
+include(cmake/Folders.cmake)
+norm_declare_folder(include/norm)
+
+norm_add_folder(lib/support include/norm)
+norm_add_folder(lib/abi lib/support)
+norm_add_folder(lib/layout lib/support)
+norm_add_folder(lib/target lib/support)
+
+norm_add_folder(runtime/drivers lib/support)
+norm_add_folder(runtime/executable lib/abi runtime/drivers)
+norm_add_folder(runtime/launch runtime/executable)
+norm_add_folder(runtime/cache runtime/launch)
+norm_add_folder(runtime/tuner runtime/cache)
+set(norm_runtime_targets ${norm_c_targets})
+
 add_subdirectory(dialect)
-foreach(part IN ITEMS "base;lib/base" "runtime;runtime/src" "passes;lib" "capi;capi/src")
-  list(GET part 0 name)
-  list(GET part 1 folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
-  if(name STREQUAL "passes")
-    list(FILTER sources EXCLUDE REGEX "/lib/base/[^/]*$")
-  endif()
-  add_library(norm_${name} OBJECT ${sources})
-endforeach()
+norm_declare_folder(dialect lib/abi lib/layout)
+norm_add_folder(lib/ir dialect lib/target)
+norm_add_folder(lib/math lib/ir)
+
+norm_add_folder(lib/rows lib/ir)
+
+norm_add_folder(lib/frontend/source lib/ir)
+norm_add_folder(lib/frontend/linalg lib/ir)
+norm_add_folder(lib/frontend/decompose lib/ir)
+norm_add_folder(lib/frontend/outline lib/frontend/linalg)
+
+norm_add_folder(lib/gpu/tile lib/ir)
+norm_add_folder(lib/gpu/schedule lib/rows)
+norm_add_folder(lib/gpu/emit lib/gpu/schedule)
+norm_add_folder(lib/gpu/lower lib/gpu/tile)
+norm_add_folder(lib/gpu/backend lib/gpu/lower)
+
+norm_add_folder(lib/check/reference lib/ir)
+norm_add_folder(lib/check/sim lib/gpu/backend runtime/executable)
+
+norm_add_folder(lib/driver runtime/tuner lib/math lib/frontend/source lib/frontend/decompose
+  lib/frontend/outline lib/gpu/emit lib/gpu/backend lib/check/reference)
+
+norm_add_folder(capi lib/driver lib/check/sim)
+set(norm_library_targets ${norm_c_targets})
+norm_add_folder(capi/mlir capi)
+norm_declare_folder(tools include/norm)
+norm_declare_folder(python include/norm)
+norm_declare_folder(bench tools)
+norm_declare_folder(examples include/norm)
+
+# The reference checks the compiler, so the two must not be able to share a fault.
+if(norm_uses_lib/check/reference MATCHES "lib/(math|rows|frontend|gpu)")
+  message(FATAL_ERROR "lib/check/reference must not use ${CMAKE_MATCH_0}")
+endif()
+
 target_compile_definitions(norm_capi PRIVATE NORM_VERSION="${PROJECT_VERSION}")
 
 # The reference and the simulator do the tests' arithmetic: they must be quick in every build type,
 # and must round exactly as written.
-file(GLOB sources CONFIGURE_DEPENDS lib/reference/*.c lib/sim/*.c)
-set_source_files_properties(${sources} PROPERTIES
-  COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-ffp-contract=off")
+foreach(target IN ITEMS norm_check_reference norm_check_sim)
+  target_compile_options(${target} PRIVATE -O3 -fno-math-errno -fno-trapping-math -ffp-contract=off)
+endforeach()
 
 include(cmake/Generated.cmake)
 include(cmake/Libraries.cmake)

@@ -5,9 +5,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/norm)
 
 install(TARGETS norm-opt norm-run norm-cache norm-collect)
 install(TARGETS ${norm_public_libraries} EXPORT norm-targets)
-foreach(folder IN LISTS norm_public_includes)
-  install(DIRECTORY ${folder}/ TYPE INCLUDE)
-endforeach()
+install(DIRECTORY include/ TYPE INCLUDE)
 
 install(EXPORT norm-targets NAMESPACE norm:: FILE normConfig.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/normConfigVersion.cmake

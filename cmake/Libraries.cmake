@@ -3,8 +3,9 @@
 # norm::norm            libnorm.so      all of norm, with a private copy of MLIR and LLVM
 # norm::mlir            libnorm_mlir.so all of norm, on the shared MLIR; also mlir-opt's plugin
 
-set(runtime_objects $<TARGET_OBJECTS:norm_base> $<TARGET_OBJECTS:norm_runtime>)
-set(c_objects ${runtime_objects} $<TARGET_OBJECTS:norm_passes> $<TARGET_OBJECTS:norm_capi>)
+set(objects_of REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
+list(TRANSFORM norm_runtime_targets ${objects_of} OUTPUT_VARIABLE runtime_objects)
+list(TRANSFORM norm_library_targets ${objects_of} OUTPUT_VARIABLE c_objects)
 set(compiler_objects ${c_objects} $<TARGET_OBJECTS:norm_dialect>)
 set(system_libraries m dl pthread)
 
@@ -21,13 +22,13 @@ function(norm_add_public_library target export_name file_name exports)
   endif()
   add_library(norm::${export_name} ALIAS ${target})
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${export_name} OUTPUT_NAME ${file_name})
-  target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${norm_public_includes}>"
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(${target} PRIVATE ${system_libraries})
   set(norm_public_libraries ${norm_public_libraries} ${target} PARENT_SCOPE)
 endfunction()
 
-# Lets the dynamic loader run a library as a program, as lib/pipeline/isolate.h describes.
+# Lets the dynamic loader run a library as a program, as lib/frontend/source/isolate.h describes.
 function(norm_make_runnable target)
   target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/capi/process/main.c)
   target_link_options(${target} PRIVATE -l:Scrt1.o -Wl,--entry=_start)
@@ -41,7 +42,7 @@ add_custom_command(OUTPUT ${runtime_object}
   COMMAND ${CMAKE_LINKER} -r -T ${PROJECT_SOURCE_DIR}/cmake/one_object.ld
     -o ${runtime_object} ${runtime_objects}
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden --strip-unneeded ${runtime_object}
-  DEPENDS norm_base norm_runtime ${runtime_objects}
+  DEPENDS ${norm_runtime_targets} ${runtime_objects}
   COMMAND_EXPAND_LISTS VERBATIM)
 norm_add_public_library(norm_rt_static runtime_static norm_rt STATIC ${runtime_object})
 set_target_properties(norm_rt_static PROPERTIES LINKER_LANGUAGE C)
@@ -67,8 +68,8 @@ set_target_properties(norm norm_rt PROPERTIES INSTALL_RPATH "")
 file(GLOB capi_archives ${LLVM_LIBRARY_DIR}/libMLIRCAPI*.a)
 
 if(TARGET MLIR AND TARGET LLVM)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/capi/mlir/*.c)
-  norm_add_public_library(norm_mlir mlir norm_mlir exports_mlir.map ${sources} ${compiler_objects})
+  norm_add_public_library(norm_mlir mlir norm_mlir exports_mlir.map
+    $<TARGET_OBJECTS:norm_capi_mlir> ${compiler_objects})
   norm_make_runnable(norm_mlir)
   set_target_properties(norm_mlir PROPERTIES LINKER_LANGUAGE CXX INSTALL_RPATH_USE_LINK_PATH ON)
   target_link_libraries(norm_mlir PRIVATE ${capi_archives} MLIR LLVM)

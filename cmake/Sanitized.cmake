@@ -15,8 +15,8 @@ function(norm_add_sanitized name sanitizers)
   set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endfunction()
 
-file(GLOB runtime CONFIGURE_DEPENDS
-  ${PROJECT_SOURCE_DIR}/lib/base/*.c ${PROJECT_SOURCE_DIR}/runtime/src/*.c)
+set(sources_of REPLACE ".+" "$<TARGET_PROPERTY:\\0,SOURCES>")
+list(TRANSFORM norm_runtime_targets ${sources_of} OUTPUT_VARIABLE runtime)
 norm_add_sanitized(norm_tsan thread ${runtime})
 norm_add_sanitized(norm_asan address,undefined ${runtime})
 target_compile_options(norm_asan PRIVATE -fsanitize=fuzzer-no-link)

@@ -31,11 +31,7 @@ if(NOT LLVM_ENABLE_RTTI)
 endif()
 add_compile_definitions(_GNU_SOURCE)
 
-set(norm_public_includes
-  ${PROJECT_SOURCE_DIR}/lib/base/include
-  ${PROJECT_SOURCE_DIR}/runtime/include
-  ${PROJECT_SOURCE_DIR}/capi/include)
-include_directories(${PROJECT_SOURCE_DIR} ${norm_public_includes})
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 
 # lld takes archives in any order, and links all of LLVM in seconds.

@@ -4,7 +4,7 @@
 #include "dialect/TileOps.h"
 
 extern "C" {
-#include "lib/base/signature.h"
+#include "lib/abi/signature.h"
 }
 
 #include <llvm/ADT/ScopeExit.h>

@@ -3,7 +3,7 @@
 #define NORM_DIALECT_TYPES_H
 
 #include "dialect/NormDialect.h"
-#include "lib/base/layout.h"
+#include "lib/layout/layout.h"
 
 #include <mlir/Bytecode/BytecodeOpInterface.h>
 #include <mlir/IR/Builders.h>

@@ -1,4 +1,6 @@
-// The dialect's handle, and the parts of MLIR that its C API does not reach.
+// dialect defines norm's ops, types and attributes in TableGen, with their parsers and verifiers.
+// It is the project's only C++, so it also wraps the parts of MLIR that its C API does not reach.
+// This header gives C the dialect's handle and the most common of those.
 #ifndef NORM_DIALECT_DIALECT_H
 #define NORM_DIALECT_DIALECT_H
 

@@ -3,7 +3,7 @@
 #ifndef NORM_DIALECT_TILE_TYPES_H
 #define NORM_DIALECT_TILE_TYPES_H
 
-#include "lib/base/layout.h" // IWYU pragma: export
+#include "lib/layout/layout.h" // IWYU pragma: export
 
 #include <mlir-c/IR.h>
 

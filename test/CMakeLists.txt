@@ -1,5 +1,7 @@
-# Each unit/*_test.c is a program that may use the internals, and that exits with 0 if it passes.
-file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
+# Each *_test.c is a program that may use the internals, and that exits with 0 if it passes. Those
+# that need the stand-in driver are built by their own folders.
+file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.c)
+list(FILTER unit_tests EXCLUDE REGEX "/test/(runtime|faults)/[^/]*$")
 foreach(source IN LISTS unit_tests)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})

@@ -8,5 +8,5 @@ trap 'rm -f "$features"' EXIT
 
 for set in train test; do python3 bench/forest/cases.py $set; done |
   build/bin/norm-collect - --features --model none >"$features"
-python3 bench/forest/train.py --features "$features" --output lib/tune/models/sm_90.forest \
+python3 bench/forest/train.py --features "$features" --output lib/gpu/schedule/models/sm_90.forest \
   --train bench/forest/h100-train.tsv.gz --test bench/forest/h100-test.tsv.gz

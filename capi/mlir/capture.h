@@ -2,7 +2,7 @@
 #ifndef NORM_CAPI_MLIR_CAPTURE_H
 #define NORM_CAPI_MLIR_CAPTURE_H
 
-#include "lib/pipeline/diagnostics.h"
+#include "lib/frontend/source/diagnostics.h"
 
 typedef struct Capture {
   MlirContext context;

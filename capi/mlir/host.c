@@ -1,9 +1,9 @@
 // Registration and compiling for a host's MLIR.
 #include "norm/Mlir.h"
 
-#include "capi/src/program.h"
-#include "lib/pipeline/options.h"
-#include "lib/pipeline/passes.h"
+#include "lib/driver/options.h"
+#include "lib/driver/passes.h"
+#include "lib/driver/program.h"
 
 void normRegisterDialects(MlirDialectRegistry registry) {
   unitRegisterDialects(registry);

@@ -2,7 +2,7 @@
 
 #include "capi/mlir/capture.h"
 #include "lib/ir/tile_ops.h"
-#include "runtime/src/growable.h"
+#include "lib/support/growable.h"
 
 #include <string.h>
 

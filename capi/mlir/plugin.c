@@ -1,7 +1,7 @@
 // The entry points of an mlir-opt plugin.
 #include "norm/Mlir.h"
 
-#include "lib/pipeline/passes.h"
+#include "lib/driver/passes.h"
 
 #include <llvm/Config/llvm-config.h>
 

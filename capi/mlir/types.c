@@ -3,7 +3,7 @@
 
 #include "capi/mlir/capture.h"
 #include "dialect/tile_types.h"
-#include "runtime/src/growable.h"
+#include "lib/support/growable.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "lib/ir/arith_ops.h"
 
-#include "lib/base/integer.h"
+#include "lib/support/integer.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,3 +1,6 @@
+// lib/ir lets passes written in C read and build MLIR. In come values and plain C numbers. Out go
+// ops, at a builder's insertion point. ir.h reads ops, and pass.h makes a C function a pass.
+//
 // The one place that creates operations. Passes do not call buildOp; they call the typed helpers in
 // the *_ops.h headers, which hide attribute names and segment sizes.
 //

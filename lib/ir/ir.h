@@ -2,8 +2,8 @@
 #ifndef NORM_IR_IR_H
 #define NORM_IR_IR_H
 
-#include "lib/base/arena.h"
-#include "lib/base/text.h"
+#include "lib/support/arena.h"
+#include "lib/support/text.h"
 #include "norm/Element.h"
 
 #include <mlir-c/BuiltinAttributes.h> // IWYU pragma: export

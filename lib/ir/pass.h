@@ -3,8 +3,8 @@
 #ifndef NORM_IR_PASS_H
 #define NORM_IR_PASS_H
 
-#include "lib/base/chip.h"
 #include "lib/ir/builder.h"
+#include "lib/target/chip.h"
 
 #include <mlir-c/Pass.h>
 

@@ -457,3 +457,7 @@ MlirValue buildPack(Builder *b, const MlirValue *registers, MlirType type) {
 MlirValue buildOpaque(Builder *b, MlirValue x, MlirValue mix) {
   return buildValue(b, "norm.opaque", mlirValueGetType(x), VALUES(x, mix), noAttributes);
 }
+
+MlirStringRef launchKernelName(MlirOperation launch) {
+  return mlirSymbolRefAttrGetRootReference(opAttribute(launch, "kernel"));
+}

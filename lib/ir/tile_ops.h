@@ -131,7 +131,7 @@ GlobalAccess globalAccessOf(MlirOperation op);
 MlirValue buildPointerCast(Builder *b, MlirValue pointer, MlirType element);
 MlirValue buildConstantBuffer(Builder *b, MlirAttribute elements, MlirType element);
 
-// Local memory. lib/tile/local_access.h describes what an existing access touches.
+// Local memory. lib/gpu/tile/local_access.h describes what an existing access touches.
 
 /// `layout` may be NULL. `buffers` is 0 for a single buffer.
 MlirValue buildLocalAlloc(Builder *b, const TileShape *shape, MlirType element,
@@ -175,5 +175,10 @@ MlirValue *buildUnpackNew(Builder *b, Arena *arena, MlirValue x);
 /// Reads tileRegisterCount scalars.
 MlirValue buildPack(Builder *b, const MlirValue *registers, MlirType type);
 MlirValue buildOpaque(Builder *b, MlirValue x, MlirValue mix);
+
+// Launches
+
+/// The name of the kernel of a norm.launch.
+MlirStringRef launchKernelName(MlirOperation launch);
 
 #endif

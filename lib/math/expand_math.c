@@ -10,7 +10,7 @@
 // dialect is exact (absf, ceil, copysign, floor, fma, roundeven, sqrt, trunc and the integer ops),
 // or is exp2, log2 or rsqrt on f32 with afn, which stand for the hardware's instructions.
 #include "lib/math/functions.h"
-#include "lib/pipeline/passes.h"
+#include "lib/math/passes.h"
 
 #include <float.h>
 #include <string.h>

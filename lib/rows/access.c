@@ -1,7 +1,7 @@
 // Views of operands.
 #include "lib/rows/program.h"
 
-#include "lib/base/integer.h"
+#include "lib/support/integer.h"
 
 static int accessRank(const Access *access) {
   return access->operand ? access->operand->rank : 1;

@@ -1,6 +1,6 @@
 #include "lib/rows/facts.h"
 
-#include "lib/base/signature.h"
+#include "lib/abi/signature.h"
 
 #include <string.h>
 

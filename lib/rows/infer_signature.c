@@ -6,9 +6,9 @@
 // gains
 //
 //   norm.signature = "(arg0: f32[d0, d1], arg1: f32[d1]) -> (result0: f32[d0, d1])"
-#include "lib/pipeline/passes.h"
 #include "lib/rows/facts.h"
 #include "lib/rows/part.h"
+#include "lib/rows/passes.h"
 
 static bool inferSignature(Pass *pass, MlirOperation function) {
   RowProgram *program = programTrace(pass, function);

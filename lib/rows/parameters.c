@@ -1,7 +1,7 @@
 // A row program's arguments and results, and the signature that describes them.
-#include "lib/base/integer.h"
-#include "lib/base/signature.h"
+#include "lib/abi/signature.h"
 #include "lib/rows/tracer.h"
+#include "lib/support/integer.h"
 
 #include <ctype.h>
 #include <string.h>

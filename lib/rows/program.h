@@ -1,3 +1,7 @@
+// lib/rows turns a row program into the form that is scheduled and emitted. In comes a func.func
+// whose norm ops are decomposed. Out go its signature, the graph below, and that graph's parts,
+// each of which becomes a kernel. tracer.h builds the graph, and part.h splits it.
+//
 // A row program as a graph over one set of axes.
 //
 // Each dimension of each tensor is a list of axes. Elementwise ops and broadcasts make axes the

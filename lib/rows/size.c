@@ -1,6 +1,6 @@
 #include "lib/rows/size.h"
 
-#include "lib/base/integer.h"
+#include "lib/support/integer.h"
 
 #include <stdlib.h>
 #include <string.h>

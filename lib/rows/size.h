@@ -6,8 +6,8 @@
 #ifndef NORM_ROWS_SIZE_H
 #define NORM_ROWS_SIZE_H
 
-#include "lib/base/expr.h"
-#include "lib/base/map.h"
+#include "lib/abi/expr.h"
+#include "lib/support/map.h"
 
 typedef const Expr *Size;
 typedef ARRAY(Size) SizeArray;

@@ -8,8 +8,8 @@
 //
 // In the last case the equality is only checked. So the kernel is laid out as that of the whole
 // range is, and adds a row up in the same order.
-#include "lib/base/integer.h"
 #include "lib/rows/facts.h"
+#include "lib/support/integer.h"
 
 #include <inttypes.h>
 #include <math.h>

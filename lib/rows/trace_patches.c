@@ -4,8 +4,8 @@
 // Within a block the patch is then a view like any other, and the block's index selects it:
 //
 //   concat(a, b)[block, i] = select(block == 1, b[i], a[i])
-#include "lib/base/integer.h"
 #include "lib/rows/tracer.h"
+#include "lib/support/integer.h"
 
 // A set of blocks is the bits of a word. Every element computes each block that is covered.
 enum { MAX_BLOCKS = 64, MAX_COVERED_BLOCKS = 16 };

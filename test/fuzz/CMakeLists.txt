@@ -6,10 +6,10 @@ if(NOT TARGET norm_asan)
 endif()
 
 # The parsers outside the runtime. None needs MLIR.
-set(parsers capi/src/program_notes.c lib/pipeline/nesting.c lib/pipeline/source.c
-  lib/pipeline/template.c lib/tune/features.c lib/tune/forest.c tools/common/flags.c
-  tools/norm-run/array_file.c tools/norm-run/literal.c tools/norm-run/npy.c tools/norm-run/npz.c
-  tools/norm-run/safetensors.c tools/norm-run/stored.c)
+set(parsers lib/driver/program_notes.c lib/frontend/source/nesting.c lib/frontend/source/source.c
+  lib/frontend/source/template.c lib/gpu/schedule/features.c lib/gpu/schedule/forest.c
+  tools/common/flags.c tools/norm-run/array_file.c tools/norm-run/literal.c tools/norm-run/npy.c
+  tools/norm-run/npz.c tools/norm-run/safetensors.c tools/norm-run/stored.c)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
 norm_add_sanitized(norm_parsers address,undefined ${parsers})
 target_compile_options(norm_parsers PRIVATE -fsanitize=fuzzer-no-link)

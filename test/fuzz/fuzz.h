@@ -2,9 +2,9 @@
 #ifndef NORM_TEST_FUZZ_FUZZ_H
 #define NORM_TEST_FUZZ_FUZZ_H
 
-#include "lib/base/status.h"
+#include "lib/support/digest.h"
+#include "lib/support/status.h"
 #include "norm/Runtime.h"
-#include "runtime/src/digest.h"
 
 #include <setjmp.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 // A bundle that was accepted can be written, and what is written is accepted.
-#include "runtime/src/bundle.h"
+#include "runtime/executable/bundle.h"
 #include "test/fuzz/fuzz.h"
 
 static void read(const void *bytes, size_t size) {

@@ -1,8 +1,8 @@
 // The input takes the place of each kind of file in a cache: an entry or tuning record, a program's
 // note, and an export. The cache is ./cache.
-#include "capi/src/program.h"
-#include "runtime/src/cache.h"
-#include "runtime/src/file.h"
+#include "lib/driver/program.h"
+#include "lib/support/file.h"
+#include "runtime/cache/cache.h"
 #include "test/fuzz/fuzz.h"
 
 static void readAsEntry(const char *bytes, size_t size) {

@@ -1,5 +1,5 @@
 // A forest that was accepted predicts a positive time for any features.
-#include "lib/tune/forest.h"
+#include "lib/gpu/schedule/forest.h"
 #include "test/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,5 +1,5 @@
 // A schedule prints as text that parses back to itself.
-#include "lib/base/schedule.h"
+#include "lib/abi/schedule.h"
 #include "test/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

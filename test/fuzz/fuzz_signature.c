@@ -1,6 +1,6 @@
 // The input is a signature, a line end, and an expression. The expression prints as text that
 // parses back to itself, and both can be applied to any sizes.
-#include "lib/base/expr.h"
+#include "lib/abi/expr.h"
 #include "test/fuzz/fuzz.h"
 
 static void printAndParse(const char *text) {

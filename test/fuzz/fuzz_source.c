@@ -1,6 +1,6 @@
 // What reads a source before MLIR does: the checks of its text, and its tunable parameters. The
 // last line also serves as pins.
-#include "lib/pipeline/source.h"
+#include "lib/frontend/source/source.h"
 #include "test/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

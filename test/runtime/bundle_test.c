@@ -1,4 +1,4 @@
-#include "runtime/src/digest.h"
+#include "lib/support/digest.h"
 #include "test/runtime/fixtures.h"
 
 #define EXPECT_DAMAGED(status, part) EXPECT_ERROR(status, NORM_DAMAGED_DATA, part)

@@ -2,7 +2,7 @@
 // the copy kernel instead.
 
 #include "norm/DeviceTable.h"
-#include "runtime/src/device.h"
+#include "runtime/executable/rating.h"
 #include "test/runtime/fixtures.h"
 
 #include <sys/mman.h>

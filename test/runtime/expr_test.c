@@ -1,5 +1,5 @@
-#include "lib/base/expr.h"
-#include "runtime/src/argument.h"
+#include "lib/abi/expr.h"
+#include "runtime/executable/argument.h"
 #include "test/expect.h"
 
 #include <math.h>

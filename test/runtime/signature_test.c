@@ -1,5 +1,5 @@
-#include "lib/base/arena.h"
-#include "runtime/src/overlap.h"
+#include "lib/support/arena.h"
+#include "runtime/executable/overlap.h"
 #include "test/expect.h"
 
 static char memory[1 << 16] __attribute__((aligned(16)));

@@ -1,6 +1,6 @@
 #include "test/runtime/stand_in.h"
 
-#include "runtime/src/driver.h"
+#include "runtime/drivers/driver.h"
 
 #include <elf.h>
 #include <pthread.h>

@@ -29,12 +29,11 @@ endif()
 
 # All the C of the compiler and the tools. The dialect's C++ stays as it is, since MLIR's inline
 # allocators must agree with those in its libraries.
-set(sources "")
-foreach(part IN ITEMS norm_passes norm_capi norm_tools)
-  list(APPEND sources $<TARGET_PROPERTY:${part},SOURCES>)
-endforeach()
+set(parts ${norm_library_targets} norm_tools)
+list(REMOVE_ITEM parts ${norm_runtime_targets})
+list(TRANSFORM parts ${sources_of} OUTPUT_VARIABLE sources)
 norm_add_sanitized(norm_compiler_asan address,undefined ${sources} $<TARGET_OBJECTS:norm_dialect>)
-add_dependencies(norm_compiler_asan norm_capi)
+add_dependencies(norm_compiler_asan norm_driver)
 set_source_files_properties(${PROJECT_BINARY_DIR}/build_id.c PROPERTIES GENERATED ON)
 set_target_properties(norm_compiler_asan PROPERTIES LINKER_LANGUAGE CXX)
 target_compile_options(norm_compiler_asan PRIVATE -ffp-contract=off)

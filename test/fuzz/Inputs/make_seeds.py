@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parents[3]
 
 
 def forest() -> bytes:
-    names = re.findall(r"\bX\((\w+)\)", (ROOT / "lib/tune/features.h").read_text())
+    names = re.findall(r"\bX\((\w+)\)", (ROOT / "lib/gpu/schedule/features.h").read_text())
     header = b"normtree" + struct.pack("<HHHhh16s", 1, len(names), 2, 100, 200, b"sm_90")
     header += struct.pack("<I", zlib.crc32(",".join(names).encode()))
     tree = struct.pack("<H" + "BhH" * 3, 3, 1, 0, 2, 0, 50, 0, 0, 90, 0)

@@ -5,7 +5,7 @@
 #include <cuda.h>
 
 #define DRIVER_TYPE(ours, cuda, hip) cuda
-#include "runtime/src/driver.h"
+#include "runtime/drivers/driver.h"
 
 #define SAME_TYPE(field, symbol, result, parameters)                                               \
   _Static_assert(__builtin_types_compatible_p(__typeof__(symbol), result parameters), #symbol);

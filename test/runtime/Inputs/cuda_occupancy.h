@@ -1,6 +1,6 @@
 // The chip table's count of resident blocks against the toolkit's calculator, which has its own
 // figures for blocks a processor, the sizes of local memory, and the steps in which each is given.
-#include "lib/base/chip.h"
+#include "lib/target/chip.h"
 #include "test/expect.h"
 
 #include <cuda_occupancy.h>

@@ -9,7 +9,7 @@ typedef __typeof__(_Generic(&hipMemcpyHtoDAsync,
                        default: (const void *)0)) HipHostSource;
 
 #define DRIVER_TYPE(ours, cuda, hip) hip
-#include "runtime/src/driver.h"
+#include "runtime/drivers/driver.h"
 
 #define SAME_TYPE(field, symbol, result, parameters)                                               \
   _Static_assert(__builtin_types_compatible_p(__typeof__(symbol), result parameters), #symbol);

@@ -1,0 +1,63 @@
+// How one kernel of a row program spreads its rows and columns over a GPU, and the text for that:
+//
+//   kind=resident,threads=128,rows=1,vector=8,unroll=4
+//
+// A function with several kernels has one schedule for each, separated by ';'.
+#ifndef NORM_ABI_SCHEDULE_H
+#define NORM_ABI_SCHEDULE_H
+
+#include "lib/support/status.h"
+#include "lib/support/text.h"
+
+#include <stdint.h>
+
+typedef enum ScheduleKind {
+  SCHEDULE_OPEN,
+  SCHEDULE_RESIDENT, // A row stays in one block's registers.
+  SCHEDULE_CLUSTER,  // A row stays in the registers of a cluster of blocks.
+  SCHEDULE_LOOPED,   // One block walks along a row, once for each dependent reduction.
+  SCHEDULE_SPLIT,    // Several blocks each walk a share of a row; a kernel ends at each reduction.
+} ScheduleKind;
+
+/// A field that is 0 is open: a partial schedule leaves it to the scheduler, and in a full one it
+/// does not apply.
+typedef struct Schedule {
+  ScheduleKind kind;
+  int64_t threads; // Threads a row, in one block.
+  int64_t rows;    // Rows a block.
+  int64_t vector;  // Elements an access.
+  int64_t unroll;  // Vectors that a thread holds at once.
+  int64_t cluster; // Blocks a cluster.
+  int64_t split;   // Blocks a row.
+  int64_t blocks;  // With reductions over rows: the blocks that stay alive across rows.
+  int64_t stages;  // With reductions over rows: rows in flight, the one being computed included.
+  int64_t localStages; // Instead of `stages`: the same, with the rows waiting in local memory.
+  int64_t occupancy;   // Blocks that must fit on one processor at once; this caps the registers.
+  int64_t wavesPerEu;  // The same for AMD chips, in waves for each execution unit.
+  int64_t warps;       // Warps a block. Only a pin has it: it ties threads to rows.
+} Schedule;
+
+enum { SCHEDULE_MAX_KERNELS = 128 };
+
+typedef struct ScheduleList {
+  Schedule items[SCHEDULE_MAX_KERNELS];
+  size_t count;
+} ScheduleList;
+
+static inline int64_t scheduleRowsInFlight(const Schedule *schedule) {
+  return schedule->localStages ? schedule->localStages : schedule->stages ? schedule->stages : 1;
+}
+
+/// Whether it pins nothing.
+bool scheduleIsOpen(const Schedule *schedule);
+
+/// Whether `list` has every field that `pins` sets.
+bool scheduleListFollows(const ScheduleList *list, const ScheduleList *pins);
+
+/// Parses full or partial schedules; empty text gives none.
+NORM_MUST_USE NormStatus scheduleParse(const char *text, size_t length, ScheduleList *out_list);
+
+/// Appends the fields that are not open.
+void schedulePrint(const ScheduleList *list, Text *out_text);
+
+#endif

@@ -1,0 +1,348 @@
+#include "lib/check/reference/graph.h"
+
+#include "lib/support/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+const char *graphTry(Graph *graph, void (*body)(Graph *, void *), void *context) {
+  jmp_buf here;
+  jmp_buf *outer = graph->onFailure;
+  graph->onFailure = &here;
+  if (setjmp(here) == 0) {
+    body(graph, context);
+    graph->failure = NULL;
+  }
+  graph->onFailure = outer;
+  return graph->failure;
+}
+
+static NormStatus runGuarded(Graph *graph, void (*body)(Graph *, void *), void *context) {
+  jmp_buf exhausted;
+  graph->arena.onExhausted = graph->scratch.onExhausted = &exhausted;
+  if (setjmp(exhausted) != 0)
+    return statusOutOfMemory();
+  const char *failure = graphTry(graph, body, context);
+  if (failure)
+    return normStatusCreate(NORM_INVALID_ARGUMENT, "the reference: %s", failure);
+  return normStatusOk();
+}
+
+NormStatus graphRun(int threads, void (*body)(Graph *, void *), void *context) {
+  Graph graph = {.threads = threads};
+  NormStatus status = runGuarded(&graph, body, context);
+  arenaDestroy(&graph.scratch);
+  arenaDestroy(&graph.arena);
+  return status;
+}
+
+void graphFail(Graph *graph, const char *format, ...) {
+  char message[1024];
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  graph->failure = arenaCopyString(&graph->arena, message, strlen(message));
+  longjmp(*graph->onFailure, 1);
+}
+
+// Shapes
+
+bool shapeEquals(const Shape *a, const Shape *b) {
+  return a->rank == b->rank && !memcmp(a->sizes, b->sizes, (size_t)a->rank * sizeof(int64_t));
+}
+
+void shapePackedStrides(const Shape *shape, int64_t *out_strides) {
+  int64_t stride = 1;
+  for (int d = shape->rank - 1; d >= 0; d--) {
+    out_strides[d] = stride;
+    stride *= shape->sizes[d];
+  }
+}
+
+int64_t shapeCountAlong(const Shape *shape, Axes axes) {
+  int64_t count = 1;
+  for (int d = 0; d < shape->rank; d++)
+    count *= axesHas(axes, d) ? shape->sizes[d] : 1;
+  return count;
+}
+
+Shape shapeWithUnitAxes(const Shape *shape, Axes axes) {
+  Shape result = *shape;
+  for (int d = 0; d < shape->rank; d++)
+    result.sizes[d] = axesHas(axes, d) ? 1 : shape->sizes[d];
+  return result;
+}
+
+static const char *shapeText(Graph *graph, const Shape *shape) {
+  const char *text = "";
+  for (int d = 0; d < shape->rank; d++)
+    text = arenaFormat(&graph->arena, "%s%s%" PRId64, text, d ? ", " : "", shape->sizes[d]);
+  return arenaFormat(&graph->arena, "[%s]", text);
+}
+
+__attribute__((noreturn)) static void failToFit(Graph *graph, const Shape *a, const Shape *b) {
+  graphFail(graph, "shape %s does not fit shape %s", shapeText(graph, a), shapeText(graph, b));
+}
+
+// Nodes
+
+static Node *addNode(Graph *graph, NodeKind kind, NormElementType element, const Shape *shape) {
+  int64_t product = 1;
+  for (int d = 0; d < shape->rank; d++)
+    if (shape->sizes[d] < 0 ||
+        __builtin_mul_overflow(product, shape->sizes[d] ? shape->sizes[d] : 1, &product))
+      graphFail(graph, "%s is not a shape", shapeText(graph, shape));
+  if (normElementTypeGetSize(element) == 0)
+    graphFail(graph, "this element type is not supported");
+  Node *node = ARENA_NEW(&graph->arena, Node, 1);
+  node->kind = kind;
+  node->element = element;
+  node->shape = *shape;
+  node->count = shapeCountAlong(shape, ~(Axes)0);
+  shapePackedStrides(shape, node->strides);
+  ARRAY_PUSH(&graph->arena, graph->nodes, node);
+  return node;
+}
+
+static bool computesTheSame(const Node *a, const Node *b) {
+  if (a->kind != b->kind || a->operands[0] != b->operands[0] || a->operands[1] != b->operands[1] ||
+      a->operands[2] != b->operands[2] || a->element != b->element ||
+      !shapeEquals(&a->shape, &b->shape))
+    return false;
+  for (int d = 0; d < SHAPE_MAX_RANK; d++)
+    if (a->slice[d].dim != b->slice[d].dim || a->slice[d].offset != b->slice[d].offset ||
+        a->slice[d].step != b->slice[d].step)
+      return false;
+  return a->op.code == b->op.code && a->op.isUnsigned == b->op.isUnsigned &&
+         a->op.source == b->op.source && a->op.outcomes == b->op.outcomes &&
+         a->op.function == b->op.function && a->rounding.relative == b->rounding.relative &&
+         a->rounding.absolute == b->rounding.absolute && a->rounding.rounds == b->rounding.rounds &&
+         a->rounding.mayFuse == b->rounding.mayFuse;
+}
+
+// Drops the newest node if an older one does its work. So x * x is seen to be a square, however its
+// operands were spelled.
+static Node *keepUnique(Graph *graph, Node *newest) {
+  for (Node **older = graph->nodes.items + graph->nodes.count - 2; *older != newest->operands[0];
+       older--)
+    if (computesTheSame(*older, newest)) {
+      graph->nodes.count--;
+      return *older;
+    }
+  return newest;
+}
+
+void nodeDemand(Node *node, Role role) {
+  if (role > node->role)
+    node->role = role;
+}
+
+Node *nodeBehindViews(Node *node) {
+  while (node->kind == NODE_VIEW || node->kind == NODE_RESHAPE)
+    node = node->operands[0];
+  return node;
+}
+
+// Leaves
+
+Node *graphPacked(Graph *graph, NormElementType element, const Shape *shape, const void *data) {
+  Node *node = addNode(graph, NODE_MEMORY, element, shape);
+  node->data = data;
+  return node;
+}
+
+Node *graphSplat(Graph *graph, NormElementType element, const Shape *shape, Interval value) {
+  Node *node = addNode(graph, NODE_SPLAT, element, shape);
+  node->value = value;
+  return node;
+}
+
+static Interval numberAs(NormElementType element, double value) {
+  if (!normElementTypeIsFloat(element))
+    return intervalOfIntegers((int64_t)value, (int64_t)value);
+  return intervalOfReals(formatRound(element, value), formatRound(element, value));
+}
+
+Node *graphNumber(Graph *graph, const Node *like, double value) {
+  return graphSplat(graph, like->element, &like->shape, numberAs(like->element, value));
+}
+
+static Node *scalarArgument(Graph *graph, const NormArgument *argument, NormElementType element) {
+  Node *node = graphSplat(graph, element, &(Shape){0}, intervalOfIntegers(0, 0));
+  bool givenReal = normElementTypeIsFloat(argument->element);
+  if (normElementTypeIsFloat(element))
+    node->value = numberAs(element, givenReal ? argument->real : (double)argument->integer);
+  else if (givenReal)
+    graphFail(graph, "an integer argument was given a float");
+  else
+    node->value.low.integer = node->value.high.integer = formatWrap(element, argument->integer);
+  return node;
+}
+
+Node *graphArgument(Graph *graph, const NormArgument *argument, NormElementType element) {
+  if (argument->rank == NORM_RANK_SCALAR)
+    return scalarArgument(graph, argument, element);
+  if (argument->rank < 0 || argument->rank > NORM_MAX_RANK)
+    graphFail(graph, "%d is not a rank", argument->rank);
+  if (argument->element != element)
+    graphFail(graph, "a tensor of %s was given for one of %s",
+              normElementTypeGetName(argument->element), normElementTypeGetName(element));
+  Shape shape = {.rank = argument->rank};
+  memcpy(shape.sizes, argument->sizes, (size_t)shape.rank * sizeof(int64_t));
+  Node *node = graphPacked(graph, element, &shape, argument->data);
+  memcpy(node->strides, argument->strides, (size_t)shape.rank * sizeof(int64_t));
+  if (node->count > 0 && !node->data)
+    graphFail(graph, "a tensor of shape %s has no memory", shapeText(graph, &shape));
+  return node;
+}
+
+Node *graphIota(Graph *graph, const Shape *shape, int dim) {
+  Node *node = addNode(graph, NODE_IOTA, NORM_I64, shape);
+  node->dim = dim;
+  return node;
+}
+
+// Views
+
+static bool staysWithin(Coordinate coordinate, int64_t count, int64_t size) {
+  int64_t last = 0;
+  return !__builtin_mul_overflow(count - 1, coordinate.step, &last) &&
+         !__builtin_add_overflow(last, coordinate.offset, &last) && coordinate.offset >= 0 &&
+         coordinate.offset < size && last >= 0 && last < size;
+}
+
+static bool isIdentity(const Node *view) {
+  for (int d = 0; d < view->shape.rank; d++)
+    if (view->shape.sizes[d] != 1 &&
+        (view->slice[d].dim != d || view->slice[d].offset != 0 || view->slice[d].step != 1))
+      return false;
+  return shapeEquals(&view->shape, &view->operands[0]->shape);
+}
+
+// Makes a view of a view look at that one's source.
+static void skipInnerView(Node *view) {
+  const Node *inner = view->operands[0];
+  Coordinate composed[SHAPE_MAX_RANK] = {0};
+  for (int d = 0; d < inner->operands[0]->shape.rank; d++) {
+    Coordinate first = composed[d] = inner->slice[d];
+    if (first.dim < 0)
+      continue;
+    Coordinate second = view->slice[first.dim];
+    composed[d] = (Coordinate){second.dim, first.offset + first.step * second.offset,
+                               first.step * second.step};
+  }
+  memcpy(view->slice, composed, sizeof composed);
+  view->operands[0] = inner->operands[0];
+}
+
+Node *graphView(Graph *graph, Node *source, const Shape *shape, const Coordinate *coordinates) {
+  Node *view = addNode(graph, NODE_VIEW, source->element, shape);
+  view->operands[0] = source;
+  for (int d = 0; d < source->shape.rank; d++) {
+    Coordinate coordinate = coordinates[d];
+    int64_t count = coordinate.dim < 0 ? 1 : shape->sizes[coordinate.dim];
+    if (view->count > 0 && !staysWithin(coordinate, count, source->shape.sizes[d]))
+      graphFail(graph, "a view of shape %s reaches outside its source, of shape %s",
+                shapeText(graph, shape), shapeText(graph, &source->shape));
+    view->slice[d] = count <= 1 ? (Coordinate){-1, coordinate.offset, 0} : coordinate;
+  }
+  if (view->count > source->count && nodeBehindViews(source)->kind > NODE_IOTA &&
+      !nodeBehindViews(source)->stored)
+    source->stored = true;
+  if (source->kind == NODE_VIEW && !source->stored && view->count > 0)
+    skipInnerView(view);
+  return isIdentity(view) ? view->operands[0] : keepUnique(graph, view);
+}
+
+Node *graphBroadcast(Graph *graph, Node *source, const Shape *shape, const int64_t *dims) {
+  Coordinate coordinates[SHAPE_MAX_RANK];
+  for (int d = 0; d < source->shape.rank; d++) {
+    int64_t dim = dims ? dims[d] : shape->rank - source->shape.rank + d;
+    int64_t size = source->shape.sizes[d];
+    if (dim < 0 || dim >= shape->rank || (size != 1 && size != shape->sizes[dim]))
+      failToFit(graph, &source->shape, shape);
+    coordinates[d] = (Coordinate){size == 1 ? -1 : (int)dim, 0, 1};
+  }
+  return graphView(graph, source, shape, coordinates);
+}
+
+// Whether the shapes differ in sizes of 1 alone, and if so, where each of `from`'s dimensions goes.
+static bool matchLongDimensions(const Shape *from, const Shape *to, Coordinate *out_coordinates) {
+  int next = 0;
+  for (int d = 0; d < from->rank; d++) {
+    out_coordinates[d] = (Coordinate){-1, 0, 1};
+    if (from->sizes[d] == 1)
+      continue;
+    while (next < to->rank && to->sizes[next] == 1)
+      next++;
+    if (next == to->rank || to->sizes[next] != from->sizes[d])
+      return false;
+    out_coordinates[d].dim = next++;
+  }
+  return true;
+}
+
+Node *graphReshape(Graph *graph, Node *source, const Shape *shape) {
+  Node *node = addNode(graph, NODE_RESHAPE, source->element, shape);
+  node->operands[0] = source;
+  if (node->count != source->count)
+    failToFit(graph, &source->shape, shape);
+  Coordinate coordinates[SHAPE_MAX_RANK];
+  if (matchLongDimensions(&source->shape, shape, coordinates))
+    return graphView(graph, source, shape, coordinates);
+  return keepUnique(graph, node);
+}
+
+Node *graphInsert(Graph *graph, Node *into, Node *source, const Coordinate *slice) {
+  if (source->count == 0)
+    return into;
+  Node *node = addNode(graph, NODE_INSERT, into->element, &into->shape);
+  node->operands[0] = into;
+  node->operands[1] = source;
+  for (int d = 0; d < into->shape.rank; d++) {
+    node->slice[d] = (Coordinate){d, slice[d].offset, slice[d].step ? slice[d].step : 1};
+    if (source->shape.rank != into->shape.rank ||
+        !staysWithin(slice[d], source->shape.sizes[d], into->shape.sizes[d]))
+      failToFit(graph, &source->shape, &into->shape);
+  }
+  return node;
+}
+
+// Arithmetic
+
+Node *graphApply(Graph *graph, Operator op, Rounding rounding, Node *a, Node *b, Node *c) {
+  if ((b && !shapeEquals(&a->shape, &b->shape)) || (c && !shapeEquals(&a->shape, &c->shape)))
+    failToFit(graph, c && shapeEquals(&a->shape, &b->shape) ? &c->shape : &b->shape, &a->shape);
+  if (op.code == OP_MULTIPLY && b && a == b) {
+    op.code = OP_SQUARE;
+    b = NULL;
+  }
+  op.source = op.source ? op.source : a->element;
+  op.result = op.result ? op.result : a->element;
+  Node *node = addNode(graph, NODE_APPLY, op.result, &a->shape);
+  node->op = op;
+  node->rounding = rounding;
+  node->operands[0] = a;
+  node->operands[1] = b;
+  node->operands[2] = c;
+  return keepUnique(graph, node);
+}
+
+Node *graphExact(Graph *graph, Opcode code, Node *a, Node *b) {
+  return graphApply(graph, (Operator){.code = code}, (Rounding){0}, a, b, NULL);
+}
+
+Node *graphReduce(Graph *graph, Operator op, Node *source, Axes axes, Interval start) {
+  Shape shape = shapeWithUnitAxes(&source->shape, axes);
+  Node *node = addNode(graph, NODE_REDUCE, source->element, &shape);
+  op.source = op.result = source->element;
+  node->op = op;
+  node->operands[0] = source;
+  node->axes = axes;
+  node->value = start;
+  node->stored = true;
+  return node;
+}

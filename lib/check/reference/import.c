@@ -1,0 +1,238 @@
+#include "lib/check/reference/import.h"
+
+#include "lib/check/reference/sweep.h"
+
+enum { MAX_CALL_DEPTH = 16 };
+
+typedef struct Binding {
+  Node *node;
+  const char *failure;
+} Binding;
+
+static void bind(Importer *importer, MlirValue value, Binding binding) {
+  Binding *kept = ARENA_NEW(&importer->graph->arena, Binding, 1);
+  *kept = binding;
+  mapSet(&importer->graph->arena, &importer->bindings, value.ptr, kept);
+}
+
+void importBind(Importer *importer, MlirValue value, Node *node) {
+  bind(importer, value, (Binding){.node = node});
+}
+
+static void importBindFailure(Importer *importer, MlirValue value, const char *failure) {
+  bind(importer, value, (Binding){.failure = failure});
+}
+
+Node *importValue(Importer *importer, MlirValue value) {
+  const Binding *binding = mapGet(&importer->bindings, value.ptr);
+  if (!binding || !binding->node)
+    graphFail(importer->graph, "%s", binding ? binding->failure : "a value has no definition");
+  return binding->node;
+}
+
+Node *importOperand(Importer *importer, MlirOperation op, intptr_t position) {
+  return importValue(importer, mlirOperationGetOperand(op, position));
+}
+
+bool importHasFailed(const Importer *importer, MlirValue value) {
+  const Binding *binding = mapGet(&importer->bindings, value.ptr);
+  return binding && binding->failure;
+}
+
+int64_t importIndex(Importer *importer, MlirValue value) {
+  return importIndexOf(importer, importValue(importer, value));
+}
+
+int64_t importIndexOf(Importer *importer, Node *node) {
+  nodeDemand(node, ROLE_GEOMETRY);
+  Interval index = node->count == 1 ? sweepSingle(importer->graph, node) : intervalAnything();
+  if (!intervalIsPoint(index))
+    graphFail(importer->graph, "a size or an index has no single value");
+  return index.low.integer;
+}
+
+Shape importShape(Importer *importer, MlirType type, const Shape *like) {
+  Shape shape = {.rank = typeRank(type)};
+  if (shape.rank > SHAPE_MAX_RANK)
+    graphFail(importer->graph, "rank %d is too high", shape.rank);
+  typeShape(type, shape.sizes);
+  for (int d = 0; d < shape.rank && like && d < like->rank; d++)
+    shape.sizes[d] = shape.sizes[d] < 0 ? like->sizes[d] : shape.sizes[d];
+  return shape;
+}
+
+NormElementType importElement(MlirValue value) {
+  return typeToElementType(valueElementType(value));
+}
+
+Axes importAxes(MlirOperation op, int rank) {
+  if (!opHasAttribute(op, "axes"))
+    return rank > 0 ? (Axes)1 << (rank - 1) : 0;
+  int64_t listed[SHAPE_MAX_RANK];
+  intptr_t count = attributeIntegers(opAttribute(op, "axes"), listed, SHAPE_MAX_RANK);
+  Axes axes = 0;
+  for (intptr_t i = 0; i < count && i < SHAPE_MAX_RANK; i++)
+    axes |= (Axes)1 << listed[i];
+  return axes;
+}
+
+Node *importReduced(Importer *importer, Node *reduced, Axes axes, MlirValue value) {
+  if (typeRank(mlirValueGetType(value)) == reduced->shape.rank)
+    return reduced;
+  Shape shape = {0};
+  for (int d = 0; d < reduced->shape.rank; d++)
+    if (!axesHas(axes, d))
+      shape.sizes[shape.rank++] = reduced->shape.sizes[d];
+  return graphReshape(importer->graph, reduced, &shape);
+}
+
+typedef struct Attempt {
+  Importer *importer;
+  MlirOperation op;
+  MlirValue value;
+  Node *(*make)(Importer *, void *);
+  void *context;
+} Attempt;
+
+static void attemptValue(Graph *graph, void *context) {
+  (void)graph;
+  const Attempt *attempt = context;
+  importBind(attempt->importer, attempt->value, attempt->make(attempt->importer, attempt->context));
+}
+
+void importBindAttempt(Importer *importer, MlirValue value, Node *(*make)(Importer *, void *),
+                       void *context) {
+  Attempt attempt = {.importer = importer, .value = value, .make = make, .context = context};
+  const char *failure = graphTry(importer->graph, attemptValue, &attempt);
+  if (failure)
+    importBindFailure(importer, value, failure);
+}
+
+static MlirBlock functionBody(Graph *graph, MlirOperation function) {
+  MlirBlock body = opIs(function, "func.func") ? opBlock(function, 0) : (MlirBlock){0};
+  if (!body.ptr || mlirBlockGetNextInRegion(body).ptr)
+    graphFail(graph, "a function must have a body of one block");
+  return body;
+}
+
+static bool importCall(Importer *importer, MlirOperation call) {
+  if (!opIs(call, "func.call"))
+    return false;
+  MlirOperation module = call;
+  while (!opIs(module, "builtin.module"))
+    module = mlirOperationGetParentOperation(module);
+  MlirStringRef name = mlirFlatSymbolRefAttrGetValue(opAttribute(call, "callee"));
+  MlirOperation callee = noOp;
+  FOR_EACH_OP (op, opBlock(module, 0))
+    if (opString(op, "sym_name") && irStringIs(name, opString(op, "sym_name")))
+      callee = op;
+  MlirBlock body = functionBody(importer->graph, callee);
+  if (importer->callDepth == MAX_CALL_DEPTH)
+    graphFail(importer->graph, "calls nest too deeply");
+  Importer inner = {.graph = importer->graph, .callDepth = importer->callDepth + 1};
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(call); i++)
+    importBind(&inner, mlirBlockGetArgument(body, i), importOperand(importer, call, i));
+  MlirOperation end = importBlock(&inner, body);
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(call); i++)
+    importBind(importer, mlirOperationGetResult(call, i), importOperand(&inner, end, i));
+  return true;
+}
+
+// In a linalg body the condition may differ between elements, so both branches are evaluated.
+static bool importIf(Importer *importer, MlirOperation op) {
+  if (!opIs(op, "scf.if"))
+    return false;
+  MlirOperation first = importBlock(importer, opBlock(op, 0));
+  MlirOperation second = importBlock(importer, opBlock(op, 1));
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
+    Node *parts[] = {importOperand(importer, op, 0), importOperand(importer, first, i),
+                     importOperand(importer, second, i)};
+    Shape shape = {0};
+    for (int k = 0; k < 3; k++)
+      shape = parts[k]->shape.rank > shape.rank ? parts[k]->shape : shape;
+    for (int k = 0; k < 3; k++)
+      if (parts[k]->shape.rank == 0)
+        parts[k] = graphBroadcast(importer->graph, parts[k], &shape, NULL);
+    Operator select = {OP_SELECT, .result = parts[1]->element};
+    importBind(importer, mlirOperationGetResult(op, i),
+               graphApply(importer->graph, select, (Rounding){0}, parts[0], parts[1], parts[2]));
+  }
+  return true;
+}
+
+static void attemptOp(Graph *graph, void *context) {
+  const Attempt *attempt = context;
+  Importer *importer = attempt->importer;
+  MlirOperation op = attempt->op;
+  if (!importElementwise(importer, op) && !importTensorOp(importer, op) &&
+      !importNormOp(importer, op) && !importLinalg(importer, op) && !importCall(importer, op) &&
+      !importIf(importer, op))
+    graphFail(graph, "it is not supported");
+}
+
+static bool inheritsFailure(const Importer *importer, MlirOperation op, const char *failure) {
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
+    const Binding *binding = mapGet(&importer->bindings, mlirOperationGetOperand(op, i).ptr);
+    if (binding && binding->failure && !strcmp(binding->failure, failure))
+      return true;
+  }
+  return false;
+}
+
+static const char *locate(Arena *arena, MlirOperation op, const char *failure) {
+  MlirLocation location = mlirOperationGetLocation(op);
+  if (!mlirLocationIsAFileLineColRange(location))
+    return arenaFormat(arena, "%s: %s", opName(op), failure);
+  MlirStringRef file = mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(location));
+  return arenaFormat(arena, "%.*s:%d:%d: %s: %s", (int)file.length, file.data,
+                     mlirLocationFileLineColRangeGetStartLine(location),
+                     mlirLocationFileLineColRangeGetStartColumn(location), opName(op), failure);
+}
+
+MlirOperation importBlock(Importer *importer, MlirBlock block) {
+  FOR_EACH_OP (op, block) {
+    if (mlirOperationGetNumResults(op) == 0)
+      continue;
+    const char *failure =
+        graphTry(importer->graph, attemptOp, &(Attempt){.importer = importer, .op = op});
+    if (failure && !inheritsFailure(importer, op, failure))
+      failure = locate(&importer->graph->arena, op, failure);
+    for (intptr_t i = 0; failure && i < mlirOperationGetNumResults(op); i++)
+      importBindFailure(importer, mlirOperationGetResult(op, i), failure);
+  }
+  return mlirBlockGetTerminator(block);
+}
+
+static Node *importArgument(Importer *importer, MlirValue value, const NormArgument *argument) {
+  Node *node = graphArgument(importer->graph, argument, importElement(value));
+  Shape declared = importShape(importer, mlirValueGetType(value), &node->shape);
+  if (!shapeEquals(&declared, &node->shape))
+    graphFail(importer->graph, "argument %d does not have the shape of its type",
+              (int)mlirBlockArgumentGetArgNumber(value));
+  importBind(importer, value, node);
+  return node;
+}
+
+Importer *importFunction(Graph *graph, MlirOperation function, const NormArgument *inputs,
+                         size_t inputCount) {
+  MlirBlock body = functionBody(graph, function);
+  if ((size_t)mlirBlockGetNumArguments(body) != inputCount)
+    graphFail(graph, "the function has %d arguments, but %zu were given",
+              (int)mlirBlockGetNumArguments(body), inputCount);
+  Importer *importer = ARENA_NEW(&graph->arena, Importer, 1);
+  importer->graph = graph;
+  importer->inputs = ARENA_NEW(&graph->arena, Node *, inputCount);
+  for (size_t i = 0; i < inputCount; i++)
+    importer->inputs[i] =
+        importArgument(importer, mlirBlockGetArgument(body, (intptr_t)i), &inputs[i]);
+  importer->terminator = importBlock(importer, body);
+  return importer;
+}
+
+size_t importResultCount(const Importer *importer) {
+  return (size_t)mlirOperationGetNumOperands(importer->terminator);
+}
+
+Node *importResult(Importer *importer, size_t index) {
+  return importOperand(importer, importer->terminator, (intptr_t)index);
+}

@@ -1,0 +1,180 @@
+// Structured linalg ops. Each operand is viewed over all the loops, so the body's scalar ops apply
+// to whole tensors. An output that lacks some loops is reduced over them.
+#include "lib/check/reference/recurrence.h"
+
+#include <mlir-c/AffineExpr.h>
+#include <mlir-c/AffineMap.h>
+#include <mlir-c/Dialect/Linalg.h>
+
+static const Rounding mayRound = {.rounds = true, .mayFuse = true};
+
+typedef struct Nest {
+  MlirOperation op;
+  MlirAttribute maps;
+  Shape domain;
+  intptr_t position; ///< The operand at hand.
+  MlirOperation yield;
+} Nest;
+
+static Coordinate readExpression(Graph *graph, MlirAffineExpr expression) {
+  if (mlirAffineExprIsADim(expression))
+    return (Coordinate){(int)mlirAffineDimExprGetPosition(expression), 0, 1};
+  if (mlirAffineExprIsAConstant(expression))
+    return (Coordinate){-1, mlirAffineConstantExprGetValue(expression), 0};
+  if (mlirAffineExprIsAAdd(expression) || mlirAffineExprIsAMul(expression)) {
+    Coordinate a = readExpression(graph, mlirAffineBinaryOpExprGetLHS(expression));
+    Coordinate b = readExpression(graph, mlirAffineBinaryOpExprGetRHS(expression));
+    if (b.dim < 0 && mlirAffineExprIsAAdd(expression))
+      return (Coordinate){a.dim, a.offset + b.offset, a.step};
+    if (b.dim < 0)
+      return (Coordinate){a.dim, a.offset * b.offset, a.step * b.offset};
+  }
+  graphFail(graph, "an index may depend on one loop only");
+}
+
+// Returns the loops that the operand at hand varies with.
+static Axes readMap(Graph *graph, const Nest *nest, Coordinate *out_coordinates) {
+  MlirAffineMap map =
+      mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(nest->maps, nest->position));
+  Axes loops = 0;
+  for (intptr_t d = 0; d < mlirAffineMapGetNumResults(map); d++) {
+    Coordinate coordinate = readExpression(graph, mlirAffineMapGetResult(map, d));
+    if (coordinate.dim >= 0 && axesHas(loops, coordinate.dim))
+      graphFail(graph, "a loop may index one dimension of an operand only");
+    loops |= coordinate.dim >= 0 ? (Axes)1 << coordinate.dim : 0;
+    out_coordinates[d] = coordinate;
+  }
+  return loops;
+}
+
+static bool isPlainLoop(Coordinate coordinate) {
+  return coordinate.dim >= 0 && coordinate.offset == 0 && coordinate.step == 1;
+}
+
+static void measureLoops(Importer *importer, Nest *nest) {
+  MlirAffineMap first = mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(nest->maps, 0));
+  nest->domain.rank = (int)mlirAffineMapGetNumDims(first);
+  if (nest->domain.rank > SHAPE_MAX_RANK)
+    graphFail(importer->graph, "there are too many loops");
+  Axes measured = 0;
+  for (nest->position = 0; nest->position < mlirOperationGetNumOperands(nest->op);
+       nest->position++) {
+    const Shape *shape = &importOperand(importer, nest->op, nest->position)->shape;
+    Coordinate coordinates[SHAPE_MAX_RANK] = {0};
+    readMap(importer->graph, nest, coordinates);
+    for (int d = 0; d < shape->rank; d++) {
+      if (!isPlainLoop(coordinates[d]))
+        continue;
+      int loop = coordinates[d].dim;
+      if (axesHas(measured, loop) && nest->domain.sizes[loop] != shape->sizes[d])
+        graphFail(importer->graph, "the operands disagree on the length of loop %d", loop);
+      nest->domain.sizes[loop] = shape->sizes[d];
+      measured |= (Axes)1 << loop;
+    }
+  }
+}
+
+static Axes allLoops(const Nest *nest) {
+  return ((Axes)1 << nest->domain.rank) - 1;
+}
+
+static intptr_t firstOutput(const Nest *nest) {
+  return mlirOperationGetNumOperands(nest->op) - mlirOperationGetNumResults(nest->op);
+}
+
+static Node *viewOperand(Importer *importer, void *context) {
+  const Nest *nest = context;
+  Coordinate coordinates[SHAPE_MAX_RANK];
+  Axes loops = readMap(importer->graph, nest, coordinates);
+  if (nest->position >= firstOutput(nest) && loops != allLoops(nest))
+    graphFail(importer->graph, "%s", notAReduction);
+  Node *operand = importOperand(importer, nest->op, nest->position);
+  return operand->shape.rank == 0 ? operand
+                                  : graphView(importer->graph, operand, &nest->domain, coordinates);
+}
+
+// From the loops' order and rank to those of the output at hand.
+static Node *viewAsOutput(Importer *importer, const Nest *nest, Node *node, const Shape *shape) {
+  Coordinate forward[SHAPE_MAX_RANK] = {0}, backward[SHAPE_MAX_RANK];
+  readMap(importer->graph, nest, forward);
+  for (int loop = 0; loop < nest->domain.rank; loop++)
+    backward[loop] = (Coordinate){-1, 0, 0};
+  for (int d = 0; d < shape->rank; d++) {
+    if (isPlainLoop(forward[d]))
+      backward[forward[d].dim] = (Coordinate){d, 0, 1};
+    else if (forward[d].dim >= 0 || shape->sizes[d] != 1)
+      graphFail(importer->graph, "%s: it writes only a part of its output", opName(nest->op));
+  }
+  return graphView(importer->graph, node, shape, backward);
+}
+
+// Each term is reduced by itself, and may or may not be rounded before it joins the total.
+static Node *reduceOutput(Importer *importer, const Nest *nest, MlirValue value, Axes loops) {
+  Graph *graph = importer->graph;
+  MlirBlock body = opBlock(nest->op, 0);
+  if (nest->position >= mlirBlockGetNumArguments(body))
+    graphFail(graph, "%s: %s", opName(nest->op), notAReduction);
+  Node *total = importOperand(importer, nest->op, nest->position);
+  Recurrence recurrence =
+      recurrenceImport(importer, &nest->domain, mlirBlockGetArgument(body, nest->position), value);
+  Operator op = recurrence.op;
+  for (size_t i = 0; i < recurrence.terms.count; i++) {
+    Node *reduced = arithmeticReduce(graph, op, recurrence.terms.items[i], loops);
+    Node *part = viewAsOutput(importer, nest, reduced, &total->shape);
+    if (op.code == OP_ADD || op.code == OP_MULTIPLY)
+      part = graphApply(graph, (Operator){OP_COPY, .result = total->element}, mayRound, part, NULL,
+                        NULL);
+    Node *next = graphApply(graph, op, mayRound, total, part, NULL);
+    Opcode propagating = op.code == OP_MAX_NUMBER ? OP_MAXIMUM : OP_MINIMUM;
+    total = recurrence.keepsFirstNan ? graphExact(graph, propagating, total, next) : next;
+  }
+  return normElementTypeIsFloat(total->element) ? arithmeticApply(graph, OP_COPY, 0, total, NULL)
+                                                : total;
+}
+
+static Node *makeOutput(Importer *importer, void *context) {
+  const Nest *nest = context;
+  Coordinate coordinates[SHAPE_MAX_RANK];
+  Axes reduced = allLoops(nest) & ~readMap(importer->graph, nest, coordinates);
+  MlirValue value = mlirOperationGetOperand(nest->yield, nest->position - firstOutput(nest));
+  if (reduced)
+    return reduceOutput(importer, nest, value, reduced);
+  Node *node = graphBroadcast(importer->graph, importValue(importer, value), &nest->domain, NULL);
+  return viewAsOutput(importer, nest, node,
+                      &importOperand(importer, nest->op, nest->position)->shape);
+}
+
+static void importStructured(Importer *importer, Nest *nest) {
+  measureLoops(importer, nest);
+  MlirBlock body = opBlock(nest->op, 0);
+  for (nest->position = 0; nest->position < mlirBlockGetNumArguments(body); nest->position++)
+    importBindAttempt(importer, mlirBlockGetArgument(body, nest->position), viewOperand, nest);
+  const Shape *outer = importer->domain;
+  importer->domain = &nest->domain;
+  nest->yield = importBlock(importer, body);
+  importer->domain = outer;
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(nest->op); i++) {
+    nest->position = firstOutput(nest) + i;
+    importBindAttempt(importer, mlirOperationGetResult(nest->op, i), makeOutput, nest);
+  }
+}
+
+bool importLinalg(Importer *importer, MlirOperation op) {
+  Graph *graph = importer->graph;
+  MlirValue result = mlirOperationGetResult(op, 0);
+  if (opIs(op, "linalg.index") && importer->domain) {
+    importBind(importer, result, graphIota(graph, importer->domain, (int)opInteger(op, "dim", 0)));
+    return true;
+  }
+  if (opIs(op, "linalg.softmax")) {
+    Axes axes = (Axes)1 << opInteger(op, "dimension", 0);
+    Node *y = defineSoftmax(graph, importOperand(importer, op, 0), axes, false);
+    importBind(importer, result, arithmeticCast(graph, y, importElement(result)));
+    return true;
+  }
+  Nest nest = {.op = op, .maps = mlirLinalgGetIndexingMapsAttribute(op)};
+  if (!nest.maps.ptr)
+    return false;
+  importStructured(importer, &nest);
+  return true;
+}

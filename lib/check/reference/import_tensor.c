@@ -1,0 +1,349 @@
+// The ops that make tensors or rearrange them, and compute nothing.
+#include "lib/check/reference/import.h"
+
+#include "dialect/dialect.h"
+
+#include <mlir-c/AffineExpr.h>
+#include <mlir-c/AffineMap.h>
+
+static MlirValue resultOf(MlirOperation op) {
+  return mlirOperationGetResult(op, 0);
+}
+
+static Shape declaredShape(Importer *importer, MlirOperation op, const Shape *like) {
+  return importShape(importer, mlirValueGetType(resultOf(op)), like);
+}
+
+// Replaces each of MLIR's markers for a dynamic value with the next operand.
+static void fillDynamic(Importer *importer, MlirOperation op, intptr_t *next, int64_t *values,
+                        int count) {
+  for (int i = 0; i < count; i++)
+    if (mlirShapedTypeIsDynamicSize(values[i]))
+      values[i] = importIndex(importer, mlirOperationGetOperand(op, (*next)++));
+}
+
+static Shape shapeFromOperands(Importer *importer, MlirOperation op, intptr_t first) {
+  Shape shape = declaredShape(importer, op, NULL);
+  fillDynamic(importer, op, &first, shape.sizes, shape.rank);
+  return shape;
+}
+
+static Shape readMixedList(Importer *importer, MlirOperation op, const char *name, intptr_t *next) {
+  Shape list = {0};
+  list.rank = (int)attributeIntegers(opAttribute(op, name), list.sizes, SHAPE_MAX_RANK);
+  if (list.rank > SHAPE_MAX_RANK)
+    graphFail(importer->graph, "rank %d is too high", list.rank);
+  fillDynamic(importer, op, next, list.sizes, list.rank);
+  return list;
+}
+
+static Node *importDenseConstant(Importer *importer, MlirAttribute value, NormElementType element,
+                                 const Shape *shape) {
+  Graph *graph = importer->graph;
+  size_t size = 0;
+  const void *data = shimElementsData(value, &size);
+  bool dense = mlirAttributeIsADenseElements(value);
+  if (dense && mlirDenseElementsAttrIsSplat(value) && normElementTypeGetSize(element) && data) {
+    Cell cell;
+    formatLoad(element, data, 0, 1, &cell, 1);
+    return graphSplat(graph, element, shape, (Interval){cell, cell});
+  }
+  Node *node = graphPacked(graph, element, shape, data);
+  if (dense && element == NORM_I1) {
+    char *bytes = ARENA_NEW(&graph->arena, char, (size_t)node->count);
+    for (int64_t i = 0; i < node->count; i++)
+      bytes[i] = (char)mlirDenseElementsAttrGetBoolValue(value, i);
+    node->data = bytes;
+  } else if (size / normElementTypeGetSize(element) < (size_t)node->count) {
+    graphFail(graph, "the constant's data is missing");
+  }
+  return node;
+}
+
+static Node *importConstant(Importer *importer, MlirOperation op) {
+  MlirAttribute value = opAttribute(op, "value");
+  NormElementType element = importElement(resultOf(op));
+  Shape shape = declaredShape(importer, op, NULL);
+  if (element == NORM_ELEMENT_INVALID)
+    graphFail(importer->graph, "its element type is not supported");
+  Cell cell;
+  if (mlirAttributeIsAFloat(value))
+    cell.real = mlirFloatAttrGetValueDouble(value);
+  else if (mlirAttributeIsAInteger(value))
+    cell.integer = formatWrap(element, mlirIntegerAttrGetValueInt(value));
+  else
+    return importDenseConstant(importer, value, element, &shape);
+  return graphSplat(importer->graph, element, &shape, (Interval){cell, cell});
+}
+
+static Node *undefined(Importer *importer, NormElementType element, const Shape *shape) {
+  Interval anything = normElementTypeGetSize(element) ? formatRange(element) : intervalAnything();
+  return graphSplat(importer->graph, element, shape, anything);
+}
+
+static Node *importEmpty(Importer *importer, MlirOperation op) {
+  Shape shape = shapeFromOperands(importer, op, 0);
+  return undefined(importer, importElement(resultOf(op)), &shape);
+}
+
+static Node *importSplat(Importer *importer, MlirOperation op) {
+  Shape shape = shapeFromOperands(importer, op, 1);
+  return graphBroadcast(importer->graph, importOperand(importer, op, 0), &shape, NULL);
+}
+
+static Node *importDim(Importer *importer, MlirOperation op) {
+  const Shape *shape = &importOperand(importer, op, 0)->shape;
+  int64_t dim = importIndex(importer, mlirOperationGetOperand(op, 1));
+  if (dim < 0 || dim >= shape->rank)
+    graphFail(importer->graph, "the tensor has no such dimension");
+  int64_t size = shape->sizes[dim];
+  return graphSplat(importer->graph, NORM_I64, &(Shape){0}, intervalOfIntegers(size, size));
+}
+
+static Node *importCast(Importer *importer, MlirOperation op) {
+  Node *source = importOperand(importer, op, 0);
+  Shape shape = declaredShape(importer, op, &source->shape);
+  if (!shapeEquals(&shape, &source->shape))
+    graphFail(importer->graph, "the tensor does not have the shape that it is cast to");
+  return source;
+}
+
+static Node *importExpand(Importer *importer, MlirOperation op) {
+  intptr_t next = 1;
+  Shape shape = readMixedList(importer, op, "static_output_shape", &next);
+  return graphReshape(importer->graph, importOperand(importer, op, 0), &shape);
+}
+
+static Node *importCollapse(Importer *importer, MlirOperation op) {
+  Node *source = importOperand(importer, op, 0);
+  MlirAttribute groups = opAttribute(op, "reassociation");
+  Shape shape = declaredShape(importer, op, NULL);
+  for (int d = 0, next = 0; d < shape.rank; d++) {
+    shape.sizes[d] = 1;
+    for (intptr_t i = 0; i < mlirArrayAttrGetNumElements(mlirArrayAttrGetElement(groups, d)); i++)
+      shape.sizes[d] *= source->shape.sizes[next++];
+  }
+  return graphReshape(importer->graph, source, &shape);
+}
+
+static Node *importReshape(Importer *importer, MlirOperation op) {
+  Node *sizes = importOperand(importer, op, 1);
+  Shape shape = declaredShape(importer, op, NULL);
+  for (int d = 0; d < shape.rank; d++) {
+    Node *size = graphView(importer->graph, sizes, &(Shape){0}, &(Coordinate){-1, d, 0});
+    shape.sizes[d] = importIndexOf(importer, size);
+  }
+  return graphReshape(importer->graph, importOperand(importer, op, 0), &shape);
+}
+
+static Shape readSlice(Importer *importer, MlirOperation op, intptr_t next, Coordinate *out_slice) {
+  Shape offsets = readMixedList(importer, op, "static_offsets", &next);
+  Shape sizes = readMixedList(importer, op, "static_sizes", &next);
+  Shape steps = readMixedList(importer, op, "static_strides", &next);
+  for (int d = 0; d < sizes.rank; d++)
+    out_slice[d] = (Coordinate){d, offsets.sizes[d], steps.sizes[d]};
+  return sizes;
+}
+
+static Node *importExtractSlice(Importer *importer, MlirOperation op) {
+  Coordinate slice[SHAPE_MAX_RANK];
+  Shape sizes = readSlice(importer, op, 1, slice);
+  Node *view = graphView(importer->graph, importOperand(importer, op, 0), &sizes, slice);
+  // The result may lack dimensions of static size 1.
+  int64_t declared[SHAPE_MAX_RANK];
+  attributeIntegers(opAttribute(op, "static_sizes"), declared, SHAPE_MAX_RANK);
+  Shape shape = declaredShape(importer, op, NULL);
+  for (int d = 0, next = 0; d < sizes.rank && next < shape.rank; d++)
+    if (declared[d] != 1 || shape.sizes[next] == 1)
+      shape.sizes[next++] = sizes.sizes[d];
+  return graphReshape(importer->graph, view, &shape);
+}
+
+static Node *importInsertSlice(Importer *importer, MlirOperation op) {
+  Coordinate slice[SHAPE_MAX_RANK];
+  Shape sizes = readSlice(importer, op, 2, slice);
+  Node *source = graphReshape(importer->graph, importOperand(importer, op, 0), &sizes);
+  return graphInsert(importer->graph, importOperand(importer, op, 1), source, slice);
+}
+
+static Node *importConcat(Importer *importer, MlirOperation op) {
+  int64_t dim = opInteger(op, "dim", 0);
+  Shape shape = importOperand(importer, op, 0)->shape;
+  for (intptr_t i = 1; i < mlirOperationGetNumOperands(op); i++)
+    shape.sizes[dim] += importOperand(importer, op, i)->shape.sizes[dim];
+  Node *result = undefined(importer, importElement(resultOf(op)), &shape);
+  Coordinate slice[SHAPE_MAX_RANK];
+  for (int d = 0; d < shape.rank; d++)
+    slice[d] = (Coordinate){d, 0, 1};
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
+    Node *piece = importOperand(importer, op, i);
+    result = graphInsert(importer->graph, result, piece, slice);
+    slice[dim].offset += piece->shape.sizes[dim];
+  }
+  return result;
+}
+
+static Node *importPad(Importer *importer, MlirOperation op) {
+  Node *source = importOperand(importer, op, 0);
+  intptr_t next = 1;
+  Shape low = readMixedList(importer, op, "static_low", &next);
+  Shape shape = readMixedList(importer, op, "static_high", &next);
+  Coordinate slice[SHAPE_MAX_RANK];
+  for (int d = 0; d < shape.rank; d++) {
+    shape.sizes[d] += low.sizes[d] + source->shape.sizes[d];
+    slice[d] = (Coordinate){d, low.sizes[d], 1};
+  }
+  Node *value = importOperand(importer, importBlock(importer, opBlock(op, 0)), 0);
+  return graphInsert(importer->graph, graphBroadcast(importer->graph, value, &shape, NULL), source,
+                     slice);
+}
+
+// In a linalg body an operand may be a loop's index, and then has the loops' shape.
+static Node *applyToIndices(Graph *graph, Opcode code, Node *a, Node *b) {
+  Shape shape = a->shape.rank ? a->shape : b->shape;
+  a = graphBroadcast(graph, a, &shape, NULL);
+  return graphExact(graph, code, a, graphBroadcast(graph, b, &shape, NULL));
+}
+
+static Node *importAffine(Importer *importer, MlirOperation op, intptr_t dims,
+                          MlirAffineExpr expr) {
+  Graph *graph = importer->graph;
+  if (mlirAffineExprIsAConstant(expr)) {
+    int64_t value = mlirAffineConstantExprGetValue(expr);
+    return graphSplat(graph, NORM_I64, &(Shape){0}, intervalOfIntegers(value, value));
+  }
+  if (!mlirAffineExprIsABinary(expr))
+    return importOperand(importer, op,
+                         mlirAffineExprIsADim(expr) ? mlirAffineDimExprGetPosition(expr)
+                                                    : dims + mlirAffineSymbolExprGetPosition(expr));
+  Node *a = importAffine(importer, op, dims, mlirAffineBinaryOpExprGetLHS(expr));
+  Node *b = importAffine(importer, op, dims, mlirAffineBinaryOpExprGetRHS(expr));
+  if (mlirAffineExprIsAAdd(expr))
+    return applyToIndices(graph, OP_INT_ADD, a, b);
+  if (mlirAffineExprIsAMul(expr))
+    return applyToIndices(graph, OP_INT_MULTIPLY, a, b);
+  nodeDemand(b, ROLE_POSITIVE);
+  if (mlirAffineExprIsACeilDiv(expr))
+    return applyToIndices(graph, OP_INT_CEIL_DIVIDE, a, b);
+  Node *quotient = applyToIndices(graph, OP_INT_FLOOR_DIVIDE, a, b);
+  if (!mlirAffineExprIsAMod(expr))
+    return quotient;
+  return applyToIndices(graph, OP_INT_SUBTRACT, a,
+                        applyToIndices(graph, OP_INT_MULTIPLY, quotient, b));
+}
+
+static Node *importApply(Importer *importer, MlirOperation op) {
+  MlirAffineMap map = mlirAffineMapAttrGetValue(opAttribute(op, "map"));
+  return importAffine(importer, op, mlirAffineMapGetNumDims(map), mlirAffineMapGetResult(map, 0));
+}
+
+static Node *importFromElements(Importer *importer, MlirOperation op) {
+  Shape flat = {1, {mlirOperationGetNumOperands(op)}};
+  Node *result = undefined(importer, importElement(resultOf(op)), &flat);
+  for (intptr_t i = 0; i < flat.sizes[0]; i++) {
+    Node *piece = graphReshape(importer->graph, importOperand(importer, op, i), &(Shape){1, {1}});
+    result = graphInsert(importer->graph, result, piece, &(Coordinate){0, i, 1});
+  }
+  Shape shape = declaredShape(importer, op, NULL);
+  return graphReshape(importer->graph, result, &shape);
+}
+
+// In a linalg body an index may be a loop's, or a choice between such that only sizes decide.
+static Coordinate readCoordinate(Importer *importer, Node *index) {
+  while (index->kind == NODE_APPLY && index->shape.rank > 0) {
+    Node *first = nodeBehindViews(index->operands[0]);
+    if (index->op.code == OP_SELECT && first->shape.rank == 0)
+      index = index->operands[importIndexOf(importer, first) ? 1 : 2];
+    else if (index->op.code == OP_INT_RESIZE && formatOf(index->element)->bits >= 32)
+      index = index->operands[0];
+    else
+      break;
+  }
+  if (index->kind == NODE_IOTA && importer->domain)
+    return (Coordinate){index->dim, 0, 1};
+  Node *source = nodeBehindViews(index);
+  return (Coordinate){-1, importIndexOf(importer, source->count == 1 ? source : index), 0};
+}
+
+static Node *importExtract(Importer *importer, MlirOperation op) {
+  Node *source = importOperand(importer, op, 0);
+  Coordinate coordinates[SHAPE_MAX_RANK];
+  Axes loops = 0;
+  for (int d = 0; d < source->shape.rank; d++) {
+    coordinates[d] = readCoordinate(importer, importOperand(importer, op, d + 1));
+    if (coordinates[d].dim >= 0 && axesHas(loops, coordinates[d].dim))
+      graphFail(importer->graph, "a loop may index one dimension only");
+    loops |= coordinates[d].dim >= 0 ? (Axes)1 << coordinates[d].dim : 0;
+  }
+  return graphView(importer->graph, source, loops ? importer->domain : &(Shape){0}, coordinates);
+}
+
+static Shape shapeLike(Importer *importer, MlirOperation op, intptr_t position) {
+  bool given = mlirOperationGetNumOperands(op) > position;
+  return declaredShape(importer, op, given ? &importOperand(importer, op, position)->shape : NULL);
+}
+
+static Node *importBroadcast(Importer *importer, MlirOperation op) {
+  Node *source = importOperand(importer, op, 0);
+  Shape shape = shapeLike(importer, op, 1);
+  int64_t dims[SHAPE_MAX_RANK];
+  for (int d = 0; d < source->shape.rank; d++)
+    dims[d] = shape.rank - source->shape.rank + d;
+  attributeIntegers(opAttribute(op, "dims"), dims, SHAPE_MAX_RANK);
+  for (int d = 0; d < source->shape.rank; d++)
+    if (shape.sizes[dims[d]] < 0)
+      shape.sizes[dims[d]] = source->shape.sizes[d];
+  return graphBroadcast(importer->graph, source, &shape, dims);
+}
+
+static Node *importIota(Importer *importer, MlirOperation op) {
+  Shape shape = shapeLike(importer, op, 0);
+  Node *iota = graphIota(importer->graph, &shape, (int)opInteger(op, "dim", 0));
+  return arithmeticCast(importer->graph, iota, importElement(resultOf(op)));
+}
+
+static Node *importTranspose(Importer *importer, MlirOperation op) {
+  Node *source = importOperand(importer, op, 0);
+  int64_t permutation[SHAPE_MAX_RANK];
+  attributeIntegers(opAttribute(op, "permutation"), permutation, SHAPE_MAX_RANK);
+  Shape shape = source->shape;
+  Coordinate coordinates[SHAPE_MAX_RANK];
+  for (int d = 0; d < shape.rank; d++) {
+    shape.sizes[d] = source->shape.sizes[permutation[d]];
+    coordinates[permutation[d]] = (Coordinate){d, 0, 1};
+  }
+  return graphView(importer->graph, source, &shape, coordinates);
+}
+
+static const struct {
+  const char *name;
+  Node *(*import)(Importer *importer, MlirOperation op);
+} importers[] = {
+    {"arith.constant", importConstant},
+    {"tensor.empty", importEmpty},
+    {"tensor.splat", importSplat},
+    {"tensor.dim", importDim},
+    {"tensor.cast", importCast},
+    {"tensor.expand_shape", importExpand},
+    {"tensor.collapse_shape", importCollapse},
+    {"tensor.reshape", importReshape},
+    {"tensor.extract_slice", importExtractSlice},
+    {"tensor.insert_slice", importInsertSlice},
+    {"tensor.concat", importConcat},
+    {"tensor.pad", importPad},
+    {"affine.apply", importApply},
+    {"tensor.from_elements", importFromElements},
+    {"tensor.extract", importExtract},
+    {"norm.broadcast", importBroadcast},
+    {"norm.iota", importIota},
+    {"norm.transpose", importTranspose},
+};
+
+bool importTensorOp(Importer *importer, MlirOperation op) {
+  for (size_t i = 0; i < COUNT_OF(importers); i++)
+    if (opIs(op, importers[i].name)) {
+      importBind(importer, resultOf(op), importers[i].import(importer, op));
+      return true;
+    }
+  return false;
+}

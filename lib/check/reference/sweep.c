@@ -1,0 +1,298 @@
+#include "lib/check/reference/sweep.h"
+
+#include "lib/support/integer.h"
+#include "lib/support/map.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+enum {
+  MIN_TASK_ELEMENTS = 1 << 15,
+  MIN_RUN = 2048,   // Cutting rows shorter than this wastes memory bandwidth.
+  ENOUGH_TASKS = 64 // With fewer, a reduction is also cut along its axes.
+};
+
+// One dimension, in nearly equal pieces.
+typedef struct Cut {
+  int dim;
+  int pieces;
+} Cut;
+
+typedef struct Sweep {
+  const Plan *plan;
+  const Shape *shape;
+  Cut kept;
+  Cut reduced; // Task t has piece t / kept.pieces of it.
+  Visitor visitor;
+  void *context;
+  atomic_int nextTask;
+} Sweep;
+
+typedef struct Worker {
+  Sweep *sweep;
+  int index;
+  Workbench bench;
+  pthread_t thread;
+  bool started;
+} Worker;
+
+// The outermost of `axes` that gives the most pieces, up to `wanted`.
+static Cut chooseCut(const Shape *shape, Axes axes, int64_t wanted) {
+  Cut best = {0, 1};
+  for (int d = 0; d < shape->rank; d++) {
+    int64_t pieces =
+        minInt(wanted, shape->sizes[d] / (d == shapeInnerDimension(shape) ? MIN_RUN : 1));
+    if (axesHas(axes, d) && pieces > best.pieces)
+      best = (Cut){d, (int)pieces};
+  }
+  return best;
+}
+
+static void cutUp(Sweep *sweep, const Node *node, Axes reduced) {
+  int64_t wanted = minInt(node->count / MIN_TASK_ELEMENTS, SWEEP_MAX_TASKS);
+  sweep->shape = &node->shape;
+  sweep->kept = chooseCut(&node->shape, ~reduced, wanted);
+  sweep->reduced =
+      chooseCut(&node->shape, reduced, minInt(wanted, ENOUGH_TASKS) / sweep->kept.pieces);
+}
+
+static void narrowBox(Box *box, Cut cut, int piece) {
+  if (cut.pieces == 1)
+    return;
+  int64_t share = box->end[cut.dim] / cut.pieces, extra = box->end[cut.dim] % cut.pieces;
+  box->begin[cut.dim] = box->next[cut.dim] = piece * share + minInt(piece, extra);
+  box->end[cut.dim] = box->begin[cut.dim] + share + (piece < extra);
+}
+
+static void runTask(Worker *worker, int task) {
+  const Sweep *sweep = worker->sweep;
+  Box box = {.rank = sweep->shape->rank};
+  memcpy(box.end, sweep->shape->sizes, (size_t)box.rank * sizeof(int64_t));
+  narrowBox(&box, sweep->kept, task % sweep->kept.pieces);
+  narrowBox(&box, sweep->reduced, task / sweep->kept.pieces);
+  Visit visit = {task, worker->index, worker->bench.runs, worker->bench.roots};
+  int inner = shapeInnerDimension(sweep->shape);
+  while (boxTakeRuns(&box, inner, worker->bench.runs)) {
+    planExecute(sweep->plan, &worker->bench);
+    sweep->visitor(sweep->context, &visit);
+  }
+}
+
+static int taskCount(const Sweep *sweep) {
+  return sweep->kept.pieces * sweep->reduced.pieces;
+}
+
+static void *runWorker(void *argument) {
+  Worker *worker = argument;
+  Sweep *sweep = worker->sweep;
+  for (int task = sweep->nextTask++; task < taskCount(sweep); task = sweep->nextTask++)
+    runTask(worker, task);
+  return NULL;
+}
+
+static int workerCount(const Graph *graph, const Sweep *sweep) {
+  int threads = graph->threads;
+  cpu_set_t processors;
+  if (threads <= 0)
+    threads = sched_getaffinity(0, sizeof processors, &processors) ? 1 : CPU_COUNT(&processors);
+  return (int)minInt(threads, taskCount(sweep));
+}
+
+// A thread that cannot be started leaves its share to the others.
+static void runSweep(Graph *graph, Sweep *sweep, Node *const *roots, int rootCount, int count) {
+  if (roots[0]->count == 0)
+    return;
+  sweep->plan = planCreate(graph, roots, rootCount);
+  Worker *workers = ARENA_NEW(&graph->scratch, Worker, (size_t)count);
+  for (int i = 0; i < count; i++)
+    workers[i] =
+        (Worker){.sweep = sweep, .index = i, .bench = planCreateWorkbench(graph, sweep->plan)};
+  for (int i = 1; i < count; i++)
+    workers[i].started = !pthread_create(&workers[i].thread, NULL, runWorker, &workers[i]);
+  runWorker(&workers[0]);
+  for (int i = 1; i < count; i++)
+    if (workers[i].started)
+      pthread_join(workers[i].thread, NULL);
+}
+
+static void clearScratch(Graph *graph) {
+  arenaDestroy(&graph->scratch);
+  graph->scratch = (Arena){.onExhausted = graph->arena.onExhausted};
+}
+
+static void sweepPrepared(Graph *graph, Node *const *roots, int rootCount, Visitor visitor,
+                          void *context) {
+  Sweep sweep = {.visitor = visitor, .context = context};
+  cutUp(&sweep, roots[0], 0);
+  runSweep(graph, &sweep, roots, rootCount, workerCount(graph, &sweep));
+  clearScratch(graph);
+}
+
+// Reductions
+
+typedef struct Reduction {
+  const Node *node;
+  int64_t strides[SHAPE_MAX_RANK]; // From an index in the operand to its total.
+  int tasksPerPartial;
+  Strip *partials;
+  Strip *spares; // Two for each worker.
+} Reduction;
+
+static void accumulate(const Operator *op, Strip totals, Strip values, int count, Strip *spare) {
+  totals.finite = stripIsFinite(&totals, count);
+  Strip operands[3] = {totals, values, totals};
+  operatorApply(op, operands, spare, count);
+  stripCopy(totals, *spare, count);
+}
+
+// Combines the halves until one value is left, which keeps the reference's own error small.
+static Strip foldRun(const Operator *op, Strip values, int count, Strip *spares) {
+  for (int level = 0; count > 1; level++) {
+    int half = count / 2;
+    Strip out = spares[level % 2];
+    Strip operands[3] = {values, stripFrom(&values, half), values};
+    operatorApply(op, operands, &out, half);
+    if (count % 2)
+      stripSet(&out, half, stripGet(&values, count - 1));
+    count -= half;
+    out.finite = values.finite && (op->code != OP_MULTIPLY || stripIsFinite(&out, count));
+    values = out;
+  }
+  return values;
+}
+
+static void visitReduction(void *context, const Visit *visit) {
+  const Reduction *reduction = context;
+  const Node *node = reduction->node;
+  const Strip *partial = &reduction->partials[visit->task / reduction->tasksPerPartial];
+  Strip *spares = &reduction->spares[2 * (size_t)visit->worker];
+  for (int i = 0, at = 0; i < visit->runs->count; at += visit->runs->items[i++].length) {
+    const Run *run = &visit->runs->items[i];
+    int64_t stride = 0;
+    Strip totals =
+        stripFrom(partial, runOffset(run, node->shape.rank, reduction->strides, &stride));
+    Strip values = stripFrom(&visit->roots[0], at);
+    if (stride == 0)
+      values = foldRun(&node->op, values, run->length, spares);
+    accumulate(&node->op, totals, values, stride ? run->length : 1,
+               &spares[values.low == spares[0].low]);
+  }
+}
+
+static Strip startTotals(Arena *arena, const Node *node) {
+  Strip totals = stripCreate(arena, node->count);
+  for (int64_t i = 0; i < node->count; i++)
+    stripSet(&totals, i, node->value);
+  return totals;
+}
+
+static Strip reduce(Graph *graph, const Node *node) {
+  Reduction reduction = {.node = node};
+  Sweep sweep = {.visitor = visitReduction, .context = &reduction};
+  cutUp(&sweep, node->operands[0], node->axes);
+  for (int d = 0; d < node->shape.rank; d++)
+    reduction.strides[d] = axesHas(node->axes, d) ? 0 : node->strides[d];
+  reduction.tasksPerPartial = sweep.kept.pieces;
+  reduction.partials = ARENA_NEW(&graph->scratch, Strip, (size_t)sweep.reduced.pieces);
+  for (int i = 0; i < sweep.reduced.pieces; i++)
+    reduction.partials[i] = startTotals(i == 0 ? &graph->arena : &graph->scratch, node);
+  int workers = workerCount(graph, &sweep);
+  reduction.spares = ARENA_NEW(&graph->scratch, Strip, 2 * (size_t)workers);
+  for (int i = 0; i < 2 * workers; i++)
+    reduction.spares[i] = stripCreate(&graph->scratch, STRIP_LENGTH);
+
+  runSweep(graph, &sweep, node->operands, 1, workers);
+  Strip totals = reduction.partials[0];
+  for (int i = 1; i < sweep.reduced.pieces; i++)
+    for (int64_t at = 0; at < node->count; at += STRIP_LENGTH)
+      accumulate(&node->op, stripFrom(&totals, at), stripFrom(&reduction.partials[i], at),
+                 (int)minInt(STRIP_LENGTH, node->count - at), reduction.spares);
+  clearScratch(graph);
+  return totals;
+}
+
+// Stored nodes
+
+typedef struct Storing {
+  const Node *node;
+  Strip values;
+} Storing;
+
+static void visitStoring(void *context, const Visit *visit) {
+  const Storing *storing = context;
+  for (int i = 0, at = 0; i < visit->runs->count; at += visit->runs->items[i++].length) {
+    const Run *run = &visit->runs->items[i];
+    int64_t stride = 0;
+    int64_t offset = runOffset(run, storing->node->shape.rank, storing->node->strides, &stride);
+    stripCopy(stripFrom(&storing->values, offset), stripFrom(visit->roots, at), run->length);
+  }
+}
+
+static Strip computeWhole(Graph *graph, Node *node) {
+  Storing storing = {node, stripCreate(&graph->arena, node->count)};
+  sweepPrepared(graph, &node, 1, visitStoring, &storing);
+  return storing.values;
+}
+
+static void store(Graph *graph, Node *node) {
+  Strip values = node->kind == NODE_REDUCE ? reduce(graph, node) : computeWhole(graph, node);
+  values.finite = node->count <= INT32_MAX && stripIsFinite(&values, (int)node->count);
+  node->values = values;
+}
+
+// Gives their values to the stored nodes that the roots need.
+static void prepare(Graph *graph, Node *const *roots, int rootCount) {
+  Map needed = {0};
+  for (int i = 0; i < rootCount; i++)
+    mapSet(&graph->arena, &needed, roots[i], roots[i]);
+  for (size_t i = graph->nodes.count; i-- > 0;) {
+    const Node *node = graph->nodes.items[i];
+    for (int j = 0; j < 3 && node->operands[j] && !node->values.low && mapGet(&needed, node); j++)
+      mapSet(&graph->arena, &needed, node->operands[j], node);
+  }
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    Node *node = graph->nodes.items[i];
+    if (node->stored && !node->values.low && mapGet(&needed, node))
+      store(graph, node);
+  }
+}
+
+void sweepNodes(Graph *graph, Node *const *roots, int rootCount, Visitor visitor, void *context) {
+  prepare(graph, roots, rootCount);
+  sweepPrepared(graph, roots, rootCount, visitor, context);
+}
+
+void sweepIntervals(Graph *graph, Node *node, const Node *target) {
+  sweepNodes(graph, &node, 1, visitStoring, &(Storing){target, target->values});
+}
+
+Interval sweepSingle(Graph *graph, Node *node) {
+  if (node->kind == NODE_SPLAT)
+    return node->value;
+  prepare(graph, &node, 1);
+  Strip values = computeWhole(graph, node);
+  return stripGet(&values, 0);
+}
+
+static void visitWriting(void *context, const Visit *visit) {
+  const Node *target = context;
+  Cell middles[STRIP_LENGTH];
+  bool real = normElementTypeIsFloat(target->element);
+  for (int i = 0; i < visit->runs->length; i++) {
+    Interval value = stripGet(visit->roots, i);
+    middles[i] = value.low;
+    if (real && !intervalIsPoint(value))
+      middles[i].real = value.low.real / 2 + value.high.real / 2;
+  }
+  for (int i = 0, at = 0; i < visit->runs->count; at += visit->runs->items[i++].length) {
+    const Run *run = &visit->runs->items[i];
+    int64_t stride = 0;
+    int64_t offset = runOffset(run, target->shape.rank, target->strides, &stride);
+    formatStore(target->element, (void *)target->data, offset, stride, middles + at, run->length);
+  }
+}
+
+void sweepInto(Graph *graph, Node *node, const Node *target) {
+  sweepNodes(graph, &node, 1, visitWriting, (void *)target);
+}

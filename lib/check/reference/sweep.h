@@ -1,0 +1,32 @@
+// Evaluating nodes, on all processors. Each reduction is one sweep over its operand, which is
+// recomputed from the inputs, so no full-size tensor is ever held in f64.
+#ifndef NORM_CHECK_REFERENCE_SWEEP_H
+#define NORM_CHECK_REFERENCE_SWEEP_H
+
+#include "lib/check/reference/plan.h"
+
+/// The work of a sweep is cut up by its shape alone, so no outcome depends on the threads.
+enum { SWEEP_MAX_TASKS = 256 };
+
+typedef struct Visit {
+  int task;   ///< One task's strips come in row-major order, on one thread.
+  int worker; ///< No two threads share one.
+  const Runs *runs;
+  const Strip *roots;
+} Visit;
+
+typedef void (*Visitor)(void *context, const Visit *visit);
+
+/// Shows every element of the roots, which have one shape, to `visitor`, from several threads.
+void sweepNodes(Graph *graph, Node *const *roots, int rootCount, Visitor visitor, void *context);
+
+/// The value of a node with one element.
+Interval sweepSingle(Graph *graph, Node *node);
+
+/// Writes the middle of each of `node`'s intervals to `target`, a memory node of the same shape.
+void sweepInto(Graph *graph, Node *node, const Node *target);
+
+/// Writes `node`'s intervals to the `values` of `target`, which has the same shape and is packed.
+void sweepIntervals(Graph *graph, Node *node, const Node *target);
+
+#endif

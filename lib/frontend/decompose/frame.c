@@ -1,0 +1,192 @@
+#include "lib/frontend/decompose/decompose.h"
+
+#include "lib/ir/scf_ops.h"
+
+static MlirType computeType(Builder *b, MlirOperation op) {
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
+    MlirType type = mlirValueGetType(mlirOperationGetOperand(op, i));
+    if (typeRank(type) > 0 && mlirTypeIsAF64(typeElement(type)))
+      return b->f64;
+  }
+  return b->f32;
+}
+
+static DimMask declaredAxes(MlirOperation op, MlirValue x) {
+  int64_t axes[TENSOR_SHAPE_CAPACITY];
+  intptr_t count = attributeIntegers(opAttribute(op, "axes"), axes, TENSOR_SHAPE_CAPACITY);
+  DimMask mask = count ? 0 : dimBit(tensorShapeOf(x).rank - 1);
+  for (intptr_t i = 0; i < count; i++)
+    mask |= dimBit(axes[i]);
+  return mask;
+}
+
+static MlirValue splitAndWiden(const Frame *f, MlirValue value, int dim) {
+  if (f->split != NO_SPLIT)
+    value = buildSplitDim(f->b, value, dim, f->outer, f->inner);
+  return buildFloatCast(f->b, value, f->compute);
+}
+
+static Frame withInput(Frame f, MlirValue x) {
+  f.compute = computeType(f.b, f.op);
+  f.source = x;
+  f.x = splitAndWiden(&f, x, f.split);
+  return f;
+}
+
+Frame frameOverAxes(Builder *b, MlirOperation op, MlirValue x) {
+  return withInput((Frame){.b = b, .op = op, .axes = declaredAxes(op, x), .split = NO_SPLIT}, x);
+}
+
+Frame frameOverChannelGroups(Builder *b, MlirOperation op, MlirValue x) {
+  Frame f = {.b = b, .op = op, .outer = opInteger(op, "groups", 1), .inner = DYNAMIC_SIZE};
+  f.split = (int)opInteger(op, "channel_axis", 1);
+  f.axes = dimsBelow(tensorShapeOf(x).rank + 1) & ~dimBit(0) & ~dimBit(f.split);
+  return withInput(f, x);
+}
+
+Frame frameOverRuns(Builder *b, MlirOperation op, MlirValue x) {
+  Frame f = {.b = b, .op = op, .outer = DYNAMIC_SIZE, .inner = opInteger(op, "group", 1)};
+  f.split = __builtin_ctz(declaredAxes(op, x));
+  f.axes = dimBit(f.split + 1);
+  return withInput(f, x);
+}
+
+static int rankOf(MlirValue value) {
+  return typeRank(mlirValueGetType(value));
+}
+
+static DimMask rowDims(const Frame *f) {
+  return dimsBelow(rankOf(f->x)) & ~f->axes;
+}
+
+// The dimensions of `x` that those of a parameter run along, once it is split.
+static DimMask parameterDims(const Frame *f, MlirValue parameter) {
+  if (f->split != NO_SPLIT)
+    return dimBit(f->split) | dimBit(f->split + 1);
+  if (rankOf(parameter) == dimsCount(f->axes))
+    return f->axes;
+  return dimsBelow(rankOf(f->x)) & ~dimsBelow(rankOf(f->x) - rankOf(parameter));
+}
+
+// The dimensions of a declared statistic that stand for the axes.
+static DimMask keptAxes(const Frame *f, MlirValue statistic) {
+  return rankOf(statistic) == rankOf(f->x) ? f->axes : 0;
+}
+
+static void requireSameSize(Builder *b, MlirValue x, int xDim, MlirValue y, int yDim) {
+  if (tensorShapeOf(x).sizes[xDim] != DYNAMIC_SIZE)
+    return;
+  MlirValue expected = buildTensorDim(b, x, xDim);
+  MlirValue size = buildTensorDim(b, y, yDim);
+  buildAssert(b, buildCompareInt(b, INT_EQ, expected, size), "the sizes must be equal");
+}
+
+void frameCheckSizes(const Frame *f, MlirValue whole) {
+  for (int dim = 0; dim < rankOf(f->x); dim++)
+    requireSameSize(f->b, f->x, dim, whole, dim);
+}
+
+// Sizes are tied before a split, which would leave only their quotients equal.
+MlirValue frameReadWhole(const Frame *f, MlirValue operand) {
+  operand = buildTensorCast(f->b, operand, tensorShapeOf(f->source));
+  if (f->split != NO_SPLIT)
+    requireSameSize(f->b, f->source, f->split, operand, f->split);
+  return splitAndWiden(f, operand, f->split);
+}
+
+MlirValue frameReadParameter(const Frame *f, MlirValue operand) {
+  if (f->split != NO_SPLIT) {
+    TensorShape channels = tensorShapeSelect(tensorShapeOf(f->source), dimBit(f->split));
+    operand = buildTensorCast(f->b, operand, channels);
+    requireSameSize(f->b, f->source, f->split, operand, 0);
+  }
+  MlirValue wide = splitAndWiden(f, operand, 0);
+  return buildBroadcastLike(f->b, wide, parameterDims(f, operand), f->x);
+}
+
+MlirValue frameReadStatistic(const Frame *f, MlirValue operand, bool stretch) {
+  MlirValue value = buildDropUnitDims(f->b, operand, keptAxes(f, operand));
+  if (!stretch)
+    value = buildTensorCast(f->b, value, tensorShapeSelect(tensorShapeOf(f->x), rowDims(f)));
+  return buildFloatCast(f->b, value, f->compute);
+}
+
+MlirValue frameReadScalar(const Frame *f, const char *name, MlirValue operand) {
+  MlirAttribute number = opAttribute(f->op, name);
+  if (number.ptr)
+    return buildFloat(f->b, f->compute, mlirFloatAttrGetValueDouble(number));
+  if (!operand.ptr)
+    return noValue;
+  MlirValue scalar = valueIsTensor(operand) ? buildTensorElement(f->b, operand) : operand;
+  return buildFloatCast(f->b, scalar, f->compute);
+}
+
+MlirValue frameRound(const Frame *f, MlirValue value, MlirType element) {
+  if (typeBits(element) == 8 && !mlirTypeEqual(valueElementType(value), element))
+    return buildConvert(f->b, value, element);
+  return buildFloatCast(f->b, value, element);
+}
+
+static void replaceResult(const Frame *f, MlirValue result, MlirValue value) {
+  mlirValueReplaceAllUsesOfWith(result, buildTensorCast(f->b, value, tensorShapeOf(result)));
+}
+
+void frameWriteWhole(const Frame *f, MlirValue result, MlirValue whole) {
+  if (!result.ptr)
+    return;
+  MlirValue value = frameRound(f, whole, valueElementType(result));
+  replaceResult(f, result, f->split == NO_SPLIT ? value : buildMergeDims(f->b, value, f->split));
+}
+
+void frameWriteStatistic(const Frame *f, MlirValue result, MlirValue statistic) {
+  if (!result.ptr)
+    return;
+  MlirValue value = frameRound(f, statistic, valueElementType(result));
+  replaceResult(f, result, buildInsertUnitDims(f->b, value, keptAxes(f, result)));
+}
+
+void frameWriteGradient(const Frame *f, MlirValue result, MlirValue whole, double factor) {
+  if (!result.ptr)
+    return;
+  DimMask units = f->split == NO_SPLIT ? tensorShapeUnitDims(tensorShapeOf(result)) : 0;
+  int64_t dims[TENSOR_SHAPE_CAPACITY];
+  int count = dimsList(parameterDims(f, result), dims);
+  DimMask summed = dimsBelow(rankOf(whole));
+  for (int i = 0; i < count; i++)
+    if (!(units & dimBit(i)))
+      summed &= ~dimBit(dims[i]);
+  MlirValue sum = buildReduceOver(f->b, REDUCE_SUM, whole, summed);
+  if (factor != 1)
+    sum = buildMul(f->b, sum, frameConstant(f, factor, sum));
+  MlirValue value = buildInsertUnitDims(f->b, frameRound(f, sum, valueElementType(result)), units);
+  replaceResult(f, result, f->split == NO_SPLIT ? value : buildMergeDims(f->b, value, 0));
+}
+
+MlirValue frameReduce(const Frame *f, ReduceKind kind, MlirValue whole) {
+  return buildReduceOver(f->b, kind, whole, f->axes);
+}
+
+MlirValue frameSpread(const Frame *f, MlirValue statistic) {
+  return buildBroadcastLike(f->b, statistic, rankOf(statistic) ? rowDims(f) : 0, f->x);
+}
+
+MlirValue frameConstant(const Frame *f, double value, MlirValue like) {
+  return buildBroadcastLike(f->b, buildFloat(f->b, valueElementType(like), value), 0, like);
+}
+
+MlirValue frameAdd(const Frame *f, MlirValue x, MlirValue y) {
+  return withFastMath(f->b, buildAdd(f->b, x, y), "contract");
+}
+
+MlirValue frameSub(const Frame *f, MlirValue x, MlirValue y) {
+  return withFastMath(f->b, buildSub(f->b, x, y), "contract");
+}
+
+MlirValue frameMul(const Frame *f, MlirValue x, MlirValue y) {
+  return withFastMath(f->b, buildMul(f->b, x, y), "contract");
+}
+
+MlirValue frameApproximate(const Frame *f, const char *name, MlirValue x) {
+  MlirValue value = buildUnary(f->b, name, x);
+  return mlirTypeIsAF64(f->compute) ? value : withFastMath(f->b, value, "afn");
+}

@@ -1,0 +1,270 @@
+#include "lib/frontend/outline/declarations.h"
+
+#include "lib/abi/expr.h"
+#include "lib/ir/tensor_ops.h"
+
+#include <string.h>
+
+static const char overwrittenBy[] = "norm.overwritten_by";
+
+typedef struct Parameter {
+  bool isResult;
+  intptr_t position; // Negative for none.
+} Parameter;
+
+static const Parameter noParameter = {.position = -1};
+
+static intptr_t countOf(MlirOperation function, bool results) {
+  MlirType type = mlirTypeAttrGetValue(opAttribute(function, "function_type"));
+  return results ? mlirFunctionTypeGetNumResults(type) : mlirFunctionTypeGetNumInputs(type);
+}
+
+static const char *listOf(Parameter parameter) {
+  return parameter.isResult ? "res_attrs" : "arg_attrs";
+}
+
+static MlirAttribute attributeOf(MlirOperation function, Parameter parameter, const char *name) {
+  MlirAttribute all = opAttribute(function, listOf(parameter));
+  if (!all.ptr)
+    return noAttribute;
+  return mlirDictionaryAttrGetElementByName(mlirArrayAttrGetElement(all, parameter.position),
+                                            irString(name));
+}
+
+// A null `value` removes the entry.
+static MlirAttribute withEntry(Pass *pass, MlirAttribute dictionary, const char *name,
+                               MlirAttribute value) {
+  MlirContext context = pass->builder->context;
+  ARRAY(MlirNamedAttribute) entries = {0};
+  for (intptr_t i = 0; i < mlirDictionaryAttrGetNumElements(dictionary); i++) {
+    MlirNamedAttribute entry = mlirDictionaryAttrGetElement(dictionary, i);
+    if (!irStringIs(mlirIdentifierStr(entry.name), name))
+      ARRAY_PUSH(pass->arena, entries, entry);
+  }
+  if (value.ptr)
+    ARRAY_PUSH(pass->arena, entries,
+               mlirNamedAttributeGet(mlirIdentifierGet(context, irString(name)), value));
+  return mlirDictionaryAttrGet(context, (intptr_t)entries.count, entries.items);
+}
+
+static void setAttributeOf(Pass *pass, MlirOperation function, Parameter parameter,
+                           const char *name, MlirAttribute value) {
+  if (attributeOf(function, parameter, name).ptr == value.ptr)
+    return;
+  MlirContext context = pass->builder->context;
+  MlirAttribute all = opAttribute(function, listOf(parameter));
+  intptr_t count = countOf(function, parameter.isResult);
+  MlirAttribute *each = ARENA_NEW(pass->arena, MlirAttribute, (size_t)count);
+  for (intptr_t i = 0; i < count; i++)
+    each[i] = all.ptr ? mlirArrayAttrGetElement(all, i) : mlirDictionaryAttrGet(context, 0, NULL);
+  each[parameter.position] = withEntry(pass, each[parameter.position], name, value);
+  opSetAttribute(function, listOf(parameter), mlirArrayAttrGet(context, count, each));
+}
+
+static const char *nameOf(Arena *arena, MlirOperation function, Parameter parameter) {
+  const char *name = attributeString(attributeOf(function, parameter, "norm.name"));
+  return name ? name
+              : arenaFormat(arena, "%s%d", parameter.isResult ? "result" : "arg",
+                            (int)parameter.position);
+}
+
+// What the host returns in this position; null if it returns in several places.
+static MlirValue returnedValue(MlirOperation host, intptr_t position) {
+  MlirValue value = noValue;
+  for (MlirBlock block = opBlock(host, 0); block.ptr; block = mlirBlockGetNextInRegion(block)) {
+    MlirOperation end = mlirBlockGetTerminator(block);
+    if (opIs(end, "func.return") && value.ptr)
+      return noValue;
+    if (opIs(end, "func.return"))
+      value = mlirOperationGetOperand(end, position);
+  }
+  return value;
+}
+
+// The parameter of a row program that is this one of the host's.
+static Parameter counterpart(MlirOperation host, Parameter parameter, Outlined program) {
+  MlirValue value = parameter.isResult ? returnedValue(host, parameter.position)
+                                       : mlirBlockGetArgument(opBlock(host, 0), parameter.position);
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(program.call); i++)
+    if (!parameter.isResult && mlirValueEqual(value, mlirOperationGetOperand(program.call, i)))
+      return (Parameter){false, i};
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(program.call); i++)
+    if (mlirValueEqual(value, mlirOperationGetResult(program.call, i)))
+      return (Parameter){true, i};
+  return noParameter;
+}
+
+static void handOverNames(Pass *pass, MlirOperation host, Outlined program, bool results) {
+  for (Parameter ours = {results, 0}; ours.position < countOf(host, results); ours.position++) {
+    MlirAttribute name = attributeOf(host, ours, "norm.name");
+    Parameter theirs = name.ptr ? counterpart(host, ours, program) : noParameter;
+    if (theirs.position >= 0)
+      setAttributeOf(pass, program.function, theirs, "norm.name", name);
+  }
+}
+
+// Facts
+
+static Parameter findNamed(Arena *arena, MlirOperation host, const char *name) {
+  for (int results = 0; results < 2; results++)
+    for (Parameter p = {results, 0}; p.position < countOf(host, results); p.position++)
+      if (!strcmp(nameOf(arena, host, p), name))
+        return p;
+  return noParameter;
+}
+
+// A signature calls the dynamic sizes of the arguments d0, d1 and so on. Makes `size` say which.
+static Parameter findSymbol(Arena *arena, MlirOperation host, Expr *size) {
+  int symbol = 0;
+  for (Parameter p = {false, 0}; p.position < countOf(host, false); p.position++) {
+    MlirType type = mlirValueGetType(mlirBlockGetArgument(opBlock(host, 0), p.position));
+    for (int dim = 0; mlirTypeIsARankedTensor(type) && dim < typeRank(type); dim++)
+      if (mlirShapedTypeIsDynamicDim(type, dim) &&
+          !strcmp(size->name, arenaFormat(arena, "d%d", symbol++))) {
+        *size = (Expr){.kind = EXPR_SIZE, .value = dim};
+        return p;
+      }
+  }
+  return noParameter;
+}
+
+// `expr` in the names of a row program, or NULL if that lacks one of them.
+static const Expr *translate(Arena *arena, MlirOperation host, Outlined program, const Expr *expr) {
+  Expr *copy = ARENA_NEW(arena, Expr, 1);
+  *copy = *expr;
+  if (expr->name) {
+    Parameter ours = findNamed(arena, host, expr->name);
+    if (ours.position < 0 && expr->kind == EXPR_NAME)
+      ours = findSymbol(arena, host, copy);
+    Parameter theirs = ours.position < 0 ? ours : counterpart(host, ours, program);
+    if (theirs.position < 0)
+      return NULL;
+    copy->name = nameOf(arena, program.function, theirs);
+  }
+  if ((expr->left && !(copy->left = translate(arena, host, program, expr->left))) ||
+      (expr->right && !(copy->right = translate(arena, host, program, expr->right))))
+    return NULL;
+  return copy;
+}
+
+static const char *textOf(Arena *arena, const Expr *expr) {
+  Text text = {0};
+  exprPrint(expr, &text);
+  const char *copy = arenaCopyString(arena, textString(&text), text.length);
+  textDestroy(&text);
+  return copy;
+}
+
+static void addFact(Pass *pass, MlirOperation function, const Expr *fact) {
+  MlirAttribute known = opAttribute(function, "norm.facts");
+  ARRAY(const char *) facts = {0};
+  for (intptr_t i = 0; known.ptr && i < mlirArrayAttrGetNumElements(known); i++)
+    ARRAY_PUSH(pass->arena, facts, attributeString(mlirArrayAttrGetElement(known, i)));
+  ARRAY_PUSH(pass->arena, facts, textOf(pass->arena, fact));
+  opSetAttribute(function, "norm.facts",
+                 attributeFromStrings(pass->builder, facts.items, facts.count));
+}
+
+static bool handOverFact(Pass *pass, MlirOperation host, OutlinedArray programs, const Expr *fact) {
+  if (fact->kind == EXPR_AND)
+    return handOverFact(pass, host, programs, fact->left) &&
+           handOverFact(pass, host, programs, fact->right);
+  bool isTaken = false;
+  for (size_t i = 0; i < programs.count; i++) {
+    const Expr *translated = translate(pass->arena, host, programs.items[i], fact);
+    if (translated)
+      addFact(pass, programs.items[i].function, translated);
+    isTaken |= translated != NULL;
+  }
+  return isTaken || irError(mlirOperationGetLocation(host),
+                            "the fact '%s' can be neither used nor checked: no row program that is "
+                            "outlined from this function takes or gives all that it names",
+                            textOf(pass->arena, fact));
+}
+
+static bool handOverFacts(Pass *pass, MlirOperation host, OutlinedArray programs) {
+  MlirAttribute facts = opAttribute(host, "norm.facts");
+  for (intptr_t i = 0; facts.ptr && i < mlirArrayAttrGetNumElements(facts); i++) {
+    const char *text = attributeString(mlirArrayAttrGetElement(facts, i));
+    const Expr *fact = NULL;
+    if (!irReport(mlirOperationGetLocation(host),
+                  exprParse(pass->arena, text, strlen(text), &fact)) ||
+        !handOverFact(pass, host, programs, fact))
+      return false;
+  }
+  return true;
+}
+
+// In place
+
+// Whether the host may still read the elements of `value`, or of a view of it, after `call`.
+static bool isReadAfter(MlirValue value, MlirOperation call) {
+  for (MlirOpOperand use = mlirValueGetFirstUse(value); !mlirOpOperandIsNull(use);
+       use = mlirOpOperandGetNextUse(use)) {
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    bool isView = opIs(user, "tensor.extract_slice") || opIs(user, "tensor.cast") ||
+                  opIs(user, "tensor.expand_shape") || opIs(user, "tensor.collapse_shape");
+    if (isView && isReadAfter(opResult(user), call))
+      return true;
+    if (opIs(user, "tensor.dim"))
+      continue;
+    while (user.ptr && !mlirBlockEqual(mlirOperationGetBlock(user), mlirOperationGetBlock(call)))
+      user = mlirOperationGetParentOperation(user);
+    if (user.ptr && mlirOperationIsBeforeInBlock(call, user))
+      return true;
+  }
+  return false;
+}
+
+static bool handOverInPlace(Pass *pass, MlirOperation host, OutlinedArray programs,
+                            Parameter argument) {
+  MlirAttribute by = attributeOf(host, argument, overwrittenBy);
+  if (!by.ptr)
+    return true;
+  MlirValue value = mlirBlockGetArgument(opBlock(host, 0), argument.position);
+  MlirLocation location = mlirValueGetLocation(value);
+  Parameter result = {true, (intptr_t)mlirIntegerAttrGetValueInt(by)};
+  if (result.position >= countOf(host, true))
+    return irError(location, "%s must be a result's number, below %d", overwrittenBy,
+                   (int)countOf(host, true));
+  const char *reason = "no one row program takes the argument and gives the result";
+  for (const Outlined *p = programs.items; p < programs.items + programs.count; p++) {
+    Parameter from = counterpart(host, argument, *p);
+    Parameter to = counterpart(host, result, *p);
+    if (from.position < 0 || to.position < 0)
+      continue;
+    reason = "the host reads the argument after the row program that gives the result";
+    if (isReadAfter(value, p->call))
+      break;
+    setAttributeOf(pass, p->function, from, overwrittenBy,
+                   attributeI64(pass->builder, to.position));
+    return true;
+  }
+  return irError(location, "'%s' cannot overwrite '%s' as %s says: %s",
+                 nameOf(pass->arena, host, result), nameOf(pass->arena, host, argument),
+                 overwrittenBy, reason);
+}
+
+bool declarationsHandOver(Pass *pass, MlirOperation host, OutlinedArray programs) {
+  for (const Outlined *p = programs.items; p < programs.items + programs.count; p++) {
+    handOverNames(pass, host, *p, false);
+    handOverNames(pass, host, *p, true);
+    opSetAttribute(p->function, "norm.schedule", opAttribute(host, "norm.schedule"));
+  }
+  for (Parameter argument = {false, 0}; argument.position < countOf(host, false);
+       argument.position++)
+    if (!handOverInPlace(pass, host, programs, argument))
+      return false;
+  if (!handOverFacts(pass, host, programs))
+    return false;
+  declarationsRemove(pass, host);
+  return true;
+}
+
+void declarationsRemove(Pass *pass, MlirOperation function) {
+  opSetAttribute(function, "norm.facts", noAttribute);
+  opSetAttribute(function, "norm.schedule", noAttribute);
+  for (Parameter argument = {false, 0}; argument.position < countOf(function, false);
+       argument.position++)
+    setAttributeOf(pass, function, argument, overwrittenBy, noAttribute);
+}

@@ -1,0 +1,22 @@
+// What a host function declares for norm (names, facts, a schedule, results in place), handed to
+// the row programs that are outlined from it. One that none of them can take is an error.
+#ifndef NORM_FRONTEND_OUTLINE_DECLARATIONS_H
+#define NORM_FRONTEND_OUTLINE_DECLARATIONS_H
+
+#include "lib/ir/pass.h"
+
+typedef struct Outlined {
+  MlirOperation function;
+  MlirOperation call; ///< In the host function.
+} Outlined;
+
+typedef ARRAY(Outlined) OutlinedArray;
+
+/// `programs` are all that were outlined from `host`, which keeps only its names. False after a
+/// diagnostic. A schedule that no program takes is for the caller to report.
+bool declarationsHandOver(Pass *pass, MlirOperation host, OutlinedArray programs);
+
+/// Removes a function's facts, schedule and in-place marks, once they have had their effect.
+void declarationsRemove(Pass *pass, MlirOperation function);
+
+#endif

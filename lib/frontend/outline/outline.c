@@ -1,0 +1,283 @@
+// norm-outline: moves each row program of a larger function into a function of its own.
+//
+//   func.func @layer(%x, %a, %w, %b) {
+//     %h = linalg.matmul ins(%x, %a) ...
+//     %sum = arith.addf %h, %x
+//     %n = norm.rms_norm %sum weight(%w) ...
+//     %y = linalg.matmul ins(%n, %b) ...
+//
+// becomes
+//
+//   func.func @layer(%x, %a, %w, %b) attributes {norm.host} {
+//     %h = linalg.matmul ins(%x, %a) ...
+//     %n = func.call @layer_rows(%h, %x, %w)
+//     %y = linalg.matmul ins(%n, %b) ...
+//   func.func private @layer_rows(%h, %x, %w) attributes {norm.outlined} {
+//     %sum = arith.addf %h, %x
+//     %n = norm.rms_norm %sum weight(%w) ...
+//
+// Fusable ops that use each other's results form a cluster, which grows until one of the host's ops
+// uses it. So the call can stand where the last member stood, and none of the host's work moves. A
+// cluster is outlined if it has a norm op or a reduction. Whether it is one row program is asked of
+// the analysis itself; if not, it is cut after the longest start that is.
+#include "lib/frontend/outline/outline.h"
+#include "dialect/host_shims.h"
+#include "lib/frontend/linalg/from_linalg.h"
+#include "lib/frontend/outline/declarations.h"
+#include "lib/frontend/outline/extract.h"
+#include "lib/ir/tensor_ops.h"
+
+#include <mlir-c/AffineMap.h>
+#include <mlir-c/Diagnostics.h>
+#include <pthread.h>
+
+static const char *const rowOps[] = {
+    "norm.rms_norm",
+    "norm.layer_norm",
+    "norm.group_norm",
+    "norm.rms_norm_backward",
+    "norm.layer_norm_backward",
+    "norm.group_norm_backward",
+    "norm.softmax",
+    "norm.log_softmax",
+    "norm.quantize",
+    "norm.softmax_backward",
+    "norm.log_softmax_backward",
+    "norm.reduce",
+    "norm.broadcast",
+    "norm.convert",
+    "norm.iota",
+    "norm.transpose",
+};
+
+// insert_slice and concat stay with the host, which can do them without copying the rest.
+static const char *const views[] = {"tensor.cast", "tensor.collapse_shape", "tensor.expand_shape",
+                                    "tensor.extract_slice"};
+
+typedef struct Cluster {
+  struct Cluster *mergedInto;
+  bool closed;
+  OpArray members;
+} Cluster;
+
+typedef struct Outliner {
+  Pass *pass;
+  RowProgramTest accepts;
+  MlirSymbolTable symbols;
+  const char *name;       // Of the next function, before it is made unique.
+  OutlinedArray outlined; // From the function at hand.
+} Outliner;
+
+static bool isOneOf(MlirOperation op, const char *const *names, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (opIs(op, names[i]))
+      return true;
+  return false;
+}
+
+static bool isFusable(Arena *arena, MlirOperation op) {
+  if (opIs(op, "norm.assert"))
+    return true;
+  if (!mlirOperationGetNumResults(op) || !valueIsTensor(opResult(op)) || !opHasRowTypes(op))
+    return false;
+  if (linalgConverts(op))
+    return !linalgRefusal(arena, op);
+  if (opInDialect(op, "arith") || opInDialect(op, "math"))
+    return !opIs(op, "arith.constant");
+  return isOneOf(op, rowOps, COUNT_OF(rowOps)) || isOneOf(op, views, COUNT_OF(views));
+}
+
+static bool isLinalgReduction(MlirOperation op) {
+  MlirAttribute maps = shimLinalgIndexingMaps(op);
+  if (!maps.ptr)
+    return opIs(op, "linalg.softmax");
+  MlirAffineMap first = mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(maps, 0));
+  for (intptr_t loop = 0; loop < mlirAffineMapGetNumDims(first); loop++)
+    if (shimLinalgLoopReduces(op, loop))
+      return true;
+  return false;
+}
+
+static bool isWorthOutlining(OpArray members) {
+  for (size_t i = 0; i < members.count; i++)
+    if (opInDialect(members.items[i], "norm") || isLinalgReduction(members.items[i]))
+      return true;
+  return false;
+}
+
+// Clusters
+
+static Cluster *clusterOf(const Map *clusters, MlirOperation op) {
+  Cluster *cluster = op.ptr ? mapGet(clusters, op.ptr) : NULL;
+  while (cluster && cluster->mergedInto)
+    cluster = cluster->mergedInto;
+  return cluster;
+}
+
+// Merges the open clusters that `op` uses and returns the result, or closes them.
+static Cluster *joinOrClose(Arena *arena, const Map *clusters, MlirOperation op, bool joins) {
+  Cluster *joined = NULL;
+  ValueArray used = opUsedValues(arena, op);
+  for (size_t i = 0; i < used.count; i++) {
+    Cluster *cluster = clusterOf(clusters, valueDefinition(used.items[i]));
+    if (!cluster || cluster->closed || cluster == joined)
+      continue;
+    if (!joins)
+      cluster->closed = true;
+    else if (joined)
+      cluster->mergedInto = joined;
+    else
+      joined = cluster;
+  }
+  return joined;
+}
+
+typedef ARRAY(Cluster *) ClusterArray;
+
+static bool checksElements(Arena *arena, MlirOperation op) {
+  return opIs(op, "norm.assert") || opCollect(arena, op, "cf.assert").count;
+}
+
+// A recomputed op is no member, but it passes its operands' cluster on to its users.
+static ClusterArray findClusters(Arena *arena, MlirBlock block) {
+  Map clusters = {0};
+  OpArray checks = {0};
+  FOR_EACH_OP (op, block) {
+    bool recomputed = opIsRecomputed(op);
+    bool fusable = !recomputed && isFusable(arena, op);
+    Cluster *cluster =
+        joinOrClose(arena, &clusters, op, recomputed || fusable || opIs(op, "cf.assert"));
+    if (fusable && !cluster)
+      cluster = ARENA_NEW(arena, Cluster, 1);
+    if (cluster)
+      mapSet(arena, &clusters, op.ptr, cluster);
+    if (fusable && checksElements(arena, op))
+      ARRAY_PUSH(arena, checks, op);
+    // The host's work may rely on an assert before it, which must therefore not move past it.
+    for (; checks.count && !recomputed && !fusable && !opIs(op, "cf.assert"); checks.count--)
+      clusterOf(&clusters, checks.items[checks.count - 1])->closed = true;
+  }
+  ClusterArray found = {0};
+  FOR_EACH_OP (op, block) {
+    Cluster *cluster = opIsRecomputed(op) ? NULL : clusterOf(&clusters, op);
+    if (cluster && !cluster->members.count)
+      ARRAY_PUSH(arena, found, cluster);
+    if (cluster)
+      ARRAY_PUSH(arena, cluster->members, op);
+  }
+  return found;
+}
+
+// Trials
+
+// The context's other threads may be reporting faults of their own.
+static MlirLogicalResult dropIfFromThread(MlirDiagnostic diagnostic, void *thread) {
+  (void)diagnostic;
+  return pthread_equal(*(pthread_t *)thread, pthread_self()) ? mlirLogicalResultSuccess()
+                                                             : mlirLogicalResultFailure();
+}
+
+static bool isRowProgram(const Outliner *outliner, OpArray members) {
+  Pass *pass = outliner->pass;
+  Builder *b = pass->builder;
+  Extraction extraction = extractionPlan(pass->arena, members);
+  MlirModule trial = mlirModuleCreateEmpty(mlirOperationGetLocation(pass->module));
+  builderSetAtEnd(b, mlirModuleGetBody(trial));
+  extractionBuildFunction(pass->arena, b, &extraction, "trial");
+  pthread_t thread = pthread_self();
+  MlirDiagnosticHandlerID handler =
+      mlirContextAttachDiagnosticHandler(b->context, dropIfFromThread, &thread, NULL);
+  bool accepted = outliner->accepts(mlirModuleGetOperation(trial));
+  mlirContextDetachDiagnosticHandler(b->context, handler);
+  mlirModuleDestroy(trial);
+  return accepted;
+}
+
+// At least 1: a norm op that fails even alone is outlined, and compiling it says why.
+static size_t longestRowProgram(const Outliner *outliner, OpArray members) {
+  size_t good = 1;
+  size_t bad = members.count + 1;
+  for (size_t count = members.count; good + 1 < bad; count = (good + bad) / 2) {
+    if (isRowProgram(outliner, (OpArray){members.items, count}))
+      good = count;
+    else
+      bad = count;
+  }
+  return good;
+}
+
+// Outlining
+
+static void outline(Outliner *outliner, OpArray members) {
+  Pass *pass = outliner->pass;
+  Builder *b = pass->builder;
+  Extraction extraction = extractionPlan(pass->arena, members);
+  if (!extraction.outputs.count)
+    return;
+  builderSetAtEnd(b, opBlock(pass->module, 0));
+  MlirOperation function = extractionBuildFunction(pass->arena, b, &extraction, outliner->name);
+  opSetAttribute(function, "norm.outlined", attributeUnit(b, true));
+  const char *name = attributeString(mlirSymbolTableInsert(outliner->symbols, function));
+  MlirOperation call = extractionReplaceByCall(b, &extraction, name);
+  ARRAY_PUSH(pass->arena, outliner->outlined, (Outlined){function, call});
+}
+
+static void outlineCluster(Outliner *outliner, OpArray members) {
+  while (isWorthOutlining(members)) {
+    OpArray start = {members.items, longestRowProgram(outliner, members)};
+    members = (OpArray){members.items + start.count, members.count - start.count};
+    if (isWorthOutlining(start))
+      outline(outliner, start);
+  }
+}
+
+static void outlineRegions(Outliner *outliner, MlirOperation parent) {
+  for (intptr_t i = 0; i < mlirOperationGetNumRegions(parent); i++)
+    for (MlirBlock block = opBlock(parent, i); block.ptr; block = mlirBlockGetNextInRegion(block)) {
+      FOR_EACH_OP (op, block)
+        if (opInDialect(op, "scf") || opInDialect(op, "affine"))
+          outlineRegions(outliner, op);
+      ClusterArray clusters = findClusters(outliner->pass->arena, block);
+      for (size_t k = 0; k < clusters.count; k++)
+        outlineCluster(outliner, clusters.items[k]->members);
+    }
+}
+
+static bool outlineFunction(Outliner *outliner, MlirOperation host) {
+  Pass *pass = outliner->pass;
+  outliner->name = arenaFormat(pass->arena, "%s_rows", opString(host, "sym_name"));
+  outliner->outlined = (OutlinedArray){0};
+  outlineRegions(outliner, host);
+  opSetAttribute(host, "norm.host", attributeUnit(pass->builder, true));
+  return declarationsHandOver(pass, host, outliner->outlined);
+}
+
+// The --schedule flag gives every function its schedule, so it is enough that one of them uses it.
+static bool checkScheduleApplies(Pass *pass, MlirOperation host, MlirAttribute schedule) {
+  FOR_EACH_OP (op, opBlock(pass->module, 0))
+    if (opHasAttribute(op, "norm.outlined") && opAttribute(op, "norm.schedule").ptr == schedule.ptr)
+      return true;
+  return irError(mlirOperationGetLocation(host),
+                 "the schedule '%s' applies to nothing: this function has no norm op or reduction "
+                 "to outline",
+                 attributeString(schedule));
+}
+
+bool outlineModule(Pass *pass, RowProgramTest accepts) {
+  Outliner outliner = {
+      .pass = pass, .accepts = accepts, .symbols = mlirSymbolTableCreate(pass->module)};
+  OpArray hosts = {0};
+  FOR_EACH_OP (op, opBlock(pass->module, 0))
+    if (opIs(op, "func.func") && opBlock(op, 0).ptr && !opHasAttribute(op, "norm.outlined"))
+      ARRAY_PUSH(pass->arena, hosts, op);
+  MlirAttribute *schedules = ARENA_NEW(pass->arena, MlirAttribute, hosts.count + 1);
+  bool succeeded = true;
+  for (size_t i = 0; succeeded && i < hosts.count; i++) {
+    schedules[i] = opAttribute(hosts.items[i], "norm.schedule");
+    succeeded = outlineFunction(&outliner, hosts.items[i]);
+  }
+  for (size_t i = 0; succeeded && i < hosts.count; i++)
+    succeeded = !schedules[i].ptr || checkScheduleApplies(pass, hosts.items[i], schedules[i]);
+  mlirSymbolTableDestroy(outliner.symbols);
+  return succeeded;
+}

@@ -1,0 +1,53 @@
+// One run of the back end, and its stages in the order in which they run.
+#ifndef NORM_GPU_BACKEND_JOB_H
+#define NORM_GPU_BACKEND_JOB_H
+
+#include "lib/gpu/backend/backend.h"
+#include "lib/gpu/backend/llvm_ir.h"
+#include "lib/gpu/backend/sites.h"
+#include "lib/support/status.h"
+
+#include <llvm-c/TargetMachine.h>
+
+/// backendCompile frees all of it, so a stage may return, or run out of memory, at any point.
+typedef struct Job {
+  const Chip *chip;
+  BackendOutput output;
+  BackendCode *code;
+  Arena arena;
+  MlirOperation source; ///< A copy of the llvm part of the caller's module.
+  SiteTable sites;
+  Text errors; ///< From MLIR and LLVM.
+  LLVMContextRef context;
+  LLVMModuleRef module;
+  LLVMTargetMachineRef machine;
+  LLVMMemoryBufferRef emitted;
+} Job;
+
+/// The op that defines a function or a global which still has its name; a null op if none does.
+MlirOperation jobFindSource(const Job *job, LLVMValueRef global);
+
+/// An error at the source location of an instruction, a function or a global, or at none.
+NORM_MUST_USE __attribute__((format(printf, 3, 4))) NormStatus jobError(const Job *job,
+                                                                        LLVMValueRef place,
+                                                                        const char *format, ...);
+
+/// Makes `job->module` from `module`: verified, with every call that can be inlined gone.
+NORM_MUST_USE NormStatus jobTranslate(Job *job, MlirModule module);
+NORM_MUST_USE NormStatus jobRunPasses(Job *job, const char *pipeline);
+
+/// Refuses what LLVM could not compile for the chip.
+NORM_MUST_USE NormStatus jobCheck(Job *job);
+
+/// Lists the kernels in `job->code`, and gives each a symbol and its launch bounds.
+NORM_MUST_USE NormStatus jobPrepareKernels(Job *job);
+
+/// For NVIDIA, after the last pass: gives nontemporal accesses their cache hint.
+void jobSpellStreaming(Job *job);
+
+/// These two turn `job->emitted` into the binary in `job->code`, and read its resources.
+/// NORM_UNAVAILABLE means that no tool here can.
+NORM_MUST_USE NormStatus jobAssemblePtx(Job *job);
+NORM_MUST_USE NormStatus jobLinkCodeObject(Job *job);
+
+#endif

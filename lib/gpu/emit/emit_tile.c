@@ -1,0 +1,236 @@
+// norm-emit-tile: replaces each scheduled row program by its kernels, and by an entry that says
+// when and how to launch them. It decides nothing: the facts and the schedule come from the
+// function.
+//
+//   func.func @f(...) attributes {norm.guard = [...], norm.schedule = "kind=resident,..."}
+//
+// becomes
+//
+//   norm.kernel @f_kernel(%x: !norm.ptr<bf16>, ...) threads 128 { ... }
+//   norm.entry @f "(x: bf16[d0, d1], ...) -> (...)" guard [...] {
+//     norm.launch @f_kernel grid ["d0"] arguments ["x", ...]
+//   }
+#include "lib/gpu/emit/emitter.h"
+#include "lib/gpu/emit/passes.h"
+
+#include <string.h>
+
+typedef struct Launch {
+  const char *kernel;
+  const char *grid;
+  StringArray arguments;
+} Launch;
+
+typedef struct FunctionEmitter {
+  Pass *pass;
+  Scheduled *scheduled;
+  ARRAY(Launch) launches;
+  Kernel kernel; // The open one.
+} FunctionEmitter;
+
+static bool isSymbolTaken(MlirOperation module, const char *name) {
+  FOR_EACH_OP (op, opBlock(module, 0)) {
+    const char *other = opString(op, "sym_name");
+    if (other && !strcmp(other, name))
+      return true;
+  }
+  return false;
+}
+
+static const char *newKernelName(FunctionEmitter *f) {
+  const char *function = opString(f->scheduled->program->function, "sym_name");
+  const char *name = arenaFormat(f->pass->arena, "%s_kernel", function);
+  for (int number = 2; isSymbolTaken(f->pass->module, name); number++)
+    name = arenaFormat(f->pass->arena, "%s_kernel_%d", function, number);
+  return name;
+}
+
+// Opens a kernel and returns its block's number, counting clusters.
+static MlirValue openKernel(FunctionEmitter *f, const Schedule *schedule) {
+  Builder *b = f->pass->builder;
+  builderSetBefore(b, f->scheduled->program->function);
+  KernelSpec spec = {.name = newKernelName(f),
+                     .threads = schedule->threads * schedule->rows,
+                     .cluster = schedule->cluster,
+                     .minBlocks = schedule->occupancy,
+                     .wavesPerEu = schedule->wavesPerEu,
+                     .dependentLaunch = f->scheduled->target.dependentLaunch};
+  f->kernel = (Kernel){.op = beginKernel(b, &spec)};
+  if (spec.dependentLaunch) {
+    buildGridRelease(b);
+    buildGridWait(b);
+  }
+  MlirValue block = buildBlockId(b, 0, b->i32);
+  if (schedule->cluster > 1)
+    block = buildBinary(b, "arith.divui", block, buildInt(b, b->i32, schedule->cluster));
+  return block;
+}
+
+static void closeKernel(FunctionEmitter *f, const Schedule *schedule, Size blocks) {
+  Sizes *sizes = &f->scheduled->program->sizes;
+  endBody(f->pass->builder, f->kernel.op);
+  Size grid = sizeApplyInt(sizes, EXPR_MUL, blocks, scheduleCluster(schedule));
+  ARRAY_PUSH(
+      f->pass->arena, f->launches,
+      (Launch){opString(f->kernel.op, "sym_name"), sizeText(sizes, grid), f->kernel.arguments});
+}
+
+void emitterSetPlan(Emitter *e, const Plan *plan, const Schedule *schedule) {
+  e->plan = plan;
+  e->schedule = schedule;
+  e->geometry = geometryOf(plan, schedule);
+  e->passes = planPasses(plan, !scheduleIsResident(schedule));
+  e->layout = layoutToAttribute(e->b->context, &e->geometry.layout);
+}
+
+static Emitter emitterCreate(FunctionEmitter *f, const Plan *plan, const Schedule *schedule) {
+  Emitter e = {.b = f->pass->builder,
+               .arena = f->pass->arena,
+               .sizes = &plan->program->sizes,
+               .kernel = &f->kernel};
+  // A block that has only a share of a row cannot go back over the whole of it.
+  emitterSetPlan(&e, schedule->kind == SCHEDULE_SPLIT && plan->careful ? plan->careful : plan,
+                 schedule);
+  return e;
+}
+
+// The blocks that share a row in the kernel of this pass.
+static Size shareCount(Emitter *e, int pass) {
+  if (e->schedule->kind != SCHEDULE_SPLIT || pass >= e->passes.count)
+    return sizeConstant(e->sizes, 1);
+  return e->schedule->split ? sizeConstant(e->sizes, e->schedule->split) : chunkCount(e);
+}
+
+static Size blockCount(Emitter *e, int pass) {
+  if (e->plan->part->walker)
+    return sizeMul(e->sizes, e->geometry.counts[GROUP_KEPT], e->plan->part->walker->size);
+  return sizeMul(e->sizes, rowStepCount(e), shareCount(e, pass));
+}
+
+static void emitBlock(Emitter *e, MlirValue block, int pass, const Size *partials) {
+  Builder *b = e->b;
+  if (e->plan->part->walker) {
+    emitWalk(e, block);
+    return;
+  }
+  if (e->schedule->kind == SCHEDULE_SPLIT && pass < e->passes.count) {
+    bool oneStep = sizeRange(e->sizes, rowStepCount(e)).max <= 1;
+    MlirValue shares = oneStep ? noValue : emitScalar(e, shareCount(e, pass), b->i32);
+    MlirValue share = oneStep ? block : buildBinary(b, "arith.remui", block, shares);
+    block = oneStep ? buildInt(b, b->i32, 0) : buildBinary(b, "arith.divui", block, shares);
+    e->share = buildCast(b, "arith.extui", share, b->i64);
+  }
+  e->step = buildCast(b, "arith.extui", block, b->i64);
+  enterRows(e, e->step, false);
+  if (e->schedule->kind == SCHEDULE_SPLIT)
+    emitSplit(e, pass, partials);
+  else if (e->schedule->kind == SCHEDULE_LOOPED)
+    emitLooped(e);
+  else
+    emitResident(e);
+  redoInLoops(e);
+}
+
+// One kernel for several parts: each takes the next range of blocks.
+static void emitSideBySide(FunctionEmitter *f, const Plan *const *plans, size_t count,
+                           const Schedule *schedule) {
+  Builder *b = f->pass->builder;
+  Sizes *sizes = &f->scheduled->program->sizes;
+  MlirValue block = openKernel(f, schedule);
+  Size total = sizeConstant(sizes, 0);
+  MlirOperation *branches = ARENA_NEW(f->pass->arena, MlirOperation, count);
+  for (size_t i = 0; i < count; i++) {
+    Emitter e = emitterCreate(f, plans[i], schedule);
+    e.stashes = stashesPlace(&e, f->scheduled);
+    total = sizeAdd(sizes, total, blockCount(&e, 0));
+    if (i + 1 == count) {
+      emitBlock(&e, block, 0, NULL);
+      break;
+    }
+    MlirValue own = emitScalar(&e, blockCount(&e, 0), b->i32);
+    branches[i] = beginIf(b, buildCompareInt(b, INT_ULT, block, own), noTypes);
+    emitBlock(&e, block, 0, NULL);
+    beginElse(b, branches[i], noValues);
+    block = buildSub(b, block, own);
+  }
+  for (size_t i = count - 1; i-- > 0;)
+    endRegion(b, branches[i], noValues);
+  closeKernel(f, schedule, total);
+}
+
+// A kernel for each pass, and one more if the last pass ends in reductions.
+static void emitSplitKernels(FunctionEmitter *f, const Plan *plan, const Schedule *schedule) {
+  Sizes *sizes = &plan->program->sizes;
+  Size *partials = ARENA_NEW(f->pass->arena, Size, plan->program->nodes.count);
+  Emitter first = emitterCreate(f, plan, schedule);
+  first.stashes = stashesPlace(&first, f->scheduled);
+  for (int pass = 0;; pass++) {
+    Emitter e = first;
+    NodeArray reductions = reductionsOf(&e, pass);
+    for (size_t i = 0; i < reductions.count; i++) {
+      int64_t bytes = schedule->split * typeBits(reductions.items[i]->type) / 8;
+      partials[reductions.items[i]->id] = scheduledReserve(
+          f->scheduled, sizeApplyInt(sizes, EXPR_MUL, plan->groups[GROUP_ROWS].size, bytes));
+    }
+    emitBlock(&e, openKernel(f, schedule), pass, partials);
+    closeKernel(f, schedule, blockCount(&e, pass));
+    if (!reductions.count)
+      return;
+  }
+}
+
+static void emitBatch(FunctionEmitter *f, const Batch *batch) {
+  const Schedule *schedule = &batch->schedule;
+  bool splitsReductions =
+      schedule->kind == SCHEDULE_SPLIT && batch->plans.items[0]->part->levelCount;
+  if (!splitsReductions && schedule->cluster <= 1) {
+    emitSideBySide(f, batch->plans.items, batch->plans.count, schedule);
+    return;
+  }
+  for (size_t i = 0; i < batch->plans.count; i++)
+    if (splitsReductions)
+      emitSplitKernels(f, batch->plans.items[i], schedule);
+    else
+      emitSideBySide(f, &batch->plans.items[i], 1, schedule);
+}
+
+static void emitEntry(FunctionEmitter *f) {
+  Builder *b = f->pass->builder;
+  Scheduled *scheduled = f->scheduled;
+  Sizes *sizes = &scheduled->program->sizes;
+  MlirOperation function = scheduled->program->function;
+  builderSetBefore(b, function);
+  bool hasWorkspace = !sizeIs(sizes, scheduled->workspaceBytes, 0);
+  EntrySpec spec = {.name = opString(function, "sym_name"),
+                    .signature = scheduled->signature,
+                    .requirements = {scheduled->requirements.items, scheduled->requirements.count},
+                    .guard = {scheduled->guard.items, scheduled->guard.count},
+                    .workspace = hasWorkspace ? sizeText(sizes, scheduled->workspaceBytes) : NULL,
+                    .schedule = opString(function, "norm.schedule"),
+                    .reason = opString(function, "norm.reason")};
+  MlirOperation entry = beginEntry(b, &spec);
+  for (size_t i = 0; i < f->launches.count; i++) {
+    const Launch *launch = &f->launches.items[i];
+    buildLaunch(b, launch->kernel, (StringList){&launch->grid, 1},
+                (StringList){launch->arguments.items, launch->arguments.count});
+  }
+  endBody(b, entry);
+}
+
+static bool run(Pass *pass) {
+  OpArray functions = programFunctions(pass);
+  for (size_t i = 0; i < functions.count; i++) {
+    FunctionEmitter f = {.pass = pass,
+                         .scheduled = scheduledCreate(pass, functions.items[i], false)};
+    if (!f.scheduled)
+      return false;
+    for (size_t j = 0; j < f.scheduled->batches.count; j++)
+      emitBatch(&f, &f.scheduled->batches.items[j]);
+    emitEntry(&f);
+    mlirOperationDestroy(functions.items[i]);
+  }
+  return true;
+}
+
+const PassInfo emitTilePass = {"norm-emit-tile", "Turn scheduled row programs into tile kernels",
+                               run};

@@ -1,0 +1,229 @@
+// lib/gpu/emit writes the code that a schedule stands for. In comes a row program with its
+// schedules recorded. Out go a tile kernel for each part, and the norm.entry that launches them.
+//
+// The one emitter behind every schedule.
+//
+// A block takes some rows. A row is a list of pieces (a body of vectors and its single-element
+// edges, or the chunks of a loop), and a program is a list of passes, each ending in the reductions
+// that the next one needs. All tiles of a part share one layout; a value has extent 1 along
+// whatever it does not depend on, and is stretched only where it meets one that does.
+#ifndef NORM_GPU_EMIT_EMITTER_H
+#define NORM_GPU_EMIT_EMITTER_H
+
+#include "lib/gpu/schedule/scheduled.h"
+#include "lib/ir/arith_ops.h"
+#include "lib/ir/scf_ops.h"
+
+typedef ARRAY(MlirValue) ValueArray;
+
+/// The kernel being built. It gains an argument whenever a value from the host is first needed.
+typedef struct Kernel {
+  MlirOperation op;
+  StringArray arguments;
+  Map values; // From a Size to its argument.
+} Kernel;
+
+/// Where one load of one piece waits in local memory.
+typedef struct Staged {
+  MlirValue buffers;        // Null if it does not.
+  MlirType type, blockType; // Of the load, and of the same registers in a tile of one block.
+} Staged;
+
+/// A set of elements that the block holds at once: a tile, and where it lies in the domain.
+typedef struct Piece {
+  TileShape shape;
+  int64_t vector;
+  bool isEdges;
+  bool isPrefetch; // Its loads are for a later turn, and must not sink towards it.
+  MlirValue *coordinates[GROUP_COUNT]; // An i64 for each dimension; of a vector's first element.
+  MlirValue step;                      // In a body: the index of GROUP_COLUMNS.
+  MlirValue masks[GROUP_COUNT];        // Null where everything is inside.
+  MlirValue *values;                   // By node id: what has been computed.
+  const Staged *stages;                // By node id, or NULL: loads that are in local memory.
+  MlirValue *sums;                     // By output: accumulators that are held in registers.
+} Piece;
+
+typedef ARRAY(Piece) Pieces;
+
+typedef struct Emitter {
+  Builder *b;
+  Arena *arena;
+  Sizes *sizes;
+  Kernel *kernel;
+  const Plan *plan;
+  const Schedule *schedule;
+  Geometry geometry;
+  Passes passes;
+  MlirAttribute layout;
+
+  /// The block's current rows, and the values that have one element for each. Rows past the end
+  /// repeat the last one, so that only stores need their mask.
+  Piece rows;
+  MlirValue rowIndex; // Counts steps of GROUP_ROWS.
+  MlirValue head;     // The elements before each row's body, or null.
+  MlirValue share;    // An i64: this block's place among those that split a row or walk the rows.
+  MlirValue step;     // Which rows these are.
+  MlirValue redone;   // In a careful plan that follows a quick one: the rows that it is for.
+  MlirValue slot;     // With local stages, an i32: which of them has these rows.
+
+  const Access **stashes; // By node id, or NULL: where values wait in the workspace.
+  int pass;               // Over a row that is read again: the current one.
+} Emitter;
+
+/// Sets all that follows from a plan and a schedule.
+void emitterSetPlan(Emitter *e, const Plan *plan, const Schedule *schedule);
+
+// tiles.c: arithmetic that stretches its operands as needed
+
+MlirType tileType(Emitter *e, const TileShape *shape, MlirType element);
+MlirValue tileStretch(Emitter *e, MlirValue x, const TileShape *shape);
+/// Stretches values, of which any may be null or a scalar, to one shape.
+void tileStretchAll(Emitter *e, MlirValue *values, size_t count);
+MlirValue tileBinary(Emitter *e, const char *name, MlirValue x, MlirValue y);
+MlirValue tileBinaryInt(Emitter *e, const char *name, MlirValue x, int64_t y);
+/// A null value is 0, and true.
+MlirValue tileAdd(Emitter *e, MlirValue x, MlirValue y);
+MlirValue tileAnd(Emitter *e, MlirValue x, MlirValue y);
+MlirValue tileCompare(Emitter *e, IntPredicate predicate, MlirValue x, MlirValue y);
+MlirValue tileIsZero(Emitter *e, MlirValue x);
+/// `x` if the mask is null.
+MlirValue tileSelect(Emitter *e, MlirValue mask, MlirValue x, MlirValue y);
+/// The index along one dimension of the given extent.
+MlirValue tileIota(Emitter *e, int dimension, int64_t extent, MlirType element);
+/// A constant, or a kernel argument that the host works out.
+MlirValue emitSize(Emitter *e, Size size);
+MlirValue emitScalar(Emitter *e, Size size, MlirType type);
+MlirValue emitPointer(Emitter *e, Size address, MlirType element);
+/// A value equal to `x` that no compiler can merge with it, nor with that of another `salt`.
+MlirValue emitFreshCopy(Emitter *e, MlirValue x, int salt);
+
+// pieces.c
+
+/// Moves to step `step` of the rows. `mayOverrun` allows a step past the last one.
+void enterRows(Emitter *e, MlirValue step, bool mayOverrun);
+void enterKeptRow(Emitter *e, MlirValue index);
+/// The chunk of the current rows with this number.
+Piece pieceOfChunk(Emitter *e, MlirValue number);
+/// The elements outside the rows' bodies, if the geometry has any.
+Piece pieceOfEdges(Emitter *e);
+/// All of a resident row.
+Pieces piecesOfRow(Emitter *e);
+/// The extents of a value that spans the rows and whatever columns `axes` has.
+TileShape pieceShape(Emitter *e, const Piece *piece, AxisSet axes);
+/// The mask of the column groups that `axes` touches.
+MlirValue pieceMask(Emitter *e, const Piece *piece, AxisSet axes);
+/// The index along the threads and repeats of a tile with `repeats` repeats.
+MlirValue chunkIota(Emitter *e, int64_t repeats, MlirType element);
+
+// memory.c
+
+/// In elements.
+MlirValue emitOffsets(Emitter *e, const Piece *piece, const Access *access);
+/// The bytes of a vector that one aligned instruction can move; 0 if its elements lie apart.
+int64_t accessRunBytes(Emitter *e, const Piece *piece, const Access *access);
+GlobalAccess describeLoad(Emitter *e, const Piece *piece, const Access *access, MlirValue mask);
+MlirValue emitLoad(Emitter *e, const Piece *piece, const Access *access, MlirValue mask,
+                   MlirValue other);
+/// Stores an output's value, or an accumulator's value for this block, where `mask` allows.
+void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue value,
+               MlirValue mask);
+
+// window.c
+
+/// Whether a load is better made of the two aligned vectors around each of its own.
+bool windowApplies(Emitter *e, const Piece *piece, const Access *access);
+MlirValue emitWindowLoad(Emitter *e, const Piece *piece, const Access *access, GlobalAccess global);
+
+// staging.c
+
+/// Whether a load goes through local memory. Those that cannot wait in registers instead.
+bool stagingApplies(Emitter *e, const Piece *piece, const Node *load);
+/// Starts a load into one of the stage's buffers. The first call allocates them.
+void stagingCopy(Emitter *e, const Piece *piece, const Node *load, MlirValue slot, Staged *stage);
+/// The value for the current rows.
+MlirValue stagingLoad(Emitter *e, const Staged *stage);
+
+static inline bool isStaged(const Piece *piece, const Node *node) {
+  return piece->stages && piece->stages[node->id].buffers.ptr;
+}
+
+// stash.c
+
+/// Chooses the emitter's stashes, and sets aside the workspace for them.
+const Access **stashesPlace(Emitter *e, Scheduled *scheduled);
+/// The values that a pass stashes.
+NodeArray stashesOf(Emitter *e, int pass);
+void stashesStore(Emitter *e, const Piece *piece, int pass);
+/// Whether a pass before the current one has stashed `node`.
+bool isInStash(Emitter *e, const Node *node);
+MlirValue stashLoad(Emitter *e, const Piece *piece, const Node *node);
+
+// evaluate.c
+
+/// Computes `roots`, and whatever they need that the piece and its rows do not have yet. With the
+/// rows for a piece, it computes only what is not in a piece.
+void evaluate(Emitter *e, Piece *piece, NodeArray roots);
+/// By node id: what `evaluate` would compute, and the row reductions that it would lack.
+bool *markNeeded(Emitter *e, const Piece *piece, NodeArray roots);
+MlirValue valueOf(Emitter *e, const Piece *piece, const Node *node);
+/// The op of `node`, on other inputs.
+MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs);
+
+// reduce.c
+
+/// The row reductions that a pass gathers.
+NodeArray reductionsOf(Emitter *e, int pass);
+/// What a piece adds to a reduction, with each vector already combined.
+ReducePiece reducePieceOf(Emitter *e, const Piece *piece, const Node *reduce, MlirValue value);
+/// Makes a row reduction's result known to the passes after it.
+void setReduced(Emitter *e, const Node *reduce, MlirValue result);
+/// Reduces along a run of the tile's dimensions; the groups' types are filled in.
+MlirOperation reduceAlong(Emitter *e, ReduceGroup *groups, size_t count, int first, int end);
+MlirValue reduceOne(Emitter *e, ReduceKind kind, ReducePiece piece, int first, int end);
+
+// outputs.c
+
+/// The pass that emits an output; that of one which is in no piece is after the last.
+int outputPass(Emitter *e, const Output *output);
+/// What a pass computes in each piece: its outputs' values and its reductions' inputs.
+NodeArray rootsOf(Emitter *e, int pass);
+/// Stores or accumulates the outputs of a pass, whose values `piece` has.
+void emitOutputs(Emitter *e, Piece *piece, int pass);
+void emitRowOutputs(Emitter *e);
+/// Combines an accumulator across the block's rows.
+MlirValue sumOverBlock(Emitter *e, const Output *output, MlirValue value, MlirValue mask);
+
+// redo.c. Without a careful plan there is nothing to do again.
+
+/// The rows whose conditions all hold; where vectors run across rows, whole vectors of them.
+MlirValue redoSoundRows(Emitter *e);
+/// Follows the quick passes.
+void redoInLoops(Emitter *e);
+/// The same for a block that holds accumulators in registers. `run` does a whole resident row, and
+/// returns them.
+void redoInRegisters(Emitter *e, ValueArray *sums, ValueArray (*run)(Emitter *, ValueArray));
+
+// resident.c
+
+NodeArray listLoads(Emitter *e, bool shared);
+/// Runs all passes over pieces that have their loads.
+void emitResidentPasses(Emitter *e, Pieces *pieces);
+void emitResident(Emitter *e);
+
+// looped.c
+
+void emitLooped(Emitter *e);
+/// The kernel that runs pass `pass` of a split schedule, or that only finishes the one before.
+/// `partials` has, by node id, the address of each reduction's partial results.
+void emitSplit(Emitter *e, int pass, const Size *partials);
+/// How many chunks a row has; at least one.
+Size chunkCount(Emitter *e);
+
+// walk.c
+
+/// A block that stays alive across rows; `block` counts clusters.
+void emitWalk(Emitter *e, MlirValue block);
+/// The steps that it takes to cover GROUP_ROWS.
+Size rowStepCount(Emitter *e);
+
+#endif

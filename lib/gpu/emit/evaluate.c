@@ -1,0 +1,194 @@
+// Turns the graph's nodes into tile ops, each once for a piece.
+#include "lib/gpu/emit/emitter.h"
+
+#include "lib/support/integer.h"
+
+#include <string.h>
+
+enum { TINY_WIDTH = 8192, TINY_ELEMENTS = 1 << 20 };
+
+static MlirValue *slotOf(Emitter *e, const Piece *piece, const Node *node) {
+  return &(e->plan->inPiece[node->id] ? piece : &e->rows)->values[node->id];
+}
+
+MlirValue valueOf(Emitter *e, const Piece *piece, const Node *node) {
+  return *slotOf(e, piece, node);
+}
+
+// Whether a multiply and an add are fused depends on the code around them, which differs between
+// the variants of a function. Only the choice of approximate functions may stay.
+static MlirAttribute repeatableFlags(Emitter *e, MlirAttribute flags) {
+  Text text = {0};
+  mlirAttributePrint(flags, irAppendToText, &text);
+  bool approximate = strstr(textString(&text), "afn") || strstr(textString(&text), "<fast>");
+  textDestroy(&text);
+  return approximate ? attributeParse(e->b, "#arith.fastmath<afn>") : noAttribute;
+}
+
+static AttributeList copyAttributes(Emitter *e, MlirOperation source) {
+  size_t count = source.ptr ? (size_t)mlirOperationGetNumAttributes(source) : 0;
+  NamedAttribute *items = ARENA_NEW(e->arena, NamedAttribute, count);
+  for (size_t i = 0; i < count; i++) {
+    MlirNamedAttribute named = mlirOperationGetAttribute(source, (intptr_t)i);
+    items[i] = (NamedAttribute){mlirIdentifierStr(named.name).data, named.attribute};
+    if (e->plan->target->batchInvariant && !strcmp(items[i].name, "fastmath"))
+      items[i].value = repeatableFlags(e, named.attribute);
+  }
+  return (AttributeList){items, count};
+}
+
+MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs) {
+  tileStretchAll(e, inputs, (size_t)node->inputCount);
+  MlirType shape = mlirValueGetType(inputs[0]);
+  MlirType results[2] = {typeWithElement(shape, node->type)};
+  for (intptr_t i = 0; node->source.ptr && i < mlirOperationGetNumResults(node->source); i++) {
+    MlirType element = valueElementType(mlirOperationGetResult(node->source, i));
+    results[i] = typeWithElement(shape, mlirTypeIsAIndex(element) ? e->b->i64 : element);
+  }
+  MlirOperation op = buildOp(e->b, (OpSpec){.name = node->opName,
+                                            .operands = {inputs, (size_t)node->inputCount},
+                                            .results = {results, COUNT_OF(results)},
+                                            .attributes = copyAttributes(e, node->source)});
+  return mlirOperationGetResult(op, node->resultNumber);
+}
+
+static bool dividesIntegers(const Node *node) {
+  return !mlirTypeIsAFloat(node->type) &&
+         (strstr(node->opName, "div") || strstr(node->opName, "rem"));
+}
+
+// A mean's is the only division that the graph makes up itself.
+static bool isF32Mean(const Node *node) {
+  return !node->source.ptr && !strcmp(node->opName, "arith.divf") && mlirTypeIsAF32(node->type);
+}
+
+// Such a kernel is bound by latency, and there a true division keeps the loads of weights ahead of
+// the reduction. In batch-invariant mode the number of rows must not decide.
+static bool isTiny(Emitter *e) {
+  RowProgram *program = e->plan->program;
+  int64_t width = sizeRange(e->sizes, axisSetSize(program, e->plan->columns)).max;
+  Size rows = axisSetSize(program, e->plan->part->domain & ~e->plan->columns);
+  return !e->plan->target->batchInvariant && width < TINY_WIDTH &&
+         sizeRange(e->sizes, rows).max <= TINY_ELEMENTS / maxInt(width, 1);
+}
+
+static MlirValue buildFma(Builder *b, MlirValue x, MlirValue y, MlirValue z) {
+  return buildValue(b, "math.fma", mlirValueGetType(x), VALUES(x, y, z), noAttributes);
+}
+
+// A product with the reciprocal, corrected by its exact remainder, rounds as a division does. A
+// true one has a call for its rare cases, around which the assembler spills a resident row.
+static MlirValue divideByCount(Emitter *e, MlirValue sum, MlirValue reciprocal, MlirValue negated) {
+  Builder *b = e->b;
+  MlirValue all[] = {sum, reciprocal, negated};
+  tileStretchAll(e, all, COUNT_OF(all));
+  MlirValue rough = buildMul(b, all[0], all[1]);
+  MlirValue rest = buildFma(b, rough, all[2], all[0]);
+  MlirValue corrected = buildFma(b, rest, all[1], rough);
+  // An infinite sum has no remainder.
+  return buildSelect(b, buildCompareFloat(b, FLOAT_UNO, corrected, corrected), rough, corrected);
+}
+
+// One step of Newton's method refines the hardware's reciprocal.
+static MlirValue divideByUnknownCount(Emitter *e, MlirValue sum, MlirValue count) {
+  Builder *b = e->b;
+  MlirValue one = buildFloat(b, mlirValueGetType(count), 1);
+  MlirValue guess = withFastMath(b, buildBinary(b, "arith.divf", one, count), "afn");
+  MlirValue negated = buildSub(b, buildFloat(b, mlirValueGetType(count), 0), count);
+  MlirValue miss = buildFma(b, guess, negated, one);
+  return divideByCount(e, sum, buildFma(b, miss, guess, guess), negated);
+}
+
+// Null where a true division does as well.
+static MlirValue emitMean(Emitter *e, const Node *node, const MlirValue *inputs) {
+  Size size = node->inputs[1]->inputs[0]->size;
+  int64_t count = 0;
+  if (!sizeIsConstant(e->sizes, size, &count)) {
+    Range range = sizeRange(e->sizes, size);
+    bool isInRange = range.min > 0 && range.max < UNBOUNDED;
+    return isInRange && !isTiny(e) ? divideByUnknownCount(e, inputs[0], inputs[1]) : noValue;
+  }
+  if (!count || isPowerOfTwo(count))
+    return noValue;
+  MlirType type = mlirValueGetType(inputs[0]);
+  MlirValue reciprocal = buildFloat(e->b, type, 1 / (float)count);
+  return divideByCount(e, inputs[0], reciprocal, buildFloat(e->b, type, -(float)count));
+}
+
+static MlirValue evaluateOp(Emitter *e, const Piece *piece, const Node *node) {
+  MlirValue inputs[MAX_NODE_INPUTS] = {0};
+  for (int i = 0; i < node->inputCount; i++)
+    inputs[i] = valueOf(e, piece, node->inputs[i]);
+  MlirValue mean = isF32Mean(node) ? emitMean(e, node, inputs) : noValue;
+  if (mean.ptr)
+    return mean;
+  // Elements outside the row hold zeros, which must not become divisors.
+  if (dividesIntegers(node) && e->plan->inPiece[node->id]) {
+    MlirValue mask = pieceMask(e, piece, node->inputs[1]->varies);
+    inputs[1] = tileSelect(e, mask, inputs[1], buildInt(e->b, node->type, 1));
+  }
+  return emitOp(e, node, inputs);
+}
+
+static MlirValue evaluateInnerReduction(Emitter *e, const Piece *piece, const Node *node) {
+  int group = GROUP_COLUMNS + 1;
+  while (group + 1 < GROUP_COUNT && e->plan->part->levels[group - GROUP_COLUMNS] != node->reduced)
+    group++;
+  ReducePiece input = reducePieceOf(e, piece, node, valueOf(e, piece, node->inputs[0]));
+  return reduceOne(e, node->reduction, input, geometryDimension(group),
+                   e->geometry.vectorDimension);
+}
+
+static MlirValue evaluateNode(Emitter *e, const Piece *piece, const Node *node) {
+  e->b->location = node->location;
+  if (isInStash(e, node))
+    return stashLoad(e, piece, node);
+  switch (node->kind) {
+  case NODE_CONSTANT:
+    return buildConstant(e->b, node->type, node->attribute);
+  case NODE_SCALAR:
+    return emitScalar(e, node->size, node->type);
+  case NODE_LOAD:
+    return isStaged(piece, node)
+               ? stagingLoad(e, &piece->stages[node->id])
+               : emitLoad(e, piece, &node->access, pieceMask(e, piece, node->varies), noValue);
+  case NODE_INDEX:
+    return emitOffsets(e, piece, &node->access);
+  case NODE_OP:
+    return evaluateOp(e, piece, node);
+  case NODE_REDUCE:
+    return evaluateInnerReduction(e, piece, node);
+  case NODE_UNDEFINED:
+    break;
+  }
+  return mlirTypeIsAFloat(node->type) ? buildFloat(e->b, node->type, 0)
+                                      : buildInt(e->b, node->type, 0);
+}
+
+bool *markNeeded(Emitter *e, const Piece *piece, NodeArray roots) {
+  const NodeArray *nodes = &e->plan->part->nodes;
+  bool *needed = nodeNewMarks(e->plan->program);
+  for (size_t i = 0; i < roots.count; i++)
+    needed[roots.items[i]->id] = true;
+  for (size_t i = nodes->count; i-- > 0;) {
+    const Node *node = nodes->items[i];
+    needed[node->id] = needed[node->id] && !valueOf(e, piece, node).ptr;
+    bool isComputed = needed[node->id] && !isInStash(e, node) && !planIsRowReduction(e->plan, node);
+    for (int j = 0; isComputed && j < node->inputCount; j++)
+      needed[node->inputs[j]->id] = true;
+  }
+  return needed;
+}
+
+void evaluate(Emitter *e, Piece *piece, NodeArray roots) {
+  const NodeArray *nodes = &e->plan->part->nodes;
+  const bool *needed = markNeeded(e, piece, roots);
+  MlirLocation location = e->b->location;
+  for (size_t i = 0; i < nodes->count; i++) {
+    const Node *node = nodes->items[i];
+    bool inPiece = e->plan->inPiece[node->id];
+    if (needed[node->id] && (!inPiece || piece != &e->rows))
+      *slotOf(e, piece, node) = evaluateNode(e, inPiece ? piece : &e->rows, node);
+  }
+  e->b->location = location;
+}

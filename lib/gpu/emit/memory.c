@@ -1,0 +1,138 @@
+// Loads and stores: an access and a piece's coordinates give offsets, and the facts give the width.
+#include "lib/gpu/emit/emitter.h"
+
+#include "lib/support/integer.h"
+
+static MlirValue addStep(Emitter *e, MlirValue offsets, MlirValue coordinate, Size stride) {
+  if (sizeIs(e->sizes, stride, 0))
+    return offsets;
+  if (!sizeIs(e->sizes, stride, 1))
+    coordinate = tileBinary(e, "arith.muli", coordinate, emitSize(e, stride));
+  return tileAdd(e, offsets, coordinate);
+}
+
+static Size vectorStride(Emitter *e, const Piece *piece, const Access *access) {
+  if (piece->vector == 1)
+    return sizeConstant(e->sizes, 0);
+  return accessStride(e->plan->program, access, planVectorDimension(e->plan)->innermost);
+}
+
+MlirValue emitOffsets(Emitter *e, const Piece *piece, const Access *access) {
+  RowProgram *program = e->plan->program;
+  Size start = accessOffset(program, access);
+  MlirValue offsets = sizeIs(e->sizes, start, 0) ? noValue : emitSize(e, start);
+  if (e->plan->part->walker)
+    offsets = addStep(e, offsets, e->share, accessStride(program, access, e->plan->part->walker));
+  for (int id = 0; id < e->plan->groupCount; id++) {
+    const Group *group = &e->plan->groups[id];
+    for (size_t i = 0; piece->coordinates[id] && i < group->dimensions.count; i++)
+      offsets = addStep(e, offsets, piece->coordinates[id][i],
+                        accessStride(program, access, group->dimensions.items[i].innermost));
+  }
+  Size stride = vectorStride(e, piece, access);
+  if (!sizeIs(e->sizes, stride, 0))
+    offsets = addStep(e, offsets,
+                      tileIota(e, e->geometry.vectorDimension, piece->vector, e->b->i64), stride);
+  return offsets.ptr ? offsets : buildInt(e->b, e->b->i64, 0);
+}
+
+static int64_t vectorAlignment(Emitter *e, const Access *access, int64_t vector) {
+  const Access *anchor = e->geometry.anchor;
+  if (anchor && planFollowsAnchor(e->plan, access, anchor, vector))
+    return planFullAlignment(access, vector);
+  // A head is a multiple of the elements that the anchor's rows are aligned to.
+  if (anchor)
+    vector = planAlignment(e->plan, anchor, vector) / operandElementBytes(anchor->operand);
+  return planAlignment(e->plan, access, vector);
+}
+
+static GlobalAccess describe(Emitter *e, const Piece *piece, const Access *access) {
+  const Operand *operand = operandMemory(access->operand);
+  GlobalAccess global = {.offsets = emitOffsets(e, piece, access)};
+  global.base = operand->contents.ptr
+                    ? buildConstantBuffer(e->b, operand->contents, operand->element)
+                    : emitPointer(e, operand->value, operand->element);
+  if (sizeIs(e->sizes, vectorStride(e, piece, access), 1)) {
+    global.contiguity = piece->vector;
+    global.alignment = vectorAlignment(e, access, piece->vector);
+  }
+  return global;
+}
+
+int64_t accessRunBytes(Emitter *e, const Piece *piece, const Access *access) {
+  if (!sizeIs(e->sizes, vectorStride(e, piece, access), 1))
+    return 0;
+  return minInt(vectorAlignment(e, access, piece->vector),
+                planFullAlignment(access, piece->vector));
+}
+
+GlobalAccess describeLoad(Emitter *e, const Piece *piece, const Access *access, MlirValue mask) {
+  GlobalAccess global = describe(e, piece, access);
+  MlirValue operands[] = {global.offsets, mask};
+  tileStretchAll(e, operands, 2);
+  global.offsets = operands[0];
+  global.mask = operands[1];
+  return global;
+}
+
+// Bypassing the cache slows a kernel that also writes as much, and gains 1% in one that only reads.
+static bool loadsAreStreaming(Emitter *e) {
+  for (size_t i = 0; i < e->plan->outputs.count; i++)
+    if (planOutputIsInPiece(e->plan, &e->plan->outputs.items[i]))
+      return false;
+  return !e->plan->sharedBytes && !e->plan->isTransposed &&
+         (scheduleIsResident(e->schedule) || e->passes.count == 1);
+}
+
+// Weights that nearly fill the first-level cache stay in it only if the results keep out.
+static bool storesAreStreaming(Emitter *e) {
+  int64_t width = sizeRange(e->sizes, axisSetSize(e->plan->program, e->plan->columns)).max;
+  return e->schedule->kind == SCHEDULE_RESIDENT && !e->plan->part->walker &&
+         (double)width * (double)e->plan->sharedBytes >
+             0.6 * e->plan->target->chip->localBytesPerProcessor;
+}
+
+MlirValue emitLoad(Emitter *e, const Piece *piece, const Access *access, MlirValue mask,
+                   MlirValue other) {
+  GlobalAccess global = describeLoad(e, piece, access, mask);
+  global.other = other;
+  global.streaming = loadsAreStreaming(e);
+  // Under dependent launch, the kernel before this one may write it while this one runs.
+  global.invariant =
+      !access->operand->isWritten && !e->plan->target->dependentLaunch && !piece->isPrefetch;
+  return windowApplies(e, piece, access) ? emitWindowLoad(e, piece, access, global)
+                                         : buildLoad(e->b, &global);
+}
+
+// An output that lacks one of a group's dimensions is stored by the first index along it.
+static MlirValue maskRepeats(Emitter *e, const Piece *piece, GroupId id, AxisSet axes) {
+  const Group *group = &e->plan->groups[id];
+  MlirValue mask = piece->masks[id];
+  for (size_t i = 0; i < group->dimensions.count; i++)
+    if (!(axes & group->dimensions.items[i].axes))
+      mask = tileAnd(e, mask, tileIsZero(e, piece->coordinates[id][i]));
+  return mask;
+}
+
+void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue value,
+               MlirValue mask) {
+  for (int id = GROUP_COLUMNS; id < e->plan->groupCount && piece->coordinates[id]; id++)
+    if (id == GROUP_COLUMNS || (output->axes & e->plan->groups[id].axes))
+      mask = tileAnd(e, mask, maskRepeats(e, piece, (GroupId)id, output->axes));
+  const char *failure = output->access->operand->failure;
+  if (failure) {
+    MlirValue holds = tileSelect(e, mask, value, buildInt(e->b, e->b->i1, 1));
+    buildElementAssert(e->b, holds, failure, noValue, noValue);
+    return;
+  }
+  GlobalAccess global = describe(e, piece, output->access);
+  // Every store is of a tile, so that only one of the threads that hold an element writes it.
+  if (!typeRank(mlirValueGetType(value)))
+    value = tileStretch(e, value, &e->rows.shape);
+  MlirValue operands[] = {global.offsets, mask, value};
+  tileStretchAll(e, operands, 3);
+  global.offsets = operands[0];
+  global.mask = operands[1];
+  global.streaming = storesAreStreaming(e);
+  buildStore(e->b, operands[2], &global);
+}

@@ -1,0 +1,92 @@
+// What a part leaves behind: its stores, and its share of the reductions over rows.
+#include "lib/gpu/emit/emitter.h"
+
+int outputPass(Emitter *e, const Output *output) {
+  if (!planOutputIsInPiece(e->plan, output))
+    return e->passes.count;
+  // A row that is read again must not be overwritten before its last pass.
+  if (output->access->operand->overwrites && !scheduleIsResident(e->schedule))
+    return e->passes.count - 1;
+  return planOutputReadyAt(e->plan, &e->passes, output);
+}
+
+NodeArray rootsOf(Emitter *e, int pass) {
+  NodeArray roots = stashesOf(e, pass);
+  for (size_t i = 0; i < e->plan->outputs.count; i++)
+    if (outputPass(e, &e->plan->outputs.items[i]) == pass)
+      ARRAY_PUSH(e->arena, roots, e->plan->outputs.items[i].value);
+  for (size_t i = 0; pass == e->passes.verdict && i < e->plan->part->conditions.count; i++)
+    ARRAY_PUSH(e->arena, roots, e->plan->part->conditions.items[i]);
+  NodeArray reductions = reductionsOf(e, pass);
+  for (size_t i = 0; i < reductions.count; i++)
+    if (!e->passes.runningMax[reductions.items[i]->id])
+      ARRAY_PUSH(e->arena, roots, reductions.items[i]->inputs[0]);
+  return roots;
+}
+
+MlirValue sumOverBlock(Emitter *e, const Output *output, MlirValue value, MlirValue mask) {
+  ReduceKind kind = output->accumulator->reduction;
+  int vector = e->geometry.vectorDimension;
+  if (e->plan->isTransposed)
+    value = reduceOne(e, kind, (ReducePiece){.value = value}, vector, vector + 1);
+  return reduceOne(e, kind, (ReducePiece){value, mask}, TILE_ROWS, TILE_ROWS + 1);
+}
+
+// A row too wide for registers keeps its accumulators in the block's own part of the workspace.
+static void accumulateInMemory(Emitter *e, const Piece *piece, const Output *output,
+                               MlirValue value, MlirValue rows) {
+  ReduceKind kind = output->accumulator->reduction;
+  value = sumOverBlock(e, output, value, rows);
+  MlirValue started = e->redone.ptr ? noValue : tileCompare(e, INT_NE, e->step, e->share);
+  MlirValue mask = tileAnd(e, started, pieceMask(e, piece, output->axes));
+  MlirValue identity = buildIdentity(e->b, kind, output->value->type);
+  MlirValue operands[] = {emitLoad(e, piece, output->access, mask, identity), value};
+  tileStretchAll(e, operands, 2);
+  emitStore(e, piece, output, buildCombine(e->b, kind, operands[0], operands[1]), noValue);
+}
+
+// The rows that this plan makes an output for, or null for all.
+static MlirValue rowsOf(Emitter *e, const Output *output) {
+  return planOutputIsHeld(e->plan, output) ? redoSoundRows(e) : e->redone;
+}
+
+static void accumulate(Emitter *e, Piece *piece, size_t position, MlirValue value) {
+  const Output *output = &e->plan->outputs.items[position];
+  TileShape shape = pieceShape(e, piece, output->axes);
+  value = tileStretch(e, value, &shape);
+  MlirValue rows = rowsOf(e, output);
+  if (!piece->sums) {
+    accumulateInMemory(e, piece, output, value, tileAnd(e, piece->masks[GROUP_ROWS], rows));
+    return;
+  }
+  MlirValue *sum = &piece->sums[position];
+  MlirValue updated = buildCombine(e->b, output->accumulator->reduction, *sum, value);
+  if (mlirTypeIsAFloat(output->value->type) && !e->plan->target->batchInvariant)
+    withFastMath(e->b, updated, "contract");
+  *sum = tileSelect(e, tileAnd(e, piece->masks[GROUP_ROWS], rows), updated, *sum);
+}
+
+void emitOutputs(Emitter *e, Piece *piece, int pass) {
+  MlirLocation location = e->b->location;
+  for (size_t i = 0; i < e->plan->outputs.count; i++) {
+    const Output *output = &e->plan->outputs.items[i];
+    if (outputPass(e, output) != pass)
+      continue;
+    e->b->location = output->location;
+    MlirValue value = valueOf(e, piece, output->value);
+    if (output->accumulator) {
+      accumulate(e, piece, i, value);
+      continue;
+    }
+    MlirValue mask = tileAnd(e, piece->masks[GROUP_ROWS], rowsOf(e, output));
+    if (piece == &e->rows && e->schedule->kind == SCHEDULE_SPLIT && e->share.ptr)
+      mask = tileAnd(e, mask, tileIsZero(e, e->share));
+    emitStore(e, piece, output, value, mask);
+  }
+  e->b->location = location;
+}
+
+void emitRowOutputs(Emitter *e) {
+  evaluate(e, &e->rows, rootsOf(e, e->passes.count));
+  emitOutputs(e, &e->rows, e->passes.count);
+}

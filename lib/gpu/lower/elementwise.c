@@ -1,0 +1,482 @@
+// arith, what norm-expand-math leaves of math, and norm.convert.
+#include "lib/gpu/lower/lowering.h"
+#include "lib/support/integer.h"
+
+#include <string.h>
+
+typedef struct Rule Rule;
+
+/// An op, and what was read from it once for all its elements.
+typedef struct Site {
+  const Rule *rule;
+  unsigned fastMath;
+  int operandCount;
+  bool isSecondResult;
+} Site;
+
+/// Computes one register of a float result in f32 or f64, before it is rounded to its type.
+typedef MlirValue (*Formula)(Lowering *l, Tile *tile, int64_t reg);
+
+struct Rule {
+  const char *name;
+  Evaluator evaluate;
+  const char *llvmName;
+  Formula formula; // For evaluators that round.
+  bool isSigned;
+  int variant; // Told apart by the evaluator.
+};
+
+static const Site *siteOf(const Tile *tile) {
+  return tile->state;
+}
+
+static const Rule *ruleOf(const Tile *tile) {
+  return siteOf(tile)->rule;
+}
+
+static Element operandElement(Lowering *l, Tile *tile, int operand, int64_t reg) {
+  return tileElement(l, tile->operands[operand], reg);
+}
+
+static MlirValue operandValue(Lowering *l, Tile *tile, int operand, int64_t reg) {
+  return tileValue(l, tile->operands[operand], reg);
+}
+
+static MlirValue operandFloat(Lowering *l, Tile *tile, int operand, int64_t reg) {
+  return floatWiden(l, tile->operands[operand]->type, operandElement(l, tile, operand, reg));
+}
+
+// Integers
+
+static Element integerOp(Lowering *l, Tile *tile, int64_t reg) {
+  MlirValue x = operandValue(l, tile, 0, reg);
+  MlirValue y = operandValue(l, tile, 1, reg);
+  return elementOfValue(l, tile->type, codeBinary(l->c, ruleOf(tile)->llvmName, x, y));
+}
+
+enum { AFFINE_ADD, AFFINE_SUBTRACT, AFFINE_MULTIPLY, AFFINE_SHIFT };
+
+/// The ops that keep an element's constant apart.
+static Element affineOp(Lowering *l, Tile *tile, int64_t reg) {
+  if (!typeIsAffine(tile->type))
+    return integerOp(l, tile, reg);
+  Element x = operandElement(l, tile, 0, reg);
+  Element y = operandElement(l, tile, 1, reg);
+  int variant = ruleOf(tile)->variant;
+  if (variant == AFFINE_ADD || variant == AFFINE_SUBTRACT)
+    return affineAdd(l, tile->type, x,
+                     affineScale(l, tile->type, y, variant == AFFINE_ADD ? 1 : -1));
+  if (variant == AFFINE_SHIFT && !y.value.ptr)
+    return affineScale(l, tile->type, x, (int64_t)(UINT64_C(1) << (y.addend & 63)));
+  if (variant == AFFINE_MULTIPLY && !y.value.ptr)
+    return affineScale(l, tile->type, x, y.addend);
+  if (variant == AFFINE_MULTIPLY && !x.value.ptr)
+    return affineScale(l, tile->type, y, x.addend);
+  return integerOp(l, tile, reg);
+}
+
+enum { BIT_COUNT, BIT_SCAN, ABSOLUTE };
+
+static Element integerFunction(Lowering *l, Tile *tile, int64_t reg) {
+  static const char *const poisonFlags[] = {NULL, "is_zero_poison", "is_int_min_poison"};
+  const char *flag = poisonFlags[ruleOf(tile)->variant];
+  MlirValue x = operandValue(l, tile, 0, reg);
+  MlirAttribute no = flag ? mlirBoolAttrGet(l->b->context, false) : noAttribute;
+  return elementOfValue(l, tile->type,
+                        codePure(l->c, ruleOf(tile)->llvmName, mlirValueGetType(x), VALUES(x),
+                                 ATTRIBUTES({flag, no})));
+}
+
+enum { QUOTIENT, QUOTIENT_UP, QUOTIENT_DOWN, REMAINDER };
+
+/// Masked-off lanes divide too, often by 0, so a divisor that is undefined in LLVM is replaced
+/// by 1.
+static MlirValue safeDivisor(Code *c, MlirValue x, MlirValue y, bool isSigned) {
+  MlirType type = mlirValueGetType(y);
+  int64_t constant = 0;
+  if (codeMatchInt(y, &constant) && constant != 0 && constant != -1)
+    return y;
+  MlirValue isUndefined = codeCompareWith(c, INT_EQ, y, 0);
+  if (isSigned) {
+    MlirValue isLeast =
+        codeCompareWith(c, INT_EQ, x, (int64_t)(UINT64_C(1) << (typeBits(type) - 1)));
+    MlirValue overflows = codeBoth(c, isLeast, codeCompareWith(c, INT_EQ, y, -1));
+    isUndefined = codeBinary(c, "llvm.or", isUndefined, overflows);
+  }
+  return codeSelect(c, isUndefined, codeInt(c, type, 1), y);
+}
+
+static Element division(Lowering *l, Tile *tile, int64_t reg) {
+  Code *c = l->c;
+  const Rule *rule = ruleOf(tile);
+  MlirValue x = operandValue(l, tile, 0, reg);
+  MlirValue y = safeDivisor(c, x, operandValue(l, tile, 1, reg), rule->isSigned);
+  MlirValue result = codeBinary(c, rule->llvmName, x, y);
+  if (rule->variant == QUOTIENT_UP || rule->variant == QUOTIENT_DOWN) {
+    bool isUp = rule->variant == QUOTIENT_UP;
+    MlirValue isShort = codeCompare(c, INT_NE, codeBinary(c, "llvm.mul", result, y), x);
+    if (rule->isSigned) {
+      MlirValue signs = codeBinary(c, "llvm.xor", x, y);
+      isShort = codeBoth(c, isShort, codeCompareWith(c, isUp ? INT_SGE : INT_SLT, signs, 0));
+    }
+    result = codeBinary(c, isUp ? "llvm.add" : "llvm.sub", result,
+                        codeResize(c, isShort, mlirValueGetType(x), false));
+  }
+  return elementOfValue(l, tile->type, result);
+}
+
+static Element extendedSum(Lowering *l, Tile *tile, int64_t reg) {
+  MlirValue x = operandValue(l, tile, 0, reg);
+  MlirValue sum = codeBinary(l->c, "llvm.add", x, operandValue(l, tile, 1, reg));
+  return elementOfValue(l, tile->type,
+                        siteOf(tile)->isSecondResult ? codeCompare(l->c, INT_ULT, sum, x) : sum);
+}
+
+/// The upper half of the product of two i64, from the products of their halves.
+static MlirValue highProduct64(Code *c, MlirValue x, MlirValue y, bool isSigned) {
+  const char *shift = isSigned ? "llvm.ashr" : "llvm.lshr";
+  MlirValue xLow = codeBinaryWith(c, "llvm.and", x, UINT32_MAX);
+  MlirValue xHigh = codeBinaryWith(c, shift, x, 32);
+  MlirValue yLow = codeBinaryWith(c, "llvm.and", y, UINT32_MAX);
+  MlirValue yHigh = codeBinaryWith(c, shift, y, 32);
+  MlirValue carry = codeBinaryWith(c, "llvm.lshr", codeBinary(c, "llvm.mul", xLow, yLow), 32);
+  MlirValue first = codeBinary(c, "llvm.add", codeBinary(c, "llvm.mul", xHigh, yLow), carry);
+  carry = codeBinaryWith(c, "llvm.and", first, UINT32_MAX);
+  MlirValue second = codeBinary(c, "llvm.add", codeBinary(c, "llvm.mul", xLow, yHigh), carry);
+  MlirValue high = codeBinary(c, "llvm.mul", xHigh, yHigh);
+  high = codeBinary(c, "llvm.add", high, codeBinaryWith(c, shift, first, 32));
+  return codeBinary(c, "llvm.add", high, codeBinaryWith(c, shift, second, 32));
+}
+
+static Element extendedProduct(Lowering *l, Tile *tile, int64_t reg) {
+  if (!siteOf(tile)->isSecondResult)
+    return integerOp(l, tile, reg);
+  Code *c = l->c;
+  bool isSigned = ruleOf(tile)->isSigned;
+  MlirValue x = codeResize(c, operandValue(l, tile, 0, reg), l->b->i64, isSigned);
+  MlirValue y = codeResize(c, operandValue(l, tile, 1, reg), l->b->i64, isSigned);
+  int bits = typeBits(tile->type);
+  MlirValue high = bits == 64
+                       ? highProduct64(c, x, y, isSigned)
+                       : codeBinaryWith(c, "llvm.lshr", codeBinary(c, "llvm.mul", x, y), bits);
+  return elementOfValue(l, tile->type, codeResize(c, high, scalarType(l, tile->type), false));
+}
+
+static Element integerCast(Lowering *l, Tile *tile, int64_t reg) {
+  MlirType from = tile->operands[0]->type;
+  MlirType to = scalarType(l, tile->type);
+  bool isSigned = ruleOf(tile)->isSigned;
+  Element x = operandElement(l, tile, 0, reg);
+  bool keepsAddend = typeBits(from) >= typeBits(to) || (isSigned && !x.value.ptr);
+  if (!typeIsAffine(from) || !typeIsAffine(to) || !keepsAddend)
+    return elementOfValue(l, to, codeResize(l->c, elementValue(l, from, x), to, isSigned));
+  Element result = affineConstant(to, x.addend);
+  if (x.value.ptr)
+    result.value = codeResize(l->c, x.value, to, isSigned);
+  return result;
+}
+
+// Any type
+
+static Element comparison(Lowering *l, Tile *tile, int64_t reg) {
+  bool isFloat = mlirTypeIsAFloat(tile->operands[0]->type);
+  MlirValue x = (isFloat ? operandFloat : operandValue)(l, tile, 0, reg);
+  MlirValue y = (isFloat ? operandFloat : operandValue)(l, tile, 1, reg);
+  // arith and llvm number their predicates alike.
+  return (Element){.value =
+                       codePure(l->c, ruleOf(tile)->llvmName, l->b->i1, VALUES(x, y),
+                                ATTRIBUTES({"predicate", opAttribute(tile->op, "predicate")}))};
+}
+
+/// Packed neighbours with one condition share the select of their words.
+static Element selection(Lowering *l, Tile *tile, int64_t reg) {
+  MlirValue condition = operandValue(l, tile, 0, tile->operands[0]->count == 1 ? 0 : reg);
+  int64_t constant = 0;
+  if (codeMatchInt(condition, &constant))
+    return operandElement(l, tile, constant ? 1 : 2, reg);
+  Element x = operandElement(l, tile, 1, reg);
+  Element y = operandElement(l, tile, 2, reg);
+  if (!typeIsPacked(tile->type)) {
+    MlirValue first = elementValue(l, tile->type, x);
+    return (Element){.value = codeSelect(l->c, condition, first, elementValue(l, tile->type, y))};
+  }
+  int shift = x.repeats ? y.shift : x.shift;
+  return (Element){.value = codeSelect(l->c, condition, x.value, elementWordAt(l, y, shift)),
+                   .shift = shift,
+                   .repeats = x.repeats && y.repeats};
+}
+
+static Element bitcast(Lowering *l, Tile *tile, int64_t reg) {
+  if (typeIsPacked(tile->type))
+    return operandElement(l, tile, 0, reg);
+  return (Element){.value = codeBitcast(l->c, operandValue(l, tile, 0, reg), tile->type)};
+}
+
+// Floats
+
+/// Packed floats are computed two at a time, since one instruction rounds both.
+static void pairOf(const Tile *tile, int64_t reg, int64_t *out_pair) {
+  out_pair[0] = reg - reg % 2;
+  out_pair[1] = minInt(out_pair[0] + 1, tile->count - 1);
+}
+
+static Element setPair(Tile *tile, const int64_t *pair, MlirValue word, int64_t reg) {
+  tileSet(tile, pair[1], (Element){.value = word, .shift = typeBits(tile->type)});
+  tileSet(tile, pair[0], (Element){.value = word});
+  return tile->elements[reg];
+}
+
+static Element roundedWith(Lowering *l, Tile *tile, int64_t reg, bool saturate) {
+  Formula formula = ruleOf(tile)->formula;
+  if (typeIsPacked(tile->type)) {
+    int64_t pair[2];
+    pairOf(tile, reg, pair);
+    MlirValue first = formula(l, tile, pair[0]);
+    MlirValue second = formula(l, tile, pair[1]);
+    return setPair(tile, pair, floatNarrow(l, tile->type, first, second, saturate), reg);
+  }
+  MlirValue x = formula(l, tile, reg);
+  if (mlirTypeIsAF64(tile->type))
+    x = codeCast(l->c, "llvm.fpext", x, tile->type);
+  if (saturate)
+    x = floatClamp(l, x, tile->type);
+  return (Element){.value = codeCast(l->c, "llvm.fptrunc", x, tile->type)};
+}
+
+static Element rounded(Lowering *l, Tile *tile, int64_t reg) {
+  return roundedWith(l, tile, reg, false);
+}
+
+static MlirValue floatOp(Lowering *l, Tile *tile, int64_t reg) {
+  const Site *site = siteOf(tile);
+  MlirValue operands[3] = {0};
+  for (int i = 0; i < site->operandCount; i++)
+    operands[i] = operandFloat(l, tile, i, reg);
+  return codePure(l->c, site->rule->llvmName, mlirValueGetType(operands[0]),
+                  (ValueList){operands, COUNT_OF(operands)},
+                  ATTRIBUTES({"fastmathFlags", codeFastMath(l->c, site->fastMath)}));
+}
+
+static bool mayApproximate(const Tile *tile) {
+  return (siteOf(tile)->fastMath & FAST_MATH_AFN) && !mlirTypeIsAF64(tile->type);
+}
+
+static MlirValue approximate(Lowering *l, Approximation function, MlirValue x) {
+  return codeIntrinsic(l->c, l->primitives->approximations[function], l->b->f32, VALUES(x));
+}
+
+static MlirValue floatFunction(Lowering *l, Tile *tile, int64_t reg) {
+  if (!mayApproximate(tile))
+    return floatOp(l, tile, reg);
+  return approximate(l, (Approximation)ruleOf(tile)->variant, operandFloat(l, tile, 0, reg));
+}
+
+static MlirValue floatQuotient(Lowering *l, Tile *tile, int64_t reg) {
+  unsigned flags = siteOf(tile)->fastMath;
+  MlirValue x = operandFloat(l, tile, 0, reg);
+  MlirValue y = operandFloat(l, tile, 1, reg);
+  MlirType type = mlirValueGetType(x);
+  if (!mayApproximate(tile) && !(flags & FAST_MATH_ARCP))
+    return codeBinary(l->c, "llvm.fdiv", x, y);
+  MlirValue reciprocal = mayApproximate(tile)
+                             ? approximate(l, APPROXIMATE_RECIPROCAL, y)
+                             : codeBinary(l->c, "llvm.fdiv", codeFloat(l->c, type, 1), y);
+  return codePure(l->c, "llvm.fmul", type, VALUES(x, reciprocal),
+                  ATTRIBUTES({"fastmathFlags", codeFastMath(l->c, flags & FAST_MATH_CONTRACT)}));
+}
+
+/// Whether the result is only ever rounded to 8 bits, which keeps nothing of a tiny value.
+static bool isQuantized(MlirOperation op) {
+  MlirOpOperand use = mlirValueGetFirstUse(opResult(op));
+  for (; !mlirOpOperandIsNull(use); use = mlirOpOperandGetNextUse(use)) {
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    if (!opIs(user, "norm.convert") || typeBits(valueElementType(opResult(user))) != 8)
+      return false;
+  }
+  return true;
+}
+
+/// Neighbours that have one divisor, such as their row's scale, share most of an exact division.
+static Element floatDivision(Lowering *l, Tile *tile, int64_t reg) {
+  enum { LEAST_SHARED = 4, MOST_SHARED = 8 };
+  int64_t first = reg - reg % MOST_SHARED;
+  int64_t count = minInt(MOST_SHARED, tile->count - first);
+  if (!mlirTypeIsAF32(tile->type) || count < LEAST_SHARED || !codeCanBranch(l->c) ||
+      siteOf(tile)->fastMath & (FAST_MATH_AFN | FAST_MATH_ARCP))
+    return rounded(l, tile, reg);
+  MlirValue divisor = operandValue(l, tile, 1, reg);
+  for (int64_t i = first; i < first + count; i++)
+    if (!mlirValueEqual(divisor, operandValue(l, tile, 1, i)))
+      return rounded(l, tile, reg);
+  MlirValue values[MOST_SHARED];
+  for (int64_t i = 0; i < count; i++)
+    values[i] = operandValue(l, tile, 0, first + i);
+  floatDivideAll(l, values, (size_t)count, divisor, isQuantized(tile->op));
+  for (int64_t i = 0; i < count; i++)
+    tileSet(tile, first + i, (Element){.value = values[i]});
+  return tile->elements[reg];
+}
+
+static MlirValue remainderOp(Lowering *l, Tile *tile, int64_t reg) {
+  MlirValue x = operandFloat(l, tile, 0, reg);
+  return floatRemainder(l, x, operandFloat(l, tile, 1, reg));
+}
+
+static MlirValue floatSource(Lowering *l, Tile *tile, int64_t reg) {
+  if (mlirTypeIsAFloat(tile->operands[0]->type))
+    return operandFloat(l, tile, 0, reg);
+  return floatOfInteger(l, operandValue(l, tile, 0, reg), ruleOf(tile)->isSigned, tile->type);
+}
+
+/// Sums and products of 16-bit floats take one instruction for two, and never fuse.
+static Element arithmetic(Lowering *l, Tile *tile, int64_t reg) {
+  if (typeBits(tile->type) != 16)
+    return rounded(l, tile, reg);
+  int64_t pair[2];
+  pairOf(tile, reg, pair);
+  MlirValue operands[2];
+  for (int i = 0; i < 2; i++) {
+    Element elements[2];
+    elements[0] = operandElement(l, tile, i, pair[0]);
+    elements[1] = operandElement(l, tile, i, pair[1]);
+    wordsFromElements(l, tile->type, elements, 2, &operands[i]);
+    operands[i] = codeBitcast(l->c, operands[i], codeVectorType(tile->type, 2));
+  }
+  MlirValue result = codeBinary(l->c, ruleOf(tile)->llvmName, operands[0], operands[1]);
+  return setPair(tile, pair, codeBitcast(l->c, result, l->b->i32), reg);
+}
+
+enum { FLIP_SIGN, CLEAR_SIGN };
+
+static Element signOp(Lowering *l, Tile *tile, int64_t reg) {
+  if (typeBits(tile->type) != 16)
+    return rounded(l, tile, reg);
+  Element x = operandElement(l, tile, 0, reg);
+  x.value = ruleOf(tile)->variant == FLIP_SIGN
+                ? codeBinaryWith(l->c, "llvm.xor", x.value, 0x80008000)
+                : codeBinaryWith(l->c, "llvm.and", x.value, 0x7fff7fff);
+  return x;
+}
+
+static Element floatToInteger(Lowering *l, Tile *tile, int64_t reg) {
+  // A value out of range is undefined; it must not spoil its neighbours in a packed word.
+  MlirType type = typeBits(tile->type) > 32 ? l->b->i64 : l->b->i32;
+  MlirValue x = codeCast(l->c, ruleOf(tile)->llvmName, operandFloat(l, tile, 0, reg), type);
+  if (typeIsPacked(tile->type))
+    return (Element){.value = codeUnary(l->c, "llvm.freeze", x)};
+  return (Element){.value = codeResize(l->c, x, scalarType(l, tile->type), false)};
+}
+
+static Element conversion(Lowering *l, Tile *tile, int64_t reg) {
+  if (mlirTypeIsAFloat(tile->type))
+    return roundedWith(l, tile, reg, true);
+  MlirValue x = mlirTypeIsAFloat(tile->operands[0]->type)
+                    ? floatToNearestInteger(l, operandFloat(l, tile, 0, reg))
+                    : codeResize(l->c, operandValue(l, tile, 0, reg), l->b->i32, true);
+  if (typeIsPacked(tile->type)) {
+    int64_t limit = INT64_C(1) << (typeBits(tile->type) - 1);
+    x = codeBinaryWith(l->c, "llvm.intr.smin", x, limit - 1);
+    x = codeBinaryWith(l->c, "llvm.intr.smax", x, -limit);
+  }
+  return (Element){.value = x};
+}
+
+// clang-format off
+static const Rule rules[] = {
+    {"arith.addi",           affineOp,        "llvm.add",            NULL, false, AFFINE_ADD},
+    {"arith.subi",           affineOp,        "llvm.sub",            NULL, false, AFFINE_SUBTRACT},
+    {"arith.muli",           affineOp,        "llvm.mul",            NULL, false, AFFINE_MULTIPLY},
+    {"arith.shli",           affineOp,        "llvm.shl",            NULL, false, AFFINE_SHIFT},
+    {"arith.shrsi",          integerOp,       "llvm.ashr",           NULL, true,  0},
+    {"arith.shrui",          integerOp,       "llvm.lshr",           NULL, false, 0},
+    {"arith.andi",           integerOp,       "llvm.and",            NULL, false, 0},
+    {"arith.ori",            integerOp,       "llvm.or",             NULL, false, 0},
+    {"arith.xori",           integerOp,       "llvm.xor",            NULL, false, 0},
+    {"arith.maxsi",          integerOp,       "llvm.intr.smax",      NULL, true,  0},
+    {"arith.maxui",          integerOp,       "llvm.intr.umax",      NULL, false, 0},
+    {"arith.minsi",          integerOp,       "llvm.intr.smin",      NULL, true,  0},
+    {"arith.minui",          integerOp,       "llvm.intr.umin",      NULL, false, 0},
+    {"arith.divsi",          division,        "llvm.sdiv",           NULL, true,  QUOTIENT},
+    {"arith.divui",          division,        "llvm.udiv",           NULL, false, QUOTIENT},
+    {"arith.ceildivsi",      division,        "llvm.sdiv",           NULL, true,  QUOTIENT_UP},
+    {"arith.ceildivui",      division,        "llvm.udiv",           NULL, false, QUOTIENT_UP},
+    {"arith.floordivsi",     division,        "llvm.sdiv",           NULL, true,  QUOTIENT_DOWN},
+    {"arith.remsi",          division,        "llvm.srem",           NULL, true,  REMAINDER},
+    {"arith.remui",          division,        "llvm.urem",           NULL, false, REMAINDER},
+    {"arith.addui_extended", extendedSum,     NULL,                  NULL, false, 0},
+    {"arith.mulsi_extended", extendedProduct, "llvm.mul",            NULL, true,  0},
+    {"arith.mului_extended", extendedProduct, "llvm.mul",            NULL, false, 0},
+    {"math.ctpop",           integerFunction, "llvm.intr.ctpop",     NULL, false, BIT_COUNT},
+    {"math.ctlz",            integerFunction, "llvm.intr.ctlz",      NULL, false, BIT_SCAN},
+    {"math.cttz",            integerFunction, "llvm.intr.cttz",      NULL, false, BIT_SCAN},
+    {"math.absi",            integerFunction, "llvm.intr.abs",       NULL, true,  ABSOLUTE},
+    {"arith.extsi",          integerCast,     NULL,                  NULL, true,  0},
+    {"arith.extui",          integerCast,     NULL,                  NULL, false, 0},
+    {"arith.trunci",         integerCast,     NULL,                  NULL, false, 0},
+    {"arith.index_cast",     integerCast,     NULL,                  NULL, true,  0},
+    {"arith.index_castui",   integerCast,     NULL,                  NULL, false, 0},
+    {"arith.cmpi",           comparison,      "llvm.icmp",           NULL, false, 0},
+    {"arith.cmpf",           comparison,      "llvm.fcmp",           NULL, false, 0},
+    {"arith.select",         selection,       NULL,                  NULL, false, 0},
+    {"arith.bitcast",        bitcast,         NULL,                  NULL, false, 0},
+    {"arith.fptosi",         floatToInteger,  "llvm.fptosi",         NULL, true,  0},
+    {"arith.fptoui",         floatToInteger,  "llvm.fptoui",         NULL, false, 0},
+
+    {"arith.addf",      arithmetic, "llvm.fadd",           floatOp,       false, 0},
+    {"arith.subf",      arithmetic, "llvm.fsub",           floatOp,       false, 0},
+    {"arith.mulf",      arithmetic, "llvm.fmul",           floatOp,       false, 0},
+    {"arith.divf",      floatDivision, NULL,               floatQuotient, false, 0},
+    {"arith.remf",      rounded,    NULL,                  remainderOp,   false, 0},
+    {"arith.negf",      signOp,     "llvm.fneg",           floatOp,       false, FLIP_SIGN},
+    {"math.absf",       signOp,     "llvm.intr.fabs",      floatOp,       false, CLEAR_SIGN},
+    {"arith.maximumf",  rounded,    "llvm.intr.maximum",   floatOp,       false, 0},
+    {"arith.minimumf",  rounded,    "llvm.intr.minimum",   floatOp,       false, 0},
+    {"arith.maxnumf",   rounded,    "llvm.intr.maxnum",    floatOp,       false, 0},
+    {"arith.minnumf",   rounded,    "llvm.intr.minnum",    floatOp,       false, 0},
+    {"math.copysign",   rounded,    "llvm.intr.copysign",  floatOp,       false, 0},
+    {"math.fma",        rounded,    "llvm.intr.fma",       floatOp,       false, 0},
+    {"math.floor",      rounded,    "llvm.intr.floor",     floatOp,       false, 0},
+    {"math.ceil",       rounded,    "llvm.intr.ceil",      floatOp,       false, 0},
+    {"math.trunc",      rounded,    "llvm.intr.trunc",     floatOp,       false, 0},
+    {"math.roundeven",  rounded,    "llvm.intr.roundeven", floatOp,       false, 0},
+    {"math.sqrt",       rounded,    "llvm.intr.sqrt",      floatFunction, false, APPROXIMATE_SQRT},
+    {"math.rsqrt",      rounded,    NULL,                  floatFunction, false, APPROXIMATE_RSQRT},
+    {"math.exp2",       rounded,    NULL,                  floatFunction, false, APPROXIMATE_EXP2},
+    {"math.log2",       rounded,    NULL,                  floatFunction, false, APPROXIMATE_LOG2},
+    {"arith.extf",      rounded,    NULL,                  floatSource,   false, 0},
+    {"arith.truncf",    rounded,    NULL,                  floatSource,   false, 0},
+    {"arith.sitofp",    rounded,    NULL,                  floatSource,   true,  0},
+    {"arith.uitofp",    rounded,    NULL,                  floatSource,   false, 0},
+    {"norm.convert",    conversion, NULL,                  floatSource,   true,  0},
+};
+// clang-format on
+
+static const Rule *findRule(MlirOperation op, unsigned fastMath) {
+  const char *name = opName(op);
+  for (const Rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
+    if (strcmp(rule->name, name) != 0)
+      continue;
+    bool isOnlyApproximate = rule->formula == floatFunction && !rule->llvmName;
+    bool isExact = !(fastMath & FAST_MATH_AFN) || mlirTypeIsAF64(valueElementType(opResult(op)));
+    return isOnlyApproximate && isExact ? NULL : rule;
+  }
+  return NULL;
+}
+
+bool lowerElementwise(Lowering *l, MlirOperation op) {
+  unsigned fastMath = opFastMath(op);
+  const Rule *rule = findRule(op, fastMath);
+  if (!rule)
+    return false;
+  if (opInteger(op, "roundingmode", 0) != 0)
+    builderFail(l->b, "'%s' can only round to nearest even", rule->name);
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
+    Site *site = ARENA_NEW(l->arena, Site, 1);
+    *site = (Site){rule, fastMath, (int)mlirOperationGetNumOperands(op), i == 1};
+    tileDefer(l, mlirOperationGetResult(op, i), rule->evaluate, site);
+  }
+  Tile *tile = tileOf(l, opResult(op));
+  for (int64_t reg = 0; rule->formula == remainderOp && reg < tile->count; reg++)
+    tileElement(l, tile, reg);
+  return true;
+}

@@ -1,0 +1,345 @@
+// Pointers, and loads and stores of global memory.
+//
+// A thread's registers fall into runs that are consecutive in memory and have one mask. A run is
+// cut into the widest pieces that its alignment allows. Masked pieces sit behind a branch that
+// holds nothing else and whose results nothing touches until all of the tile's loads are issued.
+#include "lib/gpu/lower/memory.h"
+#include "lib/support/integer.h"
+
+/// How each run of an access is moved.
+typedef struct Plan {
+  const GlobalAccess *access;
+  MlirType type;
+  int elementBytes;
+  int64_t registers;
+  int length; // Of a run, in elements.
+  int alignment;
+  /// A run of 16-bit elements that may start in the middle of a word. With n words of data, it
+  /// always covers n - 1 aligned words, and its two other halves lie either at both ends or
+  /// together at the far one. So n + 1 accesses and a funnel shift serve both cases without leaving
+  /// the run.
+  bool isShifted;
+  int pieceCount;
+} Plan;
+
+typedef struct Run {
+  MlirValue mask;
+  Piece *pieces;
+  MlirValue skew; // For a shifted run: the 0 or 2 bytes to the next word.
+} Run;
+
+static int runLength(const GlobalAccess *access) {
+  Distribution tile = distributionOf(access->offsets);
+  const DistributedDim *dim = &tile.dims[tile.layout.order[0]];
+  int64_t adjacent = dim->elements * (dim->threads * dim->blocks == 1 ? dim->repeats : 1);
+  return (int)gcdInt(adjacent, access->contiguity);
+}
+
+/// The widest piece that can start `byte` bytes into a run.
+static Piece pieceAt(const Plan *plan, int byte) {
+  int alignment = (int)gcdInt(plan->alignment, byte);
+  int fits = 1 << floorLog2(plan->length * plan->elementBytes - byte);
+  int bytes = (int)minInt(minInt(alignment, LAYOUT_ACCESS_BYTES), fits);
+  return (Piece){.address.bytes = byte, .bytes = bytes, .alignment = alignment};
+}
+
+static Plan planAccess(const GlobalAccess *access) {
+  Plan plan = {
+      .access = access,
+      .type = pointerTypeElement(mlirValueGetType(access->base)),
+      .registers = tileRegisterCount(mlirValueGetType(access->offsets)),
+      .length = runLength(access),
+  };
+  plan.elementBytes = tileElementBytes(plan.type);
+  int runBytes = plan.length * plan.elementBytes;
+  int64_t alignment = gcdInt(access->alignment, plan.length < access->contiguity ? runBytes : 0);
+  plan.alignment = (int)gcdInt(alignment, 1024);
+  plan.isShifted =
+      plan.elementBytes == 2 && plan.alignment == 2 && runBytes % 4 == 0 && runBytes > 4;
+  if (plan.isShifted)
+    plan.pieceCount = runBytes / 4 + 1;
+  for (int byte = 0; !plan.isShifted && byte < runBytes; byte += pieceAt(&plan, byte).bytes)
+    plan.pieceCount++;
+  return plan;
+}
+
+Address globalAddress(Lowering *l, const GlobalAccess *access, int64_t reg) {
+  Tile *offsets = tileOf(l, access->offsets);
+  Element offset = tileElement(l, offsets, reg);
+  if (typeBits(offsets->type) == 32 && offset.value.ptr) {
+    // An i32 sum equals the sum of its widened terms only if neither wraps around. A value that
+    // lies below its offset, by less than the offsets span, does not.
+    Element first = tileElement(l, offsets, 0);
+    int64_t anchor = minInt(offset.addend, minInt(first.addend, 0));
+    if (offset.addend - anchor > INT32_MAX / 2)
+      anchor = offset.addend;
+    offset.value = codeBinaryWith(l->c, "llvm.add", offset.value, anchor);
+    offset.addend -= anchor;
+  }
+  int bytes = tileElementBytes(pointerTypeElement(mlirValueGetType(access->base)));
+  return addressAdvance(l, (Address){.pointer = scalarValue(l, access->base)}, offset, bytes);
+}
+
+/// The aligned words, then the half that moves, then the last half.
+static void placeShiftedPieces(Lowering *l, const Plan *plan, Address start, Run *run) {
+  Code *c = l->c;
+  int words = plan->pieceCount - 2;
+  MlirValue low = codeCast(c, "llvm.ptrtoint", start.pointer, l->b->i32);
+  run->skew = codeBinaryWith(c, "llvm.and", codeBinaryWith(c, "llvm.add", low, start.bytes & 2), 2);
+  MlirValue aligned = codeAdvance(c, start.pointer, run->skew, 1);
+  for (int i = 0; i < words; i++)
+    run->pieces[i] =
+        (Piece){.address = {aligned, start.bytes + INT64_C(4) * i}, .bytes = 4, .alignment = 4};
+  MlirValue toMoving = codeBinaryWith(c, "llvm.mul", codeBinaryWith(c, "llvm.xor", run->skew, 2),
+                                      INT64_C(2) * words);
+  Address moving = {codeAdvance(c, start.pointer, toMoving, 1), start.bytes};
+  Address last = {start.pointer, start.bytes + INT64_C(4) * words + 2};
+  run->pieces[words] = (Piece){.address = moving, .bytes = 2, .alignment = 2};
+  run->pieces[words + 1] = (Piece){.address = last, .bytes = 2, .alignment = 2};
+}
+
+static Run placeRun(Lowering *l, const Plan *plan, int64_t first) {
+  Run run = {.mask = maskValue(l, tileOf(l, plan->access->mask), first),
+             .pieces = ARENA_NEW(l->arena, Piece, (size_t)plan->pieceCount)};
+  Address start = globalAddress(l, plan->access, first);
+  if (plan->isShifted) {
+    placeShiftedPieces(l, plan, start, &run);
+    return run;
+  }
+  for (int i = 0, byte = 0; i < plan->pieceCount; byte += run.pieces[i++].bytes) {
+    run.pieces[i] = pieceAt(plan, byte);
+    run.pieces[i].address = (Address){start.pointer, start.bytes + byte};
+  }
+  return run;
+}
+
+static Run *placeRuns(Lowering *l, const Plan *plan) {
+  Run *runs = ARENA_NEW(l->arena, Run, (size_t)(plan->registers / plan->length));
+  for (int64_t i = 0; i < plan->registers / plan->length; i++)
+    runs[i] = placeRun(l, plan, i * plan->length);
+  return runs;
+}
+
+/// Where the runs from `first` on stop having one mask.
+static int64_t endOfMask(const Plan *plan, const Run *runs, int64_t first) {
+  int64_t end = first + 1;
+  while (end < plan->registers / plan->length && mlirValueEqual(runs[end].mask, runs[first].mask))
+    end++;
+  return end;
+}
+
+/// A word of the 64 bits `high`:`low`, `skew` bytes from the top or from the bottom.
+static MlirValue funnel(Lowering *l, const char *name, MlirValue high, MlirValue low,
+                        MlirValue skew) {
+  return codePure(l->c, name, l->b->i32,
+                  VALUES(high, low, codeBinaryWith(l->c, "llvm.shl", skew, 3)), noAttributes);
+}
+
+// Checks
+
+static bool isSameElement(Element x, Element y) {
+  return mlirValueEqual(x.value, y.value) && x.addend == y.addend;
+}
+
+static void checkRun(Lowering *l, Tile *offsets, Tile *mask, int64_t first, int length) {
+  Code *c = l->c;
+  MlirValue isConsecutive = noValue;
+  MlirValue isOneMask = noValue;
+  for (int i = 1; i < length; i++) {
+    Element expected =
+        affineAdd(l, offsets->type, tileElement(l, offsets, first), (Element){.addend = i});
+    if (!isSameElement(expected, tileElement(l, offsets, first + i))) {
+      MlirValue found = tileValue(l, offsets, first + i);
+      MlirValue wanted = elementValue(l, offsets->type, expected);
+      isConsecutive = codeBoth(c, isConsecutive, codeCompare(c, INT_EQ, found, wanted));
+    }
+    MlirValue leading = mask ? tileValue(l, mask, first) : noValue;
+    if (mask && !mlirValueEqual(leading, tileValue(l, mask, first + i)))
+      isOneMask =
+          codeBoth(c, isOneMask, codeCompare(c, INT_EQ, leading, tileValue(l, mask, first + i)));
+  }
+  if (isOneMask.ptr)
+    checkAssumption(l, isOneMask, "the mask changes within a run that is declared contiguous");
+  if (isConsecutive.ptr && mask) {
+    MlirValue isOff = codeBinaryWith(c, "llvm.xor", tileValue(l, mask, first), 1);
+    isConsecutive = codeBinary(c, "llvm.or", isOff, isConsecutive);
+  }
+  if (isConsecutive.ptr)
+    checkAssumption(l, isConsecutive, "the offsets are not as contiguous as declared");
+}
+
+void globalCheckRuns(Lowering *l, const GlobalAccess *access) {
+  Tile *offsets = tileOf(l, access->offsets);
+  int length = runLength(access);
+  for (int64_t first = 0; l->isChecked && first < offsets->count; first += length)
+    checkRun(l, offsets, tileOf(l, access->mask), first, length);
+}
+
+// Loads
+
+typedef struct Loaded {
+  Plan plan;
+  Run *runs;
+} Loaded;
+
+/// What a masked-off piece holds.
+static MlirValue fillerOf(Lowering *l, const Plan *plan, int bytes) {
+  Tile *other = tileOf(l, plan->access->other);
+  Element elements[LAYOUT_ACCESS_BYTES];
+  for (int i = 0; i < bytes / plan->elementBytes; i++)
+    elements[i] = other ? tileElement(l, other, 0) : elementOfBits(l, plan->type, 0);
+  MlirValue value = pieceFromElements(l, plan->type, elements, bytes);
+  // If a join of one word had a constant, LLVM would move the work on it up behind the load, where
+  // it waits for that load before the next is issued.
+  return bytes > 4 ? value : hideWord(l, value, false);
+}
+
+/// Loads `count` runs with one mask.
+static void loadRuns(Lowering *l, const Plan *plan, Run *runs, int64_t count) {
+  size_t perRun = (size_t)plan->pieceCount;
+  size_t total = (size_t)count * perRun;
+  MlirValue *values = ARENA_NEW(l->arena, MlirValue, total);
+  MlirValue fillers[LAYOUT_ACCESS_BYTES + 1] = {0};
+  for (size_t i = 0; runs->mask.ptr && i < total; i++) {
+    int bytes = runs->pieces[i % perRun].bytes;
+    if (!fillers[bytes].ptr)
+      fillers[bytes] = fillerOf(l, plan, bytes);
+    values[i] = fillers[bytes];
+  }
+  // Until its wait, a dependent kernel runs beside one that may write anything, and a load that is
+  // marked invariant could be moved up there.
+  CacheHints hints = {plan->access->streaming, plan->access->invariant && !l->isDependent};
+  Guard guard = codeBeginGuard(l->c, runs->mask, (ValueList){values, total});
+  for (size_t i = 0; i < total; i++)
+    values[i] = pieceLoad(l, &runs[i / perRun].pieces[i % perRun], hints);
+  codeEndGuard(l->c, guard, values, total);
+  for (size_t i = 0; i < total; i++)
+    runs[i / perRun].pieces[i % perRun].value = values[i];
+}
+
+static MlirValue shiftedWord(Lowering *l, const Plan *plan, const Run *run, int position) {
+  Code *c = l->c;
+  int words = plan->pieceCount - 2;
+  MlirValue moving = run->pieces[words].value;
+  MlirValue low =
+      position ? run->pieces[position - 1].value : codeBinaryWith(c, "llvm.shl", moving, 16);
+  if (position < words)
+    return funnel(l, "llvm.intr.fshl", run->pieces[position].value, low, run->skew);
+  MlirValue isAligned = codeCompareWith(c, INT_EQ, run->skew, 0);
+  MlirValue before = codeSelect(c, isAligned, moving, codeBinaryWith(c, "llvm.lshr", low, 16));
+  Element halves[] = {{.value = before}, {.value = run->pieces[words + 1].value}};
+  return pieceFromElements(l, plan->type, halves, 4);
+}
+
+static Element loadedElement(Lowering *l, Tile *tile, int64_t reg) {
+  const Loaded *loaded = tile->state;
+  const Plan *plan = &loaded->plan;
+  const Run *run = &loaded->runs[reg / plan->length];
+  int byte = (int)(reg % plan->length) * plan->elementBytes;
+  if (plan->isShifted)
+    return pieceElement(l, plan->type, shiftedWord(l, plan, run, byte / 4), byte % 4);
+  const Piece *piece = run->pieces;
+  for (; byte >= piece->bytes; piece++)
+    byte -= piece->bytes;
+  return pieceElement(l, plan->type, piece->value, byte);
+}
+
+static Loaded *issueLoads(Lowering *l, const GlobalAccess *access) {
+  globalCheckRuns(l, access);
+  Loaded *loaded = ARENA_NEW(l->arena, Loaded, 1);
+  loaded->plan = planAccess(access);
+  Run *runs = loaded->runs = placeRuns(l, &loaded->plan);
+  int64_t count = loaded->plan.registers / loaded->plan.length;
+  for (int64_t first = 0, end = 0; first < count; first = end) {
+    end = endOfMask(&loaded->plan, runs, first);
+    loadRuns(l, &loaded->plan, runs + first, end - first);
+  }
+  loaded->plan.access = NULL;
+  return loaded;
+}
+
+Tile *globalLoadTile(Lowering *l, const GlobalAccess *access, MlirType type) {
+  Tile *tile = tileCreate(l, type);
+  tile->state = issueLoads(l, access);
+  for (int64_t reg = 0; reg < tile->count; reg++)
+    tileSet(tile, reg, loadedElement(l, tile, reg));
+  return tile;
+}
+
+// Stores
+
+static void fillShiftedPieces(Lowering *l, const Plan *plan, const Element *elements, Run *run) {
+  int last = plan->pieceCount - 2;
+  MlirValue *words = ARENA_NEW(l->arena, MlirValue, (size_t)last + 1);
+  wordsFromElements(l, plan->type, elements, plan->length, words);
+  for (int i = 0; i < last; i++)
+    run->pieces[i].value = funnel(l, "llvm.intr.fshr", words[i + 1], words[i], run->skew);
+  MlirValue isAligned = codeCompareWith(l->c, INT_EQ, run->skew, 0);
+  run->pieces[last].value = codeSelect(l->c, isAligned, words[last], words[0]);
+  run->pieces[last + 1].value = codeBinaryWith(l->c, "llvm.lshr", words[last], 16);
+}
+
+static void fillPieces(Lowering *l, const Plan *plan, const Element *elements, Run *run) {
+  if (plan->isShifted) {
+    fillShiftedPieces(l, plan, elements, run);
+    return;
+  }
+  for (Piece *piece = run->pieces; piece < run->pieces + plan->pieceCount; piece++) {
+    piece->value = pieceFromElements(l, plan->type, elements, piece->bytes);
+    elements += piece->bytes / plan->elementBytes;
+  }
+}
+
+static void lowerStore(Lowering *l, MlirOperation op) {
+  GlobalAccess access = globalAccessOf(op);
+  globalCheckRuns(l, &access);
+  Plan plan = planAccess(&access);
+  Tile *tile = tileOf(l, mlirOperationGetOperand(op, 0));
+  Distribution distribution = distributionOf(access.offsets);
+  MlirValue owns = isOwner(l, &distribution, true);
+  Run *runs = placeRuns(l, &plan);
+  for (int64_t first = 0, end = 0; first < plan.registers / plan.length; first = end) {
+    MlirValue condition = codeBoth(l->c, owns, runs[first].mask);
+    end = condition.ptr ? endOfMask(&plan, runs, first) : first + 1;
+    for (int64_t reg = first * plan.length; reg < end * plan.length; reg++)
+      tileElement(l, tile, reg);
+    Guard guard = codeBeginGuard(l->c, condition, noValues);
+    for (int64_t i = first; i < end; i++) {
+      fillPieces(l, &plan, tile->elements + i * plan.length, &runs[i]);
+      for (int p = 0; p < plan.pieceCount; p++)
+        pieceStore(l, &runs[i].pieces[p], (CacheHints){.streaming = access.streaming});
+    }
+    codeEndGuard(l->c, guard, NULL, 0);
+  }
+}
+
+// Pointers
+
+static Element advancedPointer(Lowering *l, Tile *tile, int64_t reg) {
+  MlirValue base = tileValue(l, tile->operands[0], reg);
+  return (Element){.value = codeAdvance(l->c, base, tileValue(l, tile->operands[1], reg),
+                                        tileElementBytes(pointerTypeElement(tile->type)))};
+}
+
+static Element pointerAddress(Lowering *l, Tile *tile, int64_t reg) {
+  return (Element){
+      .value = codeCast(l->c, "llvm.ptrtoint", tileValue(l, tile->operands[0], reg), l->b->i64)};
+}
+
+bool lowerGlobalOp(Lowering *l, MlirOperation op) {
+  if (opIs(op, "norm.load")) {
+    GlobalAccess access = globalAccessOf(op);
+    tileDefer(l, opResult(op), loadedElement, issueLoads(l, &access));
+  } else if (opIs(op, "norm.store")) {
+    lowerStore(l, op);
+  } else if (opIs(op, "norm.advance")) {
+    tileDefer(l, opResult(op), advancedPointer, NULL);
+  } else if (opIs(op, "norm.pointer_cast")) {
+    tileBind(l, opResult(op), tileOf(l, mlirOperationGetOperand(op, 0)));
+  } else if (opIs(op, "norm.address")) {
+    tileDefer(l, opResult(op), pointerAddress, NULL);
+  } else {
+    return false;
+  }
+  return true;
+}

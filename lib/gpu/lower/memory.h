@@ -1,0 +1,49 @@
+// What global and local accesses share: addresses, and moving words to and from them.
+#ifndef NORM_GPU_LOWER_MEMORY_H
+#define NORM_GPU_LOWER_MEMORY_H
+
+#include "lib/gpu/lower/lowering.h"
+
+/// A pointer and a constant, kept apart until the access so that the constant folds into it.
+typedef struct Address {
+  MlirValue pointer;
+  int64_t bytes;
+} Address;
+
+/// `base` plus `index` elements of `bytes` each.
+Address addressAdvance(Lowering *l, Address base, Element index, int bytes);
+MlirValue addressValue(Lowering *l, Address address);
+
+/// What one instruction moves.
+typedef struct Piece {
+  Address address;
+  int bytes; // 1, 2, 4, 8 or 16.
+  int alignment;
+  /// An i32, with fewer than 4 bytes at its bottom, or a vector of them.
+  MlirValue value;
+} Piece;
+
+typedef struct CacheHints {
+  bool streaming, invariant;
+} CacheHints;
+
+MlirValue pieceLoad(Lowering *l, const Piece *piece, CacheHints hints);
+void pieceStore(Lowering *l, const Piece *piece, CacheHints hints);
+/// The value of a piece of `bytes` that holds these elements.
+MlirValue pieceFromElements(Lowering *l, MlirType type, const Element *elements, int bytes);
+/// The element that starts `byte` bytes into a piece's value.
+Element pieceElement(Lowering *l, MlirType type, MlirValue value, int byte);
+
+// counted.c
+
+void countedStore(Lowering *l, const Piece *piece, MlirValue peer);
+
+// global_memory.c
+
+/// Emits the loads of a tile of `type`, whose elements are then all set.
+Tile *globalLoadTile(Lowering *l, const GlobalAccess *access, MlirType type);
+Address globalAddress(Lowering *l, const GlobalAccess *access, int64_t reg);
+/// Under the simulator, checks the contiguity that an access declares.
+void globalCheckRuns(Lowering *l, const GlobalAccess *access);
+
+#endif

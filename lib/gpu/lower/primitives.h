@@ -1,0 +1,75 @@
+// What the lowering needs from a vendor's dialect. The rest of the lowering asks this table and the
+// chip's capabilities, never which vendor it has. An entry that serves a capability is NULL in a
+// table none of whose chips have it. Values are i32 unless stated.
+#ifndef NORM_GPU_LOWER_PRIMITIVES_H
+#define NORM_GPU_LOWER_PRIMITIVES_H
+
+#include "lib/gpu/lower/code.h"
+#include "lib/target/chip.h"
+
+enum { GLOBAL_ADDRESS_SPACE = 1, LOCAL_ADDRESS_SPACE = 3 };
+
+/// f32 instructions that are good to an ulp or two and may flush denormals.
+typedef enum Approximation {
+  APPROXIMATE_EXP2,
+  APPROXIMATE_LOG2,
+  APPROXIMATE_RECIPROCAL,
+  APPROXIMATE_RSQRT,
+  APPROXIMATE_SQRT,
+  APPROXIMATION_COUNT,
+} Approximation;
+
+/// An exchange in which each lane reads the lane whose number differs in one bit.
+typedef struct Butterfly {
+  const Chip *chip;
+  MlirValue lane;
+  int bit;
+  /// Lanes whose numbers differ only in lower bits hold equal values.
+  bool lowerLanesAgree;
+} Butterfly;
+
+typedef struct Primitives {
+  /// Gives the llvm.func `function` the launch bounds of the norm.kernel `kernel`.
+  void (*markKernel)(Code *c, MlirOperation function, MlirOperation kernel);
+  MlirValue (*threadId)(Code *c);
+  MlirValue (*blockId)(Code *c, int axis);
+  MlirValue (*gridSize)(Code *c, int axis);
+  MlirOperation (*barrier)(Code *c);
+
+  /// `mask` and the result have one bit for each of the chip's lanes.
+  MlirValue (*ballot)(Code *c, MlirValue mask, MlirValue predicate);
+  /// If not, the ballot is among whichever lanes execute it together.
+  bool ballotTakesMask;
+  MlirValue (*shuffle)(Code *c, MlirValue word, MlirValue lane);
+  MlirValue (*butterfly)(Code *c, MlirValue word, const Butterfly *exchange);
+
+  /// LLVM's names of the intrinsics.
+  const char *approximations[APPROXIMATION_COUNT];
+  /// Optional: the intrinsic that rounds f32 to i32, saturating, with NaN as 0.
+  const char *roundToInteger;
+  /// Constraints for inline assembly that takes a register and gives it back.
+  const char *sameRegister;
+
+  /// Rounds two f32, saturating, to the two lowest bytes of a word.
+  MlirValue (*narrowToFp8)(Code *c, MlirValue first, MlirValue second, bool isE5M2, double largest);
+  /// The f32 value of one byte of a word, in the chip's e4m3 format.
+  MlirValue (*widenE4M3)(Code *c, MlirValue word, int byte);
+
+  /// Copies 4, 8 or 16 bytes, of which the first `readBytes` (null: all) are read and the rest 0.
+  void (*asyncCopy)(Code *c, MlirValue local, MlirValue global, int bytes, MlirValue readBytes);
+  MlirOperation (*asyncCommit)(Code *c);
+  MlirOperation (*asyncWait)(Code *c, int64_t pending);
+
+  MlirValue (*clusterRank)(Code *c);
+  MlirOperation (*clusterArrive)(Code *c, bool relaxed);
+  MlirOperation (*clusterWait)(Code *c);
+  /// The same place in the local memory of another block of the cluster.
+  MlirValue (*peerAddress)(Code *c, MlirValue local, MlirValue rank);
+
+  MlirOperation (*gridWait)(Code *c);
+  MlirOperation (*gridRelease)(Code *c);
+} Primitives;
+
+extern const Primitives nvvmPrimitives, rocdlPrimitives;
+
+#endif

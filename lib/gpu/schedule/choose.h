@@ -1,0 +1,15 @@
+// The untuned schedule: one function of the plan, the target and what the user pinned.
+#ifndef NORM_GPU_SCHEDULE_CHOOSE_H
+#define NORM_GPU_SCHEDULE_CHOOSE_H
+
+#include "lib/gpu/schedule/geometry.h"
+
+/// Fills the open fields of `schedule` and says why. If the pinned ones allow nothing that fits,
+/// geometryProblem says so of the result.
+const char *scheduleChoose(const Plan *plan, Schedule *schedule);
+
+static inline int64_t pinnedOr(int64_t pin, int64_t otherwise) {
+  return pin ? pin : otherwise;
+}
+
+#endif

@@ -1,0 +1,251 @@
+#include "lib/gpu/schedule/geometry.h"
+
+#include "lib/support/integer.h"
+
+#include <inttypes.h>
+
+static int64_t lowestBit(int64_t value) {
+  return value & -value;
+}
+
+// The innermost groups take the threads first, a power of two each, and repeat in registers.
+static int64_t placeInnerGroups(const Plan *plan, int64_t threads, Geometry *geometry) {
+  for (int group = plan->groupCount - 1; group > GROUP_COLUMNS; group--) {
+    Sizes *sizes = &plan->program->sizes;
+    // Together the groups have a bound, so one of them can lack it only if another is empty.
+    int64_t bound = sizeRange(sizes, axisSetSize(plan->program, plan->part->levels[1])).max;
+    int64_t count = maxInt(minInt(sizeRange(sizes, geometry->counts[group]).max, bound), 1);
+    int64_t taken = minInt(ceilPowerOfTwo(count), lowestBit(threads));
+    geometry->layout.threads[geometryDimension(group)] = taken;
+    geometry->shape.extents[geometryDimension(group)] = roundUp(count, taken);
+    geometry->threadElements *= ceilDiv(count, taken);
+    threads /= taken;
+  }
+  return threads;
+}
+
+static bool hasMisalignedRows(const Plan *plan, int64_t vector) {
+  return plan->anchor &&
+         planAlignment(plan, plan->anchor, vector) < planFullAlignment(plan->anchor, vector);
+}
+
+// After how many rows the anchor's alignment repeats.
+static int64_t alignmentPeriod(const Plan *plan, int64_t vector) {
+  const Group *rows = &plan->groups[GROUP_ROWS];
+  int64_t common = vector;
+  for (size_t i = 0; i < rows->dimensions.count; i++) {
+    Size stride = accessStride(plan->program, plan->anchor, rows->dimensions.items[i].innermost);
+    common = gcdInt(common, sizeRange(&plan->program->sizes, stride).divisor);
+  }
+  return vector / common;
+}
+
+static bool walksInOneLine(const Plan *plan, const Schedule *s) {
+  return s->rows == 1 && plan->groups[GROUP_ROWS].dimensions.count == 1 &&
+         !plan->groups[GROUP_KEPT].dimensions.count;
+}
+
+// A thread's accumulators stay with their columns, so all of a block's rows must have one head.
+static bool rowsShareHead(const Plan *plan, const Schedule *s) {
+  int64_t period = alignmentPeriod(plan, s->vector);
+  return period == 1 || (walksInOneLine(plan, s) && s->blocks / scheduleCluster(s) % period == 0 &&
+                         (!s->blocks || s->blocks >= scheduleCluster(s)));
+}
+
+int64_t geometryFitBlocks(const Plan *plan, const Schedule *s, int64_t most) {
+  int64_t unit = scheduleCluster(s);
+  if (hasMisalignedRows(plan, s->vector) && walksInOneLine(plan, s))
+    unit *= alignmentPeriod(plan, s->vector);
+  return most < unit ? most : most - most % unit;
+}
+
+static void placeEdges(const Plan *plan, const Schedule *schedule, Geometry *geometry) {
+  int64_t vector = schedule->vector;
+  if (!plan->mayHaveEdges || vector == 1)
+    return;
+  Sizes *sizes = &plan->program->sizes;
+  Range width = sizeRange(sizes, plan->groups[GROUP_COLUMNS].size);
+  const Access *anchor = plan->anchor;
+  bool isMisaligned = hasMisalignedRows(plan, vector);
+  geometry->hasBrokenVectors = isMisaligned && plan->part->walker && !rowsShareHead(plan, schedule);
+  if (isMisaligned && !geometry->hasBrokenVectors) {
+    geometry->anchor = anchor;
+    // One vector fewer fits after any head, so all rows' bodies have the same length.
+    Size *count = &geometry->counts[GROUP_COLUMNS];
+    *count = sizeApplyInt(sizes, EXPR_SUB, sizeApplyInt(sizes, EXPR_MAX, *count, 1), 1);
+    geometry->edgeCount = 2 * vector - 1;
+  } else if (width.divisor % vector) {
+    geometry->edgeCount = width.min == width.max ? width.max % vector : vector - 1;
+  }
+}
+
+// The vector dimension is the fastest; then come the rows if memory runs along them.
+static void orderDimensions(const Plan *plan, Geometry *geometry) {
+  int64_t *order = geometry->layout.order;
+  *order++ = geometry->vectorDimension;
+  if (plan->isTransposed)
+    *order++ = TILE_ROWS;
+  for (int i = geometry->vectorDimension - 1; i > TILE_ROWS; i--)
+    *order++ = i;
+  if (!plan->isTransposed)
+    *order = TILE_ROWS;
+}
+
+Geometry geometryOf(const Plan *plan, const Schedule *schedule) {
+  int rank = geometryDimension(plan->groupCount - 1) + 2;
+  Geometry geometry = {.layout = layoutUnit(rank),
+                       .shape = {.rank = rank},
+                       .vectorDimension = rank - 1,
+                       .threadElements = schedule->unroll * schedule->vector};
+  for (int group = 0; group < plan->groupCount; group++)
+    geometry.counts[group] = sizeApplyInt(&plan->program->sizes, EXPR_DIV, plan->groups[group].size,
+                                          group == (int)plan->vectorGroup ? schedule->vector : 1);
+  int64_t threads = placeInnerGroups(plan, schedule->threads, &geometry);
+  geometry.layout.threads[TILE_ROWS] = geometry.shape.extents[TILE_ROWS] = schedule->rows;
+  geometry.shape.extents[TILE_REPEATS] = schedule->unroll;
+  geometry.layout.threads[TILE_THREADS] = threads;
+  geometry.layout.blocks[TILE_THREADS] = scheduleCluster(schedule);
+  geometry.shape.extents[TILE_THREADS] = threads * scheduleCluster(schedule);
+  geometry.layout.elements[rank - 1] = geometry.shape.extents[rank - 1] = schedule->vector;
+  geometry.chunk = schedule->unroll * geometry.shape.extents[TILE_THREADS];
+  orderDimensions(plan, &geometry);
+  placeEdges(plan, schedule, &geometry);
+  return geometry;
+}
+
+#define PROBLEM(plan, ...) arenaFormat((plan)->program->arena, __VA_ARGS__)
+
+static const char *missingField(const Plan *plan, const Schedule *s) {
+  if (!s->kind || !s->threads || !s->rows || !s->vector || !s->unroll)
+    return "it must give kind, threads, rows, vector and unroll";
+  if (s->kind == SCHEDULE_CLUSTER && s->cluster < 2)
+    return "kind=cluster needs a cluster of 2 or more blocks";
+  if (s->kind == SCHEDULE_SPLIT && !s->split && plan->part->levelCount)
+    return "kind=split needs a split count";
+  if (plan->part->walker && (!s->blocks || !(s->stages || s->localStages)))
+    return "a program that reduces over rows needs blocks and stages";
+  return NULL;
+}
+
+static const char *strayField(const Plan *plan, const Schedule *s) {
+  if (s->kind != SCHEDULE_CLUSTER && s->cluster > 1)
+    return "only kind=cluster has a cluster";
+  if (s->kind != SCHEDULE_SPLIT && s->split > 1)
+    return "only kind=split has a split count";
+  if (!plan->part->walker && (s->blocks || s->stages || s->localStages))
+    return "blocks and stages apply only to programs that also reduce over rows";
+  if (plan->part->walker && s->kind == SCHEDULE_SPLIT)
+    return "a program that also reduces over rows cannot be split";
+  if (s->stages > 1 && !scheduleIsResident(s))
+    return "only resident rows are prefetched, so stages must be 1";
+  if (s->localStages && (s->stages || s->localStages < 2 || !scheduleIsResident(s)))
+    return "local_stages takes the place of stages, is at least 2, and needs resident rows";
+  return NULL;
+}
+
+static const char *chipProblem(const Plan *plan, const Schedule *s) {
+  const Chip *chip = plan->target->chip;
+  int64_t threads = s->threads * s->rows;
+  if (threads > chip->maxThreadsPerBlock)
+    return PROBLEM(plan, "a block of %" PRId64 " threads is more than the %d of %s", threads,
+                   chip->maxThreadsPerBlock, chip->name);
+  if (s->warps && s->warps * chip->lanes != threads)
+    return PROBLEM(plan,
+                   "%" PRId64 " warps on %s are %" PRId64 " threads, but a block has %" PRId64,
+                   s->warps, chip->name, s->warps * chip->lanes, threads);
+  if (s->cluster > 1 && chip->maxClusterSize == 1)
+    return PROBLEM(plan, "%s has no clusters", chip->name);
+  if (s->cluster > chip->maxClusterSize)
+    return PROBLEM(plan, "a cluster on %s has at most %d blocks", chip->name, chip->maxClusterSize);
+  if (s->occupancy > chipResidentBlocks(chip, (int)threads, 24, 0))
+    return PROBLEM(plan,
+                   "%" PRId64 " blocks of %" PRId64 " threads do not fit on a processor of %s",
+                   s->occupancy, threads, chip->name);
+  return NULL;
+}
+
+static const char *vectorProblem(const Plan *plan, int64_t vector) {
+  if (!isPowerOfTwo(vector))
+    return "vector must be a power of two";
+  const Dimension *along = planVectorDimension(plan);
+  if (vector == 1 || plan->mayHaveEdges ||
+      (along && sizeRange(&plan->program->sizes, along->size).divisor % vector == 0))
+    return NULL;
+  return PROBLEM(plan,
+                 "vectors would run along a dimension of size %s, which %" PRId64
+                 " is not known to divide",
+                 along ? sizeText(&plan->program->sizes, along->size) : "1", vector);
+}
+
+// A thread's elements are unrolled, and the assembler takes minutes over very long code that
+// spills.
+static int64_t mostThreadElements(const Plan *plan) {
+  enum { ALWAYS_ALLOWED = 64, MOST_INSTRUCTIONS = 6000 };
+  int64_t affordable = MOST_INSTRUCTIONS / maxInt(plan->instructions, 1);
+  return minInt(maxInt(affordable, ALWAYS_ALLOWED), MAX_THREAD_ELEMENTS);
+}
+
+static const char *capacityProblem(const Plan *plan, const Schedule *s) {
+  Sizes *sizes = &plan->program->sizes;
+  Geometry geometry = geometryOf(plan, s);
+  if (geometry.threadElements > mostThreadElements(plan))
+    return PROBLEM(plan,
+                   "a thread would hold %" PRId64 " elements, and the most is %" PRId64
+                   " for this program",
+                   geometry.threadElements, mostThreadElements(plan));
+  // A row's threads load all of its shares' results at once, for a vector of rows if transposed.
+  int64_t mostShares = MAX_THREAD_ELEMENTS / (plan->isTransposed ? maxInt(s->vector, 8) : 1) *
+                       geometry.shape.extents[TILE_THREADS];
+  if (s->split > mostShares && plan->part->levelCount)
+    return PROBLEM(plan, "a row's threads can combine at most %" PRId64 " shares", mostShares);
+  int64_t needed = sizeRange(sizes, geometry.counts[GROUP_COLUMNS]).max;
+  if (!scheduleIsResident(s) || needed <= geometry.chunk)
+    return NULL;
+  Size width = axisSetSize(plan->program, plan->columns);
+  if (needed == UNBOUNDED)
+    return PROBLEM(plan, "a row of %s elements has no known bound, so it cannot stay in registers",
+                   sizeText(sizes, width));
+  return PROBLEM(plan, "it holds %" PRId64 " elements of a row, and a row has up to %" PRId64,
+                 geometry.threadElements * s->threads * scheduleCluster(s),
+                 sizeRange(sizes, width).max);
+}
+
+const char *geometryProblem(const Plan *plan, const Schedule *schedule) {
+  const char *problem = missingField(plan, schedule);
+  problem = problem ? problem : strayField(plan, schedule);
+  problem = problem ? problem : chipProblem(plan, schedule);
+  problem = problem ? problem : vectorProblem(plan, schedule->vector);
+  return problem ? problem : capacityProblem(plan, schedule);
+}
+
+// The partial results that `threads` leave for each value, after shuffles within `lanes`.
+static int64_t partialCount(int64_t threads, int64_t lanes) {
+  int64_t count = threads / minInt(lowestBit(threads), maxInt(lanes, 1));
+  return count == 1 ? 0 : ceilPowerOfTwo(count);
+}
+
+int64_t geometryLocalBytes(const Plan *plan, const Schedule *s) {
+  Geometry geometry = geometryOf(plan, s);
+  int64_t lanes = plan->target->chip->lanes;
+  int64_t rowLanes = plan->isTransposed ? lanes / s->rows : lanes;
+  int64_t rows = s->rows * (plan->isTransposed ? s->vector : 1);
+  int64_t partials = partialCount(s->threads, rowLanes);
+  if (s->cluster > 1)
+    partials = maxInt(partials, 1) * s->cluster;
+  int64_t bytes = s->cluster > 1 ? COUNTERS * COUNTER_BYTES : 0;
+  for (size_t i = 0; i < plan->part->nodes.count; i++) {
+    const Node *node = plan->part->nodes.items[i];
+    int64_t values = planIsRowReduction(plan, node) ? rows : rows * s->unroll;
+    if (node->kind == NODE_REDUCE)
+      bytes += values * partials * typeBits(node->type) / 8;
+  }
+  // In a loop, two slots alternate.
+  bytes *= scheduleIsResident(s) && !plan->part->walker ? 1 : 2;
+  int64_t rowPartials = partialCount(s->rows, plan->isTransposed ? lanes : lanes / s->threads);
+  for (size_t i = 0; i < plan->part->accumulators.count; i++)
+    bytes += rowPartials * s->threads * (geometry.threadElements + 1) *
+             typeBits(plan->part->accumulators.items[i].value->type) / 8 *
+             (scheduleIsResident(s) ? 1 : 2);
+  return bytes +
+         s->localStages * s->threads * s->rows * geometry.threadElements * plan->loadedBytes;
+}

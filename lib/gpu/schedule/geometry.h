@@ -1,0 +1,60 @@
+// What a schedule means for a plan: the tile that a block works on, and whether it fits.
+//
+// A tile's dimensions are [rows, repeats, threads, inner groups..., vector]. Repeats and threads
+// together index a chunk of GROUP_COLUMNS.
+#ifndef NORM_GPU_SCHEDULE_GEOMETRY_H
+#define NORM_GPU_SCHEDULE_GEOMETRY_H
+
+#include "lib/abi/schedule.h"
+#include "lib/gpu/schedule/plan.h"
+
+enum { TILE_ROWS, TILE_REPEATS, TILE_THREADS };
+
+/// More elements a thread than this would only spill, and take long to compile.
+enum { MAX_THREAD_ELEMENTS = 256 };
+
+/// Up to this many elements a thread, registers are plentiful: weights are loaded at the start, and
+/// the row is not kept packed.
+enum { FEW_ELEMENTS = 16 };
+
+typedef struct Geometry {
+  Layout layout;
+  TileShape shape;
+  int vectorDimension;
+  /// How many steps each group's index takes: vectors, for the group that they run along.
+  Size counts[GROUP_COUNT];
+  int64_t chunk;          // The steps of GROUP_COLUMNS that a tile covers.
+  int64_t threadElements; // What a thread holds of a full tile.
+  const Access *anchor;   // If not NULL, a row's body starts where this is aligned.
+  int64_t edgeCount;      // The most elements of a row that lie outside its body.
+  /// Rows are misaligned and have no aligned body, so each vector takes several narrow accesses.
+  bool hasBrokenVectors;
+} Geometry;
+
+/// `schedule` has its threads, rows, vector and unroll.
+Geometry geometryOf(const Plan *plan, const Schedule *schedule);
+
+/// NULL if `schedule` is complete and can run `plan`; otherwise why not.
+const char *geometryProblem(const Plan *plan, const Schedule *schedule);
+
+/// An upper estimate of the local memory that the reductions need.
+int64_t geometryLocalBytes(const Plan *plan, const Schedule *schedule);
+
+/// The tile dimension of a group other than GROUP_KEPT; for GROUP_COLUMNS, that of its threads.
+static inline int geometryDimension(int group) {
+  return group == GROUP_ROWS ? TILE_ROWS : TILE_THREADS + group - GROUP_COLUMNS;
+}
+
+static inline bool scheduleIsResident(const Schedule *schedule) {
+  return schedule->kind == SCHEDULE_RESIDENT || schedule->kind == SCHEDULE_CLUSTER;
+}
+
+static inline int64_t scheduleCluster(const Schedule *schedule) {
+  return schedule->cluster ? schedule->cluster : 1;
+}
+
+/// The blocks, up to `most`, that should walk over the rows: whole clusters, and so many that each
+/// meets rows of only one alignment.
+int64_t geometryFitBlocks(const Plan *plan, const Schedule *schedule, int64_t most);
+
+#endif

@@ -1,0 +1,125 @@
+// A part under its facts: which axes merge, which way vectors run, and how many passes it takes.
+// Nothing here depends on the schedule.
+#ifndef NORM_GPU_SCHEDULE_PLAN_H
+#define NORM_GPU_SCHEDULE_PLAN_H
+
+#include "lib/rows/part.h"
+#include "lib/target/chip.h"
+
+enum { VECTOR_BYTES = 16 };
+
+/// Up to this many passes, a row that is read again may also be computed again from the start.
+enum { FEW_PASSES = 6 };
+
+/// What the module's attributes say.
+typedef struct Target {
+  const Chip *chip;
+  int64_t processors;
+  int64_t localBytes;
+  /// What a schedule may count on without being tried: beyond the portable size, only on a device
+  /// at hand that has all of the chip's processors.
+  int64_t safeCluster;
+  bool batchInvariant;
+  bool dependentLaunch;
+} Target;
+
+/// Neighbouring axes that every access steps through evenly.
+typedef struct Dimension {
+  AxisSet axes;
+  const Axis *innermost; // Its stride is the dimension's.
+  Size size;
+} Dimension;
+
+/// Axes that share one linear index, outermost first.
+typedef struct Group {
+  AxisSet axes;
+  ARRAY(Dimension) dimensions; // Axes of size 1 are in none.
+  Size size;
+} Group;
+
+typedef enum GroupId {
+  GROUP_KEPT,    // With accumulators: the rows that they do not remove. A block stays with one.
+  GROUP_ROWS,    // All other rows.
+  GROUP_COLUMNS, // The columns, less those of inner reductions, which take the groups after it.
+  GROUP_COUNT = GROUP_COLUMNS + MAX_LEVELS,
+} GroupId;
+
+/// A store or an accumulator.
+typedef struct Output {
+  Node *value;
+  const Access *access;
+  AxisSet axes;
+  MlirLocation location;
+  const Accumulator *accumulator; // NULL for a store.
+} Output;
+
+typedef struct Plan {
+  RowProgram *program;
+  const Part *part;
+  const Target *target;
+  /// If the part has conditions: the same outputs, computed in a way that needs none.
+  const struct Plan *careful;
+  ARRAY(Output) outputs;
+  Group groups[GROUP_COUNT];
+  int groupCount;
+  AxisSet columns;
+
+  /// Memory runs along the rows, so vectors and neighbouring threads do too.
+  bool isTransposed;
+  GroupId vectorGroup; // Vectors run along this group's last dimension.
+  int64_t vector;      // The elements of the widest vector that suits the types and strides.
+  /// The columns are one dimension, so a row can be an aligned body between single elements.
+  bool mayHaveEdges;
+  const Access *anchor; // The access whose alignment decides where that body starts, or NULL.
+
+  bool *inPiece;       // By node id: it has a value for each piece of a row, not one for the row.
+  int64_t loadedBytes; // For each element of the domain.
+  int64_t sharedBytes; // For each column, from shared loads.
+  int vectorLoads;     // Loads of one element for a whole vector.
+  bool hasLongOps;
+  int64_t instructions; // A rough count, for each element.
+  int reductionCount;   // Along whole rows.
+} Plan;
+
+/// When each node can be computed. A pass over a row ends with its reductions.
+typedef struct Passes {
+  int *of;     // By node id. For a reduction, the pass that gathers it; it is ready for the next.
+  int count;   // Those that touch the columns.
+  int verdict; // The first that knows whether the part's conditions hold.
+  /// By node id: for sum(exp(x - max(x))) gathered in the same pass as its maximum, that maximum.
+  const Node **runningMax;
+} Passes;
+
+/// The plan takes the part's shortcuts where they are worth a second, careful plan.
+Plan *planOfPart(RowProgram *program, const Part *part, const Target *target);
+
+Passes planPasses(const Plan *plan, bool withRunningMax);
+
+bool planIsRowReduction(const Plan *plan, const Node *node);
+/// Whether many rows read the same values, as they do weights, so that a cache has them.
+bool planIsSharedLoad(const Plan *plan, const Node *load);
+bool planOutputIsInPiece(const Plan *plan, const Output *output);
+/// Whether an output cannot be made a second time, and so waits for the part's conditions.
+bool planOutputIsHeld(const Plan *plan, const Output *output);
+/// The first pass that has the value of `node`.
+int planReadyAt(const Plan *plan, const Passes *passes, const Node *node);
+int planOutputReadyAt(const Plan *plan, const Passes *passes, const Output *output);
+
+/// The dimension that vectors run along, or NULL.
+const Dimension *planVectorDimension(const Plan *plan);
+
+/// The bytes that a vector of `access` is known to be aligned to, where vectors start at multiples
+/// of `vector` along their dimension.
+int64_t planAlignment(const Plan *plan, const Access *access, int64_t vector);
+
+/// Whether `access` is aligned wherever the anchor is.
+bool planFollowsAnchor(const Plan *plan, const Access *access, const Access *anchor,
+                       int64_t vector);
+
+/// The bytes that a whole vector of `access` can usefully be aligned to.
+int64_t planFullAlignment(const Access *access, int64_t vector);
+
+/// Whether the address of the operand of `access` has that alignment.
+bool planAddressIsAligned(const Plan *plan, const Access *access, int64_t vector);
+
+#endif

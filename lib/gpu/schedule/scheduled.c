@@ -1,0 +1,190 @@
+#include "lib/gpu/schedule/scheduled.h"
+
+#include "lib/abi/signature.h"
+#include "lib/gpu/schedule/choose.h"
+#include "lib/gpu/schedule/rank.h"
+#include "lib/rows/facts.h"
+#include "lib/support/integer.h"
+
+#include <string.h>
+
+enum {
+  WORKSPACE_GRANULE = 256,
+  LARGEST_GROUP = 1 << 14, // The elements of a group that is reduced within a row.
+};
+
+static bool readTarget(Pass *pass, Target *target) {
+  const Chip *chip = passChip(pass);
+  if (!chip)
+    return false;
+  int64_t limit = opInteger(pass->module, "norm.max_local_memory", chip->maxLocalBytes);
+  *target =
+      (Target){.chip = chip,
+               .processors = minInt(
+                   maxInt(opInteger(pass->module, "norm.processors", chip->processors), 1), 2047),
+               .localBytes = minInt(limit, chip->maxLocalBytes),
+               .safeCluster = opInteger(pass->module, "norm.processors", 0) >= chip->processors
+                                  ? chip->maxClusterSize
+                                  : chip->maxPortableClusterSize,
+               .batchInvariant = opHasAttribute(pass->module, "norm.batch_invariant"),
+               .dependentLaunch = opHasAttribute(pass->module, "norm.dependent_launch")};
+  return true;
+}
+
+Size scheduledReserve(Scheduled *scheduled, Size bytes) {
+  Sizes *sizes = &scheduled->program->sizes;
+  Size start = sizeName(sizes, SIGNATURE_WORKSPACE);
+  sizeConstrain(sizes, start, (Range){0, UNBOUNDED, VECTOR_BYTES});
+  Size address = sizeAdd(sizes, start, scheduled->workspaceBytes);
+  Size granules = sizeApplyInt(sizes, EXPR_CDIV, bytes, WORKSPACE_GRANULE);
+  scheduled->workspaceBytes = sizeAdd(sizes, scheduled->workspaceBytes,
+                                      sizeApplyInt(sizes, EXPR_MUL, granules, WORKSPACE_GRANULE));
+  return address;
+}
+
+static void placeTemporary(Scheduled *scheduled, const Operand *operand) {
+  Sizes *sizes = &scheduled->program->sizes;
+  Size bytes = sizeApplyInt(sizes, EXPR_MUL, operand->sizes[0], operandElementBytes(operand));
+  sizeBind(sizes, operand->value, scheduledReserve(scheduled, bytes));
+}
+
+// Now that the schedule says how many blocks walk over the rows, their partial results have a size.
+static void placePartials(Scheduled *scheduled, const Plan *plan, const Schedule *schedule) {
+  Sizes *sizes = &scheduled->program->sizes;
+  Geometry geometry = geometryOf(plan, schedule);
+  Size kept = sizeApplyInt(sizes, EXPR_MAX, geometry.counts[GROUP_KEPT], 1);
+  Size clusters = sizeConstant(sizes, schedule->blocks / scheduleCluster(schedule));
+  Size share = sizeApplyInt(sizes, EXPR_MAX, sizeApply(sizes, EXPR_DIV, clusters, kept), 1);
+  Size steps = sizeApplyInt(sizes, EXPR_CDIV, geometry.counts[GROUP_ROWS], schedule->rows);
+  bool fillsAll = sizeRange(sizes, steps).min >= sizeRange(sizes, share).max;
+  sizeBind(sizes, plan->part->walker->size,
+           fillsAll ? share : sizeApply(sizes, EXPR_MIN, steps, share));
+  for (size_t i = 0; i < plan->part->accumulators.count; i++)
+    placeTemporary(scheduled, plan->part->accumulators.items[i].partials.operand);
+}
+
+static bool areAlike(const Plan *a, const Plan *b) {
+  if (a->part->stage != b->part->stage || a->part->walker || b->part->walker ||
+      a->part->levelCount != b->part->levelCount || a->isTransposed != b->isTransposed ||
+      a->vector != b->vector || a->mayHaveEdges != b->mayHaveEdges)
+    return false;
+  for (int group = GROUP_COLUMNS; group < a->groupCount; group++)
+    if (!sizeEqual(&a->program->sizes, a->groups[group].size, b->groups[group].size))
+      return false;
+  return true;
+}
+
+static MlirLocation functionLocation(const Scheduled *scheduled) {
+  return mlirOperationGetLocation(scheduled->program->function);
+}
+
+static bool checkFits(const Scheduled *scheduled, const Plan *plan, const Schedule *schedule) {
+  const char *problem = geometryProblem(plan, schedule);
+  if (!problem)
+    return true;
+  Text text = {0};
+  schedulePrint(&(ScheduleList){{*schedule}, 1}, &text);
+  irError(functionLocation(scheduled), "the schedule '%s' does not fit: %s", textString(&text),
+          problem);
+  textDestroy(&text);
+  return false;
+}
+
+static Batch *findBatch(Scheduled *scheduled, const Plan *plan, const ScheduleList *pins,
+                        bool mayChoose) {
+  size_t count = scheduled->batches.count;
+  for (size_t i = 0; i < count; i++)
+    if (areAlike(scheduled->batches.items[i].plans.items[0], plan))
+      return &scheduled->batches.items[i];
+  if (count == SCHEDULE_MAX_KERNELS) {
+    irError(functionLocation(scheduled),
+            "the results have more than %d different iteration domains; split the function. Each "
+            "uneven piece of a tensor that insert_slice, concat or pad made counts several times",
+            SCHEDULE_MAX_KERNELS);
+    return NULL;
+  }
+  Batch batch = {.schedule = pins->items[count]};
+  if (mayChoose)
+    batch.reason = scheduleChoose(plan, &batch.schedule);
+  // The forest is trained on first kernels. A pin, like batch invariance, asks for a fixed rule.
+  if (scheduled->forest && !count && !pins->count && !scheduled->target.batchInvariant) {
+    const char *reason = rankImprove(scheduled->forest, plan, &batch.schedule);
+    batch.reason = reason ? reason : batch.reason;
+  }
+  ARRAY_PUSH(scheduled->program->arena, scheduled->batches, batch);
+  return &scheduled->batches.items[count];
+}
+
+static bool scheduleParts(Scheduled *scheduled, PartArray parts, bool mayChoose) {
+  RowProgram *program = scheduled->program;
+  const char *text = opString(program->function, "norm.schedule");
+  if (!text && !mayChoose)
+    return irError(functionLocation(scheduled), "the function has no schedule: run norm-schedule");
+  ScheduleList pins = {0};
+  if (text && !irReport(functionLocation(scheduled), scheduleParse(text, strlen(text), &pins)))
+    return false;
+  for (size_t i = 0; i < parts.count; i++) {
+    const StoreArray *stores = &parts.items[i]->stores;
+    for (size_t j = 0; j < stores->count; j++)
+      if (stores->items[j].access.operand->isTemporary)
+        placeTemporary(scheduled, stores->items[j].access.operand);
+    const Plan *plan = planOfPart(program, parts.items[i], &scheduled->target);
+    Batch *batch = findBatch(scheduled, plan, &pins, mayChoose);
+    if (!batch || !checkFits(scheduled, plan, &batch->schedule))
+      return false;
+    ARRAY_PUSH(program->arena, batch->plans, plan);
+    if (plan->part->walker)
+      placePartials(scheduled, plan, &batch->schedule);
+  }
+  if (pins.count > scheduled->batches.count && pins.count > 1)
+    return irError(functionLocation(scheduled),
+                   "the schedule '%s' has %zu entries, but the function takes %zu", text,
+                   pins.count, scheduled->batches.count);
+  return true;
+}
+
+// Traces the function and learns its facts; with `specializes`, the guard is worked out first.
+static bool analyse(Pass *pass, MlirOperation function, Scheduled *scheduled, bool specializes,
+                    bool isFlat, PartArray *out_parts) {
+  RowProgram *program = scheduled->program = programTrace(pass, function);
+  if (!program)
+    return false;
+  program->isFlat = isFlat;
+  scheduled->signature = programSignature(program);
+  scheduled->requirements = programRequirements(program);
+  scheduled->workspaceBytes = sizeConstant(&program->sizes, 0);
+  *out_parts = (PartArray){0};
+  if (!partsForm(program, out_parts) ||
+      (specializes && !factsSpecialize(program, *out_parts, &scheduled->guard)))
+    return false;
+  if (!specializes && !scheduled->guard.count)
+    scheduled->guard = programStrings(program, "norm.guard");
+  StringArray facts = programStrings(program, "norm.facts");
+  for (size_t i = 0; i < scheduled->guard.count; i++)
+    ARRAY_PUSH(program->arena, facts, scheduled->guard.items[i]);
+  return factsLearn(program, facts);
+}
+
+static bool groupsFitInBlocks(RowProgram *program, PartArray parts) {
+  for (size_t i = 0; i < parts.count; i++) {
+    const Part *part = parts.items[i];
+    if (part->levelCount > 1 &&
+        sizeRange(&program->sizes, axisSetSize(program, part->levels[1])).max > LARGEST_GROUP)
+      return false;
+  }
+  return true;
+}
+
+Scheduled *scheduledCreate(Pass *pass, MlirOperation function, bool mayChoose) {
+  Scheduled *scheduled = ARENA_NEW(pass->arena, Scheduled, 1);
+  bool specializes = mayChoose && opHasAttribute(function, "norm.operands");
+  PartArray parts = {0};
+  if (!readTarget(pass, &scheduled->target) ||
+      (mayChoose && !rankFindForest(pass, scheduled->target.chip, &scheduled->forest)) ||
+      !analyse(pass, function, scheduled, specializes, false, &parts))
+    return NULL;
+  if (!groupsFitInBlocks(scheduled->program, parts) &&
+      !analyse(pass, function, scheduled, false, true, &parts))
+    return NULL;
+  return scheduleParts(scheduled, parts, mayChoose) ? scheduled : NULL;
+}

@@ -1,0 +1,39 @@
+// lib/gpu/schedule decides how the threads of a GPU share a row program. In come the row graph, the
+// facts and a chip. Out go a guard and a schedule for each part. plan.h analyzes a part, choose.h
+// picks by the model in cost.h, and space.h lists the candidates that the forest ranks and the
+// tuner times.
+//
+// A row program with its facts learnt and a schedule for each of its parts: what norm-schedule
+// works out and records, and norm-emit-tile reads back.
+#ifndef NORM_GPU_SCHEDULE_SCHEDULED_H
+#define NORM_GPU_SCHEDULE_SCHEDULED_H
+
+#include "lib/gpu/schedule/geometry.h"
+
+/// Parts that are alike in all but their rows. They share a schedule and, where it takes one
+/// kernel with no clusters, that kernel too.
+typedef struct Batch {
+  ARRAY(const Plan *) plans;
+  Schedule schedule;
+  const char *reason;
+} Batch;
+
+typedef struct Scheduled {
+  RowProgram *program;
+  Target target;
+  const struct Forest *forest; // May be NULL.
+  const char *signature;
+  StringArray requirements;
+  StringArray guard;
+  ARRAY(Batch) batches; // In the order of their launches.
+  Size workspaceBytes;
+} Scheduled;
+
+/// With `mayChoose`, specializes on the tensors at hand and fills the open fields of the function's
+/// norm.schedule; otherwise that must be complete. NULL after reporting an error.
+Scheduled *scheduledCreate(Pass *pass, MlirOperation function, bool mayChoose);
+
+/// Sets aside `bytes` of the workspace and returns their address.
+Size scheduledReserve(Scheduled *scheduled, Size bytes);
+
+#endif

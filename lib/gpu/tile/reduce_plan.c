@@ -1,0 +1,120 @@
+#include "lib/gpu/tile/reduce_plan.h"
+
+#include "lib/support/integer.h"
+
+enum {
+  // Up to this many partials, two wide loads and the additions beat a round of shuffles.
+  FEW_PARTIALS = 8,
+  // One wide load of f32.
+  PARTIALS_A_LOAD = 4,
+  // Above this many for each thread, local memory's bandwidth costs more than a second barrier.
+  MOST_PARTIALS = 16,
+};
+
+void digitsAppend(Digits *digits, int64_t stride, int64_t count) {
+  if (count == 1)
+    return;
+  int last = digits->length - 1;
+  if (last >= 0 && digits->items[last].stride * digits->items[last].count == stride) {
+    digits->items[last].count *= count;
+    return;
+  }
+  digits->items[last + 1].stride = stride;
+  digits->items[last + 1].count = count;
+  digits->length++;
+}
+
+int64_t digitsRange(const Digits *digits) {
+  int64_t range = 1;
+  for (int i = 0; i < digits->length; i++)
+    range *= digits->items[i].count;
+  return range;
+}
+
+int64_t digitsLaneBits(const Digits *lanes, int64_t count) {
+  int64_t bits = 0;
+  for (int i = 0; i < lanes->length; i++) {
+    int64_t taken = minInt(count, lanes->items[i].count);
+    bits |= (taken - 1) * lanes->items[i].stride;
+    count /= taken;
+  }
+  return bits;
+}
+
+static bool haveSameThreads(const Layout *a, const Layout *b) {
+  for (int d = 0; d < a->rank; d++)
+    if (a->threads[d] != b->threads[d] || a->order[d] != b->order[d])
+      return false;
+  return true;
+}
+
+// Shuffles take the low digits for as long as they are bits of the lane number.
+static void splitAtWarp(ReducePlan *plan, const Digits *reduced, int laneCount) {
+  for (int i = 0; i < reduced->length; i++) {
+    int64_t stride = reduced->items[i].stride, count = reduced->items[i].count;
+    bool isInLane = !plan->partials.length && isPowerOfTwo(stride) && stride < laneCount;
+    int64_t lanes = isInLane ? gcdInt(count, laneCount / stride) : 1;
+    digitsAppend(&plan->lanes, stride, lanes);
+    digitsAppend(&plan->partials, stride * lanes, count / lanes);
+  }
+}
+
+ReducePlan reducePlan(const Distribution *result, const Distribution *pieces, size_t pieceCount,
+                      unsigned axes, int laneCount) {
+  ReducePlan plan = {.sameThreads = true};
+  for (size_t p = 0; p < pieceCount; p++)
+    plan.sameThreads &= haveSameThreads(&result->layout, &pieces[p].layout);
+  Digits reduced = {0};
+  for (int i = 0; i < result->shape.rank; i++) {
+    int d = (int)result->layout.order[i];
+    const DistributedDim *dim = &result->dims[d];
+    int64_t threads = 1, blocks = 1;
+    for (size_t p = 0; p < pieceCount && (axes >> d & 1); p++) {
+      threads = lcmInt(threads, pieces[p].dims[d].threads);
+      blocks = lcmInt(blocks, pieces[p].dims[d].blocks);
+    }
+    // With unlike layouts, every thread that has the row's result may hold a part of the row.
+    if (!plan.sameThreads)
+      threads = dim->threadCopies;
+    int64_t stride = dim->threadStride * dim->threads;
+    digitsAppend(&plan.rows, dim->threadStride, dim->threads);
+    digitsAppend(&reduced, stride, threads);
+    digitsAppend(&plan.rows, stride * threads, dim->threadCopies / threads);
+    digitsAppend(&plan.blocks, dim->blockStride, blocks);
+    plan.threadsAlong[d] = threads;
+    plan.blocksAlong[d] = blocks;
+  }
+  splitAtWarp(&plan, &reduced, laneCount);
+  plan.needsMemory =
+      plan.blocks.length || (plan.partials.length && result->threadCount > laneCount);
+  return plan;
+}
+
+void reducePlanCopies(const ReducePlan *plan, const Distribution *piece, unsigned axes,
+                      Digits *out_threads, Digits *out_blocks) {
+  *out_threads = *out_blocks = (Digits){0};
+  for (int d = 0; d < piece->shape.rank; d++) {
+    const DistributedDim *dim = &piece->dims[d];
+    bool isReduced = axes >> d & 1;
+    int64_t copies = isReduced ? plan->threadsAlong[d] / dim->threads : 1;
+    digitsAppend(out_threads, dim->threadStride * dim->threads,
+                 plan->sameThreads ? copies : dim->threadCopies);
+    if (isReduced)
+      digitsAppend(out_blocks, dim->blockStride * dim->blocks, plan->blocksAlong[d] / dim->blocks);
+  }
+}
+
+Gather reduceGather(int64_t count, int64_t localCount, int64_t laneCount) {
+  Gather everything = {count, 1, 1};
+  if (count <= FEW_PARTIALS)
+    return everything;
+  int64_t padded = ceilPowerOfTwo(count);
+  Gather gather = {.lanes = minInt(laneCount, padded / PARTIALS_A_LOAD), .shares = 1};
+  gather.each = padded / gather.lanes;
+  if (gather.each > MOST_PARTIALS) {
+    int64_t available = INT64_C(1) << floorLog2(localCount);
+    gather.shares = minInt(minInt(available, FEW_PARTIALS), gather.each / PARTIALS_A_LOAD);
+    gather.each /= gather.shares;
+  }
+  return gather.lanes * gather.shares == 1 ? everything : gather;
+}

@@ -1,0 +1,24 @@
+// lib/support is what all other code is built on: statuses, arenas, growing text, maps, integer
+// arithmetic, digests, files and invariants. It knows nothing of tensors or kernels, and needs only
+// libc. This header has the conveniences around NormStatus.
+//
+// Internal conveniences around NormStatus.
+#ifndef NORM_SUPPORT_STATUS_H
+#define NORM_SUPPORT_STATUS_H
+
+#include "norm/Status.h" // IWYU pragma: export
+
+/// Returns from the enclosing function if `call` fails.
+#define RETURN_IF_FAILED(call)                                                                     \
+  do {                                                                                             \
+    NormStatus failure_ = (call);                                                                  \
+    if (!normStatusIsOk(failure_))                                                                 \
+      return failure_;                                                                             \
+  } while (0)
+
+#define INVALID_ARGUMENT(...) normStatusCreate(NORM_INVALID_ARGUMENT, __VA_ARGS__)
+
+/// A failure that needs no memory to make.
+NORM_MUST_USE NormStatus statusOutOfMemory(void);
+
+#endif

@@ -1,0 +1,131 @@
+#include "lib/target/chip.h"
+
+#include <string.h>
+
+enum {
+  KiB = 1024,
+  Ampere =
+      ChipAsyncCopy | ChipConvertBf16 | ChipNanMinMax | ChipIntegerReduce | ChipApproximateTanh,
+  OcpFp8 = ChipConvertE4M3FN | ChipConvertE5M2,
+  Ada = Ampere | OcpFp8,
+  Hopper = Ada | ChipClusters | ChipDependentLaunch,
+  Cdna2 = ChipDpp | ChipDppRowBroadcast,
+  Cdna3 = Cdna2 | ChipConvertE4M3FNUZ,
+  Cdna4 = Cdna2 | OcpFp8 | ChipConvertBf16 | ChipNanMinMax,
+  Rdna3 = ChipDpp | ChipDppRowShare,
+};
+
+// Adding a chip is adding a row. Threads, blocks and local memory (KiB) are per processor.
+// The processors are those of the A100, A40, AGX Orin, RTX 4090, H100 SXM, B200, B300, Thor,
+// RTX 5090 and GB10; and of one die of the MI250X, the MI300X, MI355X and RX 7900 XTX.
+// On RDNA a processor is a pair of compute units, as HIP counts it; one block has half its memory.
+// clang-format off
+#define CHIPS(NVVM, ROCDL)                                                        \
+  /*    name       features processors threads blocks local cluster ptx */        \
+  NVVM("sm_80",    Ampere,  108,       2048,   32,    164,  1,      78)           \
+  NVVM("sm_86",    Ampere,  84,        1536,   16,    100,  1,      78)           \
+  NVVM("sm_87",    Ampere,  16,        1536,   16,    164,  1,      78)           \
+  NVVM("sm_89",    Ada,     128,       1536,   24,    100,  1,      81)           \
+  NVVM("sm_90",    Hopper,  132,       2048,   32,    228,  16,     81)           \
+  NVVM("sm_100",   Hopper,  148,       2048,   32,    228,  16,     86)           \
+  NVVM("sm_103",   Hopper,  148,       2048,   32,    228,  16,     88)           \
+  NVVM("sm_110",   Hopper,  20,        1536,   24,    228,  8,      90)           \
+  NVVM("sm_120",   Hopper,  170,       1536,   24,    100,  8,      87)           \
+  NVVM("sm_121",   Hopper,  48,        1536,   24,    100,  8,      88)           \
+  /*    name       features processors threads blocks local lanes registers */    \
+  ROCDL("gfx90a",  Cdna2,   110,       2048,   32,    64,   64,   128 * KiB)      \
+  ROCDL("gfx942",  Cdna3,   304,       2048,   32,    64,   64,   128 * KiB)      \
+  ROCDL("gfx950",  Cdna4,   256,       2048,   32,    160,  64,   128 * KiB)      \
+  ROCDL("gfx1100", Rdna3,   48,        2048,   32,    128,  32,   192 * KiB)
+// clang-format on
+
+#define NVVM_ROW(NAME, FEATURES, PROCESSORS, THREADS, BLOCKS, LOCAL, CLUSTER, PTX)                 \
+  {.name = (NAME),                                                                                 \
+   .primitives = ChipPrimitivesNvvm,                                                               \
+   .features = (FEATURES),                                                                         \
+   .lanes = 32,                                                                                    \
+   .processors = (PROCESSORS),                                                                     \
+   .maxThreadsPerBlock = 1024,                                                                     \
+   .maxThreadsPerProcessor = (THREADS),                                                            \
+   .maxBlocksPerProcessor = (BLOCKS),                                                              \
+   .maxClusterSize = (CLUSTER),                                                                    \
+   .maxPortableClusterSize = (CLUSTER) < 8 ? (CLUSTER) : 8,                                        \
+   .registersPerProcessor = 64 * KiB,                                                              \
+   .maxRegistersPerThread = 255,                                                                   \
+   .registerGranule = 8,                                                                           \
+   .staticLocalBytes = 48 * KiB,                                                                   \
+   .maxLocalBytes = ((LOCAL) - 1) * KiB,                                                           \
+   .localBytesPerProcessor = (LOCAL) * KiB,                                                        \
+   .localGranule = 128,                                                                            \
+   .reservedLocalBytes = KiB,                                                                      \
+   .banks = 32,                                                                                    \
+   .triple = "nvptx64-nvidia-cuda",                                                                \
+   .llvmFeatures = "+ptx" #PTX,                                                                    \
+   .ptxVersion = (PTX)},
+
+#define ROCDL_BLOCK_LOCAL(LOCAL, LANES) ((LANES) == 32 ? (LOCAL) / 2 : (LOCAL))
+#define ROCDL_ROW(NAME, FEATURES, PROCESSORS, THREADS, BLOCKS, LOCAL, LANES, REGISTERS)            \
+  {.name = (NAME),                                                                                 \
+   .primitives = ChipPrimitivesRocdl,                                                              \
+   .features = (FEATURES),                                                                         \
+   .lanes = (LANES),                                                                               \
+   .processors = (PROCESSORS),                                                                     \
+   .maxThreadsPerBlock = 1024,                                                                     \
+   .maxThreadsPerProcessor = (THREADS),                                                            \
+   .maxBlocksPerProcessor = (BLOCKS),                                                              \
+   .maxClusterSize = 1,                                                                            \
+   .maxPortableClusterSize = 1,                                                                    \
+   .registersPerProcessor = (REGISTERS),                                                           \
+   .maxRegistersPerThread = 256,                                                                   \
+   .registerGranule = (LANES) == 64 ? 8 : 24,                                                      \
+   .staticLocalBytes = ROCDL_BLOCK_LOCAL(LOCAL, LANES) * KiB,                                      \
+   .maxLocalBytes = ROCDL_BLOCK_LOCAL(LOCAL, LANES) * KiB,                                         \
+   .localBytesPerProcessor = (LOCAL) * KiB,                                                        \
+   .localGranule = (LOCAL) == 160 ? 1280 : 512,                                                    \
+   .banks = ROCDL_BLOCK_LOCAL(LOCAL, LANES) > 64 ? 64 : 32,                                        \
+   .triple = "amdgcn-amd-amdhsa",                                                                  \
+   .llvmFeatures = "+wavefrontsize" #LANES},
+
+#define NAME_ROW(NAME, ...) ", " NAME
+
+static const Chip chips[] = {CHIPS(NVVM_ROW, ROCDL_ROW)};
+
+const Chip *chipAt(size_t index) {
+  return index < sizeof chips / sizeof *chips ? &chips[index] : NULL;
+}
+
+const Chip *chipFind(const char *name) {
+  for (size_t i = 0; name && chipAt(i); i++)
+    if (strcmp(chips[i].name, name) == 0)
+      return &chips[i];
+  return NULL;
+}
+
+const char *chipNames(void) {
+  static const char names[] = CHIPS(NAME_ROW, NAME_ROW);
+  return names + strlen(", ");
+}
+
+static int roundUp(int value, int step) {
+  return (value + step - 1) / step * step;
+}
+
+static int least(int a, int b) {
+  return a < b ? a : b;
+}
+
+int chipResidentBlocks(const Chip *chip, int threads, int registersPerThread, int localBytes) {
+  if (threads < 1 || threads > chip->maxThreadsPerBlock || localBytes > chip->maxLocalBytes ||
+      registersPerThread > chip->maxRegistersPerThread)
+    return 0;
+  int slots = roundUp(threads, chip->lanes);
+  int blocks = least(chip->maxBlocksPerProcessor, chip->maxThreadsPerProcessor / slots);
+  if (registersPerThread > 0) {
+    // A warp's registers come from one quarter of the processor's file.
+    int warpRegisters = chip->lanes * roundUp(registersPerThread, chip->registerGranule);
+    int warps = chip->registersPerProcessor / 4 / warpRegisters * 4;
+    blocks = least(blocks, warps * chip->lanes / slots);
+  }
+  int local = roundUp(localBytes + chip->reservedLocalBytes, chip->localGranule);
+  return local > 0 ? least(blocks, chip->localBytesPerProcessor / local) : blocks;
+}

@@ -1,0 +1,74 @@
+// A signature as the runtime holds it, and the frame that a call's arguments are bound into.
+#ifndef NORM_RUNTIME_EXECUTABLE_SIGNATURE_H
+#define NORM_RUNTIME_EXECUTABLE_SIGNATURE_H
+
+#include "lib/abi/signature.h"
+#include "norm/Signature.h"
+#include "runtime/executable/formula.h"
+
+// A frame holds every value that an expression can name: the workspace's address, and then a run
+// of slots for each parameter. A tensor's strides follow its sizes.
+enum { SLOT_WORKSPACE = 0 };
+enum { SLOT_VALUE, SLOT_CONTIGUOUS, SLOT_SIZES };
+enum { FRAME_SLOTS = 1 + NORM_MAX_PARAMETERS * (SLOT_SIZES + 2 * NORM_MAX_RANK) };
+
+typedef struct Frame {
+  int64_t slots[FRAME_SLOTS];
+  int64_t spans[NORM_MAX_PARAMETERS]; // bytes; 0 for a scalar or an empty tensor
+} Frame;
+
+typedef struct Parameter {
+  NormParameter info;
+  int firstSlot;
+  int64_t elementBytes;
+  bool isFloat;
+  Formula sizes[NORM_MAX_RANK]; // zeroed where the size binds its symbol
+} Parameter;
+
+struct NormSignature {
+  Arena arena;
+  const char *text;
+  Signature syntax;
+  Parameter *parameters;
+};
+
+/// The slot that a name, size, stride or contiguous node reads. The node must have been checked.
+int signatureSlotOf(const NormSignature *signature, const Expr *leaf);
+
+/// Parses, checks and compiles an expression into `arena`.
+NORM_MUST_USE NormStatus signatureCompile(const NormSignature *signature, Arena *arena,
+                                          const char *text, Formula *out_formula);
+
+/// Appends the formula, then ", where size(x, 1) is 7 and ..." for each value that it reads.
+void signatureExplain(const NormSignature *signature, const Formula *formula, const Frame *frame,
+                      Text *out_text);
+
+NORM_MUST_USE NormStatus signatureCannotEvaluate(const NormSignature *signature,
+                                                 const Formula *formula, const Frame *frame);
+
+/// Evaluates a formula; a failure quotes it.
+NORM_MUST_USE static inline NormStatus signatureEvaluate(const NormSignature *signature,
+                                                         const Formula *formula, const Frame *frame,
+                                                         int64_t *out_value) {
+  return formulaEvaluate(formula, frame->slots, out_value)
+             ? normStatusOk()
+             : signatureCannotEvaluate(signature, formula, frame);
+}
+
+/// Checks a call and fills in its frame.
+NORM_MUST_USE NormStatus bindCall(const NormSignature *signature, const NormArgument *arguments,
+                                  size_t count, Frame *out_frame);
+
+// The steps of bindCall that need no memory.
+NORM_MUST_USE NormStatus bindCheckCount(const NormSignature *signature, size_t count);
+NORM_MUST_USE NormStatus bindShape(const Parameter *parameter, const NormArgument *argument,
+                                   Frame *frame);
+NORM_MUST_USE NormStatus bindCheckSizes(const NormSignature *signature, const Parameter *parameter,
+                                        const Frame *frame);
+
+/// An argument as its frame has it: with packed strides for sizes of 0 or 1, and with its
+/// parameter's type.
+NormArgument bindNormalize(const Parameter *parameter, const NormArgument *argument,
+                           const Frame *frame);
+
+#endif

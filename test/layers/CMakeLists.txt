@@ -1,0 +1,11 @@
+# One line for each folder: its name, the folders that it may use, and its object files.
+set(table "")
+foreach(folder IN LISTS norm_folders)
+  norm_folder_target(${folder} target)
+  set(objects "")
+  if(target IN_LIST norm_c_targets OR target STREQUAL "norm_dialect")
+    set(objects $<TARGET_OBJECTS:${target}>)
+  endif()
+  string(APPEND table "${folder}\t${norm_uses_${folder}}\t${objects}\n")
+endforeach()
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/folders.tsv CONTENT "${table}")
