@@ -4,7 +4,7 @@
 #include <string.h>
 
 // Together these bound the depth of every tree, so code that walks one may recurse.
-enum { MAX_NODES = 2048, LONGEST_QUOTE = 200 };
+enum { MAX_SUBEXPRESSIONS = 2048, LONGEST_QUOTE = 200 };
 enum { CALL = 0, LOWEST = 1, UNARY = 7 };
 
 typedef struct Operator {
@@ -154,15 +154,15 @@ static int64_t parseInteger(ExprParser *parser, bool negative) {
 
 //===-- Parsing --------------------------------------------------------------------------------===
 
-static const Expr *makeNode(ExprParser *parser, Expr contents) {
+static const Expr *makeExpr(ExprParser *parser, Expr contents) {
   static const Expr placeholder = {.kind = EXPR_CONSTANT};
-  if (++parser->nodes > MAX_NODES)
-    exprParserFail(parser, "the expression has more than %d terms", MAX_NODES);
-  Expr *node = exprParserAllocate(parser, 1, sizeof *node);
-  if (!node)
+  if (++parser->subexpressions > MAX_SUBEXPRESSIONS)
+    exprParserFail(parser, "the expression has more than %d terms", MAX_SUBEXPRESSIONS);
+  Expr *subexpression = exprParserAllocate(parser, 1, sizeof *subexpression);
+  if (!subexpression)
     return &placeholder;
-  *node = contents;
-  return node;
+  *subexpression = contents;
+  return subexpression;
 }
 
 static const Expr *parseBinary(ExprParser *parser, int precedence);
@@ -186,20 +186,20 @@ static const Expr *parseCall(ExprParser *parser, const char *name) {
     }
   }
   exprParserExpect(parser, ")");
-  return makeNode(parser, call);
+  return makeExpr(parser, call);
 }
 
 static const Expr *parseUnary(ExprParser *parser);
 
 static const Expr *parseOperand(ExprParser *parser) {
   if (exprParserAccept(parser, "!"))
-    return makeNode(parser, (Expr){.kind = EXPR_NOT, .left = parseUnary(parser)});
+    return makeExpr(parser, (Expr){.kind = EXPR_NOT, .left = parseUnary(parser)});
   bool negative = exprParserAccept(parser, "-");
   if (isDigit(peek(parser)))
-    return makeNode(parser, (Expr){.kind = EXPR_CONSTANT, .value = parseInteger(parser, negative)});
+    return makeExpr(parser, (Expr){.kind = EXPR_CONSTANT, .value = parseInteger(parser, negative)});
   if (negative) {
-    const Expr *zero = makeNode(parser, (Expr){.kind = EXPR_CONSTANT});
-    return makeNode(parser, (Expr){.kind = EXPR_SUB, .left = zero, .right = parseUnary(parser)});
+    const Expr *zero = makeExpr(parser, (Expr){.kind = EXPR_CONSTANT});
+    return makeExpr(parser, (Expr){.kind = EXPR_SUB, .left = zero, .right = parseUnary(parser)});
   }
   if (exprParserAccept(parser, "(")) {
     const Expr *inner = parseBinary(parser, LOWEST);
@@ -212,7 +212,7 @@ static const Expr *parseOperand(ExprParser *parser) {
   const char *name = takeName(parser);
   if (exprParserAccept(parser, "("))
     return parseCall(parser, name);
-  return makeNode(parser, (Expr){.kind = EXPR_NAME, .name = name});
+  return makeExpr(parser, (Expr){.kind = EXPR_NAME, .name = name});
 }
 
 static const Expr *parseUnary(ExprParser *parser) {
@@ -243,12 +243,12 @@ static const Expr *parseBinary(ExprParser *parser, int precedence) {
       exprParserFail(parser, "comparisons do not chain; join them with '&&'");
     exprParserExpect(parser, operators[kind].spelling);
     const Expr *right = parseBinary(parser, operators[kind].precedence + 1);
-    left = makeNode(parser, (Expr){.kind = kind, .left = left, .right = right});
+    left = makeExpr(parser, (Expr){.kind = kind, .left = left, .right = right});
   }
 }
 
 const Expr *exprParserExpression(ExprParser *parser) {
-  parser->nodes = 0;
+  parser->subexpressions = 0;
   return parseBinary(parser, LOWEST);
 }
 

@@ -122,7 +122,7 @@ typedef struct ExprParser {
   size_t length;
   size_t at;
   int depth;
-  int nodes;
+  int subexpressions;
   NormStatus status;
 } ExprParser;
 

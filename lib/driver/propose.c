@@ -52,17 +52,17 @@ static NormStatus listInUnit(Search *search, const NormCompileOptions *options,
   return diagnosticsToStatus(&unit->diagnostics, listed ? NORM_OK : NORM_DOES_NOT_FIT);
 }
 
-// Lists the current kernel's candidates. `frame` has the schedules before it, and the pins from it
+// Lists the current kernel's candidates. `base` has the schedules before it, and the pins from it
 // on.
-static NormStatus listSchedules(Search *search, const ScheduleList *frame) {
+static NormStatus listSchedules(Search *search, const ScheduleList *base) {
   free(search->candidates.items);
   search->candidates = (Candidates){0};
   Text text = {0};
-  schedulePrint(frame, &text);
+  schedulePrint(base, &text);
   NormCompileOptions options = search->options;
   options.schedule = textString(&text);
   Unit unit;
-  NormStatus status = listInUnit(search, &options, &frame->items[search->kernel], &unit);
+  NormStatus status = listInUnit(search, &options, &base->items[search->kernel], &unit);
   unitDestroy(&unit);
   textDestroy(&text);
   return status;
@@ -73,11 +73,11 @@ static NormStatus readPins(const Search *search, ScheduleList *out_pins) {
   return parseSchedule(pins && *pins ? pins : search->program->pins, out_pins);
 }
 
-static void printFramed(const Search *search, ScheduleList frame, const Schedule *schedule,
+static void printInBase(const Search *search, ScheduleList base, const Schedule *schedule,
                         Text *text) {
-  frame.items[search->kernel] = *schedule;
-  frame.count = frame.count > search->kernel ? frame.count : search->kernel + 1;
-  schedulePrint(&frame, text);
+  base.items[search->kernel] = *schedule;
+  base.count = base.count > search->kernel ? base.count : search->kernel + 1;
+  schedulePrint(&base, text);
 }
 
 static void visitSchedule(const Search *search, const ScheduleList *pins,
@@ -87,7 +87,7 @@ static void visitSchedule(const Search *search, const ScheduleList *pins,
   for (size_t i = 0; i < FEATURE_COUNT; i++)
     features[i] = (double)candidate->features.values[i] / FEATURE_SCALE;
   Text text = {0};
-  printFramed(search, *pins, &candidate->schedule, &text);
+  printInBase(search, *pins, &candidate->schedule, &text);
   bool isUntuned = spaceDistance(&candidate->schedule, search->candidates.current.items) == 0;
   visit(
       &(NormCandidate){textString(&text), candidate->predicted, features, FEATURE_COUNT, isUntuned},
@@ -130,10 +130,10 @@ NormStatus searchListCandidates(const NormProgram *program, const NormCompileOpt
 
 //===-- Row programs ---------------------------------------------------------------------------===
 
-static bool addSchedule(const Search *search, const ScheduleList *frame, const Schedule *schedule,
+static bool addSchedule(const Search *search, const ScheduleList *base, const Schedule *schedule,
                         NormTrials *trials) {
   Text text = {0};
-  printFramed(search, *frame, schedule, &text);
+  printInBase(search, *base, schedule, &text);
   bool isNew = normTrialsAdd(trials, textString(&text));
   textDestroy(&text);
   return isNew;
@@ -189,7 +189,7 @@ static void estimate(const Search *search, const NormTrials *trials, Estimate *e
 }
 
 // Adds up to `wanted` new candidates, cheapest first, and returns how many.
-static size_t addCheapest(const Search *search, const ScheduleList *frame, Estimate *estimates,
+static size_t addCheapest(const Search *search, const ScheduleList *base, Estimate *estimates,
                           size_t wanted, NormTrials *trials) {
   const Candidates *candidates = &search->candidates;
   size_t added = 0;
@@ -200,7 +200,7 @@ static size_t addCheapest(const Search *search, const ScheduleList *frame, Estim
     const Schedule *schedule = &candidates->items[next].schedule;
     estimates[next].cost = HUGE_VAL;
     bool isCurrent = spaceDistance(schedule, &candidates->current.items[search->kernel]) == 0;
-    if (isCurrent || !addSchedule(search, frame, schedule, trials))
+    if (isCurrent || !addSchedule(search, base, schedule, trials))
       continue;
     added++;
     for (size_t i = 0; i < candidates->count; i++)
@@ -209,14 +209,14 @@ static size_t addCheapest(const Search *search, const ScheduleList *frame, Estim
   return added;
 }
 
-static NormStatus addRound(const Search *search, const ScheduleList *frame, size_t wanted,
+static NormStatus addRound(const Search *search, const ScheduleList *base, size_t wanted,
                            NormTrials *trials, size_t *out_added) {
   Estimate *estimates = calloc(search->candidates.count + 1, sizeof *estimates);
   if (!estimates)
     return statusOutOfMemory();
   estimate(search, trials, estimates);
   *out_added =
-      addCheapest(search, frame, estimates, search->isExhaustive ? SIZE_MAX : wanted, trials);
+      addCheapest(search, base, estimates, search->isExhaustive ? SIZE_MAX : wanted, trials);
   free(estimates);
   return normStatusOk();
 }
@@ -232,22 +232,22 @@ static NormStatus addFirstRound(Search *search, const ScheduleList *pins, NormTr
 
 NormStatus proposeSchedules(void *data, NormTrials *trials) {
   Search *search = data;
-  ScheduleList frame;
-  RETURN_IF_FAILED(readPins(search, &frame));
+  ScheduleList base;
+  RETURN_IF_FAILED(readPins(search, &base));
   if (search->round++ == 0)
-    return addFirstRound(search, &frame, trials);
+    return addFirstRound(search, &base, trials);
   size_t added = 0;
   if (search->kernel == 0 && (search->round == 2 || !findBest(trials)))
-    RETURN_IF_FAILED(addRound(search, &frame, LATER_ROUND, trials, &added));
+    RETURN_IF_FAILED(addRound(search, &base, LATER_ROUND, trials, &added));
   if (added || !findBest(trials))
     return normStatusOk();
   ScheduleList best;
   RETURN_IF_FAILED(parseSchedule(findBest(trials)->schedule, &best));
   while (!added && ++search->kernel < best.count) {
-    memcpy(frame.items, best.items, search->kernel * sizeof(Schedule));
-    frame.count = frame.count > search->kernel ? frame.count : search->kernel;
-    RETURN_IF_FAILED(listSchedules(search, &frame));
-    RETURN_IF_FAILED(addRound(search, &frame, LATER_ROUND, trials, &added));
+    memcpy(base.items, best.items, search->kernel * sizeof(Schedule));
+    base.count = base.count > search->kernel ? base.count : search->kernel;
+    RETURN_IF_FAILED(listSchedules(search, &base));
+    RETURN_IF_FAILED(addRound(search, &base, LATER_ROUND, trials, &added));
   }
   return normStatusOk();
 }

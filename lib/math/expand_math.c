@@ -15,47 +15,47 @@
 #include <float.h>
 #include <string.h>
 
-static Term fastExp2(Term x) {
-  return termApproximate(UNARY("math.exp2", x));
+static Lazy fastExp2(Lazy x) {
+  return lazyApproximate(UNARY("math.exp2", x));
 }
 
-static Term fastExp(Term x) {
+static Lazy fastExp(Lazy x) {
   return fastExp2(MUL(x, mathLog2E));
 }
 
-static Term fastLog2(Term x) {
-  return termApproximate(UNARY("math.log2", x));
+static Lazy fastLog2(Lazy x) {
+  return lazyApproximate(UNARY("math.log2", x));
 }
 
-static Term fastLog(Term x) {
+static Lazy fastLog(Lazy x) {
   return MUL(fastLog2(x), mathLn2);
 }
 
-static Term fastRsqrt(Term x) {
-  return termApproximate(UNARY("math.rsqrt", x));
+static Lazy fastRsqrt(Lazy x) {
+  return lazyApproximate(UNARY("math.rsqrt", x));
 }
 
-static Term roundAway(Term x) {
-  double justUnderHalf = termIsDouble(x) ? 0x1.fffffffffffffp-2 : 0x1.fffffep-2;
+static Lazy roundAway(Lazy x) {
+  double justUnderHalf = lazyIsDouble(x) ? 0x1.fffffffffffffp-2 : 0x1.fffffep-2;
   return TRUNC(ADD(x, COPY_SIGN(justUnderHalf, x)));
 }
 
-static Term isNan(Term x) {
+static Lazy isNan(Lazy x) {
   return DIFFERENT(x, x);
 }
 
-static Term isInfinite(Term x) {
+static Lazy isInfinite(Lazy x) {
   return EQUAL(ABS(x), INFINITY);
 }
 
-static Term isFinite(Term x) {
+static Lazy isFinite(Lazy x) {
   return LESS(ABS(x), INFINITY);
 }
 
 typedef struct Function {
   const char *name;
-  Term (*accurate)(Term);
-  Term (*fast)(Term); // For f32 with afn; optional.
+  Lazy (*accurate)(Lazy);
+  Lazy (*fast)(Lazy); // For f32 with afn; optional.
   bool singleOnly;
 } Function;
 
@@ -96,21 +96,21 @@ static const Function *findFunction(const char *name) {
   return NULL;
 }
 
-/// An operand as a term; floats narrower than f32 are widened to it.
-static Term operandTerm(Pass *pass, MlirOperation op, intptr_t position) {
-  Term term = termOfValue(pass->arena, pass->builder, mlirOperationGetOperand(op, position));
-  MlirType element = termElementType(term);
-  return mlirTypeIsAFloat(element) && typeBits(element) < 32 ? termToFloat("arith.extf", term, 32)
-                                                             : term;
+/// An operand as a lazy value; floats narrower than f32 are widened to it.
+static Lazy operandLazy(Pass *pass, MlirOperation op, intptr_t position) {
+  Lazy lazy = lazyOfValue(pass->arena, pass->builder, mlirOperationGetOperand(op, position));
+  MlirType element = lazyElementType(lazy);
+  return mlirTypeIsAFloat(element) && typeBits(element) < 32 ? lazyToFloat("arith.extf", lazy, 32)
+                                                             : lazy;
 }
 
-static Term applyFunction(Pass *pass, MlirOperation op, const Function *function) {
-  Term x = operandTerm(pass, op, 0);
-  if (function->singleOnly && termIsDouble(x)) {
+static Lazy applyFunction(Pass *pass, MlirOperation op, const Function *function) {
+  Lazy x = operandLazy(pass, op, 0);
+  if (function->singleOnly && lazyIsDouble(x)) {
     builderFail(pass->builder, "'%s' is not supported on f64; compute it in f32", opName(op));
     return x;
   }
-  bool isFast = function->fast && !termIsDouble(x) && (opFastMath(op) & FAST_MATH_AFN);
+  bool isFast = function->fast && !lazyIsDouble(x) && (opFastMath(op) & FAST_MATH_AFN);
   return isFast ? function->fast(x) : function->accurate(x);
 }
 
@@ -130,30 +130,30 @@ static bool matchSmallInteger(MlirValue value, int *out_value) {
   return *out_value == real;
 }
 
-static Term smallPower(Term x, int n) {
+static Lazy smallPower(Lazy x, int n) {
   if (n < 0)
     return smallPower(DIV(1, x), -n);
   if (n < 2)
     return n ? x : LIKE(x, 1);
-  Term root = smallPower(x, n / 2);
+  Lazy root = smallPower(x, n / 2);
   return n % 2 ? MUL(MUL(root, root), x) : MUL(root, root);
 }
 
 /// Wraps around on overflow. A negative exponent gives 0, unless the base is 1 or -1.
-static Term integerPower(Term x, Term n) {
-  Term result = SELECT(HAS_BIT(n, 1), x, 1);
-  Term square = x;
-  for (int bit = 1; bit < typeBits(termElementType(x)) - 1; bit++) {
+static Lazy integerPower(Lazy x, Lazy n) {
+  Lazy result = SELECT(HAS_BIT(n, 1), x, 1);
+  Lazy square = x;
+  for (int bit = 1; bit < typeBits(lazyElementType(x)) - 1; bit++) {
     square = MUL(square, square);
     result = SELECT(HAS_BIT(n, INT64_C(1) << bit), MUL(result, square), result);
   }
-  Term isUnit = OR(COMPARE_INTEGERS(INT_EQ, x, 1), COMPARE_INTEGERS(INT_EQ, x, -1));
+  Lazy isUnit = OR(COMPARE_INTEGERS(INT_EQ, x, 1), COMPARE_INTEGERS(INT_EQ, x, -1));
   return SELECT(OR(isUnit, COMPARE_INTEGERS(INT_SGE, n, 0)), result, 0);
 }
 
-static Term expandPower(Pass *pass, MlirOperation op) {
-  Term x = operandTerm(pass, op, 0);
-  Term y = operandTerm(pass, op, 1);
+static Lazy expandPower(Pass *pass, MlirOperation op) {
+  Lazy x = operandLazy(pass, op, 0);
+  Lazy y = operandLazy(pass, op, 1);
   bool isInteger = opIs(op, "math.ipowi");
   int n = 0;
   if (matchSmallInteger(mlirOperationGetOperand(op, 1), &n) && (n >= 0 || !isInteger))
@@ -173,14 +173,14 @@ static double leastNormal(MlirType type) {
   return mlirTypeIsAF64(type) ? DBL_MIN : FLT_MIN;
 }
 
-static Term expandIsNormal(Pass *pass, MlirOperation op) {
-  Term x = operandTerm(pass, op, 0);
+static Lazy expandIsNormal(Pass *pass, MlirOperation op) {
+  Lazy x = operandLazy(pass, op, 0);
   double least = leastNormal(valueElementType(mlirOperationGetOperand(op, 0)));
-  return AND(isFinite(x), termCompare(FLOAT_OGE, ABS(x), TERM(least)));
+  return AND(isFinite(x), lazyCompare(FLOAT_OGE, ABS(x), LAZY(least)));
 }
 
-/// The formula for one result of `op`, or a term with no node if the op stays.
-static Term expandResult(Pass *pass, MlirOperation op, intptr_t result) {
+/// The formula for one result of `op`, or a lazy value with no step if the op stays.
+static Lazy expandResult(Pass *pass, MlirOperation op, intptr_t result) {
   const char *name = opName(op);
   if (opIs(op, "math.sincos"))
     name = result ? "math.cos" : "math.sin";
@@ -190,24 +190,24 @@ static Term expandResult(Pass *pass, MlirOperation op, intptr_t result) {
   if (opIs(op, "math.powf") || opIs(op, "math.fpowi") || opIs(op, "math.ipowi"))
     return expandPower(pass, op);
   if (opIs(op, "math.atan2"))
-    return mathAtan2(operandTerm(pass, op, 0), operandTerm(pass, op, 1));
+    return mathAtan2(operandLazy(pass, op, 0), operandLazy(pass, op, 1));
   if (opIs(op, "math.clampf"))
-    return MAXIMUM(MINIMUM(operandTerm(pass, op, 0), operandTerm(pass, op, 2)),
-                   operandTerm(pass, op, 1));
+    return MAXIMUM(MINIMUM(operandLazy(pass, op, 0), operandLazy(pass, op, 2)),
+                   operandLazy(pass, op, 1));
   if (opIs(op, "math.isnormal"))
     return expandIsNormal(pass, op);
-  return (Term){0};
+  return (Lazy){0};
 }
 
 static void expandOp(Pass *pass, MlirOperation op) {
   builderSetBefore(pass->builder, op);
   MlirValue replacements[2] = {0};
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
-    Term term = expandResult(pass, op, i);
-    if (!term.node)
+    Lazy lazy = expandResult(pass, op, i);
+    if (!lazy.step)
       return;
     MlirType element = valueElementType(mlirOperationGetResult(op, i));
-    replacements[i] = buildCast(pass->builder, "arith.truncf", termEmit(term), element);
+    replacements[i] = buildCast(pass->builder, "arith.truncf", lazyEmit(lazy), element);
   }
   opReplace(op, replacements);
 }

@@ -2,12 +2,12 @@
 // is linked. In come kernels with ops such as math.tanh. Out go the same kernels with arithmetic in
 // their place. expand_math.c has the table from ops to formulas.
 //
-// The math functions, as formulas without branches. Each takes and gives f32 or f64 terms unless it
-// says otherwise. docs/math.md states their error bounds.
+// The math functions, as formulas without branches. Each takes and gives f32 or f64 lazy values
+// unless it says otherwise. docs/math.md states their error bounds.
 #ifndef NORM_MATH_FUNCTIONS_H
 #define NORM_MATH_FUNCTIONS_H
 
-#include "lib/math/term.h"
+#include "lib/math/lazy.h"
 
 #include <math.h> // IWYU pragma: export
 
@@ -24,44 +24,44 @@ static inline double mathInverseFactorial(int n) {
 
 // exponential.c
 
-Term mathExp(Term x);
+Lazy mathExp(Lazy x);
 /// exp(high + low), for a finite `low` no larger than 1.
-Term mathExpOfSum(Term high, Term low);
-Term mathExp2(Term x);
-Term mathExpm1(Term x);
-Term mathLog(Term x);
-Term mathLog2(Term x);
-Term mathLog10(Term x);
-Term mathLog1p(Term x);
-Term mathPow(Term x, Term y);
-/// x to the power of the integer term `n`.
-Term mathPowInteger(Term x, Term n);
-Term mathRsqrt(Term x);
-Term mathCbrt(Term x);
+Lazy mathExpOfSum(Lazy high, Lazy low);
+Lazy mathExp2(Lazy x);
+Lazy mathExpm1(Lazy x);
+Lazy mathLog(Lazy x);
+Lazy mathLog2(Lazy x);
+Lazy mathLog10(Lazy x);
+Lazy mathLog1p(Lazy x);
+Lazy mathPow(Lazy x, Lazy y);
+/// x to the power of the integer lazy value `n`.
+Lazy mathPowInteger(Lazy x, Lazy n);
+Lazy mathRsqrt(Lazy x);
+Lazy mathCbrt(Lazy x);
 
 // sigmoid.c
 
-Term mathTanh(Term x);
-Term mathErf(Term x);
-Term mathErfc(Term x);
+Lazy mathTanh(Lazy x);
+Lazy mathErf(Lazy x);
+Lazy mathErfc(Lazy x);
 
 // hyperbolic.c
 
-Term mathSinh(Term x);
-Term mathCosh(Term x);
-Term mathAsinh(Term x);
-Term mathAcosh(Term x);
-Term mathAtanh(Term x);
+Lazy mathSinh(Lazy x);
+Lazy mathCosh(Lazy x);
+Lazy mathAsinh(Lazy x);
+Lazy mathAcosh(Lazy x);
+Lazy mathAtanh(Lazy x);
 
 // trigonometric.c
 
 /// These three are for f32 only.
-Term mathSin(Term x);
-Term mathCos(Term x);
-Term mathTan(Term x);
-Term mathAtan2(Term y, Term x);
-Term mathAtan(Term x);
-Term mathAsin(Term x);
-Term mathAcos(Term x);
+Lazy mathSin(Lazy x);
+Lazy mathCos(Lazy x);
+Lazy mathTan(Lazy x);
+Lazy mathAtan2(Lazy y, Lazy x);
+Lazy mathAtan(Lazy x);
+Lazy mathAsin(Lazy x);
+Lazy mathAcos(Lazy x);
 
 #endif

@@ -5,7 +5,7 @@
 static const double large = 0x1p28;
 
 /// exp(|x|) / 2, which is finite a little further than exp(|x|) is.
-static Term halfExp(Term x) {
+static Lazy halfExp(Lazy x) {
   return mathExpOfSum(ABS(x), LIKE(x, -mathLn2));
 }
 
@@ -13,37 +13,37 @@ static double sinhCoefficient(int k) {
   return mathInverseFactorial(2 * k + 3);
 }
 
-Term mathSinh(Term x) {
-  Term z = MUL(x, x);
-  Term near = FMA(MUL(z, termSeries(z, sinhCoefficient, termIsDouble(x) ? 9 : 5)), x, x);
-  Term half = halfExp(x);
+Lazy mathSinh(Lazy x) {
+  Lazy z = MUL(x, x);
+  Lazy near = FMA(MUL(z, lazySeries(z, sinhCoefficient, lazyIsDouble(x) ? 9 : 5)), x, x);
+  Lazy half = halfExp(x);
   return SELECT(LESS(z, 1), near, COPY_SIGN(SUB(half, FAST_DIV(0.25, half)), x));
 }
 
-Term mathCosh(Term x) {
-  Term half = halfExp(x);
+Lazy mathCosh(Lazy x) {
+  Lazy half = halfExp(x);
   return MAXIMUM(ADD(half, FAST_DIV(0.25, half)), 1);
 }
 
 /// log(1 + `excess`), or log(2 x) for a large x.
-static Term logOrAsymptote(Term x, Term excess) {
-  Term isLarge = LESS(large, x);
-  Term logarithm = mathLog1p(SELECT(isLarge, SUB(x, 1), excess));
+static Lazy logOrAsymptote(Lazy x, Lazy excess) {
+  Lazy isLarge = LESS(large, x);
+  Lazy logarithm = mathLog1p(SELECT(isLarge, SUB(x, 1), excess));
   return SELECT(isLarge, ADD(logarithm, mathLn2), logarithm);
 }
 
-Term mathAsinh(Term x) {
-  Term a = ABS(x);
-  Term excess = FMA(a, FAST_DIV(a, ADD(SQRT(FMA(a, a, 1)), 1)), a);
+Lazy mathAsinh(Lazy x) {
+  Lazy a = ABS(x);
+  Lazy excess = FMA(a, FAST_DIV(a, ADD(SQRT(FMA(a, a, 1)), 1)), a);
   return COPY_SIGN(logOrAsymptote(a, excess), x);
 }
 
-Term mathAcosh(Term x) {
-  Term t = SUB(x, 1);
+Lazy mathAcosh(Lazy x) {
+  Lazy t = SUB(x, 1);
   return SELECT(LESS(x, 1), NAN, logOrAsymptote(x, ADD(t, SQRT(FMA(t, t, ADD(t, t))))));
 }
 
-Term mathAtanh(Term x) {
-  Term a = ABS(x);
+Lazy mathAtanh(Lazy x) {
+  Lazy a = ABS(x);
   return COPY_SIGN(MUL(mathLog1p(DIV(ADD(a, a), SUB(1, a))), 0.5), x);
 }

@@ -3,7 +3,7 @@
 // functions named above them.
 #include "lib/math/functions.h"
 
-#define POLYNOMIAL(x, table) termPolynomial(x, table, COUNT_OF(table))
+#define POLYNOMIAL(x, table) lazyPolynomial(x, table, COUNT_OF(table))
 
 // (tanh(x) / x - 1) / z in z = x^2, for |x| <= 0.6.
 static const double tanhNearZero[] = {-0.333332986, 0.133319587, -0.0537866838, 0.020805385,
@@ -33,32 +33,32 @@ static const double erfcScaledDouble[] = {
     6.270727157198311e-08,   1.1534943745754157e-07,  -7.71541861441783e-09,
     -1.3670989863347383e-08, -1.8206098680308682e-09};
 
-Term mathTanh(Term x) {
-  Term a = ABS(x);
-  if (termIsDouble(x)) {
-    Term grown = mathExpm1(MUL(MINIMUM(a, 20), 2));
+Lazy mathTanh(Lazy x) {
+  Lazy a = ABS(x);
+  if (lazyIsDouble(x)) {
+    Lazy grown = mathExpm1(MUL(MINIMUM(a, 20), 2));
     return COPY_SIGN(DIV(grown, ADD(grown, 2)), x);
   }
-  Term z = MUL(x, x);
-  Term near = FMA(MUL(z, POLYNOMIAL(z, tanhNearZero)), a, a);
-  Term grown = termApproximate(UNARY("math.exp2", MUL(a, 2 * mathLog2E)));
-  Term far = FMA(FAST_DIV(1, ADD(grown, 1)), -2, 1);
+  Lazy z = MUL(x, x);
+  Lazy near = FMA(MUL(z, POLYNOMIAL(z, tanhNearZero)), a, a);
+  Lazy grown = lazyApproximate(UNARY("math.exp2", MUL(a, 2 * mathLog2E)));
+  Lazy far = FMA(FAST_DIV(1, ADD(grown, 1)), -2, 1);
   return COPY_SIGN(SELECT(LESS(a, 0.6), near, far), x);
 }
 
-static Term erfcOfMagnitude(Term x) {
-  bool isDouble = termIsDouble(x);
-  Term a = MINIMUM(ABS(x), isDouble ? 28 : 10.5);
+static Lazy erfcOfMagnitude(Lazy x) {
+  bool isDouble = lazyIsDouble(x);
+  Lazy a = MINIMUM(ABS(x), isDouble ? 28 : 10.5);
   int centre = isDouble ? 4 : 2;
-  Term q = FAST_DIV(SUB(a, centre), ADD(a, centre));
-  Term scaled = isDouble ? POLYNOMIAL(q, erfcScaledDouble) : POLYNOMIAL(q, erfcScaledSingle);
-  Term square = MUL(a, a);
-  Term decay = mathExpOfSum(NEG(square), FMA(NEG(a), a, square));
+  Lazy q = FAST_DIV(SUB(a, centre), ADD(a, centre));
+  Lazy scaled = isDouble ? POLYNOMIAL(q, erfcScaledDouble) : POLYNOMIAL(q, erfcScaledSingle);
+  Lazy square = MUL(a, a);
+  Lazy decay = mathExpOfSum(NEG(square), FMA(NEG(a), a, square));
   return MUL(FAST_DIV(scaled, FMA(a, 2, 1)), decay);
 }
 
-Term mathErfc(Term x) {
-  Term tail = erfcOfMagnitude(x);
+Lazy mathErfc(Lazy x) {
+  Lazy tail = erfcOfMagnitude(x);
   return SELECT(LESS(x, 0), SUB(2, tail), tail);
 }
 
@@ -68,18 +68,18 @@ static double erfCoefficient(int k) {
   return (k % 2 ? -twoOverRootPi : twoOverRootPi) * mathInverseFactorial(k) / (2 * k + 1) - !k;
 }
 
-Term mathErf(Term x) {
-  Term a = ABS(x);
-  Term z = MUL(x, x);
-  Term near;
-  Term tail;
-  if (termIsDouble(x)) {
-    near = termSeries(z, erfCoefficient, 17);
+Lazy mathErf(Lazy x) {
+  Lazy a = ABS(x);
+  Lazy z = MUL(x, x);
+  Lazy near;
+  Lazy tail;
+  if (lazyIsDouble(x)) {
+    near = lazySeries(z, erfCoefficient, 17);
     tail = erfcOfMagnitude(x);
   } else {
-    Term bounded = MIN_NUMBER(a, 4);
+    Lazy bounded = MIN_NUMBER(a, 4);
     near = POLYNOMIAL(z, erfNearZero);
-    tail = termApproximate(UNARY("math.exp2", MUL(bounded, POLYNOMIAL(bounded, erfFarExponent))));
+    tail = lazyApproximate(UNARY("math.exp2", MUL(bounded, POLYNOMIAL(bounded, erfFarExponent))));
   }
   return SELECT(LESS(0.875, a), COPY_SIGN(SUB(1, tail), x), FMA(near, x, x));
 }

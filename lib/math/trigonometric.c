@@ -3,8 +3,8 @@
 
 /// The sine and cosine of what is left of an angle after whole quarter turns.
 typedef struct ReducedAngle {
-  Term sine, cosine;
-  Term quarters; // An integer; only its two lowest bits count.
+  Lazy sine, cosine;
+  Lazy quarters; // An integer; only its two lowest bits count.
 } ReducedAngle;
 
 // 1 / (2 pi) to 106 bits. An f32 of at least `from` is a multiple of 2^-23 `from`, so the leading
@@ -27,59 +27,59 @@ static double cosineCoefficient(int k) {
 }
 
 /// x in turns, less whole ones: the result plus `out_low`, in f64.
-static Term fractionOfTurn(Term x, Term *out_low) {
-  Term wide = termToFloat("arith.extf", x, 64);
-  Term high = LIKE(wide, turnsPerRadian[0].high);
-  Term low = LIKE(wide, turnsPerRadian[0].low);
+static Lazy fractionOfTurn(Lazy x, Lazy *out_low) {
+  Lazy wide = lazyToFloat("arith.extf", x, 64);
+  Lazy high = LIKE(wide, turnsPerRadian[0].high);
+  Lazy low = LIKE(wide, turnsPerRadian[0].low);
   for (size_t i = 1; i < COUNT_OF(turnsPerRadian); i++) {
-    Term isBelow = LESS(ABS(x), turnsPerRadian[i].from);
+    Lazy isBelow = LESS(ABS(x), turnsPerRadian[i].from);
     high = SELECT(isBelow, high, turnsPerRadian[i].high);
     low = SELECT(isBelow, low, turnsPerRadian[i].low);
   }
-  Term turns = MUL(wide, high);
+  Lazy turns = MUL(wide, high);
   *out_low = FMA(wide, low, FMA(wide, high, NEG(turns)));
   return SUB(turns, NEAREST(turns));
 }
 
-static ReducedAngle reduceAngle(Term x) {
-  Term low;
-  Term turns = fractionOfTurn(x, &low);
+static ReducedAngle reduceAngle(Lazy x) {
+  Lazy low;
+  Lazy turns = fractionOfTurn(x, &low);
   double shifter = 0x1.8p52; // Adding it leaves the nearest integer in the lowest bits.
-  Term shifted = FMA(ADD(turns, low), 4, shifter);
-  Term rest = ADD(FMA(SUB(shifted, shifter), -0.25, turns), low);
-  Term angle = termToFloat("arith.truncf", MUL(rest, 2 * mathPi), 32);
-  Term z = MUL(angle, angle);
+  Lazy shifted = FMA(ADD(turns, low), 4, shifter);
+  Lazy rest = ADD(FMA(SUB(shifted, shifter), -0.25, turns), low);
+  Lazy angle = lazyToFloat("arith.truncf", MUL(rest, 2 * mathPi), 32);
+  Lazy z = MUL(angle, angle);
   return (ReducedAngle){
-      .sine = FMA(MUL(z, termSeries(z, sineCoefficient, 4)), angle, angle),
-      .cosine = termSeries(z, cosineCoefficient, 6),
-      .quarters = termToInteger("arith.trunci", termBits(shifted), 32),
+      .sine = FMA(MUL(z, lazySeries(z, sineCoefficient, 4)), angle, angle),
+      .cosine = lazySeries(z, cosineCoefficient, 6),
+      .quarters = lazyToInteger("arith.trunci", lazyBits(shifted), 32),
   };
 }
 
-static Term sineAfter(ReducedAngle angle, Term quarters) {
-  Term magnitude = SELECT(HAS_BIT(quarters, 1), angle.cosine, angle.sine);
+static Lazy sineAfter(ReducedAngle angle, Lazy quarters) {
+  Lazy magnitude = SELECT(HAS_BIT(quarters, 1), angle.cosine, angle.sine);
   return SELECT(HAS_BIT(quarters, 2), NEG(magnitude), magnitude);
 }
 
 /// An odd function with slope 1 is its argument near zero, down to the sign of a zero.
-static Term withIdentityNearZero(Term x, Term elsewhere) {
+static Lazy withIdentityNearZero(Lazy x, Lazy elsewhere) {
   return SELECT(LESS(ABS(x), 0x1p-13), x, elsewhere);
 }
 
-Term mathSin(Term x) {
+Lazy mathSin(Lazy x) {
   ReducedAngle angle = reduceAngle(x);
   return withIdentityNearZero(x, sineAfter(angle, angle.quarters));
 }
 
-Term mathCos(Term x) {
+Lazy mathCos(Lazy x) {
   ReducedAngle angle = reduceAngle(x);
   return sineAfter(angle, ADD(angle.quarters, 1));
 }
 
-Term mathTan(Term x) {
+Lazy mathTan(Lazy x) {
   ReducedAngle angle = reduceAngle(x);
-  Term isOdd = HAS_BIT(angle.quarters, 1);
-  Term dividend = SELECT(isOdd, NEG(angle.cosine), angle.sine);
+  Lazy isOdd = HAS_BIT(angle.quarters, 1);
+  Lazy dividend = SELECT(isOdd, NEG(angle.cosine), angle.sine);
   return withIdentityNearZero(x, FAST_DIV(dividend, SELECT(isOdd, angle.sine, angle.cosine)));
 }
 
@@ -88,32 +88,32 @@ static double atanCoefficient(int k) {
 }
 
 /// For t from 0 to 1. Above tan(pi / 8), the angle is measured from pi / 4.
-static Term atanOfRatio(Term t) {
-  Term isSteep = LESS(0.41421356, t);
-  Term u = SELECT(isSteep, FAST_DIV(SUB(t, 1), ADD(t, 1)), t);
-  Term z = MUL(u, u);
-  Term angle = FMA(MUL(z, termSeries(z, atanCoefficient, termIsDouble(t) ? 20 : 9)), u, u);
+static Lazy atanOfRatio(Lazy t) {
+  Lazy isSteep = LESS(0.41421356, t);
+  Lazy u = SELECT(isSteep, FAST_DIV(SUB(t, 1), ADD(t, 1)), t);
+  Lazy z = MUL(u, u);
+  Lazy angle = FMA(MUL(z, lazySeries(z, atanCoefficient, lazyIsDouble(t) ? 20 : 9)), u, u);
   return SELECT(isSteep, ADD(angle, mathPi / 4), angle);
 }
 
-Term mathAtan2(Term y, Term x) {
-  Term least = MINIMUM(ABS(x), ABS(y));
-  Term most = MAXIMUM(ABS(x), ABS(y));
-  Term ratio = SELECT(EQUAL(least, most), 1, DIV(least, most));
-  Term angle = atanOfRatio(SELECT(EQUAL(most, 0), 0, ratio));
+Lazy mathAtan2(Lazy y, Lazy x) {
+  Lazy least = MINIMUM(ABS(x), ABS(y));
+  Lazy most = MAXIMUM(ABS(x), ABS(y));
+  Lazy ratio = SELECT(EQUAL(least, most), 1, DIV(least, most));
+  Lazy angle = atanOfRatio(SELECT(EQUAL(most, 0), 0, ratio));
   angle = SELECT(LESS(ABS(x), ABS(y)), SUB(mathPi / 2, angle), angle);
-  angle = SELECT(COMPARE_INTEGERS(INT_SLT, termBits(x), 0), SUB(mathPi, angle), angle);
+  angle = SELECT(COMPARE_INTEGERS(INT_SLT, lazyBits(x), 0), SUB(mathPi, angle), angle);
   return COPY_SIGN(angle, y);
 }
 
-Term mathAtan(Term x) {
+Lazy mathAtan(Lazy x) {
   return mathAtan2(x, LIKE(x, 1));
 }
 
-Term mathAsin(Term x) {
+Lazy mathAsin(Lazy x) {
   return mathAtan2(x, SQRT(FMA(NEG(x), x, 1)));
 }
 
-Term mathAcos(Term x) {
+Lazy mathAcos(Lazy x) {
   return mathAtan2(SQRT(FMA(NEG(x), x, 1)), x);
 }

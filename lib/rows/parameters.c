@@ -226,20 +226,20 @@ static void addAssertion(Tracer *t, Node *condition, AxisArray axes) {
 
 bool traceElementAssert(Tracer *t) {
   Traced condition = *traceOperand(t, 0);
-  bool inPieces = traceNeedsPieces(t, &condition);
-  if (!(inPieces ? traceCutIntoPieces(t, &condition) : traceApplyPatches(t, &condition)))
+  bool inSegments = traceNeedsSegments(t, &condition);
+  if (!(inSegments ? traceCutIntoSegments(t, &condition) : traceApplyPatches(t, &condition)))
     return false;
   AxisArray axes = axesLeaves(t->program, condition.dimensions, (size_t)condition.rank);
-  if (!inPieces)
+  if (!inSegments)
     addAssertion(t, condition.node, axes);
-  for (size_t i = 0; inPieces && i < condition.patches.count; i++) {
-    const Patch *piece = &condition.patches.items[i];
+  for (size_t i = 0; inSegments && i < condition.patches.count; i++) {
+    const Patch *segment = &condition.patches.items[i];
     AxisArray own = axes;
-    for (size_t j = 0; j < piece->cuts.count; j++) {
-      const Cut *cut = &piece->cuts.items[j];
+    for (size_t j = 0; j < segment->cuts.count; j++) {
+      const Cut *cut = &segment->cuts.items[j];
       own = axesReplace(t->program, own, axesLeaves(t->program, &cut->from, 1), cut->to);
     }
-    addAssertion(t, piece->node, own);
+    addAssertion(t, segment->node, own);
   }
   return true;
 }

@@ -1,4 +1,4 @@
-// Parts: the pieces of a row program that each have one iteration domain.
+// A row program falls into parts, which each have one iteration domain.
 //
 // Most programs are one part. Results over different domains, such as the Q and K heads of a packed
 // tensor, make several. A reduction over rows makes two: one leaves partial results in the

@@ -29,7 +29,7 @@ typedef struct Axis {
 typedef ARRAY(Axis *) AxisArray;
 typedef uint64_t AxisSet;
 
-/// An argument, a result, a constant or a piece of the workspace.
+/// An argument, a result, a constant or a region of the workspace.
 typedef struct Operand {
   const char *name;
   MlirType element;

@@ -108,20 +108,20 @@ static Node *addElementwise(Tracer *t, Node node) {
                             : nodeAdd(t->program, node);
 }
 
-static bool applyToPieces(Tracer *t, Node node, Traced *operands, Traced *model) {
-  if (!traceCutIntoPieces(t, model))
+static bool applyToSegments(Tracer *t, Node node, Traced *operands, Traced *model) {
+  if (!traceCutIntoSegments(t, model))
     return false;
   for (Traced *other = operands; other < operands + node.inputCount; other++)
     if (other != model && !(joinShapes(t, model, other) && traceCutLike(t, model, other)))
       return false;
   Node **nodes = ARENA_NEW(t->program->arena, Node *, model->patches.count);
   for (; node.resultNumber < mlirOperationGetNumResults(t->op); node.resultNumber++) {
-    for (size_t piece = 0; piece < model->patches.count; piece++) {
+    for (size_t segment = 0; segment < model->patches.count; segment++) {
       for (int i = 0; i < node.inputCount; i++)
-        node.inputs[i] = operands[i].patches.items[piece].node;
-      nodes[piece] = addElementwise(t, node);
+        node.inputs[i] = operands[i].patches.items[segment].node;
+      nodes[segment] = addElementwise(t, node);
     }
-    if (!traceResult(t, node.resultNumber, traceFromPieces(t, model, model, nodes)))
+    if (!traceResult(t, node.resultNumber, traceFromSegments(t, model, model, nodes)))
       return false;
   }
   return true;
@@ -159,8 +159,8 @@ bool traceElementwise(Tracer *t) {
   for (int i = 0; i < node.inputCount; i++)
     operands[i] = *traceOperand(t, i);
   for (int i = 0; i < node.inputCount; i++)
-    if (traceNeedsPieces(t, &operands[i]))
-      return applyToPieces(t, node, operands, &operands[i]);
+    if (traceNeedsSegments(t, &operands[i]))
+      return applyToSegments(t, node, operands, &operands[i]);
   return applyToWhole(t, node, operands);
 }
 
@@ -229,7 +229,7 @@ static bool shapeLike(Tracer *t, intptr_t like, Traced *value) {
 bool traceBroadcast(Tracer *t) {
   Traced source = *traceOperand(t, 0);
   Traced value = {0};
-  bool keepsPatches = traceNeedsPieces(t, &source);
+  bool keepsPatches = traceNeedsSegments(t, &source);
   if ((!keepsPatches && !traceApplyPatches(t, &source)) || !shapeLike(t, 1, &value))
     return false;
   MlirType sourceType = mlirValueGetType(mlirOperationGetOperand(t->op, 0));
@@ -292,8 +292,8 @@ static bool traceGroup(Tracer *t, intptr_t position, const ReduceGroup *group,
   Traced source = *(const Traced *)mapGet(&t->values, group->pieces[0].value.ptr);
   if (group->pieceCount != 1 || group->pieces[0].mask.ptr)
     return irError(t->location, "in a row program, a reduction takes one tensor and no mask");
-  bool inPieces = traceNeedsPieces(t, &source);
-  if (!(inPieces ? traceCutIntoPieces(t, &source) : traceApplyPatches(t, &source)))
+  bool inSegments = traceNeedsSegments(t, &source);
+  if (!(inSegments ? traceCutIntoSegments(t, &source) : traceApplyPatches(t, &source)))
     return false;
   Builder *b = t->program->builder;
   bool isFloat = mlirTypeIsAFloat(source.node->type);
@@ -302,10 +302,10 @@ static bool traceGroup(Tracer *t, intptr_t position, const ReduceGroup *group,
   MlirType wide = typeBits(type) > typeBits(source.node->type) ? type : source.node->type;
   if (typeBits(wide) < 32)
     wide = isFloat ? b->f32 : b->i32;
-  size_t count = inPieces ? source.patches.count : 1;
+  size_t count = inSegments ? source.patches.count : 1;
   Node **nodes = ARENA_NEW(t->program->arena, Node *, count);
   for (size_t i = 0; i < count; i++)
-    nodes[i] = addResize(t, inPieces ? source.patches.items[i].node : source.node, wide, widen);
+    nodes[i] = addResize(t, inSegments ? source.patches.items[i].node : source.node, wide, widen);
   Node node = {.kind = NODE_REDUCE,
                .type = wide,
                .location = t->location,
@@ -321,9 +321,9 @@ static bool traceGroup(Tracer *t, intptr_t position, const ReduceGroup *group,
       value.dimensions[value.rank++] = isReduced[i] ? NULL : source.dimensions[i];
   }
   bool isWhole = true;
-  if (!inPieces)
+  if (!inSegments)
     nodes[0] = nodeAdd(t->program, node);
-  else if (!traceReducePieces(t, &source, &node, nodes, &isWhole))
+  else if (!traceReduceSegments(t, &source, &node, nodes, &isWhole))
     return false;
   for (size_t i = 0; i < (isWhole ? 1 : count); i++) {
     if (group->kind == REDUCE_MEAN)
@@ -333,7 +333,7 @@ static bool traceGroup(Tracer *t, intptr_t position, const ReduceGroup *group,
     nodes[i] = addResize(t, nodes[i], type, widen);
   }
   value.node = nodes[0];
-  return traceResult(t, position, isWhole ? value : traceFromPieces(t, &source, &value, nodes));
+  return traceResult(t, position, isWhole ? value : traceFromSegments(t, &source, &value, nodes));
 }
 
 bool traceReduce(Tracer *t) {

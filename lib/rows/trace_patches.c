@@ -164,7 +164,7 @@ static bool applyPatch(Tracer *t, Traced *tensor, const Patch *patch) {
   return true;
 }
 
-bool traceNeedsPieces(Tracer *t, const Traced *value) {
+bool traceNeedsSegments(Tracer *t, const Traced *value) {
   for (size_t i = 0; i < value->patches.count; i++) {
     const Patch *patch = &value->patches.items[i];
     for (size_t j = 0; patch->node->kind != NODE_UNDEFINED && j < patch->cuts.count; j++)

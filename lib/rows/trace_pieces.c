@@ -1,15 +1,15 @@
-// Computing on a tensor whose patches are not blocks of one size. One dimension is cut into pieces
-// that lie end to end, and each is computed on an axis of its own:
+// Computing on a tensor whose patches are not blocks of one size. One dimension is cut into
+// segments that lie end to end, and each is computed on an axis of its own:
 //
 //   exp(concat(a, b)) * w = concat(exp(a) * w[:n], exp(b) * w[n:])
 //   sum(concat(a, b)) = sum(a) + sum(b)
 //
-// A value in pieces has an undefined node, and one patch with one cut for each piece.
+// A value in segments has an undefined node, and one patch with one cut for each segment.
 #include "lib/rows/bounds.h"
 #include "lib/rows/tracer.h"
 
-// A patch adds two pieces, or doubles them if it is not known where it lies among them.
-enum { MAX_SPARE_PIECES = 24 };
+// A patch adds two segments, or doubles them if it is not known where it lies among them.
+enum { MAX_SPARE_SEGMENTS = 24 };
 
 static bool refuse(Tracer *t, const char *reason) {
   return irError(t->location,
@@ -31,11 +31,11 @@ static bool isSameAxis(Tracer *t, Axis *a, Axis *b) {
   return ours.count == theirs.count;
 }
 
-static const Cut *cutOf(const Traced *value, size_t piece) {
-  return value->patches.items[piece].cuts.items;
+static const Cut *cutOf(const Traced *value, size_t segment) {
+  return value->patches.items[segment].cuts.items;
 }
 
-static Traced withoutPieces(Tracer *t, const Traced *shape, MlirType type) {
+static Traced withoutSegments(Tracer *t, const Traced *shape, MlirType type) {
   Traced value = {.rank = shape->rank};
   value.node =
       nodeAdd(t->program, (Node){.kind = NODE_UNDEFINED, .type = type, .location = t->location});
@@ -44,17 +44,17 @@ static Traced withoutPieces(Tracer *t, const Traced *shape, MlirType type) {
   return value;
 }
 
-static void addPiece(Tracer *t, Traced *value, Node *node, Cut cut, Size end) {
-  Patch piece = {.node = node, .location = t->location, .pieceEnd = end};
-  ARRAY_PUSH(t->program->arena, piece.cuts, cut);
-  ARRAY_PUSH(t->program->arena, value->patches, piece);
+static void addSegment(Tracer *t, Traced *value, Node *node, Cut cut, Size end) {
+  Patch segment = {.node = node, .location = t->location, .segmentEnd = end};
+  ARRAY_PUSH(t->program->arena, segment.cuts, cut);
+  ARRAY_PUSH(t->program->arena, value->patches, segment);
 }
 
 // NULL after saying why it cannot be done.
 static Node *sliceOf(Tracer *t, Node *whole, Cut cut) {
   Node *node = whole->isUniform || !cut.from ? whole : nodeCut(t->program, whole, &cut);
   if (!node)
-    refuse(t, "and its pieces cut through the groups of another tensor");
+    refuse(t, "and its segments cut through the groups of another tensor");
   return node;
 }
 
@@ -63,9 +63,9 @@ static bool joinCuts(Tracer *t, const Patch *patch, Axis *along, Cut *out_cut) {
   *out_cut = (Cut){along, along, sizeConstant(t->sizes, 0), sizeConstant(t->sizes, 1)};
   for (const Cut *cut = patch->cuts.items; cut < patch->cuts.items + patch->cuts.count; cut++) {
     if (!isSameAxis(t, cut->from, out_cut->to))
-      return refuse(t, "from uneven pieces along more than one dimension");
+      return refuse(t, "from uneven segments along more than one dimension");
     if (cut->to && !sizeIs(t->sizes, cut->step, 1))
-      return refuse(t, "from pieces that interleave unevenly");
+      return refuse(t, "from segments that interleave unevenly");
     out_cut->to = cut->to;
     out_cut->start = sizeAdd(t->sizes, out_cut->start, cut->start);
   }
@@ -111,7 +111,7 @@ static StretchArray cover(const Bounds *bounds, StretchArray under, Stretch over
   return shown;
 }
 
-// Pieces from an earlier cut come first among the patches, and are taken as they are.
+// Segments from an earlier cut come first among the patches, and are taken as they are.
 static bool findStretches(Tracer *t, const Traced *value, Axis *along, StretchArray *out_shown) {
   Arena *arena = t->program->arena;
   Size zero = sizeConstant(t->sizes, 0);
@@ -119,10 +119,10 @@ static bool findStretches(Tracer *t, const Traced *value, Axis *along, StretchAr
   for (; next < value->patches.count; next++) {
     const Patch *patch = &value->patches.items[next];
     const Cut *cut = patch->cuts.items;
-    if (!patch->pieceEnd || patch->cuts.count != 1)
+    if (!patch->segmentEnd || patch->cuts.count != 1)
       break;
     ARRAY_PUSH(arena, *out_shown,
-               (Stretch){patch->node, cut->to, cut->start, cut->start, patch->pieceEnd, false});
+               (Stretch){patch->node, cut->to, cut->start, cut->start, patch->segmentEnd, false});
   }
   if (next == value->patches.count)
     return true;
@@ -140,14 +140,14 @@ static bool findStretches(Tracer *t, const Traced *value, Axis *along, StretchAr
     Size end = sizeAdd(t->sizes, cut.start, axisSize(t->program, cut.to));
     *out_shown = cover(&bounds, *out_shown,
                        (Stretch){patch->node, cut.to, cut.start, cut.start, end, false});
-    if (out_shown->count > 2 * value->patches.count + MAX_SPARE_PIECES)
-      return refuse(t, "from too many pieces whose order is not known until launch");
+    if (out_shown->count > 2 * value->patches.count + MAX_SPARE_SEGMENTS)
+      return refuse(t, "from too many segments whose order is not known until launch");
   }
   return true;
 }
 
-bool traceCutIntoPieces(Tracer *t, Traced *value) {
-  Traced pieces = withoutPieces(t, value, value->node->type);
+bool traceCutIntoSegments(Tracer *t, Traced *value) {
+  Traced segments = withoutSegments(t, value, value->node->type);
   Axis *along = cutOf(value, 0)->from;
   Size one = sizeConstant(t->sizes, 1);
   StretchArray shown = {0};
@@ -161,9 +161,9 @@ bool traceCutIntoPieces(Tracer *t, Traced *value) {
       if (!(s->node = sliceOf(t, s->node, (Cut){s->axis, axis, skipped, one})))
         return false;
     }
-    addPiece(t, &pieces, s->node, (Cut){along, axis, s->start, one}, s->end);
+    addSegment(t, &segments, s->node, (Cut){along, axis, s->start, one}, s->end);
   }
-  *value = pieces;
+  *value = segments;
   return true;
 }
 
@@ -171,14 +171,14 @@ static bool isSameSize(Tracer *t, Size a, Size b) {
   return sizeIs(t->sizes, sizeDifference(t->sizes, a, b), 0);
 }
 
-static bool matchPieces(Tracer *t, const Traced *model, Traced *value) {
-  if (!traceCutIntoPieces(t, value))
+static bool matchSegments(Tracer *t, const Traced *model, Traced *value) {
+  if (!traceCutIntoSegments(t, value))
     return false;
   for (size_t i = 0; i < model->patches.count; i++)
     if (value->patches.count != model->patches.count ||
         !isSameAxis(t, cutOf(model, i)->from, cutOf(value, i)->from) ||
         !isSameSize(t, cutOf(model, i)->start, cutOf(value, i)->start))
-      return refuse(t, "and another whose pieces differ");
+      return refuse(t, "and another whose segments differ");
   for (size_t i = 0; i < model->patches.count; i++)
     if (!axisUnify(t->program, cutOf(model, i)->to, cutOf(value, i)->to, t->location))
       return false;
@@ -187,31 +187,31 @@ static bool matchPieces(Tracer *t, const Traced *model, Traced *value) {
 
 bool traceCutLike(Tracer *t, const Traced *model, Traced *value) {
   if (value->patches.count)
-    return matchPieces(t, model, value);
-  Traced pieces = withoutPieces(t, model, value->node->type);
+    return matchSegments(t, model, value);
+  Traced segments = withoutSegments(t, model, value->node->type);
   for (size_t i = 0; i < model->patches.count; i++) {
     Node *node = sliceOf(t, value->node, *cutOf(model, i));
     if (!node)
       return false;
-    addPiece(t, &pieces, node, *cutOf(model, i), model->patches.items[i].pieceEnd);
+    addSegment(t, &segments, node, *cutOf(model, i), model->patches.items[i].segmentEnd);
   }
-  *value = pieces;
+  *value = segments;
   return true;
 }
 
-Traced traceFromPieces(Tracer *t, const Traced *model, const Traced *shape, Node *const *nodes) {
-  Traced value = withoutPieces(t, shape, nodes[0]->type);
+Traced traceFromSegments(Tracer *t, const Traced *model, const Traced *shape, Node *const *nodes) {
+  Traced value = withoutSegments(t, shape, nodes[0]->type);
   for (size_t i = 0; i < model->patches.count; i++)
-    addPiece(t, &value, nodes[i], *cutOf(model, i), model->patches.items[i].pieceEnd);
+    addSegment(t, &value, nodes[i], *cutOf(model, i), model->patches.items[i].segmentEnd);
   return value;
 }
 
-bool traceReducePieces(Tracer *t, const Traced *source, const Node *reduction, Node **nodes,
-                       bool *out_isWhole) {
+bool traceReduceSegments(Tracer *t, const Traced *source, const Node *reduction, Node **nodes,
+                         bool *out_isWhole) {
   AxisArray cut = leavesOf(t, cutOf(source, 0)->from);
   size_t reduced = axesCountShared(t->program, reduction->along, cut);
   if (reduced && reduced < cut.count)
-    return refuse(t, "and reduces groups that its pieces cut through");
+    return refuse(t, "and reduces groups that its segments cut through");
   const char *combine = reduceCombiningOp(reduction->reduction, reduction->type);
   *out_isWhole = reduced > 0;
   for (size_t i = 0; i < source->patches.count; i++) {
@@ -226,8 +226,8 @@ bool traceReducePieces(Tracer *t, const Traced *source, const Node *reduction, N
   return true;
 }
 
-bool traceEnterPiece(Tracer *t, Traced *value, Box *box) {
-  if (!traceCutIntoPieces(t, value))
+bool traceEnterSegment(Tracer *t, Traced *value, Box *box) {
+  if (!traceCutIntoSegments(t, value))
     return false;
   Bounds bounds = boundsCreate(t->program);
   int d = 0;
@@ -247,5 +247,5 @@ bool traceEnterPiece(Tracer *t, Traced *value, Box *box) {
       return true;
     }
   }
-  return refuse(t, "and takes a slice that may not lie within one of its pieces");
+  return refuse(t, "and takes a slice that may not lie within one of its segments");
 }

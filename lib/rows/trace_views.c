@@ -190,7 +190,8 @@ static bool missesPatches(Tracer *t, const Traced *tensor, const Box *box) {
 
 static bool cutBox(Tracer *t, Traced *value, Box *box) {
   if (!missesPatches(t, value, box) &&
-      !(traceNeedsPieces(t, value) ? traceEnterPiece(t, value, box) : traceApplyPatches(t, value)))
+      !(traceNeedsSegments(t, value) ? traceEnterSegment(t, value, box)
+                                     : traceApplyPatches(t, value)))
     return false;
   value->patches.count = 0;
   for (int i = 0; i < value->rank; i++)

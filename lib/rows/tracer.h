@@ -16,7 +16,7 @@ typedef struct Patch {
   Node *node;
   CutArray cuts; // They lead from the tensor's axes to the node's.
   MlirLocation location;
-  Size pieceEnd; // If it is one of the pieces that a tensor was cut into, where it ends.
+  Size segmentEnd; // If it is one of the segments that a tensor was cut into, where it ends.
 } Patch;
 
 /// An SSA value: a node, and which axes its dimensions are. NULL is a dimension of size 1.
@@ -49,7 +49,7 @@ bool traceResult(Tracer *t, intptr_t position, Traced value);
 /// The size that an operand holds; NULL after reporting that the host cannot work it out.
 Size traceSize(Tracer *t, intptr_t position);
 /// Whether a value has patches that are not a few blocks of one size.
-bool traceNeedsPieces(Tracer *t, const Traced *value);
+bool traceNeedsSegments(Tracer *t, const Traced *value);
 /// Makes one node of any other value and its patches. False after saying why that cannot be done.
 bool traceApplyPatches(Tracer *t, Traced *value);
 /// Gives `value` a copy of its nodes on new axes if it could not otherwise line up with `shape`.
@@ -62,20 +62,20 @@ MlirType traceElement(Tracer *t, MlirType type);
 /// Gives `value` new axes for the result's shape; dynamic sizes are the operands from `first` on.
 bool traceNewShape(Tracer *t, intptr_t first, Traced *value);
 
-// Pieces. These return false after saying why they cannot be done.
+// Segments. These return false after saying why they cannot be done.
 
 /// Makes a value's patches lie end to end along one dimension, and cover it.
-bool traceCutIntoPieces(Tracer *t, Traced *value);
-/// Gives `value`, which has the axes of `model` or none, the same pieces.
+bool traceCutIntoSegments(Tracer *t, Traced *value);
+/// Gives `value`, which has the axes of `model` or none, the same segments.
 bool traceCutLike(Tracer *t, const Traced *model, Traced *value);
 /// A value with the dimensions of `shape` and the cuts of `model`, and one of `nodes` in each.
-Traced traceFromPieces(Tracer *t, const Traced *model, const Traced *shape, Node *const *nodes);
-/// Replaces the node of each piece of `source` by its reduction. If the cut dimension is among
+Traced traceFromSegments(Tracer *t, const Traced *model, const Traced *shape, Node *const *nodes);
+/// Replaces the node of each segment of `source` by its reduction. If the cut dimension is among
 /// those reduced, the first becomes the total, and the result is whole.
-bool traceReducePieces(Tracer *t, const Traced *source, const Node *reduction, Node **nodes,
-                       bool *out_isWhole);
-/// Narrows `value` to the piece that holds `box`, and counts the box from there.
-bool traceEnterPiece(Tracer *t, Traced *value, Box *box);
+bool traceReduceSegments(Tracer *t, const Traced *source, const Node *reduction, Node **nodes,
+                         bool *out_isWhole);
+/// Narrows `value` to the segment that holds `box`, and counts the box from there.
+bool traceEnterSegment(Tracer *t, Traced *value, Box *box);
 
 bool traceElementwise(Tracer *t);
 bool traceConstant(Tracer *t);

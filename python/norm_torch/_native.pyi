@@ -43,7 +43,7 @@ def bind(
 def launch(
     table: Table, operands: tuple[Any, ...], fresh: list[torch.Tensor] = ..., /
 ) -> list[torch.Tensor] | None:
-    """Runs the plan for the operands' device, types and ranks, if any, and gives its results.
+    """Runs the dispatch for the operands' device, types and ranks, if any, and gives its results.
 
     Operands that are None are left out of the call. No gradient is recorded. `fresh` has the
     results that are not written in place, which are otherwise allocated.
@@ -55,4 +55,4 @@ def shortcut(
     """Like `launch`, but records gradients, and gives None if the call needs another way."""
 
 def forward(ctx: Any, /, *arguments: Any) -> torch.Tensor | tuple[torch.Tensor, ...]:
-    """The `forward` of every autograd.Function whose `apply` is in a plan."""
+    """The `forward` of every autograd.Function whose `apply` is in a dispatch."""

@@ -18,7 +18,7 @@ from . import _checks, _native, _op_formulas, _programs, _route
 from ._layouts import Layout, keep_channels_last, like_input
 from ._library import LIBRARY, Grads, Registered, has_tangent, refusal, wants_gradient
 from ._native import shortcut
-from ._runtime import Kernel, Operands, Plan, Table, is_batch_invariant
+from ._runtime import Dispatch, Kernel, Operands, Table, is_batch_invariant
 from ._source import Program
 from ._types import QUANTIZED_GRADIENT, ArgumentError
 
@@ -40,7 +40,7 @@ class Form(NamedTuple):
 
 
 class Backward(NamedTuple):
-    """How calls of one kind are differentiated. Positions are those of a Plan."""
+    """How calls of one kind are differentiated. Positions are those of a Dispatch."""
 
     outputs: int  # How many of the first results have gradients.
     saved: tuple[int | None, ...]
@@ -194,16 +194,16 @@ class _RecordingKernel(Kernel):
         super().__init__(describe, op.has_kernel, op.layouts(attributes))
         self._op, self._attributes = op, attributes
 
-    def plan_recording(
+    def dispatch_recording(
         self, device: torch.device, operands: Operands, needs: Sequence[bool], large: bool
-    ) -> Plan:
+    ) -> Dispatch:
         op, attributes = self._op, self._attributes
         form = Form(_saves(large), op.copies_input(operands, attributes))
         more = {"copying": True} if form.copying else {}
         function = self.bind(device, op.describe(attributes, form.saving, operands, **more))
         outputs, saved, scalar, compute = op.differentiate(operands, attributes, needs, form)
         apply = _make_apply(op.name, compute, [i for i, need in enumerate(needs) if need])
-        return Plan(function, apply, saved, outputs, scalar)
+        return Dispatch(function, apply, saved, outputs, scalar)
 
 
 def _make_apply(

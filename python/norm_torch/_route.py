@@ -51,7 +51,7 @@ def _fits(kind: str, value: Any, first: Tensor) -> bool:
 
 
 def has_kernel(parameters: Parameters, operands: Operands) -> bool:
-    """Whether a norm has a kernel for these devices, types and ranks, which are a plan's key."""
+    """Whether a norm has a kernel for these devices, types and ranks, the key of a dispatch."""
     first = operands[0]
     return (
         isinstance(first, Tensor)

@@ -23,7 +23,7 @@ from ._types import ELEMENTS, SIGNED, ArgumentError, make_error
 Operands = tuple[Any, ...]
 
 
-class Plan(NamedTuple):
+class Dispatch(NamedTuple):
     """What calls of one kind do. A position counts through the operands and then the results."""
 
     function: _native.Function
@@ -33,11 +33,11 @@ class Plan(NamedTuple):
     scalar: int | None = None  # The position of the number that becomes `ctx.scalar`.
 
 
-# Makes a plan from a call's first tensor, its operands, which of their gradients are wanted, and
-# whether it is large. None sends such calls another way.
-Planner = Callable[[torch.Tensor, Operands, Sequence[bool], bool], Plan | None]
-# The plans so far, and their maker.
-Table = tuple[dict[bytes, Plan | None], Planner]
+# Makes a dispatch from a call's first tensor, its operands, which of their gradients are wanted,
+# and whether it is large. None sends such calls another way.
+DispatchMaker = Callable[[torch.Tensor, Operands, Sequence[bool], bool], Dispatch | None]
+# The dispatches so far, and their maker.
+Table = tuple[dict[bytes, Dispatch | None], DispatchMaker]
 
 
 class _Elements(dict[torch.dtype, int]):
@@ -199,27 +199,27 @@ class Kernel:
         self.describe, self._serves, self._layouts = describe, serves, layouts
         self._schedule, self._tune_seconds = schedule, tune_seconds
         self._functions: dict[tuple[torch.device, Program], _native.Function] = {}
-        self.table: Table = ({}, self._plan)
+        self.table: Table = ({}, self._dispatch)
         _kernels.add(self)
 
     def forget(self) -> None:
         self._functions.clear()
         self.table[0].clear()
 
-    def plan_recording(
+    def dispatch_recording(
         self, device: torch.device, operands: Operands, needs: Sequence[bool], large: bool
-    ) -> Plan | None:
+    ) -> Dispatch | None:
         return None
 
-    def _plan(
+    def _dispatch(
         self, first: torch.Tensor, operands: Operands, needs: Sequence[bool], large: bool
-    ) -> Plan | None:
+    ) -> Dispatch | None:
         if not self._serves(operands) or first.is_meta:
             return None
         open_device(first.device)
         if any(needs):
-            return self.plan_recording(first.device, operands, needs, large)
-        return Plan(self.bind(first.device, self.describe(operands)))
+            return self.dispatch_recording(first.device, operands, needs, large)
+        return Dispatch(self.bind(first.device, self.describe(operands)))
 
     def bind(self, device: torch.device, program: Program) -> _native.Function:
         if function := self._functions.get((device, program)):

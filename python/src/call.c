@@ -1,4 +1,4 @@
-// The two ways to make a call, and the search for its plan.
+// The two ways to make a call, and the search for its dispatch.
 
 #include "call.h"
 
@@ -6,7 +6,7 @@
 #include <string.h>
 
 /// The fields of a Kernel's `table`.
-enum { TABLE_PLANS, TABLE_PLAN, TABLE_SIZE };
+enum { TABLE_DISPATCHES, TABLE_DISPATCH, TABLE_SIZE };
 
 static size_t getKeySize(const Call *call) {
   return offsetof(CallKind, operands) + call->operandCount * sizeof(OperandKind);
@@ -31,43 +31,43 @@ static bool isTupleOf(PyObject *object, Py_ssize_t size) {
   return PyTuple_Check(object) && PyTuple_Size(object) == size;
 }
 
-static PyObject *makePlan(const Call *call, PyObject *maker) {
+static PyObject *makeDispatch(const Call *call, PyObject *maker) {
   PyObject *needs = PyTuple_New(call->operandCount);
   if (!needs)
     return NULL;
   for (Py_ssize_t i = 0; i < call->operandCount; ++i)
     PyTuple_SetItem(needs, i, PyBool_FromLong(call->kind.operands[i].wanted));
-  PyObject *plan = PyObject_CallFunctionObjArgs(maker, call->firstTensor, call->operands, needs,
-                                                call->kind.large ? Py_True : Py_False, NULL);
+  PyObject *dispatch = PyObject_CallFunctionObjArgs(maker, call->firstTensor, call->operands, needs,
+                                                    call->kind.large ? Py_True : Py_False, NULL);
   Py_DECREF(needs);
-  if (!plan || plan == Py_None || isTupleOf(plan, PLAN_SIZE))
-    return plan;
-  Py_DECREF(plan);
-  return PyErr_Format(PyExc_TypeError, "a plan must be None or a tuple of %d", PLAN_SIZE);
+  if (!dispatch || dispatch == Py_None || isTupleOf(dispatch, DISPATCH_SIZE))
+    return dispatch;
+  Py_DECREF(dispatch);
+  return PyErr_Format(PyExc_TypeError, "a dispatch must be None or a tuple of %d", DISPATCH_SIZE);
 }
 
-/// A new reference to the plan, or to None if no kernel serves the call.
-static PyObject *findPlan(const Call *call, PyObject *table) {
-  PyObject *plans = PyTuple_GetItem(table, TABLE_PLANS);
+/// A new reference to the dispatch, or to None if no kernel serves the call.
+static PyObject *findDispatch(const Call *call, PyObject *table) {
+  PyObject *dispatches = PyTuple_GetItem(table, TABLE_DISPATCHES);
   PyObject *key =
       PyBytes_FromStringAndSize((const char *)&call->kind, (Py_ssize_t)getKeySize(call));
   if (!key)
     return NULL;
-  PyObject *plan = Py_XNewRef(PyDict_GetItem(plans, key));
-  if (!plan) {
-    plan = makePlan(call, PyTuple_GetItem(table, TABLE_PLAN));
-    if (plan && PyDict_SetItem(plans, key, plan) < 0)
-      Py_CLEAR(plan);
+  PyObject *dispatch = Py_XNewRef(PyDict_GetItem(dispatches, key));
+  if (!dispatch) {
+    dispatch = makeDispatch(call, PyTuple_GetItem(table, TABLE_DISPATCH));
+    if (dispatch && PyDict_SetItem(dispatches, key, dispatch) < 0)
+      Py_CLEAR(dispatch);
   }
   Py_DECREF(key);
-  return plan;
+  return dispatch;
 }
 
-static PyObject *follow(Call *call, PyObject *plan) {
+static PyObject *follow(Call *call, PyObject *dispatch) {
   NativeFunction *function =
-      PyCapsule_GetPointer(PyTuple_GetItem(plan, PLAN_FUNCTION), NATIVE_FUNCTION);
+      PyCapsule_GetPointer(PyTuple_GetItem(dispatch, DISPATCH_FUNCTION), NATIVE_FUNCTION);
   PyObject *results = function ? callLaunch(call, function) : NULL;
-  if (results && call->wantedCount && !callRecord(call, plan, results))
+  if (results && call->wantedCount && !callRecord(call, dispatch, results))
     Py_CLEAR(results);
   Py_XDECREF(call->copies);
   return results;
@@ -83,16 +83,16 @@ static bool isContiguous(const NormArgument *tensor) {
 }
 
 static PyObject *run(Call *call, PyObject *table) {
-  if (!isTupleOf(table, TABLE_SIZE) || !PyDict_Check(PyTuple_GetItem(table, TABLE_PLANS)))
+  if (!isTupleOf(table, TABLE_SIZE) || !PyDict_Check(PyTuple_GetItem(table, TABLE_DISPATCHES)))
     return PyErr_Format(PyExc_TypeError, "a table must be a dict and a function");
   const NormArgument *first = &call->arguments[0];
   call->kind.large = call->wantedCount && normArgumentGetElementCount(first) > SMALL_ELEMENTS;
   call->kind.strided = call->wantedCount && !isContiguous(first);
-  PyObject *plan = findPlan(call, table);
-  if (!plan || plan == Py_None)
-    return plan;
-  PyObject *results = follow(call, plan);
-  Py_DECREF(plan);
+  PyObject *dispatch = findDispatch(call, table);
+  if (!dispatch || dispatch == Py_None)
+    return dispatch;
+  PyObject *results = follow(call, dispatch);
+  Py_DECREF(dispatch);
   return results;
 }
 

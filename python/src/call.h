@@ -11,7 +11,8 @@ typedef struct OperandKind {
   bool wanted; ///< Its gradient is to be recorded.
 } OperandKind;
 
-/// Everything that decides which plan serves a call. Its bytes are the key, up to the last operand.
+/// Everything that decides which dispatch serves a call. Its bytes are the key, up to the last
+/// operand.
 typedef struct CallKind {
   int64_t device; ///< Equal only for equal devices.
   bool large;     ///< A gradient is wanted, and the kernel outlasts the call.
@@ -35,8 +36,15 @@ typedef struct Call {
   NormArgument arguments[NORM_MAX_PARAMETERS];
 } Call;
 
-/// The fields of a Plan in _runtime.py.
-enum { PLAN_FUNCTION, PLAN_APPLY, PLAN_SAVED, PLAN_OUTPUTS, PLAN_SCALAR, PLAN_SIZE };
+/// The fields of a Dispatch in _runtime.py.
+enum {
+  DISPATCH_FUNCTION,
+  DISPATCH_APPLY,
+  DISPATCH_SAVED,
+  DISPATCH_OUTPUTS,
+  DISPATCH_SCALAR,
+  DISPATCH_SIZE
+};
 
 /// Marks the wanted operands. Gives 1 if the call needs the dispatcher, 0 if not, and -1 on
 /// failure.
@@ -51,6 +59,6 @@ bool callReadAddress(const Call *call, PyObject *tensor, void **out_address);
 PyObject *callLaunch(Call *call, NativeFunction *function);
 
 /// Joins the results to autograd's graph.
-bool callRecord(const Call *call, PyObject *plan, PyObject *results);
+bool callRecord(const Call *call, PyObject *dispatch, PyObject *results);
 
 #endif

@@ -1,7 +1,8 @@
 // Joins the results of a kernel that is already launched to autograd's graph.
 //
-// The plan's `apply` is that of an autograd.Function whose `forward` is nativeForward. It is given
-// the operands whose gradients are wanted and then a note, which only passes through to there.
+// The dispatch's `apply` is that of an autograd.Function whose `forward` is nativeForward. It is
+// given the operands whose gradients are wanted and then a note, which only passes through to
+// there.
 
 #include "call.h"
 
@@ -28,8 +29,8 @@ static PyObject *pickAll(const Call *call, PyObject *results, PyObject *position
 }
 
 /// A single output stands for itself, which autograd handles faster than a tuple.
-static PyObject *pickOutputs(PyObject *results, PyObject *plan) {
-  Py_ssize_t count = PyLong_AsSsize_t(PyTuple_GetItem(plan, PLAN_OUTPUTS));
+static PyObject *pickOutputs(PyObject *results, PyObject *dispatch) {
+  Py_ssize_t count = PyLong_AsSsize_t(PyTuple_GetItem(dispatch, DISPATCH_OUTPUTS));
   if (count == 1)
     return Py_XNewRef(PyList_GetItem(results, 0));
   PyObject *first = count < 0 ? NULL : PyList_GetSlice(results, 0, count);
@@ -38,10 +39,11 @@ static PyObject *pickOutputs(PyObject *results, PyObject *plan) {
   return outputs;
 }
 
-static PyObject *makeNote(const Call *call, PyObject *plan, PyObject *results) {
-  PyObject *scalar = pick(call, results, PyTuple_GetItem(plan, PLAN_SCALAR));
-  PyObject *outputs = scalar ? pickOutputs(results, plan) : NULL;
-  PyObject *saved = outputs ? pickAll(call, results, PyTuple_GetItem(plan, PLAN_SAVED)) : NULL;
+static PyObject *makeNote(const Call *call, PyObject *dispatch, PyObject *results) {
+  PyObject *scalar = pick(call, results, PyTuple_GetItem(dispatch, DISPATCH_SCALAR));
+  PyObject *outputs = scalar ? pickOutputs(results, dispatch) : NULL;
+  PyObject *saved =
+      outputs ? pickAll(call, results, PyTuple_GetItem(dispatch, DISPATCH_SAVED)) : NULL;
   PyObject *note = saved ? PyTuple_Pack(NOTE_SIZE, outputs, saved, scalar) : NULL;
   Py_XDECREF(saved);
   Py_XDECREF(outputs);
@@ -70,11 +72,11 @@ static bool replaceFirst(PyObject *results, PyObject *outputs) {
   return true;
 }
 
-bool callRecord(const Call *call, PyObject *plan, PyObject *results) {
-  PyObject *note = makeNote(call, plan, results);
+bool callRecord(const Call *call, PyObject *dispatch, PyObject *results) {
+  PyObject *note = makeNote(call, dispatch, results);
   PyObject *arguments = note ? makeArguments(call, note) : NULL;
   PyObject *outputs =
-      arguments ? PyObject_Call(PyTuple_GetItem(plan, PLAN_APPLY), arguments, NULL) : NULL;
+      arguments ? PyObject_Call(PyTuple_GetItem(dispatch, DISPATCH_APPLY), arguments, NULL) : NULL;
   bool recorded = outputs && replaceFirst(results, outputs);
   Py_XDECREF(outputs);
   Py_XDECREF(arguments);

@@ -111,46 +111,48 @@ NormExecutable *cacheReadEntry(const char *path) {
 }
 
 // A folder can hold hundreds of entries, so most are dismissed by their first page.
-static bool isRuledOut(const char *path, const NormSignature *signature, const Frame *frame) {
+static bool isRuledOut(const char *path, const NormSignature *signature,
+                       const Environment *environment) {
   Text start = {0};
   normStatusDestroy(fileRead(path, PEEK_BYTES, &start));
-  bool ruledOut = !start.length || bundleRulesOut(start.data, start.length, signature, frame);
+  bool ruledOut = !start.length || bundleRulesOut(start.data, start.length, signature, environment);
   textDestroy(&start);
   return ruledOut;
 }
 
 static bool takesCall(const NormExecutable *executable, const NormSignature *signature,
-                      const Frame *frame) {
+                      const Environment *environment) {
   if (strcmp(executable->signature->text, signature->text) != 0)
     return false;
   const Variant *variant = &executable->variants.items[0];
   for (size_t i = 0; i < variant->info.guardCount; i++)
-    if (!formulaHolds(&variant->guards[i], frame->slots))
+    if (!formulaHolds(&variant->guards[i], environment->slots))
       return false;
   return true;
 }
 
 NormExecutable *cacheReadIfServes(const char *path, const NormSignature *signature,
-                                  const Frame *frame) {
-  if (frame && isRuledOut(path, signature, frame))
+                                  const Environment *environment) {
+  if (environment && isRuledOut(path, signature, environment))
     return NULL;
   NormExecutable *executable = cacheReadEntry(path);
-  if (executable && (!frame || takesCall(executable, signature, frame)))
+  if (executable && (!environment || takesCall(executable, signature, environment)))
     return executable;
   normExecutableRelease(executable);
   return NULL;
 }
 
 static NormExecutable *tryEntry(const char *path, const NormSignature *signature,
-                                const Frame *frame) {
-  NormExecutable *executable = cacheReadIfServes(path, signature, signature ? frame : NULL);
+                                const Environment *environment) {
+  NormExecutable *executable = cacheReadIfServes(path, signature, signature ? environment : NULL);
   if (executable)
     utimensat(AT_FDCWD, path, NULL, 0);
   return executable;
 }
 
 static NormExecutable *searchFolder(const char *folder, const char *suffix,
-                                    const NormSignature *signature, const Frame *frame) {
+                                    const NormSignature *signature,
+                                    const Environment *environment) {
   DIR *directory = opendir(folder);
   if (!directory)
     return NULL;
@@ -160,7 +162,7 @@ static NormExecutable *searchFolder(const char *folder, const char *suffix,
     char path[PATH_MAX];
     if (rest && !strcmp(rest, suffix) &&
         snprintf(path, sizeof path, "%s/%s", folder, file->d_name) < PATH_MAX)
-      found = tryEntry(path, signature, frame);
+      found = tryEntry(path, signature, environment);
   }
   closedir(directory);
   return found;
@@ -169,8 +171,9 @@ static NormExecutable *searchFolder(const char *folder, const char *suffix,
 NormExecutable *normCacheFind(NormCache *cache, const NormDevice *device, const void *key,
                               size_t keyBytes, const NormSignature *signature,
                               const NormArgument *arguments, size_t count) {
-  Frame frame;
-  NormStatus status = signature ? bindCall(signature, arguments, count, &frame) : normStatusOk();
+  Environment environment;
+  NormStatus status =
+      signature ? bindCall(signature, arguments, count, &environment) : normStatusOk();
   if (!normStatusIsOk(status)) {
     normStatusDestroy(status);
     return NULL;
@@ -178,8 +181,8 @@ NormExecutable *normCacheFind(NormCache *cache, const NormDevice *device, const 
   char folder[PATH_MAX];
   (void)snprintf(folder, sizeof folder, "%s/%s", cache->root,
                  folderOf(device, key, keyBytes).digits);
-  NormExecutable *tuned = searchFolder(folder, CACHE_TUNED, signature, &frame);
-  return tuned ? tuned : searchFolder(folder, CACHE_PLAIN, signature, &frame);
+  NormExecutable *tuned = searchFolder(folder, CACHE_TUNED, signature, &environment);
+  return tuned ? tuned : searchFolder(folder, CACHE_PLAIN, signature, &environment);
 }
 
 //===-- Storing --------------------------------------------------------------------------------===

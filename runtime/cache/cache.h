@@ -49,10 +49,10 @@ typedef struct RecordQuery {
 NORM_MUST_USE NormStatus cacheListRecords(NormCache *cache, const RecordQuery *query,
                                           NormBundle *records);
 
-/// The entry, if it has the signature and its guard holds; else NULL. With a NULL `frame` any will
-/// do.
+/// The entry, if it has the signature and its guard holds; else NULL. With a NULL `environment` any
+/// will do.
 NormExecutable *cacheReadIfServes(const char *path, const NormSignature *signature,
-                                  const Frame *frame);
+                                  const Environment *environment);
 
 /// What follows the digest that `name` starts with, or NULL if it starts with none.
 const char *cacheSkipDigest(const char *name);

@@ -188,14 +188,14 @@ static bool answers(const NormExecutable *entry, const RecordQuery *query) {
 NormStatus cacheListRecords(NormCache *cache, const RecordQuery *query, NormBundle *records) {
   const NormSignature *signature = query->interface->signature;
   const NormCompileRequest *call = query->call;
-  Frame frame;
+  Environment environment;
   if (call)
-    RETURN_IF_FAILED(bindCall(signature, call->arguments, call->argumentCount, &frame));
+    RETURN_IF_FAILED(bindCall(signature, call->arguments, call->argumentCount, &environment));
   Survey survey = {.onlyRecords = true};
   NormStatus status = surveyCache(cache, compareWorth, &survey);
   for (size_t i = survey.files.count; i-- > 0 && normStatusIsOk(status);) {
     NormExecutable *entry =
-        cacheReadIfServes(survey.files.items[i].path, signature, call ? &frame : NULL);
+        cacheReadIfServes(survey.files.items[i].path, signature, call ? &environment : NULL);
     if (entry && answers(entry, query))
       status = bundlePush(records, entry);
     else

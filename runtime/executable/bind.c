@@ -1,5 +1,5 @@
-// Checks a call's arguments against the signature, and lays their values out in a frame. This runs
-// at every launch, so nothing here allocates or formats until it has found an error.
+// Checks a call's arguments against the signature, and lays their values out in an environment.
+// This runs at every launch, so nothing here allocates or formats until it has found an error.
 
 #include "runtime/executable/argument.h"
 #include "runtime/executable/overlap.h"
@@ -86,9 +86,10 @@ static NormStatus bindTensor(const NormParameter *info, const NormArgument *tens
   return normStatusOk();
 }
 
-NormStatus bindShape(const Parameter *parameter, const NormArgument *argument, Frame *frame) {
+NormStatus bindShape(const Parameter *parameter, const NormArgument *argument,
+                     Environment *environment) {
   const NormParameter *info = &parameter->info;
-  int64_t *slots = frame->slots + parameter->firstSlot;
+  int64_t *slots = environment->slots + parameter->firstSlot;
   if (argument->rank != info->rank)
     return wrongRank(info, argument);
   if (info->rank == NORM_RANK_SCALAR)
@@ -101,25 +102,25 @@ NormStatus bindShape(const Parameter *parameter, const NormArgument *argument, F
 }
 
 static NormStatus wrongSize(const NormSignature *signature, const Parameter *parameter,
-                            int dimension, const Frame *frame) {
+                            int dimension, const Environment *environment) {
   Text expected = {0};
-  signatureExplain(signature, &parameter->sizes[dimension], frame, &expected);
+  signatureExplain(signature, &parameter->sizes[dimension], environment, &expected);
   NormStatus status = INVALID_ARGUMENT(
       "dimension %d of '%s' is %" PRId64 ", but must be %s", dimension, parameter->info.name,
-      frame->slots[parameter->firstSlot + SLOT_SIZES + dimension], textString(&expected));
+      environment->slots[parameter->firstSlot + SLOT_SIZES + dimension], textString(&expected));
   textDestroy(&expected);
   return status;
 }
 
 NormStatus bindCheckSizes(const NormSignature *signature, const Parameter *parameter,
-                          const Frame *frame) {
+                          const Environment *environment) {
   for (int d = 0; d < parameter->info.rank; d++) {
     if (!parameter->sizes[d].expr)
       continue;
     int64_t expected = 0;
-    RETURN_IF_FAILED(signatureEvaluate(signature, &parameter->sizes[d], frame, &expected));
-    if (expected != frame->slots[parameter->firstSlot + SLOT_SIZES + d])
-      return wrongSize(signature, parameter, d, frame);
+    RETURN_IF_FAILED(signatureEvaluate(signature, &parameter->sizes[d], environment, &expected));
+    if (expected != environment->slots[parameter->firstSlot + SLOT_SIZES + d])
+      return wrongSize(signature, parameter, d, environment);
   }
   return normStatusOk();
 }
@@ -167,7 +168,7 @@ static const char *overlapVerb(Overlap overlap) {
 }
 
 static NormStatus checkOverlap(const NormSignature *signature, const NormArgument *arguments,
-                               int index, const Frame *frame) {
+                               int index, const Environment *environment) {
   const NormArgument *result = &arguments[index];
   const char *name = signature->parameters[index].info.name;
   Overlap overlap = isNested(result) ? OVERLAP_NONE : overlapWithin(result);
@@ -175,12 +176,12 @@ static NormStatus checkOverlap(const NormSignature *signature, const NormArgumen
     return INVALID_ARGUMENT("result '%s' %s itself: each element needs an address of its own", name,
                             overlapVerb(overlap));
   uintptr_t start = (uintptr_t)result->data;
-  uintptr_t end = start + (uintptr_t)frame->spans[index];
+  uintptr_t end = start + (uintptr_t)environment->spans[index];
   for (int i = 0; i < index; i++) {
     const NormParameter *other = &signature->parameters[i].info;
     uintptr_t otherStart = (uintptr_t)arguments[i].data;
-    if (!frame->spans[i] || other->overwrittenBy == index || otherStart >= end ||
-        otherStart + (uintptr_t)frame->spans[i] <= start)
+    if (!environment->spans[i] || other->overwrittenBy == index || otherStart >= end ||
+        otherStart + (uintptr_t)environment->spans[i] <= start)
       continue;
     overlap = overlapBetween(result, &arguments[i]);
     if (overlap != OVERLAP_NONE)
@@ -192,35 +193,35 @@ static NormStatus checkOverlap(const NormSignature *signature, const NormArgumen
 }
 
 static NormStatus checkResult(const NormSignature *signature, const NormArgument *arguments,
-                              int index, const Frame *frame) {
+                              int index, const Environment *environment) {
   const NormParameter *info = &signature->parameters[index].info;
-  bool empty = frame->spans[index] == 0;
+  bool empty = environment->spans[index] == 0;
   if (info->overwrites >= 0 && !isSameView(&arguments[index], &arguments[info->overwrites], empty))
     return INVALID_ARGUMENT("result '%s' overwrites '%s' in place, so it must have the same "
                             "pointer, sizes and strides",
                             info->name, signature->parameters[info->overwrites].info.name);
-  return empty ? normStatusOk() : checkOverlap(signature, arguments, index, frame);
+  return empty ? normStatusOk() : checkOverlap(signature, arguments, index, environment);
 }
 
 NormStatus bindCall(const NormSignature *signature, const NormArgument *arguments, size_t count,
-                    Frame *out_frame) {
+                    Environment *out_environment) {
   RETURN_IF_FAILED(bindCheckCount(signature, count));
   const Parameter *parameters = signature->parameters;
-  out_frame->slots[SLOT_WORKSPACE] = 0;
+  out_environment->slots[SLOT_WORKSPACE] = 0;
   for (size_t i = 0; i < count; i++)
-    RETURN_IF_FAILED(bindShape(&parameters[i], &arguments[i], out_frame));
+    RETURN_IF_FAILED(bindShape(&parameters[i], &arguments[i], out_environment));
   for (size_t i = 0; i < count; i++) {
-    RETURN_IF_FAILED(bindCheckSizes(signature, &parameters[i], out_frame));
-    RETURN_IF_FAILED(bindMemory(&parameters[i], &arguments[i], &out_frame->spans[i]));
+    RETURN_IF_FAILED(bindCheckSizes(signature, &parameters[i], out_environment));
+    RETURN_IF_FAILED(bindMemory(&parameters[i], &arguments[i], &out_environment->spans[i]));
   }
   for (int i = signature->syntax.inputCount; i < (int)count; i++)
-    RETURN_IF_FAILED(checkResult(signature, arguments, i, out_frame));
+    RETURN_IF_FAILED(checkResult(signature, arguments, i, out_environment));
   return normStatusOk();
 }
 
 NormArgument bindNormalize(const Parameter *parameter, const NormArgument *argument,
-                           const Frame *frame) {
-  const int64_t *slots = frame->slots + parameter->firstSlot;
+                           const Environment *environment) {
+  const int64_t *slots = environment->slots + parameter->firstSlot;
   int rank = parameter->info.rank;
   if (rank != NORM_RANK_SCALAR)
     return normArgumentTensor(argument->data, argument->element, rank, slots + SLOT_SIZES,

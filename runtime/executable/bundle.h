@@ -19,6 +19,6 @@ NORM_MUST_USE NormStatus bundleDecode(const void *bytes, size_t size, NormBundle
 
 /// True if the first few bytes of a bundle show that its first variant does not take the call.
 bool bundleRulesOut(const void *start, size_t size, const NormSignature *signature,
-                    const Frame *frame);
+                    const Environment *environment);
 
 #endif

@@ -293,17 +293,18 @@ NormStatus bundleDecode(const void *bytes, size_t size, NormBundle *bundle) {
   return damaged;
 }
 
-static bool isFalseGuard(Reader *reader, const NormSignature *signature, const Frame *frame) {
+static bool isFalseGuard(Reader *reader, const NormSignature *signature,
+                         const Environment *environment) {
   Formula guard = {0};
   int64_t value = 1;
   NormStatus status = signatureCompile(signature, &reader->arena, readString(reader), &guard);
-  bool evaluated = normStatusIsOk(status) && formulaEvaluate(&guard, frame->slots, &value);
+  bool evaluated = normStatusIsOk(status) && formulaEvaluate(&guard, environment->slots, &value);
   normStatusDestroy(status);
   return evaluated && !value;
 }
 
 bool bundleRulesOut(const void *start, size_t size, const NormSignature *signature,
-                    const Frame *frame) {
+                    const Environment *environment) {
   Reader reader = {.bytes = start, .size = size};
   size_t requirementCount = 0;
   take(&reader, HEADER_BYTES);
@@ -314,7 +315,7 @@ bool bundleRulesOut(const void *start, size_t size, const NormSignature *signatu
   readCount(&reader); // variants
   bool ruledOut = false;
   for (size_t left = readCount(&reader); left && !ruledOut && !reader.failed; left--)
-    ruledOut = isFalseGuard(&reader, signature, frame);
+    ruledOut = isFalseGuard(&reader, signature, environment);
   arenaDestroy(&reader.arena);
   return ruledOut;
 }

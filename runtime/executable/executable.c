@@ -352,33 +352,34 @@ void executableListTargets(const NormExecutable *executable, Text *list) {
 //===-- Checking calls -------------------------------------------------------------------------===
 
 static NormStatus brokenRequirement(const NormSignature *signature, const Formula *formula,
-                                    const Frame *frame) {
+                                    const Environment *environment) {
   Text text = {0};
-  signatureExplain(signature, formula, frame, &text);
+  signatureExplain(signature, formula, environment, &text);
   NormStatus status = INVALID_ARGUMENT("the program requires %s", textString(&text));
   textDestroy(&text);
   return status;
 }
 
-NormStatus executableCheckRequirements(const NormExecutable *executable, const Frame *frame) {
+NormStatus executableCheckRequirements(const NormExecutable *executable,
+                                       const Environment *environment) {
   for (size_t i = 0; i < executable->requirements.count; i++) {
     const Formula *formula = &executable->requirements.items[i].formula;
     int64_t holds = 0;
-    RETURN_IF_FAILED(signatureEvaluate(executable->signature, formula, frame, &holds));
+    RETURN_IF_FAILED(signatureEvaluate(executable->signature, formula, environment, &holds));
     if (!holds)
-      return brokenRequirement(executable->signature, formula, frame);
+      return brokenRequirement(executable->signature, formula, environment);
   }
   return normStatusOk();
 }
 
 NormStatus executableBind(const NormExecutable *executable, const NormArgument *arguments,
-                          size_t count, Frame *out_frame) {
-  RETURN_IF_FAILED(bindCall(executable->signature, arguments, count, out_frame));
-  return executableCheckRequirements(executable, out_frame);
+                          size_t count, Environment *out_environment) {
+  RETURN_IF_FAILED(bindCall(executable->signature, arguments, count, out_environment));
+  return executableCheckRequirements(executable, out_environment);
 }
 
 NormStatus normExecutableCheck(const NormExecutable *executable, const NormArgument *arguments,
                                size_t count) {
-  Frame frame;
-  return executableBind(executable, arguments, count, &frame);
+  Environment environment;
+  return executableBind(executable, arguments, count, &environment);
 }

@@ -48,12 +48,12 @@ struct NormExecutable {
 };
 
 NORM_MUST_USE NormStatus executableCheckRequirements(const NormExecutable *executable,
-                                                     const Frame *frame);
+                                                     const Environment *environment);
 
-/// Checks a call, requirements included, and fills in its frame.
+/// Checks a call, requirements included, and fills in its environment.
 NORM_MUST_USE NormStatus executableBind(const NormExecutable *executable,
                                         const NormArgument *arguments, size_t count,
-                                        Frame *out_frame);
+                                        Environment *out_environment);
 
 /// Checks that two executables take the same arguments.
 NORM_MUST_USE NormStatus executableCheckSameSignature(const NormExecutable *executable,

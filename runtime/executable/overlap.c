@@ -9,7 +9,7 @@
 
 #include "lib/support/integer.h"
 
-enum { MAX_TERMS = 2 * NORM_MAX_RANK + 1, MAX_TRIES = 1 << 16 };
+enum { MAX_SUMMANDS = 2 * NORM_MAX_RANK + 1, MAX_TRIES = 1 << 16 };
 
 // Sums of two spans need more than 63 bits.
 __extension__ typedef __int128 Wide;
@@ -20,39 +20,40 @@ typedef struct {
   struct {
     int64_t step;
     Wide limit;
-  } terms[MAX_TERMS];
+  } summands[MAX_SUMMANDS];
 } Equation;
 
-// Keeps the terms in falling order, and merges those with equal steps.
-static void addTerm(Equation *equation, int64_t step, Wide limit) {
+// Keeps the summands in falling order, and merges those with equal steps.
+static void addSummand(Equation *equation, int64_t step, Wide limit) {
   if (step == 0 || limit == 0)
     return;
   int at = 0;
-  while (at < equation->count && equation->terms[at].step > step)
+  while (at < equation->count && equation->summands[at].step > step)
     at++;
-  if (at < equation->count && equation->terms[at].step == step) {
-    equation->terms[at].limit += limit;
+  if (at < equation->count && equation->summands[at].step == step) {
+    equation->summands[at].limit += limit;
     return;
   }
   for (int i = equation->count++; i > at; i--)
-    equation->terms[i] = equation->terms[i - 1];
-  equation->terms[at].step = step;
-  equation->terms[at].limit = limit;
+    equation->summands[i] = equation->summands[i - 1];
+  equation->summands[at].step = step;
+  equation->summands[at].limit = limit;
 }
 
 static Overlap search(Equation *equation, int at, Wide total) {
   if (total < 0 || at == equation->count)
     return total == 0 ? OVERLAP_SOME : OVERLAP_NONE;
-  int64_t step = equation->terms[at].step;
+  int64_t step = equation->summands[at].step;
   int64_t divisor = step;
   Wide reach = 0;
   for (int i = at + 1; i < equation->count; i++) {
-    reach += equation->terms[i].step * equation->terms[i].limit;
-    divisor = divisor == 1 ? 1 : gcdInt(divisor, equation->terms[i].step);
+    reach += equation->summands[i].step * equation->summands[i].limit;
+    divisor = divisor == 1 ? 1 : gcdInt(divisor, equation->summands[i].step);
   }
   if (total % divisor != 0)
     return OVERLAP_NONE;
-  Wide x = total / step < equation->terms[at].limit ? total / step : equation->terms[at].limit;
+  Wide x =
+      total / step < equation->summands[at].limit ? total / step : equation->summands[at].limit;
   for (; x >= 0 && total - x * step <= reach; x--) {
     if (++equation->tries > MAX_TRIES)
       return OVERLAP_UNKNOWN;
@@ -67,8 +68,8 @@ static void addView(Equation *equation, const NormArgument *view, int64_t unit) 
   int64_t width = (int64_t)normElementTypeGetSize(view->element) / unit;
   for (int d = 0; d < view->rank; d++)
     if (view->sizes[d] > 1)
-      addTerm(equation, view->strides[d] * width, view->sizes[d] - 1);
-  addTerm(equation, 1, width - 1);
+      addSummand(equation, view->strides[d] * width, view->sizes[d] - 1);
+  addSummand(equation, 1, width - 1);
 }
 
 // Counts a forwards from its first byte and b backwards from its last, in units of the smaller
@@ -92,10 +93,10 @@ Overlap overlapBetween(const NormArgument *a, const NormArgument *b) {
 static Overlap overlapFrom(const NormArgument *view, int first) {
   Equation equation;
   equation.count = equation.tries = 0;
-  addTerm(&equation, view->strides[first], view->sizes[first] - 2);
+  addSummand(&equation, view->strides[first], view->sizes[first] - 2);
   Wide total = -(Wide)view->strides[first];
   for (int d = first + 1; d < view->rank; d++) {
-    addTerm(&equation, view->strides[d], 2 * (Wide)(view->sizes[d] - 1));
+    addSummand(&equation, view->strides[d], 2 * (Wide)(view->sizes[d] - 1));
     total += (Wide)view->strides[d] * (view->sizes[d] - 1);
   }
   return search(&equation, 0, total);

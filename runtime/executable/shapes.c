@@ -23,30 +23,30 @@ static NormStatus packTensor(const Parameter *parameter, const int64_t *sizes,
 }
 
 static NormStatus inferResult(const NormSignature *signature, const Parameter *result,
-                              const Frame *frame, NormArgument *out_result) {
+                              const Environment *environment, NormArgument *out_result) {
   int64_t sizes[NORM_MAX_RANK] = {0};
   for (int d = 0; d < result->info.rank; d++)
-    RETURN_IF_FAILED(signatureEvaluate(signature, &result->sizes[d], frame, &sizes[d]));
+    RETURN_IF_FAILED(signatureEvaluate(signature, &result->sizes[d], environment, &sizes[d]));
   return packTensor(result, sizes, out_result);
 }
 
 static NormStatus bindInputs(const NormSignature *signature, const NormArgument *inputs,
-                             Frame *frame) {
+                             Environment *environment) {
   for (int i = 0; i < signature->syntax.inputCount; i++)
-    RETURN_IF_FAILED(bindShape(&signature->parameters[i], &inputs[i], frame));
+    RETURN_IF_FAILED(bindShape(&signature->parameters[i], &inputs[i], environment));
   for (int i = 0; i < signature->syntax.inputCount; i++)
-    RETURN_IF_FAILED(bindCheckSizes(signature, &signature->parameters[i], frame));
+    RETURN_IF_FAILED(bindCheckSizes(signature, &signature->parameters[i], environment));
   return normStatusOk();
 }
 
 NormStatus normSignatureInferResults(const NormSignature *signature, NormArgument *arguments,
                                      size_t count) {
   RETURN_IF_FAILED(bindCheckCount(signature, count));
-  Frame frame;
-  RETURN_IF_FAILED(bindInputs(signature, arguments, &frame));
+  Environment environment;
+  RETURN_IF_FAILED(bindInputs(signature, arguments, &environment));
   for (size_t i = (size_t)signature->syntax.inputCount; i < count; i++) {
     const Parameter *result = &signature->parameters[i];
-    RETURN_IF_FAILED(inferResult(signature, result, &frame, &arguments[i]));
+    RETURN_IF_FAILED(inferResult(signature, result, &environment, &arguments[i]));
     if (result->info.overwrites >= 0) {
       const NormArgument *input = &arguments[result->info.overwrites];
       arguments[i].data = input->data;
@@ -60,8 +60,8 @@ NormStatus normSignatureInferResults(const NormSignature *signature, NormArgumen
 
 typedef struct Solver {
   const NormSignature *signature;
-  Frame frame;
-  bool known[FRAME_SLOTS];
+  Environment environment;
+  bool known[ENVIRONMENT_SLOTS];
   bool given[NORM_MAX_PARAMETERS];
 } Solver;
 
@@ -82,7 +82,7 @@ static int findUnknown(const Solver *solver, const Expr *expr, int found) {
 // Sizes grow with the symbols in them, so bisection inverts `d1 * 128` or `d0 + 1`. Where several
 // values would do, as for `cdiv(n, 4)`, the symbol stays open.
 static bool invert(Solver *solver, const Formula *formula, int slot, int64_t target) {
-  int64_t *slots = solver->frame.slots;
+  int64_t *slots = solver->environment.slots;
   int64_t low = 0;
   int64_t value = 0;
   for (int64_t high = LARGEST_SOLUTION; low < high;) {
@@ -103,7 +103,7 @@ static bool learn(Solver *solver, const Parameter *parameter, int dimension) {
   const Formula *formula = &parameter->sizes[dimension];
   int own = parameter->firstSlot + SLOT_SIZES + dimension;
   int unknown = formula->expr ? findUnknown(solver, formula->expr, NO_UNKNOWN) : SEVERAL_UNKNOWNS;
-  int64_t *slots = solver->frame.slots;
+  int64_t *slots = solver->environment.slots;
   if (unknown == NO_UNKNOWN && !solver->known[own])
     return solver->known[own] = formulaEvaluate(formula, slots, &slots[own]);
   if (unknown >= 0 && solver->known[own])
@@ -128,7 +128,7 @@ static NormStatus give(Solver *solver, int index, int rank, const int64_t *sizes
                             parameter->info.rank, rank);
   solver->given[index] = true;
   for (int d = 0; d < rank; d++) {
-    solver->frame.slots[parameter->firstSlot + SLOT_SIZES + d] = sizes[d];
+    solver->environment.slots[parameter->firstSlot + SLOT_SIZES + d] = sizes[d];
     solver->known[parameter->firstSlot + SLOT_SIZES + d] = true;
   }
   return normStatusOk();
@@ -140,7 +140,7 @@ static NormStatus giveArgument(Solver *solver, int index, const NormArgument *ar
     return argument->rank ? give(solver, index, argument->rank, argument->sizes) : normStatusOk();
   solver->given[index] = true;
   solver->known[parameter->firstSlot + SLOT_VALUE] = true;
-  return bindShape(parameter, argument, &solver->frame);
+  return bindShape(parameter, argument, &solver->environment);
 }
 
 // The first of the first `count` parameters with a size that is not known, or -1.
@@ -175,7 +175,7 @@ static NormStatus giveShape(Solver *solver, const NormShape *shape) {
 
 static NormStatus finishArgument(Solver *solver, int index, NormArgument *argument) {
   const Parameter *parameter = &solver->signature->parameters[index];
-  const int64_t *slots = solver->frame.slots + parameter->firstSlot;
+  const int64_t *slots = solver->environment.slots + parameter->firstSlot;
   if (parameter->info.rank == NORM_RANK_SCALAR) {
     bool fixed = solver->known[parameter->firstSlot + SLOT_VALUE];
     if (!solver->given[index])
@@ -188,7 +188,7 @@ static NormStatus finishArgument(Solver *solver, int index, NormArgument *argume
   RETURN_IF_FAILED(packTensor(parameter, slots + SLOT_SIZES, &packed));
   if (argument->rank == 0)
     *argument = packed;
-  return bindCheckSizes(solver->signature, parameter, &solver->frame);
+  return bindCheckSizes(solver->signature, parameter, &solver->environment);
 }
 
 NormStatus normSignatureSolve(const NormSignature *signature, const NormShape *shapes,

@@ -43,10 +43,10 @@ NormStatus signatureCompile(const NormSignature *signature, Arena *arena, const 
 
 typedef struct Explanation {
   const NormSignature *signature;
-  const Frame *frame;
+  const Environment *environment;
   Text *text;
   int count;
-  bool told[FRAME_SLOTS];
+  bool told[ENVIRONMENT_SLOTS];
 } Explanation;
 
 static void explainLeaf(Explanation *explanation, const Expr *leaf) {
@@ -57,7 +57,7 @@ static void explainLeaf(Explanation *explanation, const Expr *leaf) {
   explanation->told[slot] = true;
   textAppend(explanation->text, "%s", explanation->count++ ? " and " : ", where ");
   exprPrint(leaf, explanation->text);
-  int64_t value = explanation->frame->slots[slot];
+  int64_t value = explanation->environment->slots[slot];
   int parameter = signatureFindParameter(syntax, leaf->name);
   if (leaf->kind == EXPR_NAME && parameter >= 0 && syntax->parameters[parameter].rank >= 0)
     textAppend(explanation->text, " is at 0x%" PRIx64, (uint64_t)value);
@@ -79,17 +79,17 @@ static void explain(Explanation *explanation, const Expr *expr) {
     explain(explanation, expr->right);
 }
 
-void signatureExplain(const NormSignature *signature, const Formula *formula, const Frame *frame,
-                      Text *out_text) {
-  Explanation explanation = {.signature = signature, .frame = frame, .text = out_text};
+void signatureExplain(const NormSignature *signature, const Formula *formula,
+                      const Environment *environment, Text *out_text) {
+  Explanation explanation = {.signature = signature, .environment = environment, .text = out_text};
   exprPrint(formula->expr, out_text);
   explain(&explanation, formula->expr);
 }
 
 NormStatus signatureCannotEvaluate(const NormSignature *signature, const Formula *formula,
-                                   const Frame *frame) {
+                                   const Environment *environment) {
   Text text = {0};
-  signatureExplain(signature, formula, frame, &text);
+  signatureExplain(signature, formula, environment, &text);
   NormStatus status = INVALID_ARGUMENT("overflow or division by zero in %s", textString(&text));
   textDestroy(&text);
   return status;
@@ -176,22 +176,22 @@ const NormParameter *normSignatureGetParameter(const NormSignature *signature, s
 
 NormStatus normSignatureCheck(const NormSignature *signature, const NormArgument *arguments,
                               size_t count) {
-  Frame frame;
-  return bindCall(signature, arguments, count, &frame);
+  Environment environment;
+  return bindCall(signature, arguments, count, &environment);
 }
 
 NormStatus normSignatureEvaluate(const NormSignature *signature, const char *expression,
                                  const NormArgument *arguments, size_t count, int64_t *out_value) {
   RETURN_IF_FAILED(bindCheckCount(signature, count));
-  Frame frame;
-  frame.slots[SLOT_WORKSPACE] = 0;
+  Environment environment;
+  environment.slots[SLOT_WORKSPACE] = 0;
   for (size_t i = 0; i < count; i++)
-    RETURN_IF_FAILED(bindShape(&signature->parameters[i], &arguments[i], &frame));
+    RETURN_IF_FAILED(bindShape(&signature->parameters[i], &arguments[i], &environment));
   Arena arena = {0};
   Formula formula = {0};
   NormStatus status = signatureCompile(signature, &arena, expression, &formula);
   if (normStatusIsOk(status))
-    status = signatureEvaluate(signature, &formula, &frame, out_value);
+    status = signatureEvaluate(signature, &formula, &environment, out_value);
   arenaDestroy(&arena);
   return status;
 }

@@ -1,4 +1,4 @@
-// A signature as the runtime holds it, and the frame that a call's arguments are bound into.
+// A signature as the runtime holds it, and the environment that a call's arguments are bound into.
 #ifndef NORM_RUNTIME_EXECUTABLE_SIGNATURE_H
 #define NORM_RUNTIME_EXECUTABLE_SIGNATURE_H
 
@@ -6,16 +6,16 @@
 #include "norm/Signature.h"
 #include "runtime/executable/formula.h"
 
-// A frame holds every value that an expression can name: the workspace's address, and then a run
-// of slots for each parameter. A tensor's strides follow its sizes.
+// An environment holds every value that an expression can name: the workspace's address, and then a
+// run of slots for each parameter. A tensor's strides follow its sizes.
 enum { SLOT_WORKSPACE = 0 };
 enum { SLOT_VALUE, SLOT_CONTIGUOUS, SLOT_SIZES };
-enum { FRAME_SLOTS = 1 + NORM_MAX_PARAMETERS * (SLOT_SIZES + 2 * NORM_MAX_RANK) };
+enum { ENVIRONMENT_SLOTS = 1 + NORM_MAX_PARAMETERS * (SLOT_SIZES + 2 * NORM_MAX_RANK) };
 
-typedef struct Frame {
-  int64_t slots[FRAME_SLOTS];
+typedef struct Environment {
+  int64_t slots[ENVIRONMENT_SLOTS];
   int64_t spans[NORM_MAX_PARAMETERS]; // bytes; 0 for a scalar or an empty tensor
-} Frame;
+} Environment;
 
 typedef struct Parameter {
   NormParameter info;
@@ -40,35 +40,37 @@ NORM_MUST_USE NormStatus signatureCompile(const NormSignature *signature, Arena 
                                           const char *text, Formula *out_formula);
 
 /// Appends the formula, then ", where size(x, 1) is 7 and ..." for each value that it reads.
-void signatureExplain(const NormSignature *signature, const Formula *formula, const Frame *frame,
-                      Text *out_text);
+void signatureExplain(const NormSignature *signature, const Formula *formula,
+                      const Environment *environment, Text *out_text);
 
 NORM_MUST_USE NormStatus signatureCannotEvaluate(const NormSignature *signature,
-                                                 const Formula *formula, const Frame *frame);
+                                                 const Formula *formula,
+                                                 const Environment *environment);
 
 /// Evaluates a formula; a failure quotes it.
 NORM_MUST_USE static inline NormStatus signatureEvaluate(const NormSignature *signature,
-                                                         const Formula *formula, const Frame *frame,
+                                                         const Formula *formula,
+                                                         const Environment *environment,
                                                          int64_t *out_value) {
-  return formulaEvaluate(formula, frame->slots, out_value)
+  return formulaEvaluate(formula, environment->slots, out_value)
              ? normStatusOk()
-             : signatureCannotEvaluate(signature, formula, frame);
+             : signatureCannotEvaluate(signature, formula, environment);
 }
 
-/// Checks a call and fills in its frame.
+/// Checks a call and fills in its environment.
 NORM_MUST_USE NormStatus bindCall(const NormSignature *signature, const NormArgument *arguments,
-                                  size_t count, Frame *out_frame);
+                                  size_t count, Environment *out_environment);
 
 // The steps of bindCall that need no memory.
 NORM_MUST_USE NormStatus bindCheckCount(const NormSignature *signature, size_t count);
 NORM_MUST_USE NormStatus bindShape(const Parameter *parameter, const NormArgument *argument,
-                                   Frame *frame);
+                                   Environment *environment);
 NORM_MUST_USE NormStatus bindCheckSizes(const NormSignature *signature, const Parameter *parameter,
-                                        const Frame *frame);
+                                        const Environment *environment);
 
-/// An argument as its frame has it: with packed strides for sizes of 0 or 1, and with its
+/// An argument as its environment has it: with packed strides for sizes of 0 or 1, and with its
 /// parameter's type.
 NormArgument bindNormalize(const Parameter *parameter, const NormArgument *argument,
-                           const Frame *frame);
+                           const Environment *environment);
 
 #endif

@@ -44,7 +44,7 @@ static NormStatus findOwner(const Call *call, int *out_ordinal) {
   size_t witness = 0;
   *out_ordinal = NORM_LOCATION_ANY;
   for (size_t i = 0; device->table.locate && i < call->count; i++) {
-    if (!call->frame.spans[i])
+    if (!call->environment.spans[i])
       continue;
     int ordinal = device->table.locate(device->self, call->arguments[i].data);
     if (ordinal == NORM_LOCATION_HOST)
@@ -63,7 +63,7 @@ static NormStatus findOwner(const Call *call, int *out_ordinal) {
 
 static NormStatus check(Call *call) {
   RETURN_IF_FAILED(
-      executableBind(call->function->executable, call->arguments, call->count, &call->frame));
+      executableBind(call->function->executable, call->arguments, call->count, &call->environment));
   int ordinal = NORM_LOCATION_ANY;
   RETURN_IF_FAILED(findOwner(call, &ordinal));
   NormFunction *owner = call->function;
@@ -74,7 +74,8 @@ static NormStatus check(Call *call) {
 }
 
 static NormStatus evaluate(const Call *call, const Formula *formula, int64_t *out_value) {
-  return signatureEvaluate(call->function->executable->signature, formula, &call->frame, out_value);
+  return signatureEvaluate(call->function->executable->signature, formula, &call->environment,
+                           out_value);
 }
 
 // Settles on a variant that fits, from the one that was chosen.
@@ -167,7 +168,7 @@ static NormStatus dispatchOne(const Call *call, const Launch *launch, void *work
 static NormStatus dispatchAll(Call *call, void *workspace, AssertTicket ticket,
                               size_t *out_failed) {
   const Variant *variant = call->choice->variant;
-  call->frame.slots[SLOT_WORKSPACE] = (int64_t)(uintptr_t)workspace;
+  call->environment.slots[SLOT_WORKSPACE] = (int64_t)(uintptr_t)workspace;
   for (size_t i = 0; i < variant->launches.count; i++) {
     *out_failed = i;
     RETURN_IF_FAILED(dispatchOne(call, &variant->launches.items[i], workspace, ticket));
@@ -198,7 +199,7 @@ static NormStatus checkWorkspace(const Call *call, void *workspace, size_t bytes
   int64_t size = (int64_t)call->workspaceBytes;
   NormArgument view = normArgumentTensor(workspace, NORM_I8, 1, &size, NULL);
   for (size_t i = 0; i < call->count; i++)
-    if (call->frame.spans[i] && overlapBetween(&view, &call->arguments[i]) != OVERLAP_NONE)
+    if (call->environment.spans[i] && overlapBetween(&view, &call->arguments[i]) != OVERLAP_NONE)
       return INVALID_ARGUMENT("the workspace overlaps '%s'", parameterName(call, i));
   return normStatusOk();
 }

@@ -55,14 +55,14 @@ static NormStatus addChoices(NormFunction *function, Choice *_Atomic *list,
 }
 
 // NULL if every guard holds.
-static const Formula *findFalseGuard(Choice *choice, const Frame *frame) {
+static const Formula *findFalseGuard(Choice *choice, const Environment *environment) {
   const Formula *guards = choice->variant->guards;
   size_t count = choice->variant->info.guardCount;
   size_t suspect = atomic_load_explicit(&choice->lastFalseGuard, memory_order_relaxed);
-  if (count && !formulaHolds(&guards[suspect], frame->slots))
+  if (count && !formulaHolds(&guards[suspect], environment->slots))
     return &guards[suspect];
   for (size_t i = 0; i < count; i++) {
-    if (i != suspect && !formulaHolds(&guards[i], frame->slots)) {
+    if (i != suspect && !formulaHolds(&guards[i], environment->slots)) {
       atomic_store_explicit(&choice->lastFalseGuard, i, memory_order_relaxed);
       return &guards[i];
     }
@@ -71,18 +71,19 @@ static const Formula *findFalseGuard(Choice *choice, const Frame *frame) {
 }
 
 static Choice *findChoice(const Call *call, Choice *choice) {
-  while (choice &&
-         ((choice->onlyForCaptures && !call->capturing) || findFalseGuard(choice, &call->frame)))
+  while (choice && ((choice->onlyForCaptures && !call->capturing) ||
+                    findFalseGuard(choice, &call->environment)))
     choice = choice->next;
   return choice;
 }
 
 // The last variant is the most general one, or the one that was just compiled.
-static NormStatus noChoice(NormFunction *function, Choice *last, const Frame *frame) {
+static NormStatus noChoice(NormFunction *function, Choice *last, const Environment *environment) {
   while (last->next)
     last = last->next;
   Text text = {0};
-  signatureExplain(function->executable->signature, findFalseGuard(last, frame), frame, &text);
+  signatureExplain(function->executable->signature, findFalseGuard(last, environment), environment,
+                   &text);
   NormStatus status = INVALID_ARGUMENT("no variant takes these arguments; the last one needs %s",
                                        textString(&text));
   textDestroy(&text);
@@ -142,7 +143,7 @@ static NormStatus askCallback(const Call *call, CompileCallback callback,
     return statusOutOfMemory();
   const Parameter *parameters = function->executable->signature->parameters;
   for (size_t i = 0; i < call->count; i++)
-    arguments[i] = bindNormalize(&parameters[i], &call->arguments[i], &call->frame);
+    arguments[i] = bindNormalize(&parameters[i], &call->arguments[i], &call->environment);
   NormCompileRequest request = {.device = function->device,
                                 .arguments = arguments,
                                 .argumentCount = call->count,
@@ -221,10 +222,10 @@ static NormStatus adopt(Call *call, const Supply *supply, NormExecutable *execut
       addChoices(function, supply->list, executable, call->capturing && supply->tunes));
   call->choice = findChoice(call, *supply->list);
   if (!call->choice)
-    return noChoice(function, *supply->list, &call->frame);
+    return noChoice(function, *supply->list, &call->environment);
   if (function->hooks.compileRange)
     widthsLearn(&function->widths, function->executable->signature, call->choice->variant,
-                &call->frame);
+                &call->environment);
   return normStatusOk();
 }
 
@@ -259,7 +260,7 @@ static NormStatus specialize(Call *call) {
   NormFunction *function = call->function;
   const NormFunctionOptions *options = &function->options;
   if (!options->compile)
-    return noChoice(function, function->choices, &call->frame);
+    return noChoice(function, function->choices, &call->environment);
   return compile(call, (Supply){&function->choices, options->compile, function->hooks.recall,
                                 options->cacheKey, options->cacheKeyBytes, options->tunes});
 }
@@ -278,16 +279,16 @@ static NormStatus takeRange(Call *call) {
                                 .keyBytes = DIGEST_DIGITS});
 }
 
-static int64_t workspaceOf(const Choice *choice, const Frame *frame) {
+static int64_t workspaceOf(const Choice *choice, const Environment *environment) {
   int64_t bytes = 0;
-  return formulaEvaluate(&choice->variant->workspace, frame->slots, &bytes) ? bytes : 0;
+  return formulaEvaluate(&choice->variant->workspace, environment->slots, &bytes) ? bytes : 0;
 }
 
 // The caller may have sized its workspace for the range that served these arguments until now.
 static void keepWithinWorkspace(Call *call) {
-  int64_t bytes = workspaceOf(call->choice, &call->frame);
+  int64_t bytes = workspaceOf(call->choice, &call->environment);
   Choice *range = bytes > 0 ? findChoice(call, call->function->ranges) : NULL;
-  if (range && workspaceOf(range, &call->frame) < bytes)
+  if (range && workspaceOf(range, &call->environment) < bytes)
     call->choice = range;
 }
 
@@ -297,14 +298,14 @@ NormStatus functionChoose(Call *call) {
   call->choice = findChoice(call, function->choices);
   if (!call->choice) {
     bool isFixed =
-        !function->hooks.compileRange || widthsCountCall(&function->widths, &call->frame);
+        !function->hooks.compileRange || widthsCountCall(&function->widths, &call->environment);
     RETURN_IF_FAILED(isFixed ? specialize(call) : takeRange(call));
   }
   if (call->choice->followsRange)
     keepWithinWorkspace(call);
   const NormExecutable *source = call->choice->executable;
   if (source != function->executable)
-    RETURN_IF_FAILED(executableCheckRequirements(source, &call->frame));
+    RETURN_IF_FAILED(executableCheckRequirements(source, &call->environment));
   return load(function, call->choice);
 }
 

@@ -71,7 +71,7 @@ typedef struct Call {
   bool compiled;
   bool cached;
   size_t workspaceBytes;
-  Frame frame;
+  Environment environment;
 } Call;
 
 /// As normFunctionCreate.
@@ -79,7 +79,8 @@ NORM_MUST_USE NormStatus functionCreateWithHooks(NormDevice *device, NormExecuta
                                                  const NormFunctionOptions *options,
                                                  CompilerHooks hooks, NormFunction **out_function);
 
-/// Sets `choice`, compiling and loading as needed. The fields before it and the frame must be set.
+/// Sets `choice`, compiling and loading as needed. The fields before it and the environment must be
+/// set.
 NORM_MUST_USE NormStatus functionChoose(Call *call);
 
 /// The function on another device of the same kind. It lives as long as `function`.

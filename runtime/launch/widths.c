@@ -10,10 +10,10 @@ enum {
   STEP_POINTS = 32,
 };
 
-static uint64_t keyOf(const Widths *widths, const Frame *frame) {
+static uint64_t keyOf(const Widths *widths, const Environment *environment) {
   uint64_t key = 0;
   for (size_t i = 0; i < widths->slotCount; i++)
-    key = key * 0x9e3779b97f4a7c15 + (uint64_t)frame->slots[widths->slots[i]];
+    key = key * 0x9e3779b97f4a7c15 + (uint64_t)environment->slots[widths->slots[i]];
   return key;
 }
 
@@ -23,14 +23,14 @@ static bool fixesName(const Expr *guard) {
 }
 
 void widthsLearn(Widths *widths, const NormSignature *signature, const Variant *variant,
-                 const Frame *frame) {
+                 const Environment *environment) {
   pthread_mutex_lock(&widths->lock);
   if (!widths->slotCount) {
     for (size_t i = 0; i < variant->info.guardCount && widths->slotCount < WIDTHS_MOST_SIZES; i++)
       if (fixesName(variant->guards[i].expr))
         widths->slots[widths->slotCount++] =
             signatureSlotOf(signature, variant->guards[i].expr->left);
-    widths->fixed[0] = keyOf(widths, frame);
+    widths->fixed[0] = keyOf(widths, environment);
     widths->fixedCount = 1;
   }
   pthread_mutex_unlock(&widths->lock);
@@ -69,9 +69,9 @@ static bool countLocked(Widths *widths, uint64_t key) {
   return true;
 }
 
-bool widthsCountCall(Widths *widths, const Frame *frame) {
+bool widthsCountCall(Widths *widths, const Environment *environment) {
   pthread_mutex_lock(&widths->lock);
-  bool isFixed = !widths->slotCount || countLocked(widths, keyOf(widths, frame));
+  bool isFixed = !widths->slotCount || countLocked(widths, keyOf(widths, environment));
   pthread_mutex_unlock(&widths->lock);
   return isFixed;
 }

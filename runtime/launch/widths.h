@@ -23,7 +23,7 @@ typedef struct WatchedWidth {
 /// Zero-initialize it and its lock. Any number of threads may use it.
 typedef struct Widths {
   pthread_mutex_t lock;
-  int slots[WIDTHS_MOST_SIZES]; // of those sizes, in a frame
+  int slots[WIDTHS_MOST_SIZES]; // of those sizes, in an environment
   size_t slotCount;
   uint64_t fixed[WIDTHS_MOST_FIXED];
   size_t fixedCount;
@@ -32,11 +32,11 @@ typedef struct Widths {
   uint64_t lastArrival; // the call that brought a width that was not watched
 } Widths;
 
-/// Learns which sizes are widths from the first specialized variant, which serves `frame`.
+/// Learns which sizes are widths from the first specialized variant, which serves `environment`.
 void widthsLearn(Widths *widths, const NormSignature *signature, const Variant *variant,
-                 const Frame *frame);
+                 const Environment *environment);
 
 /// Counts a call that no specialized variant serves, and says whether it should get one.
-bool widthsCountCall(Widths *widths, const Frame *frame);
+bool widthsCountCall(Widths *widths, const Environment *environment);
 
 #endif

@@ -6,10 +6,10 @@
 #include "test/fuzz/fuzz.h"
 
 static void readAsEntry(const char *bytes, size_t size) {
-  static Frame frame = {.slots = {0, 256, 1, 64, 1}};
+  static Environment environment = {.slots = {0, 256, 1, 64, 1}};
   NormSignature *signature = NULL;
   REQUIRE(succeeds(normSignatureParse("(x: i32[N], k: i32) -> (y: i32[N])", &signature)));
-  (void)bundleRulesOut(bytes, size, signature, &frame);
+  (void)bundleRulesOut(bytes, size, signature, &environment);
   normSignatureDestroy(signature);
   REQUIRE(succeeds(fileReplace("cache/entry", bytes, size)));
   normExecutableRelease(cacheReadEntry("cache/entry"));

@@ -14,42 +14,42 @@ Rounding roundingWithin(NormElementType element, double ulps) {
                     .rounds = true};
 }
 
-Node *arithmeticApply(Graph *graph, Opcode code, double ulps, Node *a, Node *b) {
+Vertex *arithmeticApply(Graph *graph, Opcode code, double ulps, Vertex *a, Vertex *b) {
   return graphApply(graph, (Operator){.code = code}, roundingWithin(a->element, ulps), a, b, NULL);
 }
 
-Node *arithmeticCall(Graph *graph, double (*function)(double), Rounding rounding, Node *a) {
+Vertex *arithmeticCall(Graph *graph, double (*function)(double), Rounding rounding, Vertex *a) {
   return graphApply(graph, (Operator){.code = OP_CALL, .function = function}, rounding, a, NULL,
                     NULL);
 }
 
-static Node *loosen(Graph *graph, Node *a, Rounding rounding) {
+static Vertex *loosen(Graph *graph, Vertex *a, Rounding rounding) {
   return graphApply(graph, (Operator){.code = OP_COPY}, rounding, a, NULL, NULL);
 }
 
-static double smallestNormal(const Node *a) {
+static double smallestNormal(const Vertex *a) {
   return formatOf(arithmeticComputeType(a->element))->smallestNormal;
 }
 
 // exp(x) = 2^(x * log2(e)), where the product is rounded.
-Node *arithmeticFastExp(Graph *graph, Node *a) {
-  Node *exponent =
+Vertex *arithmeticFastExp(Graph *graph, Vertex *a) {
+  Vertex *exponent =
       loosen(graph, a, (Rounding){.relative = roundingWithin(a->element, 1.5).relative});
   Rounding rounding = roundingWithin(a->element, 4);
   rounding.absolute = smallestNormal(a);
   return graphApply(graph, (Operator){.code = OP_EXP}, rounding, exponent, NULL, NULL);
 }
 
-Node *arithmeticFastRoot(Graph *graph, double (*function)(double), Node *a) {
-  Node *flushed = loosen(graph, a, (Rounding){.absolute = smallestNormal(a)});
+Vertex *arithmeticFastRoot(Graph *graph, double (*function)(double), Vertex *a) {
+  Vertex *flushed = loosen(graph, a, (Rounding){.absolute = smallestNormal(a)});
   return arithmeticCall(graph, function, roundingWithin(a->element, 4), flushed);
 }
 
-Node *arithmeticFastLog(Graph *graph, double (*function)(double), Node *a) {
-  Node *flushed = loosen(graph, a, (Rounding){.absolute = smallestNormal(a)});
-  Node *exact = arithmeticCall(graph, function, (Rounding){0}, flushed);
+Vertex *arithmeticFastLog(Graph *graph, double (*function)(double), Vertex *a) {
+  Vertex *flushed = loosen(graph, a, (Rounding){.absolute = smallestNormal(a)});
+  Vertex *exact = arithmeticCall(graph, function, (Rounding){0}, flushed);
   double error = roundingWithin(a->element, 4).relative;
-  Node *slack = graphSplat(graph, a->element, &a->shape, intervalOfReals(-error, error));
+  Vertex *slack = graphSplat(graph, a->element, &a->shape, intervalOfReals(-error, error));
   return arithmeticApply(graph, OP_ADD, 4, exact, slack);
 }
 
@@ -62,7 +62,7 @@ static bool holdsEvery(const Format *wide, const Format *narrow) {
          wide->largest >= narrow->largest;
 }
 
-Node *arithmeticCast(Graph *graph, Node *a, NormElementType element) {
+Vertex *arithmeticCast(Graph *graph, Vertex *a, NormElementType element) {
   bool fromFloat = normElementTypeIsFloat(a->element), toFloat = normElementTypeIsFloat(element);
   if (a->element == element)
     return a;
@@ -73,15 +73,15 @@ Node *arithmeticCast(Graph *graph, Node *a, NormElementType element) {
   return graphApply(graph, op, (Rounding){.rounds = !exact}, a, NULL, NULL);
 }
 
-Node *arithmeticClamp(Graph *graph, Node *a, double limit) {
-  Node *raised = graphExact(graph, OP_MAXIMUM, a, graphNumber(graph, a, -limit));
+Vertex *arithmeticClamp(Graph *graph, Vertex *a, double limit) {
+  Vertex *raised = graphExact(graph, OP_MAXIMUM, a, graphNumber(graph, a, -limit));
   return graphExact(graph, OP_MINIMUM, raised, graphNumber(graph, a, limit));
 }
 
-Node *arithmeticSaturate(Graph *graph, Node *a, NormElementType element) {
+Vertex *arithmeticSaturate(Graph *graph, Vertex *a, NormElementType element) {
   if (normElementTypeIsFloat(element)) {
-    Node *wide = arithmeticCast(graph, a, NORM_F64);
-    Node *clamped = arithmeticClamp(graph, wide, formatOf(element)->largest);
+    Vertex *wide = arithmeticCast(graph, a, NORM_F64);
+    Vertex *clamped = arithmeticClamp(graph, wide, formatOf(element)->largest);
     return arithmeticCast(graph, clamped, element);
   }
   if (!normElementTypeIsFloat(a->element) && formatOf(element)->bits < formatOf(a->element)->bits)
@@ -101,34 +101,34 @@ double arithmeticSumError(NormElementType element, int64_t count) {
   return roundings * formatOf(arithmeticComputeType(element))->step / 2;
 }
 
-static Node *reduceFrom(Graph *graph, Opcode code, double start, Node *a, Axes axes) {
+static Vertex *reduceFrom(Graph *graph, Opcode code, double start, Vertex *a, Axes axes) {
   return graphReduce(graph, (Operator){.code = code}, a, axes, intervalOfReals(start, start));
 }
 
-static bool isExponential(Node *a) {
-  while (a->kind == NODE_VIEW || a->kind == NODE_RESHAPE ||
-         (a->kind == NODE_APPLY && a->op.code == OP_COPY))
+static bool isExponential(Vertex *a) {
+  while (a->kind == VERTEX_VIEW || a->kind == VERTEX_RESHAPE ||
+         (a->kind == VERTEX_APPLY && a->op.code == OP_COPY))
     a = a->operands[0];
-  return a->kind == NODE_APPLY && a->op.code == OP_EXP;
+  return a->kind == VERTEX_APPLY && a->op.code == OP_EXP;
 }
 
-static Node *sumFloats(Graph *graph, Node *a, Axes axes) {
+static Vertex *sumFloats(Graph *graph, Vertex *a, Axes axes) {
   int64_t count = shapeCountAlong(&a->shape, axes);
   double error = arithmeticSumError(a->element, count);
   // A sum of exponentials may be taken about a running maximum, and rescaled when that moves.
   if (isExponential(a) && count > 1)
     error = 2 * error + roundingWithin(a->element, 16).relative;
-  Node *terms = arithmeticCast(graph, a, arithmeticComputeType(a->element));
+  Vertex *terms = arithmeticCast(graph, a, arithmeticComputeType(a->element));
   return reduceFrom(graph, OP_ADD, 0, loosen(graph, terms, (Rounding){.relative = error}), axes);
 }
 
-static Node *multiplyFloats(Graph *graph, Node *a, Axes axes) {
-  nodeDemand(a, ROLE_FACTOR);
-  Node *factors = arithmeticCast(graph, a, arithmeticComputeType(a->element));
-  Node *magnitudes = graphExact(graph, OP_ABS, factors, NULL);
-  Node *growth = graphExact(graph, OP_MAXIMUM, magnitudes, graphNumber(graph, factors, 1));
-  Node *largest = reduceFrom(graph, OP_MULTIPLY, 1, growth, axes);
-  Node *product = reduceFrom(graph, OP_MULTIPLY, 1, factors, axes);
+static Vertex *multiplyFloats(Graph *graph, Vertex *a, Axes axes) {
+  vertexDemand(a, ROLE_FACTOR);
+  Vertex *factors = arithmeticCast(graph, a, arithmeticComputeType(a->element));
+  Vertex *magnitudes = graphExact(graph, OP_ABS, factors, NULL);
+  Vertex *growth = graphExact(graph, OP_MAXIMUM, magnitudes, graphNumber(graph, factors, 1));
+  Vertex *largest = reduceFrom(graph, OP_MULTIPLY, 1, growth, axes);
+  Vertex *product = reduceFrom(graph, OP_MULTIPLY, 1, factors, axes);
   int64_t count = shapeCountAlong(&a->shape, axes);
   double roundings = count > 1 ? (double)(count - 1) : 0;
   Rounding rounding = {.relative = expm1(roundings * roundingWithin(a->element, 0.5).relative)};
@@ -150,7 +150,7 @@ static int64_t integerIdentity(Operator op, NormElementType element) {
   }
 }
 
-Node *arithmeticReduce(Graph *graph, Operator op, Node *a, Axes axes) {
+Vertex *arithmeticReduce(Graph *graph, Operator op, Vertex *a, Axes axes) {
   int64_t identity = 0;
   switch (op.code) {
   case OP_ADD:
@@ -170,13 +170,13 @@ Node *arithmeticReduce(Graph *graph, Operator op, Node *a, Axes axes) {
   }
 }
 
-Node *arithmeticSum(Graph *graph, Node *a, Axes axes) {
+Vertex *arithmeticSum(Graph *graph, Vertex *a, Axes axes) {
   return loosen(graph, sumFloats(graph, a, axes), (Rounding){.rounds = true});
 }
 
 // The count may be rounded, and a product with its reciprocal may stand in for the division.
-Node *arithmeticMean(Graph *graph, Node *a, Axes axes) {
-  Node *sum = arithmeticSum(graph, a, axes);
+Vertex *arithmeticMean(Graph *graph, Vertex *a, Axes axes) {
+  Vertex *sum = arithmeticSum(graph, a, axes);
   int64_t count = shapeCountAlong(&a->shape, axes);
   Interval divisor = intervalOfReals((double)count, (double)count);
   return arithmeticApply(graph, OP_DIVIDE, count & (count - 1) ? 3 : 0, sum,

@@ -70,7 +70,7 @@ void referenceReportFormat(const ReferenceReport *report, const char *const *res
 
 typedef struct Judging {
   int32_t result;
-  const Node *got;
+  const Vertex *got;
   ReferenceReport tasks[SWEEP_MAX_TASKS];
 } Judging;
 
@@ -138,11 +138,11 @@ static void visitJudging(void *context, const Visit *visit) {
 }
 
 // Returns how many elements are undecided.
-static int64_t judge(Graph *graph, size_t result, Node *const *roots, ReferenceReport *report) {
+static int64_t judge(Graph *graph, size_t result, Vertex *const *roots, ReferenceReport *report) {
   Judging *judging = ARENA_NEW(&graph->arena, Judging, 1);
   judging->result = (int32_t)result;
   judging->got = roots[ROOT_GOT];
-  sweepNodes(graph, roots, ROOT_COUNT, visitJudging, judging);
+  sweepVertices(graph, roots, ROOT_COUNT, visitJudging, judging);
   report->elements += judging->got->count;
   int64_t undecided = 0;
   for (const ReferenceReport *task = judging->tasks; task < judging->tasks + SWEEP_MAX_TASKS;
@@ -174,11 +174,11 @@ static Importer *importCall(Graph *graph, const ReferenceCall *call) {
   return importer;
 }
 
-static Node *tensorShapedLike(Graph *graph, const NormArgument *argument, const Node *like) {
-  Node *node = graphArgument(graph, argument, argument->element);
-  if (like && !shapeEquals(&node->shape, &like->shape))
+static Vertex *tensorShapedLike(Graph *graph, const NormArgument *argument, const Vertex *like) {
+  Vertex *vertex = graphArgument(graph, argument, argument->element);
+  if (like && !shapeEquals(&vertex->shape, &like->shape))
     graphFail(graph, "a result and what it is compared with or copied from differ in shape");
-  return node;
+  return vertex;
 }
 
 static void check(Graph *graph, void *context) {
@@ -186,12 +186,12 @@ static void check(Graph *graph, void *context) {
   const ReferenceCall *call = request->call;
   Importer *importer = importCall(graph, call);
   for (size_t i = 0; i < importResultCount(importer); i++) {
-    Node *allowed = importResult(importer, i);
-    Node *got = tensorShapedLike(graph, &call->arguments[call->inputCount + i], allowed);
+    Vertex *allowed = importResult(importer, i);
+    Vertex *got = tensorShapedLike(graph, &call->arguments[call->inputCount + i], allowed);
     if (got->element != allowed->element)
       graphFail(graph, "result %zu has the wrong element type", i);
     request->report->undecided +=
-        judge(graph, i, (Node *[]){got, allowed, allowed}, request->report);
+        judge(graph, i, (Vertex *[]){got, allowed, allowed}, request->report);
   }
 }
 
@@ -209,12 +209,12 @@ typedef struct Sampling {
   ReferenceReport *report;
 } Sampling;
 
-// A packed node of that shape whose values are the window's bounds.
-static Node *boundsOf(Graph *graph, const ReferenceWindow *window, const Node *like) {
-  Node *node = graphNumber(graph, like, 0);
-  shapePackedStrides(&node->shape, node->strides);
-  node->values = (Strip){window->bounds, (Cell *)window->bounds + node->count, false};
-  return node;
+// A packed vertex of that shape whose values are the window's bounds.
+static Vertex *boundsOf(Graph *graph, const ReferenceWindow *window, const Vertex *like) {
+  Vertex *vertex = graphNumber(graph, like, 0);
+  shapePackedStrides(&vertex->shape, vertex->strides);
+  vertex->values = (Strip){window->bounds, (Cell *)window->bounds + vertex->count, false};
+  return vertex;
 }
 
 static void sample(Graph *graph, void *context) {
@@ -222,14 +222,14 @@ static void sample(Graph *graph, void *context) {
   Importer *importer = importCall(graph, sampling->call);
   for (size_t i = 0; i < sampling->count; i++) {
     const ReferenceWindow *window = &sampling->windows[i];
-    Node *result = importResult(importer, window->result);
+    Vertex *result = importResult(importer, window->result);
     Shape shape = {.rank = result->shape.rank};
     Coordinate coordinates[SHAPE_MAX_RANK];
     for (int d = 0; d < shape.rank; d++) {
       shape.sizes[d] = window->sizes[d];
       coordinates[d] = (Coordinate){d, window->start[d], 1};
     }
-    Node *view = graphView(graph, result, &shape, coordinates);
+    Vertex *view = graphView(graph, result, &shape, coordinates);
     sweepIntervals(graph, view, boundsOf(graph, window, view));
   }
 }
@@ -244,10 +244,10 @@ static void checkWindow(Graph *graph, void *context) {
   const Sampling *sampling = context;
   const ReferenceWindow *window = sampling->windows;
   ReferenceReport *report = sampling->report;
-  Node *got = tensorShapedLike(graph, sampling->got, NULL);
-  Node *allowed = boundsOf(graph, window, got);
+  Vertex *got = tensorShapedLike(graph, sampling->got, NULL);
+  Vertex *allowed = boundsOf(graph, window, got);
   ReferenceReport own = {0};
-  report->undecided += judge(graph, window->result, (Node *[]){got, allowed, allowed}, &own);
+  report->undecided += judge(graph, window->result, (Vertex *[]){got, allowed, allowed}, &own);
   report->elements += own.elements;
   report->wrong += own.wrong;
   for (int i = 0; i < own.mismatchCount; i++) {
@@ -263,43 +263,43 @@ NormStatus referenceCheckWindow(const ReferenceWindow *window, const NormArgumen
 }
 
 // The same numbers in another type; a true i1 is 1.
-static Node *convertValues(Graph *graph, Node *node, NormElementType element) {
-  if (node->element == NORM_I1) {
+static Vertex *convertValues(Graph *graph, Vertex *vertex, NormElementType element) {
+  if (vertex->element == NORM_I1) {
     Operator extend = {OP_INT_RESIZE, .result = NORM_I8, .isUnsigned = true};
-    node = graphApply(graph, extend, (Rounding){0}, node, NULL, NULL);
+    vertex = graphApply(graph, extend, (Rounding){0}, vertex, NULL, NULL);
   }
-  return arithmeticCast(graph, node, element);
+  return arithmeticCast(graph, vertex, element);
 }
 
-static Node *scaled(Graph *graph, Node *node, double factor) {
-  return graphExact(graph, OP_MULTIPLY, node, graphNumber(graph, node, factor));
+static Vertex *scaled(Graph *graph, Vertex *vertex, double factor) {
+  return graphExact(graph, OP_MULTIPLY, vertex, graphNumber(graph, vertex, factor));
 }
 
 // Whether a value may be what is left of larger terms. Any other has a small relative error,
 // however it is computed.
-static bool mayCancel(Node *node, int *budget) {
-  node = nodeBehindViews(node);
-  if (node->kind <= NODE_IOTA)
+static bool mayCancel(Vertex *vertex, int *budget) {
+  vertex = vertexBehindViews(vertex);
+  if (vertex->kind <= VERTEX_IOTA)
     return false;
-  if (node->kind != NODE_APPLY || --*budget < 0)
+  if (vertex->kind != VERTEX_APPLY || --*budget < 0)
     return true;
-  switch (node->op.code) {
+  switch (vertex->op.code) {
   case OP_EXP:
     return false;
   case OP_CALL:
-    return node->op.function != reciprocalRoot && node->op.function != exp2;
+    return vertex->op.function != reciprocalRoot && vertex->op.function != exp2;
   case OP_SELECT:
-    return mayCancel(node->operands[1], budget) || mayCancel(node->operands[2], budget);
+    return mayCancel(vertex->operands[1], budget) || mayCancel(vertex->operands[2], budget);
   case OP_MULTIPLY:
   case OP_MAXIMUM:
   case OP_MINIMUM:
-    return mayCancel(node->operands[0], budget) || mayCancel(node->operands[1], budget);
+    return mayCancel(vertex->operands[0], budget) || mayCancel(vertex->operands[1], budget);
   case OP_COPY:
   case OP_NEGATE:
   case OP_ABS:
   case OP_SQUARE:
   case OP_DIVIDE:
-    return mayCancel(node->operands[0], budget);
+    return mayCancel(vertex->operands[0], budget);
   default:
     return true;
   }
@@ -308,15 +308,17 @@ static bool mayCancel(Node *node, int *budget) {
 // What the expected values may be off by themselves, having been computed in f32 (or f64) in some
 // other order: a few roundings and a sum, at their own size. Where terms may cancel, the row's mean
 // stands for the size of the terms. So a row's errors never add up to a noticeable part of it.
-static Node *errorOfExpected(Graph *graph, Node *expected, NormElementType element, bool cancels) {
+static Vertex *errorOfExpected(Graph *graph, Vertex *expected, NormElementType element,
+                               bool cancels) {
   Axes row = expected->shape.rank ? (Axes)1 << (expected->shape.rank - 1) : 0;
   int64_t count = shapeCountAlong(&expected->shape, row);
-  Node *magnitudes = graphExact(graph, OP_ABS, expected, NULL);
-  Node *zero = graphNumber(graph, expected, 0);
-  Node *doubled = graphExact(graph, OP_WIDTH, graphExact(graph, OP_AROUND, zero, magnitudes), NULL);
-  Node *size = scaled(graph, doubled, 0.5); // It is 0 where the value is not finite.
+  Vertex *magnitudes = graphExact(graph, OP_ABS, expected, NULL);
+  Vertex *zero = graphNumber(graph, expected, 0);
+  Vertex *doubled =
+      graphExact(graph, OP_WIDTH, graphExact(graph, OP_AROUND, zero, magnitudes), NULL);
+  Vertex *size = scaled(graph, doubled, 0.5); // It is 0 where the value is not finite.
   if (cancels && count > 0) {
-    Node *mean = arithmeticSum(graph, scaled(graph, size, 1 / (double)count), row);
+    Vertex *mean = arithmeticSum(graph, scaled(graph, size, 1 / (double)count), row);
     size = graphExact(graph, OP_ADD, size, graphBroadcast(graph, mean, &expected->shape, NULL));
   }
   return scaled(graph, size,
@@ -324,7 +326,8 @@ static Node *errorOfExpected(Graph *graph, Node *expected, NormElementType eleme
 }
 
 // `reference` is NULL for a kernel with no row program.
-static Node *errorOfResult(Graph *graph, Node *reference, Node *expected, NormElementType element) {
+static Vertex *errorOfResult(Graph *graph, Vertex *reference, Vertex *expected,
+                             NormElementType element) {
   if (reference)
     return graphExact(graph, OP_WIDTH, convertValues(graph, reference, NORM_F64), NULL);
   if (!normElementTypeIsFloat(element))
@@ -334,14 +337,14 @@ static Node *errorOfResult(Graph *graph, Node *reference, Node *expected, NormEl
 }
 
 // How far a result may be from what is expected.
-static Node *allowance(Graph *graph, const Request *request, Node *expected,
-                       NormElementType element) {
+static Vertex *allowance(Graph *graph, const Request *request, Vertex *expected,
+                         NormElementType element) {
   if (request->tolerance >= 0)
     return scaled(graph, graphExact(graph, OP_ABS, expected, NULL), request->tolerance);
-  Node *reference = request->call->function.ptr
-                        ? importResult(importCall(graph, request->call), request->result)
-                        : NULL;
-  Node *error = errorOfResult(graph, reference, expected, element);
+  Vertex *reference = request->call->function.ptr
+                          ? importResult(importCall(graph, request->call), request->result)
+                          : NULL;
+  Vertex *error = errorOfResult(graph, reference, expected, element);
   if (!normElementTypeIsFloat(element))
     return error;
   bool cancels = !reference || mayCancel(reference, &(int){MAX_FACTORS});
@@ -353,13 +356,13 @@ static void compare(Graph *graph, void *context) {
   const ReferenceCall *call = request->call;
   if (request->result >= call->argumentCount - call->inputCount)
     graphFail(graph, "there is no result %zu", request->result);
-  Node *got = tensorShapedLike(graph, &call->arguments[call->inputCount + request->result], NULL);
-  Node *expected = tensorShapedLike(graph, request->expected, got);
+  Vertex *got = tensorShapedLike(graph, &call->arguments[call->inputCount + request->result], NULL);
+  Vertex *expected = tensorShapedLike(graph, request->expected, got);
   NormElementType element = got->element;
   bool integers = !normElementTypeIsFloat(element) && !normElementTypeIsFloat(expected->element);
   if (integers) // So 0xff is a way to write an i8's -1.
     expected = convertValues(graph, expected, element);
-  Node *allowed = expected;
+  Vertex *allowed = expected;
   if (!integers || (element != NORM_I64 && element != NORM_I1)) {
     got = convertValues(graph, got, NORM_F64);
     expected = convertValues(graph, expected, NORM_F64);
@@ -369,7 +372,7 @@ static void compare(Graph *graph, void *context) {
     if (normElementTypeIsFloat(element))
       allowed = arithmeticCast(graph, allowed, element);
   }
-  judge(graph, request->result, (Node *[]){got, allowed, expected}, request->report);
+  judge(graph, request->result, (Vertex *[]){got, allowed, expected}, request->report);
 }
 
 NormStatus referenceCompare(const ReferenceCall *call, size_t result, const NormArgument *expected,
@@ -377,9 +380,9 @@ NormStatus referenceCompare(const ReferenceCall *call, size_t result, const Norm
   return graphRun(call->threads, compare, &(Request){call, report, result, expected, tolerance});
 }
 
-static void writeValues(Graph *graph, Node *values, const NormArgument *argument) {
-  Node *target = tensorShapedLike(graph, argument, values);
-  if (target->kind != NODE_MEMORY)
+static void writeValues(Graph *graph, Vertex *values, const NormArgument *argument) {
+  Vertex *target = tensorShapedLike(graph, argument, values);
+  if (target->kind != VERTEX_MEMORY)
     graphFail(graph, "only a tensor can be written to");
   if (!normElementTypeIsFloat(values->element) || !normElementTypeIsFloat(target->element))
     values = convertValues(graph, values, target->element);

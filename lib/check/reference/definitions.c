@@ -8,7 +8,7 @@
 enum { STEP_ULPS = 1, DIVISION_ULPS = 4 };
 
 // Where an op works: the shape of x, with a grouped axis split in two.
-typedef struct Frame {
+typedef struct Setting {
   Importer *importer;
   Graph *graph;
   MlirOperation op;
@@ -17,133 +17,135 @@ typedef struct Frame {
   Shape shape;
   Axes axes;
   int splitAxis; ///< -1 if there are no groups.
-} Frame;
+} Setting;
 
-static Frame openFrame(Importer *importer, MlirOperation op) {
-  Frame frame = {importer, importer->graph, op, NORM_F32, .splitAxis = -1};
+static Setting openSetting(Importer *importer, MlirOperation op) {
+  Setting setting = {importer, importer->graph, op, NORM_F32, .splitAxis = -1};
   for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
     MlirValue operand = mlirOperationGetOperand(op, i);
     if (typeRank(mlirValueGetType(operand)) > 0 && importElement(operand) == NORM_F64)
-      frame.compute = NORM_F64;
+      setting.compute = NORM_F64;
   }
-  frame.outer = frame.shape = importOperand(importer, op, 0)->shape;
-  frame.axes = importAxes(op, frame.shape.rank);
-  return frame;
+  setting.outer = setting.shape = importOperand(importer, op, 0)->shape;
+  setting.axes = importAxes(op, setting.shape.rank);
+  return setting;
 }
 
 // Splits `axis` into `outerSize` x `innerSize`, of which one is 0 and follows from the other.
-static void splitAxis(Frame *frame, int axis, int64_t outerSize, int64_t innerSize) {
-  int64_t size = frame->shape.sizes[axis], given = outerSize + innerSize;
-  if (size % given != 0 || frame->shape.rank == SHAPE_MAX_RANK)
-    graphFail(frame->graph, "%" PRId64 " does not divide the size %" PRId64, given, size);
-  for (int d = frame->shape.rank++; d > axis; d--)
-    frame->shape.sizes[d] = frame->shape.sizes[d - 1];
-  frame->shape.sizes[axis] = outerSize ? outerSize : size / given;
-  frame->shape.sizes[axis + 1] = innerSize ? innerSize : size / given;
-  frame->splitAxis = axis;
+static void splitAxis(Setting *setting, int axis, int64_t outerSize, int64_t innerSize) {
+  int64_t size = setting->shape.sizes[axis], given = outerSize + innerSize;
+  if (size % given != 0 || setting->shape.rank == SHAPE_MAX_RANK)
+    graphFail(setting->graph, "%" PRId64 " does not divide the size %" PRId64, given, size);
+  for (int d = setting->shape.rank++; d > axis; d--)
+    setting->shape.sizes[d] = setting->shape.sizes[d - 1];
+  setting->shape.sizes[axis] = outerSize ? outerSize : size / given;
+  setting->shape.sizes[axis + 1] = innerSize ? innerSize : size / given;
+  setting->splitAxis = axis;
 }
 
-static Frame openNormFrame(Importer *importer, MlirOperation op) {
-  Frame frame = openFrame(importer, op);
+static Setting openNormSetting(Importer *importer, MlirOperation op) {
+  Setting setting = openSetting(importer, op);
   if (opHasAttribute(op, "groups")) {
     int axis = (int)opInteger(op, "channel_axis", 1);
-    splitAxis(&frame, axis, opInteger(op, "groups", 1), 0);
-    frame.axes = (((Axes)1 << frame.shape.rank) - 1) & ~(1U | 1U << axis);
+    splitAxis(&setting, axis, opInteger(op, "groups", 1), 0);
+    setting.axes = (((Axes)1 << setting.shape.rank) - 1) & ~(1U | 1U << axis);
   }
-  return frame;
+  return setting;
 }
 
-// Arithmetic in a frame
+// Arithmetic in a setting
 
-static Node *spread(const Frame *frame, Node *node) {
-  return graphBroadcast(frame->graph, node, &frame->shape, NULL);
+static Vertex *spread(const Setting *setting, Vertex *vertex) {
+  return graphBroadcast(setting->graph, vertex, &setting->shape, NULL);
 }
 
-static Node *add(const Frame *frame, Node *a, Node *b) {
-  return arithmeticApply(frame->graph, OP_ADD, STEP_ULPS, a, b);
+static Vertex *add(const Setting *setting, Vertex *a, Vertex *b) {
+  return arithmeticApply(setting->graph, OP_ADD, STEP_ULPS, a, b);
 }
 
-static Node *subtract(const Frame *frame, Node *a, Node *b) {
-  return arithmeticApply(frame->graph, OP_SUBTRACT, STEP_ULPS, a, b);
+static Vertex *subtract(const Setting *setting, Vertex *a, Vertex *b) {
+  return arithmeticApply(setting->graph, OP_SUBTRACT, STEP_ULPS, a, b);
 }
 
-static Node *multiply(const Frame *frame, Node *a, Node *b) {
-  return arithmeticApply(frame->graph, OP_MULTIPLY, STEP_ULPS, a, b);
+static Vertex *multiply(const Setting *setting, Vertex *a, Vertex *b) {
+  return arithmeticApply(setting->graph, OP_MULTIPLY, STEP_ULPS, a, b);
 }
 
-static Node *rowMean(const Frame *frame, Node *a) {
-  return arithmeticMean(frame->graph, a, frame->axes);
+static Vertex *rowMean(const Setting *setting, Vertex *a) {
+  return arithmeticMean(setting->graph, a, setting->axes);
 }
 
 // `a` times a row's rstd.
-static Node *timesRstd(const Frame *frame, Node *a, const RowStatistics *stats) {
-  a = multiply(frame, a, spread(frame, stats->rstd));
-  return stats->unit ? multiply(frame, a, spread(frame, stats->unit)) : a;
+static Vertex *timesRstd(const Setting *setting, Vertex *a, const RowStatistics *stats) {
+  a = multiply(setting, a, spread(setting, stats->rstd));
+  return stats->unit ? multiply(setting, a, spread(setting, stats->unit)) : a;
 }
 
-static Node *rstdOf(const Frame *frame, const RowStatistics *stats) {
-  return stats->unit ? multiply(frame, stats->rstd, stats->unit)
-                     : arithmeticApply(frame->graph, OP_COPY, 0, stats->rstd, NULL);
+static Vertex *rstdOf(const Setting *setting, const RowStatistics *stats) {
+  return stats->unit ? multiply(setting, stats->rstd, stats->unit)
+                     : arithmeticApply(setting->graph, OP_COPY, 0, stats->rstd, NULL);
 }
 
 // For steps in which underflow may take up to `amount`.
-static Node *giveOrTake(const Frame *frame, Node *a, double amount) {
-  return graphExact(frame->graph, OP_AROUND, a, graphNumber(frame->graph, a, amount));
+static Vertex *giveOrTake(const Setting *setting, Vertex *a, double amount) {
+  return graphExact(setting->graph, OP_AROUND, a, graphNumber(setting->graph, a, amount));
 }
 
-static double leastDenormal(const Frame *frame) {
-  return formatSpacing(frame->compute, 0);
+static double leastDenormal(const Setting *setting) {
+  return formatSpacing(setting->compute, 0);
 }
 
 // Operands and results
 
-static Node *computed(const Frame *frame, MlirValue value) {
+static Vertex *computed(const Setting *setting, MlirValue value) {
   if (!value.ptr)
     return NULL;
-  return arithmeticCast(frame->graph, importValue(frame->importer, value), frame->compute);
+  return arithmeticCast(setting->graph, importValue(setting->importer, value), setting->compute);
 }
 
-static Node *fullOperand(const Frame *frame, intptr_t position) {
-  Node *node = computed(frame, mlirOperationGetOperand(frame->op, position));
-  if (!shapeEquals(&node->shape, &frame->outer))
-    graphFail(frame->graph, "its operands differ in shape");
-  return graphReshape(frame->graph, node, &frame->shape);
+static Vertex *fullOperand(const Setting *setting, intptr_t position) {
+  Vertex *vertex = computed(setting, mlirOperationGetOperand(setting->op, position));
+  if (!shapeEquals(&vertex->shape, &setting->outer))
+    graphFail(setting->graph, "its operands differ in shape");
+  return graphReshape(setting->graph, vertex, &setting->shape);
 }
 
-static Node *constant(const Frame *frame, double value) {
-  value = formatRound(frame->compute, value);
-  return graphSplat(frame->graph, frame->compute, &(Shape){0}, intervalOfReals(value, value));
+static Vertex *constant(const Setting *setting, double value) {
+  value = formatRound(setting->compute, value);
+  return graphSplat(setting->graph, setting->compute, &(Shape){0}, intervalOfReals(value, value));
 }
 
-static double numberOr(const Frame *frame, const char *name, double fallback) {
-  MlirAttribute number = opAttribute(frame->op, name);
+static double numberOr(const Setting *setting, const char *name, double fallback) {
+  MlirAttribute number = opAttribute(setting->op, name);
   return number.ptr ? mlirFloatAttrGetValueDouble(number) : fallback;
 }
 
 // An attribute, an operand, or NULL.
-static Node *numberOrValue(const Frame *frame, const char *name, intptr_t segment, Role role) {
-  Node *node = computed(frame, opOptionalOperand(frame->op, segment));
-  if (node)
-    nodeDemand(node, role);
-  return opHasAttribute(frame->op, name) ? constant(frame, numberOr(frame, name, 0)) : node;
+static Vertex *numberOrValue(const Setting *setting, const char *name, intptr_t segment,
+                             Role role) {
+  Vertex *vertex = computed(setting, opOptionalOperand(setting->op, segment));
+  if (vertex)
+    vertexDemand(vertex, role);
+  return opHasAttribute(setting->op, name) ? constant(setting, numberOr(setting, name, 0)) : vertex;
 }
 
 // Unrounded, since it may be too small for the compute type. A backward op with saved statistics
 // has none; the usual one then says what they stand for.
-static Node *epsOf(const Frame *frame, intptr_t segment) {
-  MlirValue operand = opOptionalOperand(frame->op, segment);
-  double number = numberOr(frame, "eps", 1e-5);
+static Vertex *epsOf(const Setting *setting, intptr_t segment) {
+  MlirValue operand = opOptionalOperand(setting->op, segment);
+  double number = numberOr(setting, "eps", 1e-5);
   if (!operand.ptr)
-    return graphSplat(frame->graph, NORM_F64, &(Shape){0}, intervalOfReals(number, number));
-  Node *eps = arithmeticCast(frame->graph, importValue(frame->importer, operand), NORM_F64);
-  nodeDemand(eps, ROLE_UNDER_ROOT);
+    return graphSplat(setting->graph, NORM_F64, &(Shape){0}, intervalOfReals(number, number));
+  Vertex *eps = arithmeticCast(setting->graph, importValue(setting->importer, operand), NORM_F64);
+  vertexDemand(eps, ROLE_UNDER_ROOT);
   return eps;
 }
 
-static RowStatistics trueStatistics(const Frame *frame, intptr_t x, bool centres, intptr_t eps) {
-  return referenceStatistics(frame->graph, fullOperand(frame, x), frame->axes, centres,
-                             epsOf(frame, eps),
-                             importElement(mlirOperationGetOperand(frame->op, x)));
+static RowStatistics trueStatistics(const Setting *setting, intptr_t x, bool centres,
+                                    intptr_t eps) {
+  return referenceStatistics(setting->graph, fullOperand(setting, x), setting->axes, centres,
+                             epsOf(setting, eps),
+                             importElement(mlirOperationGetOperand(setting->op, x)));
 }
 
 // The result of an optional group, or a null value.
@@ -157,182 +159,188 @@ static MlirValue optionalResult(MlirOperation op, intptr_t group) {
   return present ? mlirOperationGetResult(op, position) : noValue;
 }
 
-static Node *roundAs(const Frame *frame, Node *node, MlirValue result) {
+static Vertex *roundAs(const Setting *setting, Vertex *vertex, MlirValue result) {
   NormElementType element = importElement(result);
-  return normElementTypeGetSize(element) == 1 ? arithmeticSaturate(frame->graph, node, element)
-                                              : arithmeticCast(frame->graph, node, element);
+  return normElementTypeGetSize(element) == 1 ? arithmeticSaturate(setting->graph, vertex, element)
+                                              : arithmeticCast(setting->graph, vertex, element);
 }
 
-static void giveFull(const Frame *frame, MlirValue result, Node *node) {
-  importBind(frame->importer, result,
-             graphReshape(frame->graph, roundAs(frame, node, result), &frame->outer));
+static void giveFull(const Setting *setting, MlirValue result, Vertex *vertex) {
+  importBind(setting->importer, result,
+             graphReshape(setting->graph, roundAs(setting, vertex, result), &setting->outer));
 }
 
-static void giveStatistic(const Frame *frame, MlirValue result, Node *node) {
+static void giveStatistic(const Setting *setting, MlirValue result, Vertex *vertex) {
   if (result.ptr)
-    importBind(frame->importer, result,
-               importReduced(frame->importer, roundAs(frame, node, result), frame->axes, result));
+    importBind(
+        setting->importer, result,
+        importReduced(setting->importer, roundAs(setting, vertex, result), setting->axes, result));
 }
 
-// The frame's dimension for each one of a weight of this rank, when it has no groups.
-static void weightDimensions(const Frame *frame, int rank, int64_t *out_dims) {
-  bool alongAxes = rank == __builtin_popcount(frame->axes);
-  for (int d = 0, next = 0; d < frame->shape.rank; d++)
-    if (alongAxes ? axesHas(frame->axes, d) : d >= frame->shape.rank - rank)
+// The setting's dimension for each one of a weight of this rank, when it has no groups.
+static void weightDimensions(const Setting *setting, int rank, int64_t *out_dims) {
+  bool alongAxes = rank == __builtin_popcount(setting->axes);
+  for (int d = 0, next = 0; d < setting->shape.rank; d++)
+    if (alongAxes ? axesHas(setting->axes, d) : d >= setting->shape.rank - rank)
       out_dims[next++] = d;
 }
 
-static Axes channelAxes(const Frame *frame) {
-  return (Axes)3 << frame->splitAxis;
+static Axes channelAxes(const Setting *setting) {
+  return (Axes)3 << setting->splitAxis;
 }
 
-static Node *weightOperand(const Frame *frame, intptr_t segment) {
-  Node *weight = computed(frame, opOptionalOperand(frame->op, segment));
+static Vertex *weightOperand(const Setting *setting, intptr_t segment) {
+  Vertex *weight = computed(setting, opOptionalOperand(setting->op, segment));
   if (!weight)
     return NULL;
-  if (frame->splitAxis >= 0) {
-    Shape channels = shapeWithUnitAxes(&frame->shape, ~channelAxes(frame));
-    return spread(frame,
-                  weight->count == 1 ? weight : graphReshape(frame->graph, weight, &channels));
+  if (setting->splitAxis >= 0) {
+    Shape channels = shapeWithUnitAxes(&setting->shape, ~channelAxes(setting));
+    return spread(setting,
+                  weight->count == 1 ? weight : graphReshape(setting->graph, weight, &channels));
   }
   int64_t dims[SHAPE_MAX_RANK];
-  weightDimensions(frame, weight->shape.rank, dims);
-  return graphBroadcast(frame->graph, weight, &frame->shape, dims);
+  weightDimensions(setting, weight->shape.rank, dims);
+  return graphBroadcast(setting->graph, weight, &setting->shape, dims);
 }
 
-static void giveWeightGradient(const Frame *frame, MlirValue result, Node *terms) {
+static void giveWeightGradient(const Setting *setting, MlirValue result, Vertex *terms) {
   if (!result.ptr)
     return;
-  Shape shape = importShape(frame->importer, mlirValueGetType(result), NULL);
+  Shape shape = importShape(setting->importer, mlirValueGetType(result), NULL);
   Axes kept = 0;
-  if (frame->splitAxis >= 0) {
-    kept = channelAxes(frame);
-    shape.sizes[0] = frame->outer.sizes[frame->splitAxis];
+  if (setting->splitAxis >= 0) {
+    kept = channelAxes(setting);
+    shape.sizes[0] = setting->outer.sizes[setting->splitAxis];
   } else {
     int64_t dims[SHAPE_MAX_RANK] = {0};
-    weightDimensions(frame, shape.rank, dims);
+    weightDimensions(setting, shape.rank, dims);
     for (int d = 0; d < shape.rank; d++) {
       kept |= shape.sizes[d] == 1 ? 0 : (Axes)1 << dims[d];
-      shape.sizes[d] = shape.sizes[d] < 0 ? frame->shape.sizes[dims[d]] : shape.sizes[d];
+      shape.sizes[d] = shape.sizes[d] < 0 ? setting->shape.sizes[dims[d]] : shape.sizes[d];
     }
   }
-  Node *sum = roundAs(frame, arithmeticSum(frame->graph, terms, ~kept), result);
-  importBind(frame->importer, result, graphReshape(frame->graph, sum, &shape));
+  Vertex *sum = roundAs(setting, arithmeticSum(setting->graph, terms, ~kept), result);
+  importBind(setting->importer, result, graphReshape(setting->graph, sum, &shape));
 }
 
 // Tells the seeded inputs what `value` stands for.
-static void suggest(const Frame *frame, MlirValue value, Node *meaning, Role role) {
-  Node *node = importValue(frame->importer, value);
-  nodeDemand(node, role);
-  while (node->kind == NODE_RESHAPE || (node->kind == NODE_APPLY && node->op.code == OP_COPY))
-    node = node->operands[0];
-  if (node->kind == NODE_MEMORY && node->count == meaning->count)
-    node->suggestion = graphReshape(frame->graph, meaning, &node->shape);
+static void suggest(const Setting *setting, MlirValue value, Vertex *meaning, Role role) {
+  Vertex *vertex = importValue(setting->importer, value);
+  vertexDemand(vertex, role);
+  while (vertex->kind == VERTEX_RESHAPE ||
+         (vertex->kind == VERTEX_APPLY && vertex->op.code == OP_COPY))
+    vertex = vertex->operands[0];
+  if (vertex->kind == VERTEX_MEMORY && vertex->count == meaning->count)
+    vertex->suggestion = graphReshape(setting->graph, meaning, &vertex->shape);
 }
 
-static Node *savedStatistic(const Frame *frame, intptr_t segment, Node *meaning, Role role) {
-  MlirValue value = opOptionalOperand(frame->op, segment);
-  suggest(frame, value, meaning, role);
-  return graphReshape(frame->graph, computed(frame, value), &meaning->shape);
+static Vertex *savedStatistic(const Setting *setting, intptr_t segment, Vertex *meaning,
+                              Role role) {
+  MlirValue value = opOptionalOperand(setting->op, segment);
+  suggest(setting, value, meaning, role);
+  return graphReshape(setting->graph, computed(setting, value), &meaning->shape);
 }
 
 // The ops
 
 // y = (x - mean) * rstd * weight + bias, where rms_norm has no mean.
 static void defineNorm(Importer *importer, MlirOperation op) {
-  Frame frame = openNormFrame(importer, op);
+  Setting setting = openNormSetting(importer, op);
   bool centres = !opIs(op, "norm.rms_norm");
-  RowStatistics stats = trueStatistics(&frame, 0, centres, 3);
-  Node *y = stats.normalized;
-  Node *weight = weightOperand(&frame, 1);
-  Node *bias = weightOperand(&frame, 2);
-  y = weight ? multiply(&frame, y, weight) : y;
-  giveFull(&frame, optionalResult(op, 0), bias ? add(&frame, y, bias) : y);
+  RowStatistics stats = trueStatistics(&setting, 0, centres, 3);
+  Vertex *y = stats.normalized;
+  Vertex *weight = weightOperand(&setting, 1);
+  Vertex *bias = weightOperand(&setting, 2);
+  y = weight ? multiply(&setting, y, weight) : y;
+  giveFull(&setting, optionalResult(op, 0), bias ? add(&setting, y, bias) : y);
   if (centres)
-    giveStatistic(&frame, optionalResult(op, 1), stats.mean);
-  giveStatistic(&frame, optionalResult(op, centres ? 2 : 1), rstdOf(&frame, &stats));
+    giveStatistic(&setting, optionalResult(op, 1), stats.mean);
+  giveStatistic(&setting, optionalResult(op, centres ? 2 : 1), rstdOf(&setting, &stats));
 }
 
 // x - mean may be worked out at half its size, so that it cannot overflow.
-static RowStatistics savedStatistics(const Frame *frame, Node *x, const RowStatistics *meaning) {
+static RowStatistics savedStatistics(const Setting *setting, Vertex *x,
+                                     const RowStatistics *meaning) {
   bool centres = meaning->mean != NULL;
   RowStatistics saved = {
-      .rstd = savedStatistic(frame, 3 + centres, rstdOf(frame, meaning), ROLE_POSITIVE)};
+      .rstd = savedStatistic(setting, 3 + centres, rstdOf(setting, meaning), ROLE_POSITIVE)};
   if (!centres) {
-    saved.normalized = timesRstd(frame, x, &saved);
+    saved.normalized = timesRstd(setting, x, &saved);
     return saved;
   }
-  Node *mean = savedStatistic(frame, 3, meaning->mean, ROLE_DATA);
-  mean = graphExact(frame->graph, OP_MULTIPLY, mean, graphNumber(frame->graph, mean, 0.5));
-  Node *half = graphExact(frame->graph, OP_MULTIPLY, x, graphNumber(frame->graph, x, 0.5));
-  mean = spread(frame, giveOrTake(frame, mean, leastDenormal(frame)));
-  half = timesRstd(frame, arithmeticApply(frame->graph, OP_SUBTRACT, 0, half, mean), &saved);
-  saved.normalized = graphExact(frame->graph, OP_MULTIPLY, half, graphNumber(frame->graph, x, 2));
+  Vertex *mean = savedStatistic(setting, 3, meaning->mean, ROLE_DATA);
+  mean = graphExact(setting->graph, OP_MULTIPLY, mean, graphNumber(setting->graph, mean, 0.5));
+  Vertex *half = graphExact(setting->graph, OP_MULTIPLY, x, graphNumber(setting->graph, x, 0.5));
+  mean = spread(setting, giveOrTake(setting, mean, leastDenormal(setting)));
+  half = timesRstd(setting, arithmeticApply(setting->graph, OP_SUBTRACT, 0, half, mean), &saved);
+  saved.normalized =
+      graphExact(setting->graph, OP_MULTIPLY, half, graphNumber(setting->graph, x, 2));
   return saved;
 }
 
 // With n = (x - mean) * rstd and g = dy * weight: dx = rstd * (g - mean(g) - n * mean(g * n)).
 // rms_norm has neither mean(x) nor mean(g).
 static void defineNormBackward(Importer *importer, MlirOperation op) {
-  Frame frame = openNormFrame(importer, op);
+  Setting setting = openNormSetting(importer, op);
   bool centres = !opIs(op, "norm.rms_norm_backward");
-  Node *dy = fullOperand(&frame, 0);
-  Node *x = fullOperand(&frame, 1);
-  RowStatistics stats = trueStatistics(&frame, 1, centres, 4 + centres);
+  Vertex *dy = fullOperand(&setting, 0);
+  Vertex *x = fullOperand(&setting, 1);
+  RowStatistics stats = trueStatistics(&setting, 1, centres, 4 + centres);
   bool isSaved = opOptionalOperand(op, 3 + centres).ptr != NULL;
   if (isSaved)
-    stats = savedStatistics(&frame, x, &stats);
-  Node *n = stats.normalized;
-  Node *weight = weightOperand(&frame, 2);
-  Node *g = weight ? multiply(&frame, dy, weight) : dy;
+    stats = savedStatistics(&setting, x, &stats);
+  Vertex *n = stats.normalized;
+  Vertex *weight = weightOperand(&setting, 2);
+  Vertex *g = weight ? multiply(&setting, dy, weight) : dy;
   if (optionalResult(op, 0).ptr) {
     // Without a saved rstd, the products are summed before they are normalized.
-    double underflow = isSaved ? 4 : frame.compute == NORM_F64 ? 0x1p171 : 0x1p22;
-    Node *along = rowMean(&frame, multiply(&frame, g, n));
-    along = spread(&frame, giveOrTake(&frame, along, underflow * leastDenormal(&frame)));
-    Node *rest = centres ? subtract(&frame, g, spread(&frame, rowMean(&frame, g))) : g;
-    rest = subtract(&frame, rest, multiply(&frame, n, along));
-    giveFull(&frame, optionalResult(op, 0), timesRstd(&frame, rest, &stats));
+    double underflow = isSaved ? 4 : setting.compute == NORM_F64 ? 0x1p171 : 0x1p22;
+    Vertex *along = rowMean(&setting, multiply(&setting, g, n));
+    along = spread(&setting, giveOrTake(&setting, along, underflow * leastDenormal(&setting)));
+    Vertex *rest = centres ? subtract(&setting, g, spread(&setting, rowMean(&setting, g))) : g;
+    rest = subtract(&setting, rest, multiply(&setting, n, along));
+    giveFull(&setting, optionalResult(op, 0), timesRstd(&setting, rest, &stats));
   }
-  giveWeightGradient(&frame, optionalResult(op, 1), multiply(&frame, dy, n));
-  giveWeightGradient(&frame, optionalResult(op, 2), dy);
+  giveWeightGradient(&setting, optionalResult(op, 1), multiply(&setting, dy, n));
+  giveWeightGradient(&setting, optionalResult(op, 2), dy);
 }
 
 // Any shift gives the same softmax, so the maximum's own uncertainty is left out.
-Node *defineSoftmax(Graph *graph, Node *x, Axes axes, bool logarithm) {
-  Frame frame = {.graph = graph, .shape = x->shape};
+Vertex *defineSoftmax(Graph *graph, Vertex *x, Axes axes, bool logarithm) {
+  Setting setting = {.graph = graph, .shape = x->shape};
   x = arithmeticCast(graph, x, arithmeticComputeType(x->element));
-  Node *largest = arithmeticReduce(graph, (Operator){.code = OP_MAXIMUM}, x, axes);
-  Node *shifted =
-      subtract(&frame, x, spread(&frame, graphExact(graph, OP_UPPER_END, largest, NULL)));
-  Node *terms = arithmeticFastExp(graph, shifted);
-  Node *sum = arithmeticSum(graph, terms, axes);
+  Vertex *largest = arithmeticReduce(graph, (Operator){.code = OP_MAXIMUM}, x, axes);
+  Vertex *shifted =
+      subtract(&setting, x, spread(&setting, graphExact(graph, OP_UPPER_END, largest, NULL)));
+  Vertex *terms = arithmeticFastExp(graph, shifted);
+  Vertex *sum = arithmeticSum(graph, terms, axes);
   if (logarithm)
-    return subtract(&frame, shifted, spread(&frame, arithmeticFastLog(graph, log, sum)));
-  return arithmeticApply(graph, OP_DIVIDE, DIVISION_ULPS, terms, spread(&frame, sum));
+    return subtract(&setting, shifted, spread(&setting, arithmeticFastLog(graph, log, sum)));
+  return arithmeticApply(graph, OP_DIVIDE, DIVISION_ULPS, terms, spread(&setting, sum));
 }
 
 static void defineSoftmaxOp(Importer *importer, MlirOperation op) {
-  Frame frame = openFrame(importer, op);
-  Node *x = fullOperand(&frame, 0);
-  giveFull(&frame, opResult(op),
-           defineSoftmax(frame.graph, x, frame.axes, !opIs(op, "norm.softmax")));
+  Setting setting = openSetting(importer, op);
+  Vertex *x = fullOperand(&setting, 0);
+  giveFull(&setting, opResult(op),
+           defineSoftmax(setting.graph, x, setting.axes, !opIs(op, "norm.softmax")));
 }
 
 // dx = y * (dy - sum(dy * y)), or for the logarithm, dy - exp(y) * sum(dy).
 static void defineSoftmaxBackward(Importer *importer, MlirOperation op) {
-  Frame frame = openFrame(importer, op);
+  Setting setting = openSetting(importer, op);
   bool logarithm = !opIs(op, "norm.softmax_backward");
-  Node *dy = fullOperand(&frame, 0);
-  Node *y = fullOperand(&frame, 1);
-  suggest(&frame, mlirOperationGetOperand(op, 1),
-          defineSoftmax(frame.graph, y, frame.axes, logarithm), logarithm ? ROLE_SMALL : ROLE_DATA);
-  Node *terms = logarithm ? dy : multiply(&frame, dy, y);
-  Node *sum = spread(&frame, arithmeticSum(frame.graph, terms, frame.axes));
-  Node *dx = logarithm
-                 ? subtract(&frame, dy, multiply(&frame, arithmeticFastExp(frame.graph, y), sum))
-                 : multiply(&frame, y, subtract(&frame, dy, sum));
-  giveFull(&frame, opResult(op), dx);
+  Vertex *dy = fullOperand(&setting, 0);
+  Vertex *y = fullOperand(&setting, 1);
+  suggest(&setting, mlirOperationGetOperand(op, 1),
+          defineSoftmax(setting.graph, y, setting.axes, logarithm),
+          logarithm ? ROLE_SMALL : ROLE_DATA);
+  Vertex *terms = logarithm ? dy : multiply(&setting, dy, y);
+  Vertex *sum = spread(&setting, arithmeticSum(setting.graph, terms, setting.axes));
+  Vertex *dx = logarithm ? subtract(&setting, dy,
+                                    multiply(&setting, arithmeticFastExp(setting.graph, y), sum))
+                         : multiply(&setting, y, subtract(&setting, dy, sum));
+  giveFull(&setting, opResult(op), dx);
 }
 
 static double nextPowerOfTwo(double value) {
@@ -342,60 +350,61 @@ static double nextPowerOfTwo(double value) {
 }
 
 // scale = max(min(max(|x|), upper bound) / maximum, floor)
-static Node *defineScale(const Frame *frame, Node *x, double maximum) {
-  Graph *graph = frame->graph;
-  Node *magnitudes = graphExact(graph, OP_ABS, x, NULL);
-  Node *scale = arithmeticReduce(graph, (Operator){.code = OP_MAXIMUM}, magnitudes, frame->axes);
-  Node *upperBound = numberOrValue(frame, "upper_bound", 2, ROLE_POSITIVE);
+static Vertex *defineScale(const Setting *setting, Vertex *x, double maximum) {
+  Graph *graph = setting->graph;
+  Vertex *magnitudes = graphExact(graph, OP_ABS, x, NULL);
+  Vertex *scale =
+      arithmeticReduce(graph, (Operator){.code = OP_MAXIMUM}, magnitudes, setting->axes);
+  Vertex *upperBound = numberOrValue(setting, "upper_bound", 2, ROLE_POSITIVE);
   if (upperBound)
     scale = graphExact(graph, OP_MINIMUM, scale,
                        graphBroadcast(graph, upperBound, &scale->shape, NULL));
-  bool powerOfTwo = opHasAttribute(frame->op, "power_of_two");
+  bool powerOfTwo = opHasAttribute(setting->op, "power_of_two");
   scale = arithmeticApply(graph, OP_DIVIDE, powerOfTwo ? 0 : STEP_ULPS, scale,
                           graphNumber(graph, scale, maximum));
-  double least = numberOr(frame, "floor", 1 / (512 * maximum));
+  double least = numberOr(setting, "floor", 1 / (512 * maximum));
   scale = graphExact(graph, OP_MAXIMUM, scale, graphNumber(graph, scale, least));
   return powerOfTwo
-             ? arithmeticCall(graph, nextPowerOfTwo, roundingWithin(frame->compute, 0), scale)
+             ? arithmeticCall(graph, nextPowerOfTwo, roundingWithin(setting->compute, 0), scale)
              : scale;
 }
 
 // A scale's shape has the axes dropped, kept with size 1, or counted in groups.
-static Node *alignScale(const Frame *frame, Node *scale) {
-  if (scale->shape.rank == 0 || scale->shape.rank == frame->shape.rank)
-    return spread(frame, scale);
+static Vertex *alignScale(const Setting *setting, Vertex *scale) {
+  if (scale->shape.rank == 0 || scale->shape.rank == setting->shape.rank)
+    return spread(setting, scale);
   int64_t dims[SHAPE_MAX_RANK];
-  for (int d = 0, next = 0; d < frame->shape.rank; d++)
-    if (!axesHas(frame->axes, d))
+  for (int d = 0, next = 0; d < setting->shape.rank; d++)
+    if (!axesHas(setting->axes, d))
       dims[next++] = d;
-  return graphBroadcast(frame->graph, scale, &frame->shape, dims);
+  return graphBroadcast(setting->graph, scale, &setting->shape, dims);
 }
 
 static void defineQuantize(Importer *importer, MlirOperation op) {
-  Frame frame = openFrame(importer, op);
+  Setting setting = openSetting(importer, op);
   if (opHasAttribute(op, "group")) {
-    splitAxis(&frame, __builtin_ctz(frame.axes), 0, opInteger(op, "group", 1));
-    frame.axes <<= 1;
+    splitAxis(&setting, __builtin_ctz(setting.axes), 0, opInteger(op, "group", 1));
+    setting.axes <<= 1;
   }
-  Node *x = fullOperand(&frame, 0);
+  Vertex *x = fullOperand(&setting, 0);
   MlirValue q = optionalResult(op, 0), scaleResult = optionalResult(op, 1);
   double maximum = numberOr(
-      &frame, "maximum", importElement(q) == NORM_I8 ? 127 : formatOf(importElement(q))->largest);
-  Node *scale = numberOrValue(&frame, "scale", 1, ROLE_POSITIVE);
+      &setting, "maximum", importElement(q) == NORM_I8 ? 127 : formatOf(importElement(q))->largest);
+  Vertex *scale = numberOrValue(&setting, "scale", 1, ROLE_POSITIVE);
   if (!scale) {
-    scale = defineScale(&frame, x, maximum);
-    giveStatistic(&frame, scaleResult, scale);
+    scale = defineScale(&setting, x, maximum);
+    giveStatistic(&setting, scaleResult, scale);
     if (scaleResult.ptr)
-      scale = computed(&frame, scaleResult);
+      scale = computed(&setting, scaleResult);
   }
-  Node *quotient =
-      arithmeticApply(frame.graph, OP_DIVIDE, 2 * STEP_ULPS, x, alignScale(&frame, scale));
+  Vertex *quotient =
+      arithmeticApply(setting.graph, OP_DIVIDE, 2 * STEP_ULPS, x, alignScale(&setting, scale));
   if (opHasAttribute(op, "maximum"))
-    quotient = arithmeticClamp(frame.graph, quotient, maximum);
-  giveFull(&frame, q, quotient);
+    quotient = arithmeticClamp(setting.graph, quotient, maximum);
+  giveFull(&setting, q, quotient);
 }
 
-static Node *defineReduction(Graph *graph, const char *kind, Node *x, Axes axes) {
+static Vertex *defineReduction(Graph *graph, const char *kind, Vertex *x, Axes axes) {
   static const struct {
     const char *kind;
     Opcode ofFloats;
@@ -412,7 +421,7 @@ static Node *defineReduction(Graph *graph, const char *kind, Node *x, Axes axes)
     if (strcmp(kind, kinds[i].kind) != 0)
       continue;
     Operator op = {.code = real ? kinds[i].ofFloats : kinds[i].ofIntegers};
-    Node *total = arithmeticReduce(graph, op, x, axes);
+    Vertex *total = arithmeticReduce(graph, op, x, axes);
     return real ? arithmeticApply(graph, OP_COPY, 0, total, NULL) : total;
   }
   graphFail(graph, "'%s' is not supported on %s", kind, normElementTypeGetName(x->element));
@@ -420,11 +429,11 @@ static Node *defineReduction(Graph *graph, const char *kind, Node *x, Axes axes)
 
 static void defineReduce(Importer *importer, MlirOperation op) {
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
-    Node *x = importOperand(importer, op, i);
+    Vertex *x = importOperand(importer, op, i);
     Axes axes = importAxes(op, x->shape.rank);
     const char *kind = attributeString(mlirArrayAttrGetElement(opAttribute(op, "kinds"), i));
-    Node *total = arithmeticCast(importer->graph, defineReduction(importer->graph, kind, x, axes),
-                                 x->element);
+    Vertex *total = arithmeticCast(importer->graph, defineReduction(importer->graph, kind, x, axes),
+                                   x->element);
     MlirValue result = mlirOperationGetResult(op, i);
     importBind(importer, result, importReduced(importer, total, axes, result));
   }

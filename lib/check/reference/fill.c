@@ -36,14 +36,14 @@ static Role roleThroughOperator(Opcode code, Role role, int operand) {
 }
 
 static void propagateRoles(const Graph *graph) {
-  for (size_t i = graph->nodes.count; i-- > 0;) {
-    const Node *node = graph->nodes.items[i];
-    bool computes = node->kind == NODE_APPLY || node->kind == NODE_REDUCE;
-    for (int j = 0; j < 3 && node->operands[j]; j++) {
-      Node *operand = node->operands[j];
-      nodeDemand(operand,
-                 computes ? roleThroughOperator(node->op.code, node->role, j) : node->role);
-      operand->labelCount = maxInt(operand->labelCount, node->labelCount);
+  for (size_t i = graph->vertices.count; i-- > 0;) {
+    const Vertex *vertex = graph->vertices.items[i];
+    bool computes = vertex->kind == VERTEX_APPLY || vertex->kind == VERTEX_REDUCE;
+    for (int j = 0; j < 3 && vertex->operands[j]; j++) {
+      Vertex *operand = vertex->operands[j];
+      vertexDemand(operand,
+                   computes ? roleThroughOperator(vertex->op.code, vertex->role, j) : vertex->role);
+      operand->labelCount = maxInt(operand->labelCount, vertex->labelCount);
     }
   }
 }
@@ -51,7 +51,7 @@ static void propagateRoles(const Graph *graph) {
 // Values
 
 typedef struct Filling {
-  const Node *target;
+  const Vertex *target;
   uint64_t key;
   Role role;
   int64_t labelCount;
@@ -147,7 +147,7 @@ static void drawRun(const Filling *filling, const Run *run, Cell *out) {
 
 static void visitFilling(void *context, const Visit *visit) {
   const Filling *filling = context;
-  const Node *target = filling->target;
+  const Vertex *target = filling->target;
   for (const Run *run = visit->runs->items; run < visit->runs->items + visit->runs->count; run++) {
     Cell values[STRIP_LENGTH];
     drawRun(filling, run, values);
@@ -173,7 +173,7 @@ static bool isChosen(const Request *request, size_t index) {
 }
 
 // Without the dimensions that only repeat an element.
-static Node *distinctElements(Graph *graph, const NormArgument *input) {
+static Vertex *distinctElements(Graph *graph, const NormArgument *input) {
   NormArgument distinct = *input;
   for (int d = 0; d < input->rank && d < NORM_MAX_RANK; d++)
     distinct.sizes[d] = input->strides[d] == 0 ? minInt(input->sizes[d], 1) : input->sizes[d];
@@ -189,8 +189,8 @@ static void fillInput(Graph *graph, const Request *request, size_t index) {
     filling.labelCount = request->importer->inputs[index]->labelCount;
   }
   if (input->rank != NORM_RANK_SCALAR) {
-    Node *places = graphNumber(graph, filling.target, 0);
-    sweepNodes(graph, &places, 1, visitFilling, &filling);
+    Vertex *places = graphNumber(graph, filling.target, 0);
+    sweepVertices(graph, &places, 1, visitFilling, &filling);
     return;
   }
   Cell value;
@@ -211,7 +211,7 @@ static void importRequest(Graph *graph, void *context) {
 static void followSuggestions(Graph *graph, Request *request) {
   importRequest(graph, request);
   for (size_t i = 0; i < request->inputCount; i++) {
-    const Node *input = request->importer->inputs[i];
+    const Vertex *input = request->importer->inputs[i];
     if (isChosen(request, i) && input->suggestion &&
         distinctElements(graph, &request->inputs[i])->count == input->count)
       sweepInto(graph, input->suggestion, input);

@@ -87,9 +87,10 @@ __attribute__((noreturn)) static void failToFit(Graph *graph, const Shape *a, co
   graphFail(graph, "shape %s does not fit shape %s", shapeText(graph, a), shapeText(graph, b));
 }
 
-// Nodes
+// Vertices
 
-static Node *addNode(Graph *graph, NodeKind kind, NormElementType element, const Shape *shape) {
+static Vertex *addVertex(Graph *graph, VertexKind kind, NormElementType element,
+                         const Shape *shape) {
   int64_t product = 1;
   for (int d = 0; d < shape->rank; d++)
     if (shape->sizes[d] < 0 ||
@@ -97,17 +98,17 @@ static Node *addNode(Graph *graph, NodeKind kind, NormElementType element, const
       graphFail(graph, "%s is not a shape", shapeText(graph, shape));
   if (normElementTypeGetSize(element) == 0)
     graphFail(graph, "this element type is not supported");
-  Node *node = ARENA_NEW(&graph->arena, Node, 1);
-  node->kind = kind;
-  node->element = element;
-  node->shape = *shape;
-  node->count = shapeCountAlong(shape, ~(Axes)0);
-  shapePackedStrides(shape, node->strides);
-  ARRAY_PUSH(&graph->arena, graph->nodes, node);
-  return node;
+  Vertex *vertex = ARENA_NEW(&graph->arena, Vertex, 1);
+  vertex->kind = kind;
+  vertex->element = element;
+  vertex->shape = *shape;
+  vertex->count = shapeCountAlong(shape, ~(Axes)0);
+  shapePackedStrides(shape, vertex->strides);
+  ARRAY_PUSH(&graph->arena, graph->vertices, vertex);
+  return vertex;
 }
 
-static bool computesTheSame(const Node *a, const Node *b) {
+static bool computesTheSame(const Vertex *a, const Vertex *b) {
   if (a->kind != b->kind || a->operands[0] != b->operands[0] || a->operands[1] != b->operands[1] ||
       a->operands[2] != b->operands[2] || a->element != b->element ||
       !shapeEquals(&a->shape, &b->shape))
@@ -123,41 +124,41 @@ static bool computesTheSame(const Node *a, const Node *b) {
          a->rounding.mayFuse == b->rounding.mayFuse;
 }
 
-// Drops the newest node if an older one does its work. So x * x is seen to be a square, however its
-// operands were spelled.
-static Node *keepUnique(Graph *graph, Node *newest) {
-  for (Node **older = graph->nodes.items + graph->nodes.count - 2; *older != newest->operands[0];
-       older--)
+// Drops the newest vertex if an older one does its work. So x * x is seen to be a square, however
+// its operands were spelled.
+static Vertex *keepUnique(Graph *graph, Vertex *newest) {
+  for (Vertex **older = graph->vertices.items + graph->vertices.count - 2;
+       *older != newest->operands[0]; older--)
     if (computesTheSame(*older, newest)) {
-      graph->nodes.count--;
+      graph->vertices.count--;
       return *older;
     }
   return newest;
 }
 
-void nodeDemand(Node *node, Role role) {
-  if (role > node->role)
-    node->role = role;
+void vertexDemand(Vertex *vertex, Role role) {
+  if (role > vertex->role)
+    vertex->role = role;
 }
 
-Node *nodeBehindViews(Node *node) {
-  while (node->kind == NODE_VIEW || node->kind == NODE_RESHAPE)
-    node = node->operands[0];
-  return node;
+Vertex *vertexBehindViews(Vertex *vertex) {
+  while (vertex->kind == VERTEX_VIEW || vertex->kind == VERTEX_RESHAPE)
+    vertex = vertex->operands[0];
+  return vertex;
 }
 
 // Leaves
 
-Node *graphPacked(Graph *graph, NormElementType element, const Shape *shape, const void *data) {
-  Node *node = addNode(graph, NODE_MEMORY, element, shape);
-  node->data = data;
-  return node;
+Vertex *graphPacked(Graph *graph, NormElementType element, const Shape *shape, const void *data) {
+  Vertex *vertex = addVertex(graph, VERTEX_MEMORY, element, shape);
+  vertex->data = data;
+  return vertex;
 }
 
-Node *graphSplat(Graph *graph, NormElementType element, const Shape *shape, Interval value) {
-  Node *node = addNode(graph, NODE_SPLAT, element, shape);
-  node->value = value;
-  return node;
+Vertex *graphSplat(Graph *graph, NormElementType element, const Shape *shape, Interval value) {
+  Vertex *vertex = addVertex(graph, VERTEX_SPLAT, element, shape);
+  vertex->value = value;
+  return vertex;
 }
 
 static Interval numberAs(NormElementType element, double value) {
@@ -166,23 +167,23 @@ static Interval numberAs(NormElementType element, double value) {
   return intervalOfReals(formatRound(element, value), formatRound(element, value));
 }
 
-Node *graphNumber(Graph *graph, const Node *like, double value) {
+Vertex *graphNumber(Graph *graph, const Vertex *like, double value) {
   return graphSplat(graph, like->element, &like->shape, numberAs(like->element, value));
 }
 
-static Node *scalarArgument(Graph *graph, const NormArgument *argument, NormElementType element) {
-  Node *node = graphSplat(graph, element, &(Shape){0}, intervalOfIntegers(0, 0));
+static Vertex *scalarArgument(Graph *graph, const NormArgument *argument, NormElementType element) {
+  Vertex *vertex = graphSplat(graph, element, &(Shape){0}, intervalOfIntegers(0, 0));
   bool givenReal = normElementTypeIsFloat(argument->element);
   if (normElementTypeIsFloat(element))
-    node->value = numberAs(element, givenReal ? argument->real : (double)argument->integer);
+    vertex->value = numberAs(element, givenReal ? argument->real : (double)argument->integer);
   else if (givenReal)
     graphFail(graph, "an integer argument was given a float");
   else
-    node->value.low.integer = node->value.high.integer = formatWrap(element, argument->integer);
-  return node;
+    vertex->value.low.integer = vertex->value.high.integer = formatWrap(element, argument->integer);
+  return vertex;
 }
 
-Node *graphArgument(Graph *graph, const NormArgument *argument, NormElementType element) {
+Vertex *graphArgument(Graph *graph, const NormArgument *argument, NormElementType element) {
   if (argument->rank == NORM_RANK_SCALAR)
     return scalarArgument(graph, argument, element);
   if (argument->rank < 0 || argument->rank > NORM_MAX_RANK)
@@ -192,17 +193,17 @@ Node *graphArgument(Graph *graph, const NormArgument *argument, NormElementType 
               normElementTypeGetName(argument->element), normElementTypeGetName(element));
   Shape shape = {.rank = argument->rank};
   memcpy(shape.sizes, argument->sizes, (size_t)shape.rank * sizeof(int64_t));
-  Node *node = graphPacked(graph, element, &shape, argument->data);
-  memcpy(node->strides, argument->strides, (size_t)shape.rank * sizeof(int64_t));
-  if (node->count > 0 && !node->data)
+  Vertex *vertex = graphPacked(graph, element, &shape, argument->data);
+  memcpy(vertex->strides, argument->strides, (size_t)shape.rank * sizeof(int64_t));
+  if (vertex->count > 0 && !vertex->data)
     graphFail(graph, "a tensor of shape %s has no memory", shapeText(graph, &shape));
-  return node;
+  return vertex;
 }
 
-Node *graphIota(Graph *graph, const Shape *shape, int dim) {
-  Node *node = addNode(graph, NODE_IOTA, NORM_I64, shape);
-  node->dim = dim;
-  return node;
+Vertex *graphIota(Graph *graph, const Shape *shape, int dim) {
+  Vertex *vertex = addVertex(graph, VERTEX_IOTA, NORM_I64, shape);
+  vertex->dim = dim;
+  return vertex;
 }
 
 // Views
@@ -214,7 +215,7 @@ static bool staysWithin(Coordinate coordinate, int64_t count, int64_t size) {
          coordinate.offset < size && last >= 0 && last < size;
 }
 
-static bool isIdentity(const Node *view) {
+static bool isIdentity(const Vertex *view) {
   for (int d = 0; d < view->shape.rank; d++)
     if (view->shape.sizes[d] != 1 &&
         (view->slice[d].dim != d || view->slice[d].offset != 0 || view->slice[d].step != 1))
@@ -223,8 +224,8 @@ static bool isIdentity(const Node *view) {
 }
 
 // Makes a view of a view look at that one's source.
-static void skipInnerView(Node *view) {
-  const Node *inner = view->operands[0];
+static void skipInnerView(Vertex *view) {
+  const Vertex *inner = view->operands[0];
   Coordinate composed[SHAPE_MAX_RANK] = {0};
   for (int d = 0; d < inner->operands[0]->shape.rank; d++) {
     Coordinate first = composed[d] = inner->slice[d];
@@ -238,8 +239,8 @@ static void skipInnerView(Node *view) {
   view->operands[0] = inner->operands[0];
 }
 
-Node *graphView(Graph *graph, Node *source, const Shape *shape, const Coordinate *coordinates) {
-  Node *view = addNode(graph, NODE_VIEW, source->element, shape);
+Vertex *graphView(Graph *graph, Vertex *source, const Shape *shape, const Coordinate *coordinates) {
+  Vertex *view = addVertex(graph, VERTEX_VIEW, source->element, shape);
   view->operands[0] = source;
   for (int d = 0; d < source->shape.rank; d++) {
     Coordinate coordinate = coordinates[d];
@@ -249,15 +250,15 @@ Node *graphView(Graph *graph, Node *source, const Shape *shape, const Coordinate
                 shapeText(graph, shape), shapeText(graph, &source->shape));
     view->slice[d] = count <= 1 ? (Coordinate){-1, coordinate.offset, 0} : coordinate;
   }
-  if (view->count > source->count && nodeBehindViews(source)->kind > NODE_IOTA &&
-      !nodeBehindViews(source)->stored)
+  if (view->count > source->count && vertexBehindViews(source)->kind > VERTEX_IOTA &&
+      !vertexBehindViews(source)->stored)
     source->stored = true;
-  if (source->kind == NODE_VIEW && !source->stored && view->count > 0)
+  if (source->kind == VERTEX_VIEW && !source->stored && view->count > 0)
     skipInnerView(view);
   return isIdentity(view) ? view->operands[0] : keepUnique(graph, view);
 }
 
-Node *graphBroadcast(Graph *graph, Node *source, const Shape *shape, const int64_t *dims) {
+Vertex *graphBroadcast(Graph *graph, Vertex *source, const Shape *shape, const int64_t *dims) {
   Coordinate coordinates[SHAPE_MAX_RANK];
   for (int d = 0; d < source->shape.rank; d++) {
     int64_t dim = dims ? dims[d] : shape->rank - source->shape.rank + d;
@@ -285,35 +286,35 @@ static bool matchLongDimensions(const Shape *from, const Shape *to, Coordinate *
   return true;
 }
 
-Node *graphReshape(Graph *graph, Node *source, const Shape *shape) {
-  Node *node = addNode(graph, NODE_RESHAPE, source->element, shape);
-  node->operands[0] = source;
-  if (node->count != source->count)
+Vertex *graphReshape(Graph *graph, Vertex *source, const Shape *shape) {
+  Vertex *vertex = addVertex(graph, VERTEX_RESHAPE, source->element, shape);
+  vertex->operands[0] = source;
+  if (vertex->count != source->count)
     failToFit(graph, &source->shape, shape);
   Coordinate coordinates[SHAPE_MAX_RANK];
   if (matchLongDimensions(&source->shape, shape, coordinates))
     return graphView(graph, source, shape, coordinates);
-  return keepUnique(graph, node);
+  return keepUnique(graph, vertex);
 }
 
-Node *graphInsert(Graph *graph, Node *into, Node *source, const Coordinate *slice) {
+Vertex *graphInsert(Graph *graph, Vertex *into, Vertex *source, const Coordinate *slice) {
   if (source->count == 0)
     return into;
-  Node *node = addNode(graph, NODE_INSERT, into->element, &into->shape);
-  node->operands[0] = into;
-  node->operands[1] = source;
+  Vertex *vertex = addVertex(graph, VERTEX_INSERT, into->element, &into->shape);
+  vertex->operands[0] = into;
+  vertex->operands[1] = source;
   for (int d = 0; d < into->shape.rank; d++) {
-    node->slice[d] = (Coordinate){d, slice[d].offset, slice[d].step ? slice[d].step : 1};
+    vertex->slice[d] = (Coordinate){d, slice[d].offset, slice[d].step ? slice[d].step : 1};
     if (source->shape.rank != into->shape.rank ||
         !staysWithin(slice[d], source->shape.sizes[d], into->shape.sizes[d]))
       failToFit(graph, &source->shape, &into->shape);
   }
-  return node;
+  return vertex;
 }
 
 // Arithmetic
 
-Node *graphApply(Graph *graph, Operator op, Rounding rounding, Node *a, Node *b, Node *c) {
+Vertex *graphApply(Graph *graph, Operator op, Rounding rounding, Vertex *a, Vertex *b, Vertex *c) {
   if ((b && !shapeEquals(&a->shape, &b->shape)) || (c && !shapeEquals(&a->shape, &c->shape)))
     failToFit(graph, c && shapeEquals(&a->shape, &b->shape) ? &c->shape : &b->shape, &a->shape);
   if (op.code == OP_MULTIPLY && b && a == b) {
@@ -322,27 +323,27 @@ Node *graphApply(Graph *graph, Operator op, Rounding rounding, Node *a, Node *b,
   }
   op.source = op.source ? op.source : a->element;
   op.result = op.result ? op.result : a->element;
-  Node *node = addNode(graph, NODE_APPLY, op.result, &a->shape);
-  node->op = op;
-  node->rounding = rounding;
-  node->operands[0] = a;
-  node->operands[1] = b;
-  node->operands[2] = c;
-  return keepUnique(graph, node);
+  Vertex *vertex = addVertex(graph, VERTEX_APPLY, op.result, &a->shape);
+  vertex->op = op;
+  vertex->rounding = rounding;
+  vertex->operands[0] = a;
+  vertex->operands[1] = b;
+  vertex->operands[2] = c;
+  return keepUnique(graph, vertex);
 }
 
-Node *graphExact(Graph *graph, Opcode code, Node *a, Node *b) {
+Vertex *graphExact(Graph *graph, Opcode code, Vertex *a, Vertex *b) {
   return graphApply(graph, (Operator){.code = code}, (Rounding){0}, a, b, NULL);
 }
 
-Node *graphReduce(Graph *graph, Operator op, Node *source, Axes axes, Interval start) {
+Vertex *graphReduce(Graph *graph, Operator op, Vertex *source, Axes axes, Interval start) {
   Shape shape = shapeWithUnitAxes(&source->shape, axes);
-  Node *node = addNode(graph, NODE_REDUCE, source->element, &shape);
+  Vertex *vertex = addVertex(graph, VERTEX_REDUCE, source->element, &shape);
   op.source = op.result = source->element;
-  node->op = op;
-  node->operands[0] = source;
-  node->axes = axes;
-  node->value = start;
-  node->stored = true;
-  return node;
+  vertex->op = op;
+  vertex->operands[0] = source;
+  vertex->axes = axes;
+  vertex->value = start;
+  vertex->stored = true;
+  return vertex;
 }

@@ -1,4 +1,4 @@
-// A function at given shapes, as a graph of a few kinds of node. Building one computes nothing.
+// A function at given shapes, as a graph of a few kinds of vertex. Building one computes nothing.
 #ifndef NORM_CHECK_REFERENCE_GRAPH_H
 #define NORM_CHECK_REFERENCE_GRAPH_H
 
@@ -26,16 +26,16 @@ typedef struct Coordinate {
   int64_t step;
 } Coordinate;
 
-typedef enum NodeKind {
-  NODE_MEMORY,
-  NODE_SPLAT,
-  NODE_IOTA,
-  NODE_APPLY,
-  NODE_VIEW,
-  NODE_RESHAPE,
-  NODE_INSERT, // Operand 0, with operand 1 in a slice of it.
-  NODE_REDUCE, // Keeps the reduced dimensions, with size 1.
-} NodeKind;
+typedef enum VertexKind {
+  VERTEX_MEMORY,
+  VERTEX_SPLAT,
+  VERTEX_IOTA,
+  VERTEX_APPLY,
+  VERTEX_VIEW,
+  VERTEX_RESHAPE,
+  VERTEX_INSERT, // Operand 0, with operand 1 in a slice of it.
+  VERTEX_REDUCE, // Keeps the reduced dimensions, with size 1.
+} VertexKind;
 
 /// The values that an input needs, for the function's results to be finite and to mean something.
 /// A later role wins over an earlier one.
@@ -51,12 +51,12 @@ typedef enum Role {
   ROLE_GEOMETRY, // A size or an offset.
 } Role;
 
-typedef struct Node {
-  NodeKind kind;
+typedef struct Vertex {
+  VertexKind kind;
   NormElementType element;
   Shape shape;
   int64_t count;
-  struct Node *operands[3];
+  struct Vertex *operands[3];
 
   const void *data;                 ///< Memory.
   int64_t strides[SHAPE_MAX_RANK];  ///< Memory, and stored values.
@@ -73,13 +73,13 @@ typedef struct Node {
 
   Role role;
   int64_t labelCount;
-  struct Node *suggestion; ///< What an input stands for, such as a saved statistic.
-} Node;
+  struct Vertex *suggestion; ///< What an input stands for, such as a saved statistic.
+} Vertex;
 
 typedef struct Graph {
   Arena arena;
-  Arena scratch;       ///< For one sweep at a time.
-  ARRAY(Node *) nodes; ///< Operands come before their users.
+  Arena scratch;            ///< For one sweep at a time.
+  ARRAY(Vertex *) vertices; ///< Operands come before their users.
   int threads;
   jmp_buf *onFailure;
   const char *failure;
@@ -108,34 +108,34 @@ static inline bool axesHas(Axes axes, int dim) {
 // Leaves
 
 /// A tensor, or a scalar in the type `element`.
-Node *graphArgument(Graph *graph, const NormArgument *argument, NormElementType element);
-Node *graphPacked(Graph *graph, NormElementType element, const Shape *shape, const void *data);
-Node *graphSplat(Graph *graph, NormElementType element, const Shape *shape, Interval value);
+Vertex *graphArgument(Graph *graph, const NormArgument *argument, NormElementType element);
+Vertex *graphPacked(Graph *graph, NormElementType element, const Shape *shape, const void *data);
+Vertex *graphSplat(Graph *graph, NormElementType element, const Shape *shape, Interval value);
 /// A number with the shape and type of `like`.
-Node *graphNumber(Graph *graph, const Node *like, double value);
-Node *graphIota(Graph *graph, const Shape *shape, int dim);
+Vertex *graphNumber(Graph *graph, const Vertex *like, double value);
+Vertex *graphIota(Graph *graph, const Shape *shape, int dim);
 
 // Views
 
 /// `source` has one coordinate for each of its dimensions.
-Node *graphView(Graph *graph, Node *source, const Shape *shape, const Coordinate *coordinates);
+Vertex *graphView(Graph *graph, Vertex *source, const Shape *shape, const Coordinate *coordinates);
 /// `dims` maps the source's dimensions to the result's, or is NULL for the trailing ones. A size of
 /// 1 stretches.
-Node *graphBroadcast(Graph *graph, Node *source, const Shape *shape, const int64_t *dims);
-Node *graphReshape(Graph *graph, Node *source, const Shape *shape);
+Vertex *graphBroadcast(Graph *graph, Vertex *source, const Shape *shape, const int64_t *dims);
+Vertex *graphReshape(Graph *graph, Vertex *source, const Shape *shape);
 /// The two have the same rank; the `dim` of each of `slice` is ignored.
-Node *graphInsert(Graph *graph, Node *into, Node *source, const Coordinate *slice);
+Vertex *graphInsert(Graph *graph, Vertex *into, Vertex *source, const Coordinate *slice);
 
 // Arithmetic. Operands have one shape, and those that an operator lacks are NULL.
 
-Node *graphApply(Graph *graph, Operator op, Rounding rounding, Node *a, Node *b, Node *c);
+Vertex *graphApply(Graph *graph, Operator op, Rounding rounding, Vertex *a, Vertex *b, Vertex *c);
 /// With no rounding, and the type of `a`.
-Node *graphExact(Graph *graph, Opcode code, Node *a, Node *b);
-Node *graphReduce(Graph *graph, Operator op, Node *source, Axes axes, Interval start);
+Vertex *graphExact(Graph *graph, Opcode code, Vertex *a, Vertex *b);
+Vertex *graphReduce(Graph *graph, Operator op, Vertex *source, Axes axes, Interval start);
 
-/// Raises the node's role.
-void nodeDemand(Node *node, Role role);
-/// What `node` is a view of, through any number of views.
-Node *nodeBehindViews(Node *node);
+/// Raises the vertex's role.
+void vertexDemand(Vertex *vertex, Role role);
+/// What `vertex` is a view of, through any number of views.
+Vertex *vertexBehindViews(Vertex *vertex);
 
 #endif

@@ -5,7 +5,7 @@
 enum { MAX_CALL_DEPTH = 16 };
 
 typedef struct Binding {
-  Node *node;
+  Vertex *vertex;
   const char *failure;
 } Binding;
 
@@ -15,22 +15,22 @@ static void bind(Importer *importer, MlirValue value, Binding binding) {
   mapSet(&importer->graph->arena, &importer->bindings, value.ptr, kept);
 }
 
-void importBind(Importer *importer, MlirValue value, Node *node) {
-  bind(importer, value, (Binding){.node = node});
+void importBind(Importer *importer, MlirValue value, Vertex *vertex) {
+  bind(importer, value, (Binding){.vertex = vertex});
 }
 
 static void importBindFailure(Importer *importer, MlirValue value, const char *failure) {
   bind(importer, value, (Binding){.failure = failure});
 }
 
-Node *importValue(Importer *importer, MlirValue value) {
+Vertex *importValue(Importer *importer, MlirValue value) {
   const Binding *binding = mapGet(&importer->bindings, value.ptr);
-  if (!binding || !binding->node)
+  if (!binding || !binding->vertex)
     graphFail(importer->graph, "%s", binding ? binding->failure : "a value has no definition");
-  return binding->node;
+  return binding->vertex;
 }
 
-Node *importOperand(Importer *importer, MlirOperation op, intptr_t position) {
+Vertex *importOperand(Importer *importer, MlirOperation op, intptr_t position) {
   return importValue(importer, mlirOperationGetOperand(op, position));
 }
 
@@ -43,9 +43,9 @@ int64_t importIndex(Importer *importer, MlirValue value) {
   return importIndexOf(importer, importValue(importer, value));
 }
 
-int64_t importIndexOf(Importer *importer, Node *node) {
-  nodeDemand(node, ROLE_GEOMETRY);
-  Interval index = node->count == 1 ? sweepSingle(importer->graph, node) : intervalAnything();
+int64_t importIndexOf(Importer *importer, Vertex *vertex) {
+  vertexDemand(vertex, ROLE_GEOMETRY);
+  Interval index = vertex->count == 1 ? sweepSingle(importer->graph, vertex) : intervalAnything();
   if (!intervalIsPoint(index))
     graphFail(importer->graph, "a size or an index has no single value");
   return index.low.integer;
@@ -76,7 +76,7 @@ Axes importAxes(MlirOperation op, int rank) {
   return axes;
 }
 
-Node *importReduced(Importer *importer, Node *reduced, Axes axes, MlirValue value) {
+Vertex *importReduced(Importer *importer, Vertex *reduced, Axes axes, MlirValue value) {
   if (typeRank(mlirValueGetType(value)) == reduced->shape.rank)
     return reduced;
   Shape shape = {0};
@@ -90,7 +90,7 @@ typedef struct Attempt {
   Importer *importer;
   MlirOperation op;
   MlirValue value;
-  Node *(*make)(Importer *, void *);
+  Vertex *(*make)(Importer *, void *);
   void *context;
 } Attempt;
 
@@ -100,7 +100,7 @@ static void attemptValue(Graph *graph, void *context) {
   importBind(attempt->importer, attempt->value, attempt->make(attempt->importer, attempt->context));
 }
 
-void importBindAttempt(Importer *importer, MlirValue value, Node *(*make)(Importer *, void *),
+void importBindAttempt(Importer *importer, MlirValue value, Vertex *(*make)(Importer *, void *),
                        void *context) {
   Attempt attempt = {.importer = importer, .value = value, .make = make, .context = context};
   const char *failure = graphTry(importer->graph, attemptValue, &attempt);
@@ -145,8 +145,8 @@ static bool importIf(Importer *importer, MlirOperation op) {
   MlirOperation first = importBlock(importer, opBlock(op, 0));
   MlirOperation second = importBlock(importer, opBlock(op, 1));
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
-    Node *parts[] = {importOperand(importer, op, 0), importOperand(importer, first, i),
-                     importOperand(importer, second, i)};
+    Vertex *parts[] = {importOperand(importer, op, 0), importOperand(importer, first, i),
+                       importOperand(importer, second, i)};
     Shape shape = {0};
     for (int k = 0; k < 3; k++)
       shape = parts[k]->shape.rank > shape.rank ? parts[k]->shape : shape;
@@ -203,14 +203,14 @@ MlirOperation importBlock(Importer *importer, MlirBlock block) {
   return mlirBlockGetTerminator(block);
 }
 
-static Node *importArgument(Importer *importer, MlirValue value, const NormArgument *argument) {
-  Node *node = graphArgument(importer->graph, argument, importElement(value));
-  Shape declared = importShape(importer, mlirValueGetType(value), &node->shape);
-  if (!shapeEquals(&declared, &node->shape))
+static Vertex *importArgument(Importer *importer, MlirValue value, const NormArgument *argument) {
+  Vertex *vertex = graphArgument(importer->graph, argument, importElement(value));
+  Shape declared = importShape(importer, mlirValueGetType(value), &vertex->shape);
+  if (!shapeEquals(&declared, &vertex->shape))
     graphFail(importer->graph, "argument %d does not have the shape of its type",
               (int)mlirBlockArgumentGetArgNumber(value));
-  importBind(importer, value, node);
-  return node;
+  importBind(importer, value, vertex);
+  return vertex;
 }
 
 Importer *importFunction(Graph *graph, MlirOperation function, const NormArgument *inputs,
@@ -221,7 +221,7 @@ Importer *importFunction(Graph *graph, MlirOperation function, const NormArgumen
               (int)mlirBlockGetNumArguments(body), inputCount);
   Importer *importer = ARENA_NEW(&graph->arena, Importer, 1);
   importer->graph = graph;
-  importer->inputs = ARENA_NEW(&graph->arena, Node *, inputCount);
+  importer->inputs = ARENA_NEW(&graph->arena, Vertex *, inputCount);
   for (size_t i = 0; i < inputCount; i++)
     importer->inputs[i] =
         importArgument(importer, mlirBlockGetArgument(body, (intptr_t)i), &inputs[i]);
@@ -233,6 +233,6 @@ size_t importResultCount(const Importer *importer) {
   return (size_t)mlirOperationGetNumOperands(importer->terminator);
 }
 
-Node *importResult(Importer *importer, size_t index) {
+Vertex *importResult(Importer *importer, size_t index) {
   return importOperand(importer, importer->terminator, (intptr_t)index);
 }

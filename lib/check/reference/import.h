@@ -9,10 +9,10 @@
 
 typedef struct Importer {
   Graph *graph;
-  Map bindings;        ///< From each value to its node, or to why it has none.
+  Map bindings;        ///< From each value to its vertex, or to why it has none.
   const Shape *domain; ///< The loops of the linalg op whose body is being read, if any.
   int callDepth;
-  Node **inputs;
+  Vertex **inputs;
   MlirOperation terminator; ///< The function's.
 } Importer;
 
@@ -20,31 +20,31 @@ typedef struct Importer {
 Importer *importFunction(Graph *graph, MlirOperation function, const NormArgument *inputs,
                          size_t inputCount);
 size_t importResultCount(const Importer *importer);
-Node *importResult(Importer *importer, size_t index);
+Vertex *importResult(Importer *importer, size_t index);
 
 // For the importers of each dialect
 
 /// Imports the ops of a block whose arguments are bound, and returns its terminator.
 MlirOperation importBlock(Importer *importer, MlirBlock block);
 
-void importBind(Importer *importer, MlirValue value, Node *node);
+void importBind(Importer *importer, MlirValue value, Vertex *vertex);
 /// Binds `value` to what `make` returns, or to its failure.
-void importBindAttempt(Importer *importer, MlirValue value, Node *(*make)(Importer *, void *),
+void importBindAttempt(Importer *importer, MlirValue value, Vertex *(*make)(Importer *, void *),
                        void *context);
 bool importHasFailed(const Importer *importer, MlirValue value);
-Node *importValue(Importer *importer, MlirValue value);
-Node *importOperand(Importer *importer, MlirOperation op, intptr_t position);
+Vertex *importValue(Importer *importer, MlirValue value);
+Vertex *importOperand(Importer *importer, MlirOperation op, intptr_t position);
 
 /// The value of an integer scalar that sizes or offsets depend on.
 int64_t importIndex(Importer *importer, MlirValue value);
-int64_t importIndexOf(Importer *importer, Node *node);
+int64_t importIndexOf(Importer *importer, Vertex *vertex);
 /// A type's shape; its dynamic sizes come from `like`, which may be NULL if it has none.
 Shape importShape(Importer *importer, MlirType type, const Shape *like);
 NormElementType importElement(MlirValue value);
 /// The `axes` of `op`, or else the last.
 Axes importAxes(MlirOperation op, int rank);
 /// Gives a reduction the rank of `value`: its axes stay, or go.
-Node *importReduced(Importer *importer, Node *reduced, Axes axes, MlirValue value);
+Vertex *importReduced(Importer *importer, Vertex *reduced, Axes axes, MlirValue value);
 
 /// Each of these returns false for an op that it does not know.
 bool importElementwise(Importer *importer, MlirOperation op);
@@ -58,6 +58,6 @@ bool importCombiner(MlirOperation op, Operator *out_op);
 Operator importComparison(MlirOperation op);
 
 /// Softmax or its logarithm, in the compute type.
-Node *defineSoftmax(Graph *graph, Node *x, Axes axes, bool logarithm);
+Vertex *defineSoftmax(Graph *graph, Vertex *x, Axes axes, bool logarithm);
 
 #endif

@@ -114,7 +114,7 @@ typedef struct Use {
   Graph *graph;
   MlirOperation op;
   NormElementType element; ///< Of the first result.
-  Node *a, *b, *c;
+  Vertex *a, *b, *c;
 } Use;
 
 static bool printsWord(MlirAttribute attribute, const char *word) {
@@ -132,7 +132,7 @@ static bool hasFlag(const Use *use, const char *flag) {
 }
 
 // The forms that `afn` and `arcp` allow, or NULL.
-static Node *applyApproximation(const Use *use, const Rule *rule) {
+static Vertex *applyApproximation(const Use *use, const Rule *rule) {
   Rounding rounding = roundingWithin(use->element, 4);
   rounding.absolute = formatOf(arithmeticComputeType(use->element))->smallestNormal;
   if (rule->code == OP_DIVIDE && (hasFlag(use, "afn") || hasFlag(use, "arcp")))
@@ -150,8 +150,8 @@ static Node *applyApproximation(const Use *use, const Rule *rule) {
   return NULL;
 }
 
-static bool mayBeUnrounded(Node *node) {
-  return node && nodeBehindViews(node)->rounding.mayFuse;
+static bool mayBeUnrounded(Vertex *vertex) {
+  return vertex && vertexBehindViews(vertex)->rounding.mayFuse;
 }
 
 static Rounding roundingOf(const Use *use, const Rule *rule) {
@@ -169,14 +169,14 @@ static Rounding roundingOf(const Use *use, const Rule *rule) {
   return rounding;
 }
 
-static Node *applyRule(const Use *use, const Rule *rule) {
-  nodeDemand(use->a, rule->demands[0]);
+static Vertex *applyRule(const Use *use, const Rule *rule) {
+  vertexDemand(use->a, rule->demands[0]);
   if (use->b)
-    nodeDemand(use->b, rule->demands[1]);
+    vertexDemand(use->b, rule->demands[1]);
   MlirAttribute mode = opAttribute(use->op, "roundingmode");
   if (mode.ptr && mlirIntegerAttrGetValueInt(mode) != 0)
     graphFail(use->graph, "only rounding to nearest even is supported");
-  Node *approximation = applyApproximation(use, rule);
+  Vertex *approximation = applyApproximation(use, rule);
   if (approximation)
     return approximation;
   Operator op = {.code = rule->code,
@@ -186,7 +186,7 @@ static Node *applyRule(const Use *use, const Rule *rule) {
   return graphApply(use->graph, op, roundingOf(use, rule), use->a, use->b, use->c);
 }
 
-static Node *compare(const Use *use, int outcomes, bool isUnsigned, Node *a, Node *b) {
+static Vertex *compare(const Use *use, int outcomes, bool isUnsigned, Vertex *a, Vertex *b) {
   Operator op = {OP_COMPARE, .result = NORM_I1, .isUnsigned = isUnsigned, .outcomes = outcomes};
   return graphApply(use->graph, op, (Rounding){0}, a, b, NULL);
 }
@@ -207,128 +207,128 @@ Operator importComparison(MlirOperation op) {
   return (Operator){OP_COMPARE, .outcomes = outcomes};
 }
 
-static Node *importFloatComparison(const Use *use) {
+static Vertex *importFloatComparison(const Use *use) {
   return compare(use, importComparison(use->op).outcomes, false, use->a, use->b);
 }
 
-static Node *withoutIntegerCasts(Node *node) {
-  node = nodeBehindViews(node);
-  while (node->kind == NODE_APPLY && node->op.code == OP_INT_RESIZE)
-    node = nodeBehindViews(node->operands[0]);
-  return node;
+static Vertex *withoutIntegerCasts(Vertex *vertex) {
+  vertex = vertexBehindViews(vertex);
+  while (vertex->kind == VERTEX_APPLY && vertex->op.code == OP_INT_RESIZE)
+    vertex = vertexBehindViews(vertex->operands[0]);
+  return vertex;
 }
 
 // What is compared with an index along a dimension is a label or a length.
-static void noticeLabel(Node *index, Node *other) {
+static void noticeLabel(Vertex *index, Vertex *other) {
   index = withoutIntegerCasts(index);
-  if (index->kind != NODE_IOTA)
+  if (index->kind != VERTEX_IOTA)
     return;
-  nodeDemand(other, ROLE_LABEL);
+  vertexDemand(other, ROLE_LABEL);
   other->labelCount = index->shape.sizes[index->dim];
 }
 
-static Node *importIntegerComparison(const Use *use) {
+static Vertex *importIntegerComparison(const Use *use) {
   Operator op = importComparison(use->op);
   noticeLabel(use->a, use->b);
   noticeLabel(use->b, use->a);
   return compare(use, op.outcomes, op.isUnsigned, use->a, use->b);
 }
 
-static Node *compareMagnitude(const Use *use, int outcomes, double limit) {
-  Node *magnitude =
+static Vertex *compareMagnitude(const Use *use, int outcomes, double limit) {
+  Vertex *magnitude =
       arithmeticCast(use->graph, graphExact(use->graph, OP_ABS, use->a, NULL), NORM_F64);
   return compare(use, outcomes, false, magnitude, graphNumber(use->graph, magnitude, limit));
 }
 
-static Node *importIsNan(const Use *use) {
+static Vertex *importIsNan(const Use *use) {
   return compareMagnitude(use, UN, 0);
 }
 
-static Node *importIsInf(const Use *use) {
+static Vertex *importIsInf(const Use *use) {
   return compareMagnitude(use, EQ, INFINITY);
 }
 
-static Node *importIsFinite(const Use *use) {
+static Vertex *importIsFinite(const Use *use) {
   return compareMagnitude(use, LT, INFINITY);
 }
 
-static Node *importIsNormal(const Use *use) {
-  Node *large = compareMagnitude(use, GT | EQ, formatOf(use->a->element)->smallestNormal);
+static Vertex *importIsNormal(const Use *use) {
+  Vertex *large = compareMagnitude(use, GT | EQ, formatOf(use->a->element)->smallestNormal);
   return graphExact(use->graph, OP_INT_AND, large, importIsFinite(use));
 }
 
-static Node *importExtension(const Use *use) {
+static Vertex *importExtension(const Use *use) {
   return arithmeticCast(use->graph, use->a, use->element);
 }
 
-static Node *importBitcast(const Use *use) {
-  Node *node = use->a;
+static Vertex *importBitcast(const Use *use) {
+  Vertex *vertex = use->a;
   bool toFloat = normElementTypeIsFloat(use->element);
-  if (node->element == use->element)
-    return node;
-  if (toFloat && normElementTypeIsFloat(node->element)) {
+  if (vertex->element == use->element)
+    return vertex;
+  if (toFloat && normElementTypeIsFloat(vertex->element)) {
     Operator toBits = {OP_BITCAST,
                        .result = formatOf(use->element)->bits == 8 ? NORM_I8 : NORM_I16};
-    node = graphApply(use->graph, toBits, (Rounding){0}, node, NULL, NULL);
+    vertex = graphApply(use->graph, toBits, (Rounding){0}, vertex, NULL, NULL);
   }
-  return graphApply(use->graph, (Operator){OP_BITCAST, .result = use->element}, (Rounding){0}, node,
-                    NULL, NULL);
+  return graphApply(use->graph, (Operator){OP_BITCAST, .result = use->element}, (Rounding){0},
+                    vertex, NULL, NULL);
 }
 
-static Node *importClamp(const Use *use) {
-  Node *lowered = graphExact(use->graph, OP_MINIMUM, use->a, use->c);
+static Vertex *importClamp(const Use *use) {
+  Vertex *lowered = graphExact(use->graph, OP_MINIMUM, use->a, use->c);
   return graphExact(use->graph, OP_MAXIMUM, lowered, use->b);
 }
 
 // A 16-bit result may be rounded to f32 first.
-static Node *importFma(const Use *use) {
+static Vertex *importFma(const Use *use) {
   Rounding unrounded = {.mayFuse = use->element == NORM_F64};
-  Node *product =
+  Vertex *product =
       graphApply(use->graph, (Operator){.code = OP_MULTIPLY}, unrounded, use->a, use->b, NULL);
   bool wide = use->element == arithmeticComputeType(use->element);
   Rounding rounding = {.relative = wide ? 0x1p-52 : 0x1p-24, .rounds = true};
   return graphApply(use->graph, (Operator){.code = OP_ADD}, rounding, product, use->c, NULL);
 }
 
-static Node *importPower(const Use *use) {
-  const Node *exponent = nodeBehindViews(use->b);
+static Vertex *importPower(const Use *use) {
+  const Vertex *exponent = vertexBehindViews(use->b);
   bool whole = !normElementTypeIsFloat(exponent->element) ||
-               (exponent->kind == NODE_SPLAT && exponent->value.low.real >= 1 &&
+               (exponent->kind == VERTEX_SPLAT && exponent->value.low.real >= 1 &&
                 exponent->value.low.real == trunc(exponent->value.low.real));
-  nodeDemand(use->a, whole ? ROLE_DATA : ROLE_UNDER_ROOT);
-  nodeDemand(use->b, ROLE_SMALL);
+  vertexDemand(use->a, whole ? ROLE_DATA : ROLE_UNDER_ROOT);
+  vertexDemand(use->b, ROLE_SMALL);
   return arithmeticApply(use->graph, OP_POWER, use->element == NORM_F64 ? 32 : 8, use->a,
                          arithmeticCast(use->graph, use->b, NORM_F64));
 }
 
-static Node *withSecondResult(const Use *use, Node *first, Node *second) {
+static Vertex *withSecondResult(const Use *use, Vertex *first, Vertex *second) {
   importBind(use->importer, mlirOperationGetResult(use->op, 1), second);
   return first;
 }
 
-static Node *importSinCos(const Use *use) {
-  Node *sine = applyRule(use, findRule("math.sin"));
+static Vertex *importSinCos(const Use *use) {
+  Vertex *sine = applyRule(use, findRule("math.sin"));
   return withSecondResult(use, sine, applyRule(use, findRule("math.cos")));
 }
 
-static Node *importAddWithCarry(const Use *use) {
-  Node *sum = graphExact(use->graph, OP_INT_ADD, use->a, use->b);
+static Vertex *importAddWithCarry(const Use *use) {
+  Vertex *sum = graphExact(use->graph, OP_INT_ADD, use->a, use->b);
   return withSecondResult(use, sum, compare(use, LT, true, sum, use->a));
 }
 
-static Node *importWideProduct(const Use *use) {
+static Vertex *importWideProduct(const Use *use) {
   Operator op = {OP_INT_MULTIPLY_HIGH, .isUnsigned = opIs(use->op, "arith.mului_extended")};
-  Node *high = graphApply(use->graph, op, (Rounding){0}, use->a, use->b, NULL);
+  Vertex *high = graphApply(use->graph, op, (Rounding){0}, use->a, use->b, NULL);
   return withSecondResult(use, graphExact(use->graph, OP_INT_MULTIPLY, use->a, use->b), high);
 }
 
-static Node *importConvert(const Use *use) {
+static Vertex *importConvert(const Use *use) {
   return arithmeticSaturate(use->graph, use->a, use->element);
 }
 
 static const struct {
   const char *name;
-  Node *(*import)(const Use *use);
+  Vertex *(*import)(const Use *use);
 } composites[] = {
     {"arith.cmpf", importFloatComparison},
     {"arith.cmpi", importIntegerComparison},
@@ -352,7 +352,7 @@ static const struct {
 
 // Scalars meet tensors in a select's condition, and everywhere in a linalg body.
 static Use readUse(Importer *importer, MlirOperation op) {
-  Node *operands[3] = {NULL, NULL, NULL};
+  Vertex *operands[3] = {NULL, NULL, NULL};
   intptr_t count = mlirOperationGetNumOperands(op);
   Shape shape = {0};
   for (intptr_t i = 0; i < count && i < 3; i++) {

@@ -82,19 +82,20 @@ static intptr_t firstOutput(const Nest *nest) {
   return mlirOperationGetNumOperands(nest->op) - mlirOperationGetNumResults(nest->op);
 }
 
-static Node *viewOperand(Importer *importer, void *context) {
+static Vertex *viewOperand(Importer *importer, void *context) {
   const Nest *nest = context;
   Coordinate coordinates[SHAPE_MAX_RANK];
   Axes loops = readMap(importer->graph, nest, coordinates);
   if (nest->position >= firstOutput(nest) && loops != allLoops(nest))
     graphFail(importer->graph, "%s", notAReduction);
-  Node *operand = importOperand(importer, nest->op, nest->position);
+  Vertex *operand = importOperand(importer, nest->op, nest->position);
   return operand->shape.rank == 0 ? operand
                                   : graphView(importer->graph, operand, &nest->domain, coordinates);
 }
 
 // From the loops' order and rank to those of the output at hand.
-static Node *viewAsOutput(Importer *importer, const Nest *nest, Node *node, const Shape *shape) {
+static Vertex *viewAsOutput(Importer *importer, const Nest *nest, Vertex *vertex,
+                            const Shape *shape) {
   Coordinate forward[SHAPE_MAX_RANK] = {0}, backward[SHAPE_MAX_RANK];
   readMap(importer->graph, nest, forward);
   for (int loop = 0; loop < nest->domain.rank; loop++)
@@ -105,26 +106,26 @@ static Node *viewAsOutput(Importer *importer, const Nest *nest, Node *node, cons
     else if (forward[d].dim >= 0 || shape->sizes[d] != 1)
       graphFail(importer->graph, "%s: it writes only a part of its output", opName(nest->op));
   }
-  return graphView(importer->graph, node, shape, backward);
+  return graphView(importer->graph, vertex, shape, backward);
 }
 
 // Each term is reduced by itself, and may or may not be rounded before it joins the total.
-static Node *reduceOutput(Importer *importer, const Nest *nest, MlirValue value, Axes loops) {
+static Vertex *reduceOutput(Importer *importer, const Nest *nest, MlirValue value, Axes loops) {
   Graph *graph = importer->graph;
   MlirBlock body = opBlock(nest->op, 0);
   if (nest->position >= mlirBlockGetNumArguments(body))
     graphFail(graph, "%s: %s", opName(nest->op), notAReduction);
-  Node *total = importOperand(importer, nest->op, nest->position);
+  Vertex *total = importOperand(importer, nest->op, nest->position);
   Recurrence recurrence =
       recurrenceImport(importer, &nest->domain, mlirBlockGetArgument(body, nest->position), value);
   Operator op = recurrence.op;
   for (size_t i = 0; i < recurrence.terms.count; i++) {
-    Node *reduced = arithmeticReduce(graph, op, recurrence.terms.items[i], loops);
-    Node *part = viewAsOutput(importer, nest, reduced, &total->shape);
+    Vertex *reduced = arithmeticReduce(graph, op, recurrence.terms.items[i], loops);
+    Vertex *part = viewAsOutput(importer, nest, reduced, &total->shape);
     if (op.code == OP_ADD || op.code == OP_MULTIPLY)
       part = graphApply(graph, (Operator){OP_COPY, .result = total->element}, mayRound, part, NULL,
                         NULL);
-    Node *next = graphApply(graph, op, mayRound, total, part, NULL);
+    Vertex *next = graphApply(graph, op, mayRound, total, part, NULL);
     Opcode propagating = op.code == OP_MAX_NUMBER ? OP_MAXIMUM : OP_MINIMUM;
     total = recurrence.keepsFirstNan ? graphExact(graph, propagating, total, next) : next;
   }
@@ -132,15 +133,16 @@ static Node *reduceOutput(Importer *importer, const Nest *nest, MlirValue value,
                                                 : total;
 }
 
-static Node *makeOutput(Importer *importer, void *context) {
+static Vertex *makeOutput(Importer *importer, void *context) {
   const Nest *nest = context;
   Coordinate coordinates[SHAPE_MAX_RANK];
   Axes reduced = allLoops(nest) & ~readMap(importer->graph, nest, coordinates);
   MlirValue value = mlirOperationGetOperand(nest->yield, nest->position - firstOutput(nest));
   if (reduced)
     return reduceOutput(importer, nest, value, reduced);
-  Node *node = graphBroadcast(importer->graph, importValue(importer, value), &nest->domain, NULL);
-  return viewAsOutput(importer, nest, node,
+  Vertex *vertex =
+      graphBroadcast(importer->graph, importValue(importer, value), &nest->domain, NULL);
+  return viewAsOutput(importer, nest, vertex,
                       &importOperand(importer, nest->op, nest->position)->shape);
 }
 
@@ -168,7 +170,7 @@ bool importLinalg(Importer *importer, MlirOperation op) {
   }
   if (opIs(op, "linalg.softmax")) {
     Axes axes = (Axes)1 << opInteger(op, "dimension", 0);
-    Node *y = defineSoftmax(graph, importOperand(importer, op, 0), axes, false);
+    Vertex *y = defineSoftmax(graph, importOperand(importer, op, 0), axes, false);
     importBind(importer, result, arithmeticCast(graph, y, importElement(result)));
     return true;
   }

@@ -37,8 +37,8 @@ static Shape readMixedList(Importer *importer, MlirOperation op, const char *nam
   return list;
 }
 
-static Node *importDenseConstant(Importer *importer, MlirAttribute value, NormElementType element,
-                                 const Shape *shape) {
+static Vertex *importDenseConstant(Importer *importer, MlirAttribute value, NormElementType element,
+                                   const Shape *shape) {
   Graph *graph = importer->graph;
   size_t size = 0;
   const void *data = shimElementsData(value, &size);
@@ -48,19 +48,19 @@ static Node *importDenseConstant(Importer *importer, MlirAttribute value, NormEl
     formatLoad(element, data, 0, 1, &cell, 1);
     return graphSplat(graph, element, shape, (Interval){cell, cell});
   }
-  Node *node = graphPacked(graph, element, shape, data);
+  Vertex *vertex = graphPacked(graph, element, shape, data);
   if (dense && element == NORM_I1) {
-    char *bytes = ARENA_NEW(&graph->arena, char, (size_t)node->count);
-    for (int64_t i = 0; i < node->count; i++)
+    char *bytes = ARENA_NEW(&graph->arena, char, (size_t)vertex->count);
+    for (int64_t i = 0; i < vertex->count; i++)
       bytes[i] = (char)mlirDenseElementsAttrGetBoolValue(value, i);
-    node->data = bytes;
-  } else if (size / normElementTypeGetSize(element) < (size_t)node->count) {
+    vertex->data = bytes;
+  } else if (size / normElementTypeGetSize(element) < (size_t)vertex->count) {
     graphFail(graph, "the constant's data is missing");
   }
-  return node;
+  return vertex;
 }
 
-static Node *importConstant(Importer *importer, MlirOperation op) {
+static Vertex *importConstant(Importer *importer, MlirOperation op) {
   MlirAttribute value = opAttribute(op, "value");
   NormElementType element = importElement(resultOf(op));
   Shape shape = declaredShape(importer, op, NULL);
@@ -76,22 +76,22 @@ static Node *importConstant(Importer *importer, MlirOperation op) {
   return graphSplat(importer->graph, element, &shape, (Interval){cell, cell});
 }
 
-static Node *undefined(Importer *importer, NormElementType element, const Shape *shape) {
+static Vertex *undefined(Importer *importer, NormElementType element, const Shape *shape) {
   Interval anything = normElementTypeGetSize(element) ? formatRange(element) : intervalAnything();
   return graphSplat(importer->graph, element, shape, anything);
 }
 
-static Node *importEmpty(Importer *importer, MlirOperation op) {
+static Vertex *importEmpty(Importer *importer, MlirOperation op) {
   Shape shape = shapeFromOperands(importer, op, 0);
   return undefined(importer, importElement(resultOf(op)), &shape);
 }
 
-static Node *importSplat(Importer *importer, MlirOperation op) {
+static Vertex *importSplat(Importer *importer, MlirOperation op) {
   Shape shape = shapeFromOperands(importer, op, 1);
   return graphBroadcast(importer->graph, importOperand(importer, op, 0), &shape, NULL);
 }
 
-static Node *importDim(Importer *importer, MlirOperation op) {
+static Vertex *importDim(Importer *importer, MlirOperation op) {
   const Shape *shape = &importOperand(importer, op, 0)->shape;
   int64_t dim = importIndex(importer, mlirOperationGetOperand(op, 1));
   if (dim < 0 || dim >= shape->rank)
@@ -100,22 +100,22 @@ static Node *importDim(Importer *importer, MlirOperation op) {
   return graphSplat(importer->graph, NORM_I64, &(Shape){0}, intervalOfIntegers(size, size));
 }
 
-static Node *importCast(Importer *importer, MlirOperation op) {
-  Node *source = importOperand(importer, op, 0);
+static Vertex *importCast(Importer *importer, MlirOperation op) {
+  Vertex *source = importOperand(importer, op, 0);
   Shape shape = declaredShape(importer, op, &source->shape);
   if (!shapeEquals(&shape, &source->shape))
     graphFail(importer->graph, "the tensor does not have the shape that it is cast to");
   return source;
 }
 
-static Node *importExpand(Importer *importer, MlirOperation op) {
+static Vertex *importExpand(Importer *importer, MlirOperation op) {
   intptr_t next = 1;
   Shape shape = readMixedList(importer, op, "static_output_shape", &next);
   return graphReshape(importer->graph, importOperand(importer, op, 0), &shape);
 }
 
-static Node *importCollapse(Importer *importer, MlirOperation op) {
-  Node *source = importOperand(importer, op, 0);
+static Vertex *importCollapse(Importer *importer, MlirOperation op) {
+  Vertex *source = importOperand(importer, op, 0);
   MlirAttribute groups = opAttribute(op, "reassociation");
   Shape shape = declaredShape(importer, op, NULL);
   for (int d = 0, next = 0; d < shape.rank; d++) {
@@ -126,11 +126,11 @@ static Node *importCollapse(Importer *importer, MlirOperation op) {
   return graphReshape(importer->graph, source, &shape);
 }
 
-static Node *importReshape(Importer *importer, MlirOperation op) {
-  Node *sizes = importOperand(importer, op, 1);
+static Vertex *importReshape(Importer *importer, MlirOperation op) {
+  Vertex *sizes = importOperand(importer, op, 1);
   Shape shape = declaredShape(importer, op, NULL);
   for (int d = 0; d < shape.rank; d++) {
-    Node *size = graphView(importer->graph, sizes, &(Shape){0}, &(Coordinate){-1, d, 0});
+    Vertex *size = graphView(importer->graph, sizes, &(Shape){0}, &(Coordinate){-1, d, 0});
     shape.sizes[d] = importIndexOf(importer, size);
   }
   return graphReshape(importer->graph, importOperand(importer, op, 0), &shape);
@@ -145,10 +145,10 @@ static Shape readSlice(Importer *importer, MlirOperation op, intptr_t next, Coor
   return sizes;
 }
 
-static Node *importExtractSlice(Importer *importer, MlirOperation op) {
+static Vertex *importExtractSlice(Importer *importer, MlirOperation op) {
   Coordinate slice[SHAPE_MAX_RANK];
   Shape sizes = readSlice(importer, op, 1, slice);
-  Node *view = graphView(importer->graph, importOperand(importer, op, 0), &sizes, slice);
+  Vertex *view = graphView(importer->graph, importOperand(importer, op, 0), &sizes, slice);
   // The result may lack dimensions of static size 1.
   int64_t declared[SHAPE_MAX_RANK];
   attributeIntegers(opAttribute(op, "static_sizes"), declared, SHAPE_MAX_RANK);
@@ -159,32 +159,32 @@ static Node *importExtractSlice(Importer *importer, MlirOperation op) {
   return graphReshape(importer->graph, view, &shape);
 }
 
-static Node *importInsertSlice(Importer *importer, MlirOperation op) {
+static Vertex *importInsertSlice(Importer *importer, MlirOperation op) {
   Coordinate slice[SHAPE_MAX_RANK];
   Shape sizes = readSlice(importer, op, 2, slice);
-  Node *source = graphReshape(importer->graph, importOperand(importer, op, 0), &sizes);
+  Vertex *source = graphReshape(importer->graph, importOperand(importer, op, 0), &sizes);
   return graphInsert(importer->graph, importOperand(importer, op, 1), source, slice);
 }
 
-static Node *importConcat(Importer *importer, MlirOperation op) {
+static Vertex *importConcat(Importer *importer, MlirOperation op) {
   int64_t dim = opInteger(op, "dim", 0);
   Shape shape = importOperand(importer, op, 0)->shape;
   for (intptr_t i = 1; i < mlirOperationGetNumOperands(op); i++)
     shape.sizes[dim] += importOperand(importer, op, i)->shape.sizes[dim];
-  Node *result = undefined(importer, importElement(resultOf(op)), &shape);
+  Vertex *result = undefined(importer, importElement(resultOf(op)), &shape);
   Coordinate slice[SHAPE_MAX_RANK];
   for (int d = 0; d < shape.rank; d++)
     slice[d] = (Coordinate){d, 0, 1};
   for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
-    Node *piece = importOperand(importer, op, i);
-    result = graphInsert(importer->graph, result, piece, slice);
-    slice[dim].offset += piece->shape.sizes[dim];
+    Vertex *inserted = importOperand(importer, op, i);
+    result = graphInsert(importer->graph, result, inserted, slice);
+    slice[dim].offset += inserted->shape.sizes[dim];
   }
   return result;
 }
 
-static Node *importPad(Importer *importer, MlirOperation op) {
-  Node *source = importOperand(importer, op, 0);
+static Vertex *importPad(Importer *importer, MlirOperation op) {
+  Vertex *source = importOperand(importer, op, 0);
   intptr_t next = 1;
   Shape low = readMixedList(importer, op, "static_low", &next);
   Shape shape = readMixedList(importer, op, "static_high", &next);
@@ -193,20 +193,20 @@ static Node *importPad(Importer *importer, MlirOperation op) {
     shape.sizes[d] += low.sizes[d] + source->shape.sizes[d];
     slice[d] = (Coordinate){d, low.sizes[d], 1};
   }
-  Node *value = importOperand(importer, importBlock(importer, opBlock(op, 0)), 0);
+  Vertex *value = importOperand(importer, importBlock(importer, opBlock(op, 0)), 0);
   return graphInsert(importer->graph, graphBroadcast(importer->graph, value, &shape, NULL), source,
                      slice);
 }
 
 // In a linalg body an operand may be a loop's index, and then has the loops' shape.
-static Node *applyToIndices(Graph *graph, Opcode code, Node *a, Node *b) {
+static Vertex *applyToIndices(Graph *graph, Opcode code, Vertex *a, Vertex *b) {
   Shape shape = a->shape.rank ? a->shape : b->shape;
   a = graphBroadcast(graph, a, &shape, NULL);
   return graphExact(graph, code, a, graphBroadcast(graph, b, &shape, NULL));
 }
 
-static Node *importAffine(Importer *importer, MlirOperation op, intptr_t dims,
-                          MlirAffineExpr expr) {
+static Vertex *importAffine(Importer *importer, MlirOperation op, intptr_t dims,
+                            MlirAffineExpr expr) {
   Graph *graph = importer->graph;
   if (mlirAffineExprIsAConstant(expr)) {
     int64_t value = mlirAffineConstantExprGetValue(expr);
@@ -216,42 +216,43 @@ static Node *importAffine(Importer *importer, MlirOperation op, intptr_t dims,
     return importOperand(importer, op,
                          mlirAffineExprIsADim(expr) ? mlirAffineDimExprGetPosition(expr)
                                                     : dims + mlirAffineSymbolExprGetPosition(expr));
-  Node *a = importAffine(importer, op, dims, mlirAffineBinaryOpExprGetLHS(expr));
-  Node *b = importAffine(importer, op, dims, mlirAffineBinaryOpExprGetRHS(expr));
+  Vertex *a = importAffine(importer, op, dims, mlirAffineBinaryOpExprGetLHS(expr));
+  Vertex *b = importAffine(importer, op, dims, mlirAffineBinaryOpExprGetRHS(expr));
   if (mlirAffineExprIsAAdd(expr))
     return applyToIndices(graph, OP_INT_ADD, a, b);
   if (mlirAffineExprIsAMul(expr))
     return applyToIndices(graph, OP_INT_MULTIPLY, a, b);
-  nodeDemand(b, ROLE_POSITIVE);
+  vertexDemand(b, ROLE_POSITIVE);
   if (mlirAffineExprIsACeilDiv(expr))
     return applyToIndices(graph, OP_INT_CEIL_DIVIDE, a, b);
-  Node *quotient = applyToIndices(graph, OP_INT_FLOOR_DIVIDE, a, b);
+  Vertex *quotient = applyToIndices(graph, OP_INT_FLOOR_DIVIDE, a, b);
   if (!mlirAffineExprIsAMod(expr))
     return quotient;
   return applyToIndices(graph, OP_INT_SUBTRACT, a,
                         applyToIndices(graph, OP_INT_MULTIPLY, quotient, b));
 }
 
-static Node *importApply(Importer *importer, MlirOperation op) {
+static Vertex *importApply(Importer *importer, MlirOperation op) {
   MlirAffineMap map = mlirAffineMapAttrGetValue(opAttribute(op, "map"));
   return importAffine(importer, op, mlirAffineMapGetNumDims(map), mlirAffineMapGetResult(map, 0));
 }
 
-static Node *importFromElements(Importer *importer, MlirOperation op) {
+static Vertex *importFromElements(Importer *importer, MlirOperation op) {
   Shape flat = {1, {mlirOperationGetNumOperands(op)}};
-  Node *result = undefined(importer, importElement(resultOf(op)), &flat);
+  Vertex *result = undefined(importer, importElement(resultOf(op)), &flat);
   for (intptr_t i = 0; i < flat.sizes[0]; i++) {
-    Node *piece = graphReshape(importer->graph, importOperand(importer, op, i), &(Shape){1, {1}});
-    result = graphInsert(importer->graph, result, piece, &(Coordinate){0, i, 1});
+    Vertex *inserted =
+        graphReshape(importer->graph, importOperand(importer, op, i), &(Shape){1, {1}});
+    result = graphInsert(importer->graph, result, inserted, &(Coordinate){0, i, 1});
   }
   Shape shape = declaredShape(importer, op, NULL);
   return graphReshape(importer->graph, result, &shape);
 }
 
 // In a linalg body an index may be a loop's, or a choice between such that only sizes decide.
-static Coordinate readCoordinate(Importer *importer, Node *index) {
-  while (index->kind == NODE_APPLY && index->shape.rank > 0) {
-    Node *first = nodeBehindViews(index->operands[0]);
+static Coordinate readCoordinate(Importer *importer, Vertex *index) {
+  while (index->kind == VERTEX_APPLY && index->shape.rank > 0) {
+    Vertex *first = vertexBehindViews(index->operands[0]);
     if (index->op.code == OP_SELECT && first->shape.rank == 0)
       index = index->operands[importIndexOf(importer, first) ? 1 : 2];
     else if (index->op.code == OP_INT_RESIZE && formatOf(index->element)->bits >= 32)
@@ -259,14 +260,14 @@ static Coordinate readCoordinate(Importer *importer, Node *index) {
     else
       break;
   }
-  if (index->kind == NODE_IOTA && importer->domain)
+  if (index->kind == VERTEX_IOTA && importer->domain)
     return (Coordinate){index->dim, 0, 1};
-  Node *source = nodeBehindViews(index);
+  Vertex *source = vertexBehindViews(index);
   return (Coordinate){-1, importIndexOf(importer, source->count == 1 ? source : index), 0};
 }
 
-static Node *importExtract(Importer *importer, MlirOperation op) {
-  Node *source = importOperand(importer, op, 0);
+static Vertex *importExtract(Importer *importer, MlirOperation op) {
+  Vertex *source = importOperand(importer, op, 0);
   Coordinate coordinates[SHAPE_MAX_RANK];
   Axes loops = 0;
   for (int d = 0; d < source->shape.rank; d++) {
@@ -283,8 +284,8 @@ static Shape shapeLike(Importer *importer, MlirOperation op, intptr_t position) 
   return declaredShape(importer, op, given ? &importOperand(importer, op, position)->shape : NULL);
 }
 
-static Node *importBroadcast(Importer *importer, MlirOperation op) {
-  Node *source = importOperand(importer, op, 0);
+static Vertex *importBroadcast(Importer *importer, MlirOperation op) {
+  Vertex *source = importOperand(importer, op, 0);
   Shape shape = shapeLike(importer, op, 1);
   int64_t dims[SHAPE_MAX_RANK];
   for (int d = 0; d < source->shape.rank; d++)
@@ -296,14 +297,14 @@ static Node *importBroadcast(Importer *importer, MlirOperation op) {
   return graphBroadcast(importer->graph, source, &shape, dims);
 }
 
-static Node *importIota(Importer *importer, MlirOperation op) {
+static Vertex *importIota(Importer *importer, MlirOperation op) {
   Shape shape = shapeLike(importer, op, 0);
-  Node *iota = graphIota(importer->graph, &shape, (int)opInteger(op, "dim", 0));
+  Vertex *iota = graphIota(importer->graph, &shape, (int)opInteger(op, "dim", 0));
   return arithmeticCast(importer->graph, iota, importElement(resultOf(op)));
 }
 
-static Node *importTranspose(Importer *importer, MlirOperation op) {
-  Node *source = importOperand(importer, op, 0);
+static Vertex *importTranspose(Importer *importer, MlirOperation op) {
+  Vertex *source = importOperand(importer, op, 0);
   int64_t permutation[SHAPE_MAX_RANK];
   attributeIntegers(opAttribute(op, "permutation"), permutation, SHAPE_MAX_RANK);
   Shape shape = source->shape;
@@ -317,7 +318,7 @@ static Node *importTranspose(Importer *importer, MlirOperation op) {
 
 static const struct {
   const char *name;
-  Node *(*import)(Importer *importer, MlirOperation op);
+  Vertex *(*import)(Importer *importer, MlirOperation op);
 } importers[] = {
     {"arith.constant", importConstant},
     {"tensor.empty", importEmpty},

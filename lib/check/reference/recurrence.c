@@ -1,4 +1,4 @@
-// Values that depend on a running total have no node, which tells them from the terms.
+// Values that depend on a running total have no vertex, which tells them from the terms.
 #include "lib/check/reference/recurrence.h"
 
 enum { MAX_CHOICE_DEPTH = 8, MAX_LINKS = 4096 };
@@ -104,9 +104,9 @@ static bool takesTerm(Trial *trial, MlirValue choice, double total, double term)
 typedef struct Link {
   MlirValue after;
   struct Link *before, *otherwise; ///< NULL for the total itself.
-  Node *condition;                 ///< Of a choice between those two.
-  Node *term;                      ///< Of any other op.
-  Node *isTaken;                   ///< The iterations whose next total is made from `after`.
+  Vertex *condition;               ///< Of a choice between those two.
+  Vertex *term;                    ///< Of any other op.
+  Vertex *isTaken;                 ///< The iterations whose next total is made from `after`.
 } Link;
 
 typedef struct Reader {
@@ -135,7 +135,7 @@ static void useOperator(Reader *r, Operator op, bool keepsFirstNan) {
   known->keepsFirstNan = keepsFirstNan;
 }
 
-static Node *overLoops(const Reader *r, MlirValue value) {
+static Vertex *overLoops(const Reader *r, MlirValue value) {
   return graphBroadcast(r->importer->graph, importValue(r->importer, value), r->loops, NULL);
 }
 
@@ -183,7 +183,7 @@ static void readArithmetic(Reader *r, Link *link) {
     refuse(r, notAReduction);
   useOperator(r, joins, false);
   bool totalFirst = subtracts || importHasFailed(r->importer, operandOf(op, 0));
-  Node *term = overLoops(r, operandOf(op, totalFirst && !fuses));
+  Vertex *term = overLoops(r, operandOf(op, totalFirst && !fuses));
   if (subtracts)
     term = joins.code == OP_ADD
                ? graphExact(graph, OP_NEGATE, term, NULL)
@@ -215,19 +215,19 @@ static Link *readLink(Reader *r, MlirValue after) {
   return link;
 }
 
-static void alsoTake(Graph *graph, Link *link, Node *where) {
+static void alsoTake(Graph *graph, Link *link, Vertex *where) {
   if (link)
     link->isTaken = link->isTaken ? graphExact(graph, OP_INT_OR, link->isTaken, where) : where;
 }
 
 // The identity is what the reduction of no elements gives.
-static Node *termWhereTaken(const Reader *r, const Link *link) {
+static Vertex *termWhereTaken(const Reader *r, const Link *link) {
   Graph *graph = r->importer->graph;
-  if (link->isTaken->kind == NODE_SPLAT)
+  if (link->isTaken->kind == VERTEX_SPLAT)
     return link->term;
   NormElementType element = link->term->element;
-  Node *none = graphSplat(graph, element, &(Shape){1, {0}}, formatRange(element));
-  Node *identity =
+  Vertex *none = graphSplat(graph, element, &(Shape){1, {0}}, formatRange(element));
+  Vertex *identity =
       arithmeticCast(graph, arithmeticReduce(graph, r->recurrence.op, none, 1), element);
   identity = graphBroadcast(graph, graphReshape(graph, identity, &(Shape){0}), r->loops, NULL);
   return graphApply(graph, (Operator){OP_SELECT, .result = element}, (Rounding){0}, link->isTaken,
@@ -238,7 +238,7 @@ Recurrence recurrenceImport(Importer *importer, const Shape *loops, MlirValue to
                             MlirValue yielded) {
   Graph *graph = importer->graph;
   Reader r = {.importer = importer, .loops = loops, .total = total};
-  Node *always = graphSplat(graph, NORM_I1, loops, intervalOfIntegers(-1, -1));
+  Vertex *always = graphSplat(graph, NORM_I1, loops, intervalOfIntegers(-1, -1));
   alsoTake(graph, readLink(&r, yielded), always);
   for (size_t i = r.links.count; i-- > 0;) {
     Link *link = r.links.items[i];
@@ -247,7 +247,7 @@ Recurrence recurrenceImport(Importer *importer, const Shape *loops, MlirValue to
       alsoTake(graph, link->before, link->isTaken);
       continue;
     }
-    Node *chosen = graphExact(graph, OP_INT_AND, link->isTaken, link->condition);
+    Vertex *chosen = graphExact(graph, OP_INT_AND, link->isTaken, link->condition);
     alsoTake(graph, link->before, chosen);
     alsoTake(graph, link->otherwise, graphExact(graph, OP_INT_XOR, link->isTaken, chosen));
   }

@@ -8,8 +8,8 @@ extern const char notAReduction[];
 
 typedef struct Recurrence {
   Operator op;
-  bool keepsFirstNan;  ///< `op` skips NaN, but a total that starts as one stays so.
-  ARRAY(Node *) terms; ///< Over the loops; the identity where an iteration leaves one out.
+  bool keepsFirstNan;    ///< `op` skips NaN, but a total that starts as one stays so.
+  ARRAY(Vertex *) terms; ///< Over the loops; the identity where an iteration leaves one out.
 } Recurrence;
 
 /// The body has been imported, with `total` bound to a failure. Fails the graph unless the loop

@@ -50,7 +50,7 @@ int64_t runOffset(const Run *run, int rank, const int64_t *strides, int64_t *out
   return offset;
 }
 
-static void mapThroughView(const Node *view, const Run *run, Runs *out_runs) {
+static void mapThroughView(const Vertex *view, const Run *run, Runs *out_runs) {
   Run *mapped = addRun(out_runs, run->length, 0, 0);
   for (int d = 0; d < view->operands[0]->shape.rank; d++) {
     Coordinate coordinate = view->slice[d];
@@ -67,7 +67,7 @@ static void mapThroughView(const Node *view, const Run *run, Runs *out_runs) {
 
 // A run's row-major positions are evenly spaced. In the source they follow the outermost dimension
 // whose packed stride divides that spacing, and a new run starts wherever that dimension ends.
-static void mapThroughReshape(const Node *reshape, const Run *run, Runs *out_runs) {
+static void mapThroughReshape(const Vertex *reshape, const Run *run, Runs *out_runs) {
   const Shape *shape = &reshape->operands[0]->shape;
   int64_t packed[SHAPE_MAX_RANK], spacing = 0;
   shapePackedStrides(shape, packed);
@@ -90,13 +90,14 @@ static void mapThroughReshape(const Node *reshape, const Run *run, Runs *out_run
   }
 }
 
-void runsThroughView(const Node *view, const Runs *runs, Runs *out_runs) {
+void runsThroughView(const Vertex *view, const Runs *runs, Runs *out_runs) {
   out_runs->count = out_runs->length = 0;
   for (int i = 0; i < runs->count; i++)
-    (view->kind == NODE_VIEW ? mapThroughView : mapThroughReshape)(view, &runs->items[i], out_runs);
+    (view->kind == VERTEX_VIEW ? mapThroughView : mapThroughReshape)(view, &runs->items[i],
+                                                                     out_runs);
 }
 
-static bool liesInSlice(const Node *insert, int dim, int64_t index) {
+static bool liesInSlice(const Vertex *insert, int dim, int64_t index) {
   Coordinate slice = insert->slice[dim];
   index -= slice.offset;
   if (slice.step != 1) {
@@ -107,7 +108,7 @@ static bool liesInSlice(const Node *insert, int dim, int64_t index) {
   return index >= 0 && index < insert->operands[1]->shape.sizes[dim];
 }
 
-static void markRun(const Node *insert, const Run *run, bool *out_inserted) {
+static void markRun(const Vertex *insert, const Run *run, bool *out_inserted) {
   bool crosses = true;
   for (int d = 0; d < insert->shape.rank; d++)
     crosses = crosses && ((d == run->dim && run->step) || liesInSlice(insert, d, run->index[d]));
@@ -116,21 +117,21 @@ static void markRun(const Node *insert, const Run *run, bool *out_inserted) {
                                                             run->index[run->dim] + i * run->step));
 }
 
-void runsMarkInserted(const Node *insert, const Runs *runs, bool *out_inserted) {
+void runsMarkInserted(const Vertex *insert, const Runs *runs, bool *out_inserted) {
   for (int i = 0; i < runs->count; i++) {
     markRun(insert, &runs->items[i], out_inserted);
     out_inserted += runs->items[i].length;
   }
 }
 
-static void moveIntoSlice(const Node *insert, Run *run) {
+static void moveIntoSlice(const Vertex *insert, Run *run) {
   for (int d = 0; d < insert->shape.rank; d++)
     run->index[d] = (run->index[d] - insert->slice[d].offset) / insert->slice[d].step;
   if (run->step)
     run->step /= insert->slice[run->dim].step;
 }
 
-void runsThroughInsert(const Node *insert, int operand, const Runs *runs, Runs *out_runs) {
+void runsThroughInsert(const Vertex *insert, int operand, const Runs *runs, Runs *out_runs) {
   out_runs->count = out_runs->length = 0;
   for (const Run *run = runs->items; run < runs->items + runs->count; run++) {
     bool inserted[STRIP_LENGTH];

@@ -37,11 +37,11 @@ bool boxTakeRuns(Box *box, int innerDimension, Runs *out_runs);
 int64_t runOffset(const Run *run, int rank, const int64_t *strides, int64_t *out_stride);
 
 /// The places in the source of a view or reshape.
-void runsThroughView(const Node *view, const Runs *runs, Runs *out_runs);
+void runsThroughView(const Vertex *view, const Runs *runs, Runs *out_runs);
 
 /// Marks the elements that lie in an insert's slice.
-void runsMarkInserted(const Node *insert, const Runs *runs, bool *out_inserted);
+void runsMarkInserted(const Vertex *insert, const Runs *runs, bool *out_inserted);
 /// The places, in one operand of an insert, of the elements that come from it.
-void runsThroughInsert(const Node *insert, int operand, const Runs *runs, Runs *out_runs);
+void runsThroughInsert(const Vertex *insert, int operand, const Runs *runs, Runs *out_runs);
 
 #endif

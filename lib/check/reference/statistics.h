@@ -8,14 +8,14 @@
 
 /// `normalized` has the shape of x; the others have size 1 along the axes.
 typedef struct RowStatistics {
-  Node *normalized;
-  Node *mean; ///< NULL unless the row is centred.
+  Vertex *normalized;
+  Vertex *mean; ///< NULL unless the row is centred.
   /// rstd is `rstd * unit`, and not yet rounded. `unit` is NULL for 1.
-  Node *rstd, *unit;
+  Vertex *rstd, *unit;
 } RowStatistics;
 
 /// `x` is f32 or f64, widened from the type `given`. `eps` is one number.
-RowStatistics referenceStatistics(Graph *graph, Node *x, Axes axes, bool centres, Node *eps,
+RowStatistics referenceStatistics(Graph *graph, Vertex *x, Axes axes, bool centres, Vertex *eps,
                                   NormElementType given);
 
 #endif

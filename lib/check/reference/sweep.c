@@ -13,17 +13,17 @@ enum {
   ENOUGH_TASKS = 64 // With fewer, a reduction is also cut along its axes.
 };
 
-// One dimension, in nearly equal pieces.
+// One dimension, in nearly equal slabs.
 typedef struct Cut {
   int dim;
-  int pieces;
+  int slabs;
 } Cut;
 
 typedef struct Sweep {
-  const Plan *plan;
+  const Routine *routine;
   const Shape *shape;
   Cut kept;
-  Cut reduced; // Task t has piece t / kept.pieces of it.
+  Cut reduced; // Task t has slab t / kept.slabs of it.
   Visitor visitor;
   void *context;
   atomic_int nextTask;
@@ -37,50 +37,50 @@ typedef struct Worker {
   bool started;
 } Worker;
 
-// The outermost of `axes` that gives the most pieces, up to `wanted`.
+// The outermost of `axes` that gives the most slabs, up to `wanted`.
 static Cut chooseCut(const Shape *shape, Axes axes, int64_t wanted) {
   Cut best = {0, 1};
   for (int d = 0; d < shape->rank; d++) {
-    int64_t pieces =
+    int64_t slabs =
         minInt(wanted, shape->sizes[d] / (d == shapeInnerDimension(shape) ? MIN_RUN : 1));
-    if (axesHas(axes, d) && pieces > best.pieces)
-      best = (Cut){d, (int)pieces};
+    if (axesHas(axes, d) && slabs > best.slabs)
+      best = (Cut){d, (int)slabs};
   }
   return best;
 }
 
-static void cutUp(Sweep *sweep, const Node *node, Axes reduced) {
-  int64_t wanted = minInt(node->count / MIN_TASK_ELEMENTS, SWEEP_MAX_TASKS);
-  sweep->shape = &node->shape;
-  sweep->kept = chooseCut(&node->shape, ~reduced, wanted);
+static void cutUp(Sweep *sweep, const Vertex *vertex, Axes reduced) {
+  int64_t wanted = minInt(vertex->count / MIN_TASK_ELEMENTS, SWEEP_MAX_TASKS);
+  sweep->shape = &vertex->shape;
+  sweep->kept = chooseCut(&vertex->shape, ~reduced, wanted);
   sweep->reduced =
-      chooseCut(&node->shape, reduced, minInt(wanted, ENOUGH_TASKS) / sweep->kept.pieces);
+      chooseCut(&vertex->shape, reduced, minInt(wanted, ENOUGH_TASKS) / sweep->kept.slabs);
 }
 
-static void narrowBox(Box *box, Cut cut, int piece) {
-  if (cut.pieces == 1)
+static void narrowBox(Box *box, Cut cut, int slab) {
+  if (cut.slabs == 1)
     return;
-  int64_t share = box->end[cut.dim] / cut.pieces, extra = box->end[cut.dim] % cut.pieces;
-  box->begin[cut.dim] = box->next[cut.dim] = piece * share + minInt(piece, extra);
-  box->end[cut.dim] = box->begin[cut.dim] + share + (piece < extra);
+  int64_t share = box->end[cut.dim] / cut.slabs, extra = box->end[cut.dim] % cut.slabs;
+  box->begin[cut.dim] = box->next[cut.dim] = slab * share + minInt(slab, extra);
+  box->end[cut.dim] = box->begin[cut.dim] + share + (slab < extra);
 }
 
 static void runTask(Worker *worker, int task) {
   const Sweep *sweep = worker->sweep;
   Box box = {.rank = sweep->shape->rank};
   memcpy(box.end, sweep->shape->sizes, (size_t)box.rank * sizeof(int64_t));
-  narrowBox(&box, sweep->kept, task % sweep->kept.pieces);
-  narrowBox(&box, sweep->reduced, task / sweep->kept.pieces);
+  narrowBox(&box, sweep->kept, task % sweep->kept.slabs);
+  narrowBox(&box, sweep->reduced, task / sweep->kept.slabs);
   Visit visit = {task, worker->index, worker->bench.runs, worker->bench.roots};
   int inner = shapeInnerDimension(sweep->shape);
   while (boxTakeRuns(&box, inner, worker->bench.runs)) {
-    planExecute(sweep->plan, &worker->bench);
+    routineExecute(sweep->routine, &worker->bench);
     sweep->visitor(sweep->context, &visit);
   }
 }
 
 static int taskCount(const Sweep *sweep) {
-  return sweep->kept.pieces * sweep->reduced.pieces;
+  return sweep->kept.slabs * sweep->reduced.slabs;
 }
 
 static void *runWorker(void *argument) {
@@ -100,14 +100,14 @@ static int workerCount(const Graph *graph, const Sweep *sweep) {
 }
 
 // A thread that cannot be started leaves its share to the others.
-static void runSweep(Graph *graph, Sweep *sweep, Node *const *roots, int rootCount, int count) {
+static void runSweep(Graph *graph, Sweep *sweep, Vertex *const *roots, int rootCount, int count) {
   if (roots[0]->count == 0)
     return;
-  sweep->plan = planCreate(graph, roots, rootCount);
+  sweep->routine = routineCreate(graph, roots, rootCount);
   Worker *workers = ARENA_NEW(&graph->scratch, Worker, (size_t)count);
   for (int i = 0; i < count; i++)
-    workers[i] =
-        (Worker){.sweep = sweep, .index = i, .bench = planCreateWorkbench(graph, sweep->plan)};
+    workers[i] = (Worker){
+        .sweep = sweep, .index = i, .bench = routineCreateWorkbench(graph, sweep->routine)};
   for (int i = 1; i < count; i++)
     workers[i].started = !pthread_create(&workers[i].thread, NULL, runWorker, &workers[i]);
   runWorker(&workers[0]);
@@ -121,7 +121,7 @@ static void clearScratch(Graph *graph) {
   graph->scratch = (Arena){.onExhausted = graph->arena.onExhausted};
 }
 
-static void sweepPrepared(Graph *graph, Node *const *roots, int rootCount, Visitor visitor,
+static void sweepPrepared(Graph *graph, Vertex *const *roots, int rootCount, Visitor visitor,
                           void *context) {
   Sweep sweep = {.visitor = visitor, .context = context};
   cutUp(&sweep, roots[0], 0);
@@ -132,7 +132,7 @@ static void sweepPrepared(Graph *graph, Node *const *roots, int rootCount, Visit
 // Reductions
 
 typedef struct Reduction {
-  const Node *node;
+  const Vertex *vertex;
   int64_t strides[SHAPE_MAX_RANK]; // From an index in the operand to its total.
   int tasksPerPartial;
   Strip *partials;
@@ -164,58 +164,58 @@ static Strip foldRun(const Operator *op, Strip values, int count, Strip *spares)
 
 static void visitReduction(void *context, const Visit *visit) {
   const Reduction *reduction = context;
-  const Node *node = reduction->node;
+  const Vertex *vertex = reduction->vertex;
   const Strip *partial = &reduction->partials[visit->task / reduction->tasksPerPartial];
   Strip *spares = &reduction->spares[2 * (size_t)visit->worker];
   for (int i = 0, at = 0; i < visit->runs->count; at += visit->runs->items[i++].length) {
     const Run *run = &visit->runs->items[i];
     int64_t stride = 0;
     Strip totals =
-        stripFrom(partial, runOffset(run, node->shape.rank, reduction->strides, &stride));
+        stripFrom(partial, runOffset(run, vertex->shape.rank, reduction->strides, &stride));
     Strip values = stripFrom(&visit->roots[0], at);
     if (stride == 0)
-      values = foldRun(&node->op, values, run->length, spares);
-    accumulate(&node->op, totals, values, stride ? run->length : 1,
+      values = foldRun(&vertex->op, values, run->length, spares);
+    accumulate(&vertex->op, totals, values, stride ? run->length : 1,
                &spares[values.low == spares[0].low]);
   }
 }
 
-static Strip startTotals(Arena *arena, const Node *node) {
-  Strip totals = stripCreate(arena, node->count);
-  for (int64_t i = 0; i < node->count; i++)
-    stripSet(&totals, i, node->value);
+static Strip startTotals(Arena *arena, const Vertex *vertex) {
+  Strip totals = stripCreate(arena, vertex->count);
+  for (int64_t i = 0; i < vertex->count; i++)
+    stripSet(&totals, i, vertex->value);
   return totals;
 }
 
-static Strip reduce(Graph *graph, const Node *node) {
-  Reduction reduction = {.node = node};
+static Strip reduce(Graph *graph, const Vertex *vertex) {
+  Reduction reduction = {.vertex = vertex};
   Sweep sweep = {.visitor = visitReduction, .context = &reduction};
-  cutUp(&sweep, node->operands[0], node->axes);
-  for (int d = 0; d < node->shape.rank; d++)
-    reduction.strides[d] = axesHas(node->axes, d) ? 0 : node->strides[d];
-  reduction.tasksPerPartial = sweep.kept.pieces;
-  reduction.partials = ARENA_NEW(&graph->scratch, Strip, (size_t)sweep.reduced.pieces);
-  for (int i = 0; i < sweep.reduced.pieces; i++)
-    reduction.partials[i] = startTotals(i == 0 ? &graph->arena : &graph->scratch, node);
+  cutUp(&sweep, vertex->operands[0], vertex->axes);
+  for (int d = 0; d < vertex->shape.rank; d++)
+    reduction.strides[d] = axesHas(vertex->axes, d) ? 0 : vertex->strides[d];
+  reduction.tasksPerPartial = sweep.kept.slabs;
+  reduction.partials = ARENA_NEW(&graph->scratch, Strip, (size_t)sweep.reduced.slabs);
+  for (int i = 0; i < sweep.reduced.slabs; i++)
+    reduction.partials[i] = startTotals(i == 0 ? &graph->arena : &graph->scratch, vertex);
   int workers = workerCount(graph, &sweep);
   reduction.spares = ARENA_NEW(&graph->scratch, Strip, 2 * (size_t)workers);
   for (int i = 0; i < 2 * workers; i++)
     reduction.spares[i] = stripCreate(&graph->scratch, STRIP_LENGTH);
 
-  runSweep(graph, &sweep, node->operands, 1, workers);
+  runSweep(graph, &sweep, vertex->operands, 1, workers);
   Strip totals = reduction.partials[0];
-  for (int i = 1; i < sweep.reduced.pieces; i++)
-    for (int64_t at = 0; at < node->count; at += STRIP_LENGTH)
-      accumulate(&node->op, stripFrom(&totals, at), stripFrom(&reduction.partials[i], at),
-                 (int)minInt(STRIP_LENGTH, node->count - at), reduction.spares);
+  for (int i = 1; i < sweep.reduced.slabs; i++)
+    for (int64_t at = 0; at < vertex->count; at += STRIP_LENGTH)
+      accumulate(&vertex->op, stripFrom(&totals, at), stripFrom(&reduction.partials[i], at),
+                 (int)minInt(STRIP_LENGTH, vertex->count - at), reduction.spares);
   clearScratch(graph);
   return totals;
 }
 
-// Stored nodes
+// Stored vertices
 
 typedef struct Storing {
-  const Node *node;
+  const Vertex *vertex;
   Strip values;
 } Storing;
 
@@ -224,59 +224,62 @@ static void visitStoring(void *context, const Visit *visit) {
   for (int i = 0, at = 0; i < visit->runs->count; at += visit->runs->items[i++].length) {
     const Run *run = &visit->runs->items[i];
     int64_t stride = 0;
-    int64_t offset = runOffset(run, storing->node->shape.rank, storing->node->strides, &stride);
+    int64_t offset = runOffset(run, storing->vertex->shape.rank, storing->vertex->strides, &stride);
     stripCopy(stripFrom(&storing->values, offset), stripFrom(visit->roots, at), run->length);
   }
 }
 
-static Strip computeWhole(Graph *graph, Node *node) {
-  Storing storing = {node, stripCreate(&graph->arena, node->count)};
-  sweepPrepared(graph, &node, 1, visitStoring, &storing);
+static Strip computeWhole(Graph *graph, Vertex *vertex) {
+  Storing storing = {vertex, stripCreate(&graph->arena, vertex->count)};
+  sweepPrepared(graph, &vertex, 1, visitStoring, &storing);
   return storing.values;
 }
 
-static void store(Graph *graph, Node *node) {
-  Strip values = node->kind == NODE_REDUCE ? reduce(graph, node) : computeWhole(graph, node);
-  values.finite = node->count <= INT32_MAX && stripIsFinite(&values, (int)node->count);
-  node->values = values;
+static void store(Graph *graph, Vertex *vertex) {
+  Strip values =
+      vertex->kind == VERTEX_REDUCE ? reduce(graph, vertex) : computeWhole(graph, vertex);
+  values.finite = vertex->count <= INT32_MAX && stripIsFinite(&values, (int)vertex->count);
+  vertex->values = values;
 }
 
-// Gives their values to the stored nodes that the roots need.
-static void prepare(Graph *graph, Node *const *roots, int rootCount) {
+// Gives their values to the stored vertices that the roots need.
+static void prepare(Graph *graph, Vertex *const *roots, int rootCount) {
   Map needed = {0};
   for (int i = 0; i < rootCount; i++)
     mapSet(&graph->arena, &needed, roots[i], roots[i]);
-  for (size_t i = graph->nodes.count; i-- > 0;) {
-    const Node *node = graph->nodes.items[i];
-    for (int j = 0; j < 3 && node->operands[j] && !node->values.low && mapGet(&needed, node); j++)
-      mapSet(&graph->arena, &needed, node->operands[j], node);
+  for (size_t i = graph->vertices.count; i-- > 0;) {
+    const Vertex *vertex = graph->vertices.items[i];
+    for (int j = 0; j < 3 && vertex->operands[j] && !vertex->values.low && mapGet(&needed, vertex);
+         j++)
+      mapSet(&graph->arena, &needed, vertex->operands[j], vertex);
   }
-  for (size_t i = 0; i < graph->nodes.count; i++) {
-    Node *node = graph->nodes.items[i];
-    if (node->stored && !node->values.low && mapGet(&needed, node))
-      store(graph, node);
+  for (size_t i = 0; i < graph->vertices.count; i++) {
+    Vertex *vertex = graph->vertices.items[i];
+    if (vertex->stored && !vertex->values.low && mapGet(&needed, vertex))
+      store(graph, vertex);
   }
 }
 
-void sweepNodes(Graph *graph, Node *const *roots, int rootCount, Visitor visitor, void *context) {
+void sweepVertices(Graph *graph, Vertex *const *roots, int rootCount, Visitor visitor,
+                   void *context) {
   prepare(graph, roots, rootCount);
   sweepPrepared(graph, roots, rootCount, visitor, context);
 }
 
-void sweepIntervals(Graph *graph, Node *node, const Node *target) {
-  sweepNodes(graph, &node, 1, visitStoring, &(Storing){target, target->values});
+void sweepIntervals(Graph *graph, Vertex *vertex, const Vertex *target) {
+  sweepVertices(graph, &vertex, 1, visitStoring, &(Storing){target, target->values});
 }
 
-Interval sweepSingle(Graph *graph, Node *node) {
-  if (node->kind == NODE_SPLAT)
-    return node->value;
-  prepare(graph, &node, 1);
-  Strip values = computeWhole(graph, node);
+Interval sweepSingle(Graph *graph, Vertex *vertex) {
+  if (vertex->kind == VERTEX_SPLAT)
+    return vertex->value;
+  prepare(graph, &vertex, 1);
+  Strip values = computeWhole(graph, vertex);
   return stripGet(&values, 0);
 }
 
 static void visitWriting(void *context, const Visit *visit) {
-  const Node *target = context;
+  const Vertex *target = context;
   Cell middles[STRIP_LENGTH];
   bool real = normElementTypeIsFloat(target->element);
   for (int i = 0; i < visit->runs->length; i++) {
@@ -293,6 +296,6 @@ static void visitWriting(void *context, const Visit *visit) {
   }
 }
 
-void sweepInto(Graph *graph, Node *node, const Node *target) {
-  sweepNodes(graph, &node, 1, visitWriting, (void *)target);
+void sweepInto(Graph *graph, Vertex *vertex, const Vertex *target) {
+  sweepVertices(graph, &vertex, 1, visitWriting, (void *)target);
 }

@@ -1,9 +1,9 @@
-// Evaluating nodes, on all processors. Each reduction is one sweep over its operand, which is
+// Evaluating vertices, on all processors. Each reduction is one sweep over its operand, which is
 // recomputed from the inputs, so no full-size tensor is ever held in f64.
 #ifndef NORM_CHECK_REFERENCE_SWEEP_H
 #define NORM_CHECK_REFERENCE_SWEEP_H
 
-#include "lib/check/reference/plan.h"
+#include "lib/check/reference/routine.h"
 
 /// The work of a sweep is cut up by its shape alone, so no outcome depends on the threads.
 enum { SWEEP_MAX_TASKS = 256 };
@@ -18,15 +18,17 @@ typedef struct Visit {
 typedef void (*Visitor)(void *context, const Visit *visit);
 
 /// Shows every element of the roots, which have one shape, to `visitor`, from several threads.
-void sweepNodes(Graph *graph, Node *const *roots, int rootCount, Visitor visitor, void *context);
+void sweepVertices(Graph *graph, Vertex *const *roots, int rootCount, Visitor visitor,
+                   void *context);
 
-/// The value of a node with one element.
-Interval sweepSingle(Graph *graph, Node *node);
+/// The value of a vertex with one element.
+Interval sweepSingle(Graph *graph, Vertex *vertex);
 
-/// Writes the middle of each of `node`'s intervals to `target`, a memory node of the same shape.
-void sweepInto(Graph *graph, Node *node, const Node *target);
+/// Writes the middle of each of `vertex`'s intervals to `target`, a memory vertex of the same
+/// shape.
+void sweepInto(Graph *graph, Vertex *vertex, const Vertex *target);
 
-/// Writes `node`'s intervals to the `values` of `target`, which has the same shape and is packed.
-void sweepIntervals(Graph *graph, Node *node, const Node *target);
+/// Writes `vertex`'s intervals to the `values` of `target`, which has the same shape and is packed.
+void sweepIntervals(Graph *graph, Vertex *vertex, const Vertex *target);
 
 #endif

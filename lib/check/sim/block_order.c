@@ -3,55 +3,56 @@
 
 #include <string.h>
 
-typedef struct Node {
+typedef struct FlowBlock {
   LLVMBasicBlockRef block;
-  ARRAY(struct Node *) predecessors;
+  ARRAY(struct FlowBlock *) predecessors;
   unsigned nextSuccessor;
   size_t position;
-  const struct Node *loop; ///< The header of the last loop that was found to hold it.
-} Node;
+  const struct FlowBlock *loop; ///< The header of the last loop that was found to hold it.
+} FlowBlock;
 
-typedef ARRAY(Node *) NodeArray;
+typedef ARRAY(FlowBlock *) FlowBlockArray;
 
-static Node *addNode(Arena *arena, Map *nodes, LLVMBasicBlockRef block) {
-  Node *node = ARENA_NEW(arena, Node, 1);
-  node->block = block;
-  mapSet(arena, nodes, block, node);
-  return node;
+static FlowBlock *addFlowBlock(Arena *arena, Map *flowBlocks, LLVMBasicBlockRef block) {
+  FlowBlock *flowBlock = ARENA_NEW(arena, FlowBlock, 1);
+  flowBlock->block = block;
+  mapSet(arena, flowBlocks, block, flowBlock);
+  return flowBlock;
 }
 
 // Returns the reachable blocks in reverse post-order.
-static NodeArray search(Arena *arena, LLVMValueRef function) {
+static FlowBlockArray search(Arena *arena, LLVMValueRef function) {
   size_t capacity = LLVMCountBasicBlocks(function), depth = 0, first = capacity;
-  Node **stack = ARENA_NEW(arena, Node *, capacity), **order = ARENA_NEW(arena, Node *, capacity);
-  Map nodes = {0};
-  stack[depth++] = addNode(arena, &nodes, LLVMGetEntryBasicBlock(function));
+  FlowBlock **stack = ARENA_NEW(arena, FlowBlock *, capacity),
+            **order = ARENA_NEW(arena, FlowBlock *, capacity);
+  Map flowBlocks = {0};
+  stack[depth++] = addFlowBlock(arena, &flowBlocks, LLVMGetEntryBasicBlock(function));
   while (depth) {
-    Node *node = stack[depth - 1];
-    LLVMValueRef terminator = LLVMGetBasicBlockTerminator(node->block);
+    FlowBlock *flowBlock = stack[depth - 1];
+    LLVMValueRef terminator = LLVMGetBasicBlockTerminator(flowBlock->block);
     unsigned count = LLVMGetNumSuccessors(terminator);
-    if (node->nextSuccessor == count) {
+    if (flowBlock->nextSuccessor == count) {
       order[--first] = stack[--depth];
       continue;
     }
-    LLVMBasicBlockRef block = LLVMGetSuccessor(terminator, count - ++node->nextSuccessor);
-    Node *successor = mapGet(&nodes, block);
+    LLVMBasicBlockRef block = LLVMGetSuccessor(terminator, count - ++flowBlock->nextSuccessor);
+    FlowBlock *successor = mapGet(&flowBlocks, block);
     if (!successor)
-      stack[depth++] = successor = addNode(arena, &nodes, block);
-    ARRAY_PUSH(arena, successor->predecessors, node);
+      stack[depth++] = successor = addFlowBlock(arena, &flowBlocks, block);
+    ARRAY_PUSH(arena, successor->predecessors, flowBlock);
   }
-  return (NodeArray){order + first, capacity - first};
+  return (FlowBlockArray){order + first, capacity - first};
 }
 
 // Marks the blocks after `header` that lead back to it, and returns the last one's position.
-static size_t markLoop(Node *header, Node **stack) {
+static size_t markLoop(FlowBlock *header, FlowBlock **stack) {
   size_t depth = 0, last = header->position;
   stack[depth++] = header;
   while (depth) {
-    Node *node = stack[--depth];
-    last = node->position > last ? node->position : last;
-    for (size_t i = 0; i < node->predecessors.count; i++) {
-      Node *predecessor = node->predecessors.items[i];
+    FlowBlock *flowBlock = stack[--depth];
+    last = flowBlock->position > last ? flowBlock->position : last;
+    for (size_t i = 0; i < flowBlock->predecessors.count; i++) {
+      FlowBlock *predecessor = flowBlock->predecessors.items[i];
       if (predecessor->position > header->position && predecessor->loop != header) {
         predecessor->loop = header;
         stack[depth++] = predecessor;
@@ -62,7 +63,7 @@ static size_t markLoop(Node *header, Node **stack) {
 }
 
 // Moves the blocks that lie among the loop's, but are not in it, to just after it.
-static void gatherLoop(NodeArray order, Node *header, Node **spare) {
+static void gatherLoop(FlowBlockArray order, FlowBlock *header, FlowBlock **spare) {
   size_t last = markLoop(header, spare), kept = header->position + 1, moved = 0;
   for (size_t i = kept; i <= last; i++) {
     if (order.items[i]->loop == header)
@@ -70,16 +71,16 @@ static void gatherLoop(NodeArray order, Node *header, Node **spare) {
     else
       spare[moved++] = order.items[i];
   }
-  memcpy((void *)(order.items + kept), (void *)spare, moved * sizeof(Node *));
+  memcpy((void *)(order.items + kept), (void *)spare, moved * sizeof(FlowBlock *));
   for (size_t i = header->position; i <= last; i++)
     order.items[i]->position = i;
 }
 
 BlockArray orderBlocks(Arena *arena, LLVMValueRef function) {
-  NodeArray order = search(arena, function);
+  FlowBlockArray order = search(arena, function);
   for (size_t i = 0; i < order.count; i++)
     order.items[i]->position = i;
-  Node **spare = ARENA_NEW(arena, Node *, order.count);
+  FlowBlock **spare = ARENA_NEW(arena, FlowBlock *, order.count);
   BlockArray blocks = {0};
   for (size_t i = 0; i < order.count; i++) {
     gatherLoop(order, order.items[i], spare);

@@ -44,18 +44,18 @@ ValueArray opUsedValues(Arena *arena, MlirOperation op) {
   return used;
 }
 
-// Planning
+// Finding what moves
 
-typedef struct Planner {
+typedef struct Finder {
   Arena *arena;
-  Extraction plan;
+  Extraction found;
   Map available; // Values that the function has, as arguments or from ops of its body.
   Map staysForHost;
-} Planner;
+} Finder;
 
-static void addOp(Planner *p, MlirOperation op);
+static void addOp(Finder *p, MlirOperation op);
 
-static void addValue(Planner *p, MlirValue value) {
+static void addValue(Finder *p, MlirValue value) {
   if (mapGet(&p->available, value.ptr))
     return;
   if (opIsRecomputed(valueDefinition(value))) {
@@ -63,30 +63,30 @@ static void addValue(Planner *p, MlirValue value) {
     return;
   }
   mapSet(p->arena, &p->available, value.ptr, value.ptr);
-  ARRAY_PUSH(p->arena, p->plan.inputs, value);
+  ARRAY_PUSH(p->arena, p->found.inputs, value);
 }
 
-static void addOp(Planner *p, MlirOperation op) {
+static void addOp(Finder *p, MlirOperation op) {
   ValueArray used = opUsedValues(p->arena, op);
   for (size_t i = 0; i < used.count; i++)
     addValue(p, used.items[i]);
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
     mapSet(p->arena, &p->available, mlirOperationGetResult(op, i).ptr, op.ptr);
-  ARRAY_PUSH(p->arena, p->plan.body, op);
+  ARRAY_PUSH(p->arena, p->found.body, op);
 }
 
 // A use by the op itself, or from a region of it, if it is one of the function's; else a null op.
-static MlirOperation copiedUser(const Planner *p, MlirOpOperand use) {
+static MlirOperation copiedUser(const Finder *p, MlirOpOperand use) {
   MlirOperation user = mlirOpOperandGetOwner(use);
   MlirOperation parent = mlirOperationGetParentOperation(user);
   if (opInDialect(parent, "linalg"))
     user = parent;
-  bool copied = mapGet(&p->plan.isMember, user.ptr) ||
+  bool copied = mapGet(&p->found.isMember, user.ptr) ||
                 (opIsRecomputed(user) && mapGet(&p->available, opResult(user).ptr) == user.ptr);
   return copied ? user : noOp;
 }
 
-static bool hostUses(const Planner *p, MlirValue value) {
+static bool hostUses(const Finder *p, MlirValue value) {
   for (MlirOpOperand use = mlirValueGetFirstUse(value); !mlirOpOperandIsNull(use);
        use = mlirOpOperandGetNextUse(use)) {
     MlirOperation user = copiedUser(p, use);
@@ -96,29 +96,29 @@ static bool hostUses(const Planner *p, MlirValue value) {
   return false;
 }
 
-static void findOutputs(Planner *p) {
-  for (size_t i = p->plan.body.count; i-- > 0;) {
-    MlirOperation op = p->plan.body.items[i];
+static void findOutputs(Finder *p) {
+  for (size_t i = p->found.body.count; i-- > 0;) {
+    MlirOperation op = p->found.body.items[i];
     for (intptr_t k = 0; k < mlirOperationGetNumResults(op); k++)
-      if (!mapGet(&p->plan.isMember, op.ptr) && hostUses(p, mlirOperationGetResult(op, k)))
+      if (!mapGet(&p->found.isMember, op.ptr) && hostUses(p, mlirOperationGetResult(op, k)))
         mapSet(p->arena, &p->staysForHost, op.ptr, op.ptr);
   }
-  for (size_t i = 0; i < p->plan.members.count; i++) {
-    MlirOperation op = p->plan.members.items[i];
+  for (size_t i = 0; i < p->found.members.count; i++) {
+    MlirOperation op = p->found.members.items[i];
     for (intptr_t k = 0; k < mlirOperationGetNumResults(op); k++)
       if (hostUses(p, mlirOperationGetResult(op, k)))
-        ARRAY_PUSH(p->arena, p->plan.outputs, mlirOperationGetResult(op, k));
+        ARRAY_PUSH(p->arena, p->found.outputs, mlirOperationGetResult(op, k));
   }
 }
 
-Extraction extractionPlan(Arena *arena, OpArray members) {
-  Planner p = {.arena = arena, .plan = {.members = members}};
+Extraction extractionCreate(Arena *arena, OpArray members) {
+  Finder p = {.arena = arena, .found = {.members = members}};
   for (size_t i = 0; i < members.count; i++) {
-    mapSet(arena, &p.plan.isMember, members.items[i].ptr, members.items[i].ptr);
+    mapSet(arena, &p.found.isMember, members.items[i].ptr, members.items[i].ptr);
     addOp(&p, members.items[i]);
   }
   findOutputs(&p);
-  return p.plan;
+  return p.found;
 }
 
 // Building

@@ -14,7 +14,7 @@ typedef ARRAY(MlirValue) ValueArray;
 /// The operands of `op`, and the values from outside that its regions use. They may repeat.
 ValueArray opUsedValues(Arena *arena, MlirOperation op);
 
-/// Lives in the arena that it was planned with, and until the IR changes.
+/// Lives in the arena that it was made in, and until the IR changes.
 typedef struct Extraction {
   OpArray members;
   Map isMember;
@@ -23,7 +23,7 @@ typedef struct Extraction {
 } Extraction;
 
 /// `members` lie in one block, in order, and only recomputed ops use them before the last.
-Extraction extractionPlan(Arena *arena, OpArray members);
+Extraction extractionCreate(Arena *arena, OpArray members);
 
 /// Builds a private function from copies of the ops, at the builder's insertion point.
 MlirOperation extractionBuildFunction(Arena *arena, Builder *b, const Extraction *extraction,

@@ -180,7 +180,7 @@ static MlirLogicalResult dropIfFromThread(MlirDiagnostic diagnostic, void *threa
 static bool isRowProgram(const Outliner *outliner, OpArray members) {
   Pass *pass = outliner->pass;
   Builder *b = pass->builder;
-  Extraction extraction = extractionPlan(pass->arena, members);
+  Extraction extraction = extractionCreate(pass->arena, members);
   MlirModule trial = mlirModuleCreateEmpty(mlirOperationGetLocation(pass->module));
   builderSetAtEnd(b, mlirModuleGetBody(trial));
   extractionBuildFunction(pass->arena, b, &extraction, "trial");
@@ -211,7 +211,7 @@ static size_t longestRowProgram(const Outliner *outliner, OpArray members) {
 static void outline(Outliner *outliner, OpArray members) {
   Pass *pass = outliner->pass;
   Builder *b = pass->builder;
-  Extraction extraction = extractionPlan(pass->arena, members);
+  Extraction extraction = extractionCreate(pass->arena, members);
   if (!extraction.outputs.count)
     return;
   builderSetAtEnd(b, opBlock(pass->module, 0));

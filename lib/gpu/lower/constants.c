@@ -108,11 +108,11 @@ static void gatherConstant(Lowering *l, MlirValue result, const Data *data, Tile
       offset = affineScale(l, l->b->i32, offset, distribution.shape.extents[d]);
       offset = affineAdd(l, l->b->i32, offset, registerIndex(l, &distribution, d, reg));
     }
-    Piece piece = {.address = addressAdvance(l, base, offset, data->elementBytes),
-                   .bytes = data->elementBytes,
-                   .alignment = data->elementBytes};
-    MlirValue value = pieceLoad(l, &piece, (CacheHints){.invariant = true});
-    tileSet(tile, reg, pieceElement(l, tile->type, value, 0));
+    Transfer transfer = {.address = addressAdvance(l, base, offset, data->elementBytes),
+                         .bytes = data->elementBytes,
+                         .alignment = data->elementBytes};
+    MlirValue value = transferLoad(l, &transfer, (CacheHints){.invariant = true});
+    tileSet(tile, reg, transferElement(l, tile->type, value, 0));
   }
 }
 

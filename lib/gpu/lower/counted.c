@@ -64,17 +64,17 @@ static bool requireCounters(Lowering *l) {
          builderFail(l->b, "the kernel has no place for counters; run norm-place-buffers first");
 }
 
-void countedStore(Lowering *l, const Piece *piece, MlirValue peer) {
+void countedStore(Lowering *l, const Transfer *transfer, MlirValue peer) {
   if (!requireCounters(l))
     return;
   Code *c = l->c;
-  MlirValue operands[2 + LAYOUT_ACCESS_BYTES / 4] = {addressValue(l, piece->address)};
+  MlirValue operands[2 + LAYOUT_ACCESS_BYTES / 4] = {addressValue(l, transfer->address)};
   operands[1] = counterOf(l, loadReceives(l));
   for (int i = 0; i < 2; i++)
     operands[i] = addressBits(l, l->primitives->peerAddress(c, operands[i], peer));
-  int words = piece->bytes / 4;
+  int words = transfer->bytes / 4;
   for (int i = 0; i < words; i++)
-    operands[2 + i] = words == 1 ? piece->value : codeExtract(c, piece->value, i);
+    operands[2 + i] = words == 1 ? transfer->value : codeExtract(c, transfer->value, i);
   emitAssembly(l, (AssemblyKind)(ASSEMBLY_SEND_4 + words / 2),
                (ValueList){operands, (size_t)words + 2});
 }

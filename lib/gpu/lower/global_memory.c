@@ -1,13 +1,14 @@
 // Pointers, and loads and stores of global memory.
 //
 // A thread's registers fall into runs that are consecutive in memory and have one mask. A run is
-// cut into the widest pieces that its alignment allows. Masked pieces sit behind a branch that
-// holds nothing else and whose results nothing touches until all of the tile's loads are issued.
+// cut into the widest transfers that its alignment allows. Masked transfers sit behind a branch
+// that holds nothing else and whose results nothing touches until all of the tile's loads are
+// issued.
 #include "lib/gpu/lower/memory.h"
 #include "lib/support/integer.h"
 
 /// How each run of an access is moved.
-typedef struct Plan {
+typedef struct Movement {
   const GlobalAccess *access;
   MlirType type;
   int elementBytes;
@@ -19,12 +20,12 @@ typedef struct Plan {
   /// together at the far one. So n + 1 accesses and a funnel shift serve both cases without leaving
   /// the run.
   bool isShifted;
-  int pieceCount;
-} Plan;
+  int transferCount;
+} Movement;
 
 typedef struct Run {
   MlirValue mask;
-  Piece *pieces;
+  Transfer *transfers;
   MlirValue skew; // For a shifted run: the 0 or 2 bytes to the next word.
 } Run;
 
@@ -35,32 +36,34 @@ static int runLength(const GlobalAccess *access) {
   return (int)gcdInt(adjacent, access->contiguity);
 }
 
-/// The widest piece that can start `byte` bytes into a run.
-static Piece pieceAt(const Plan *plan, int byte) {
-  int alignment = (int)gcdInt(plan->alignment, byte);
-  int fits = 1 << floorLog2(plan->length * plan->elementBytes - byte);
+/// The widest transfer that can start `byte` bytes into a run.
+static Transfer transferAt(const Movement *movement, int byte) {
+  int alignment = (int)gcdInt(movement->alignment, byte);
+  int fits = 1 << floorLog2(movement->length * movement->elementBytes - byte);
   int bytes = (int)minInt(minInt(alignment, LAYOUT_ACCESS_BYTES), fits);
-  return (Piece){.address.bytes = byte, .bytes = bytes, .alignment = alignment};
+  return (Transfer){.address.bytes = byte, .bytes = bytes, .alignment = alignment};
 }
 
-static Plan planAccess(const GlobalAccess *access) {
-  Plan plan = {
+static Movement movementAccess(const GlobalAccess *access) {
+  Movement movement = {
       .access = access,
       .type = pointerTypeElement(mlirValueGetType(access->base)),
       .registers = tileRegisterCount(mlirValueGetType(access->offsets)),
       .length = runLength(access),
   };
-  plan.elementBytes = tileElementBytes(plan.type);
-  int runBytes = plan.length * plan.elementBytes;
-  int64_t alignment = gcdInt(access->alignment, plan.length < access->contiguity ? runBytes : 0);
-  plan.alignment = (int)gcdInt(alignment, 1024);
-  plan.isShifted =
-      plan.elementBytes == 2 && plan.alignment == 2 && runBytes % 4 == 0 && runBytes > 4;
-  if (plan.isShifted)
-    plan.pieceCount = runBytes / 4 + 1;
-  for (int byte = 0; !plan.isShifted && byte < runBytes; byte += pieceAt(&plan, byte).bytes)
-    plan.pieceCount++;
-  return plan;
+  movement.elementBytes = tileElementBytes(movement.type);
+  int runBytes = movement.length * movement.elementBytes;
+  int64_t alignment =
+      gcdInt(access->alignment, movement.length < access->contiguity ? runBytes : 0);
+  movement.alignment = (int)gcdInt(alignment, 1024);
+  movement.isShifted =
+      movement.elementBytes == 2 && movement.alignment == 2 && runBytes % 4 == 0 && runBytes > 4;
+  if (movement.isShifted)
+    movement.transferCount = runBytes / 4 + 1;
+  for (int byte = 0; !movement.isShifted && byte < runBytes;
+       byte += transferAt(&movement, byte).bytes)
+    movement.transferCount++;
+  return movement;
 }
 
 Address globalAddress(Lowering *l, const GlobalAccess *access, int64_t reg) {
@@ -81,49 +84,50 @@ Address globalAddress(Lowering *l, const GlobalAccess *access, int64_t reg) {
 }
 
 /// The aligned words, then the half that moves, then the last half.
-static void placeShiftedPieces(Lowering *l, const Plan *plan, Address start, Run *run) {
+static void placeShiftedTransfers(Lowering *l, const Movement *movement, Address start, Run *run) {
   Code *c = l->c;
-  int words = plan->pieceCount - 2;
+  int words = movement->transferCount - 2;
   MlirValue low = codeCast(c, "llvm.ptrtoint", start.pointer, l->b->i32);
   run->skew = codeBinaryWith(c, "llvm.and", codeBinaryWith(c, "llvm.add", low, start.bytes & 2), 2);
   MlirValue aligned = codeAdvance(c, start.pointer, run->skew, 1);
   for (int i = 0; i < words; i++)
-    run->pieces[i] =
-        (Piece){.address = {aligned, start.bytes + INT64_C(4) * i}, .bytes = 4, .alignment = 4};
+    run->transfers[i] =
+        (Transfer){.address = {aligned, start.bytes + INT64_C(4) * i}, .bytes = 4, .alignment = 4};
   MlirValue toMoving = codeBinaryWith(c, "llvm.mul", codeBinaryWith(c, "llvm.xor", run->skew, 2),
                                       INT64_C(2) * words);
   Address moving = {codeAdvance(c, start.pointer, toMoving, 1), start.bytes};
   Address last = {start.pointer, start.bytes + INT64_C(4) * words + 2};
-  run->pieces[words] = (Piece){.address = moving, .bytes = 2, .alignment = 2};
-  run->pieces[words + 1] = (Piece){.address = last, .bytes = 2, .alignment = 2};
+  run->transfers[words] = (Transfer){.address = moving, .bytes = 2, .alignment = 2};
+  run->transfers[words + 1] = (Transfer){.address = last, .bytes = 2, .alignment = 2};
 }
 
-static Run placeRun(Lowering *l, const Plan *plan, int64_t first) {
-  Run run = {.mask = maskValue(l, tileOf(l, plan->access->mask), first),
-             .pieces = ARENA_NEW(l->arena, Piece, (size_t)plan->pieceCount)};
-  Address start = globalAddress(l, plan->access, first);
-  if (plan->isShifted) {
-    placeShiftedPieces(l, plan, start, &run);
+static Run placeRun(Lowering *l, const Movement *movement, int64_t first) {
+  Run run = {.mask = maskValue(l, tileOf(l, movement->access->mask), first),
+             .transfers = ARENA_NEW(l->arena, Transfer, (size_t)movement->transferCount)};
+  Address start = globalAddress(l, movement->access, first);
+  if (movement->isShifted) {
+    placeShiftedTransfers(l, movement, start, &run);
     return run;
   }
-  for (int i = 0, byte = 0; i < plan->pieceCount; byte += run.pieces[i++].bytes) {
-    run.pieces[i] = pieceAt(plan, byte);
-    run.pieces[i].address = (Address){start.pointer, start.bytes + byte};
+  for (int i = 0, byte = 0; i < movement->transferCount; byte += run.transfers[i++].bytes) {
+    run.transfers[i] = transferAt(movement, byte);
+    run.transfers[i].address = (Address){start.pointer, start.bytes + byte};
   }
   return run;
 }
 
-static Run *placeRuns(Lowering *l, const Plan *plan) {
-  Run *runs = ARENA_NEW(l->arena, Run, (size_t)(plan->registers / plan->length));
-  for (int64_t i = 0; i < plan->registers / plan->length; i++)
-    runs[i] = placeRun(l, plan, i * plan->length);
+static Run *placeRuns(Lowering *l, const Movement *movement) {
+  Run *runs = ARENA_NEW(l->arena, Run, (size_t)(movement->registers / movement->length));
+  for (int64_t i = 0; i < movement->registers / movement->length; i++)
+    runs[i] = placeRun(l, movement, i * movement->length);
   return runs;
 }
 
 /// Where the runs from `first` on stop having one mask.
-static int64_t endOfMask(const Plan *plan, const Run *runs, int64_t first) {
+static int64_t endOfMask(const Movement *movement, const Run *runs, int64_t first) {
   int64_t end = first + 1;
-  while (end < plan->registers / plan->length && mlirValueEqual(runs[end].mask, runs[first].mask))
+  while (end < movement->registers / movement->length &&
+         mlirValueEqual(runs[end].mask, runs[first].mask))
     end++;
   return end;
 }
@@ -178,83 +182,83 @@ void globalCheckRuns(Lowering *l, const GlobalAccess *access) {
 // Loads
 
 typedef struct Loaded {
-  Plan plan;
+  Movement movement;
   Run *runs;
 } Loaded;
 
-/// What a masked-off piece holds.
-static MlirValue fillerOf(Lowering *l, const Plan *plan, int bytes) {
-  Tile *other = tileOf(l, plan->access->other);
+/// What a masked-off transfer holds.
+static MlirValue fillerOf(Lowering *l, const Movement *movement, int bytes) {
+  Tile *other = tileOf(l, movement->access->other);
   Element elements[LAYOUT_ACCESS_BYTES];
-  for (int i = 0; i < bytes / plan->elementBytes; i++)
-    elements[i] = other ? tileElement(l, other, 0) : elementOfBits(l, plan->type, 0);
-  MlirValue value = pieceFromElements(l, plan->type, elements, bytes);
+  for (int i = 0; i < bytes / movement->elementBytes; i++)
+    elements[i] = other ? tileElement(l, other, 0) : elementOfBits(l, movement->type, 0);
+  MlirValue value = transferFromElements(l, movement->type, elements, bytes);
   // If a join of one word had a constant, LLVM would move the work on it up behind the load, where
   // it waits for that load before the next is issued.
   return bytes > 4 ? value : hideWord(l, value, false);
 }
 
 /// Loads `count` runs with one mask.
-static void loadRuns(Lowering *l, const Plan *plan, Run *runs, int64_t count) {
-  size_t perRun = (size_t)plan->pieceCount;
+static void loadRuns(Lowering *l, const Movement *movement, Run *runs, int64_t count) {
+  size_t perRun = (size_t)movement->transferCount;
   size_t total = (size_t)count * perRun;
   MlirValue *values = ARENA_NEW(l->arena, MlirValue, total);
   MlirValue fillers[LAYOUT_ACCESS_BYTES + 1] = {0};
   for (size_t i = 0; runs->mask.ptr && i < total; i++) {
-    int bytes = runs->pieces[i % perRun].bytes;
+    int bytes = runs->transfers[i % perRun].bytes;
     if (!fillers[bytes].ptr)
-      fillers[bytes] = fillerOf(l, plan, bytes);
+      fillers[bytes] = fillerOf(l, movement, bytes);
     values[i] = fillers[bytes];
   }
   // Until its wait, a dependent kernel runs beside one that may write anything, and a load that is
   // marked invariant could be moved up there.
-  CacheHints hints = {plan->access->streaming, plan->access->invariant && !l->isDependent};
+  CacheHints hints = {movement->access->streaming, movement->access->invariant && !l->isDependent};
   Guard guard = codeBeginGuard(l->c, runs->mask, (ValueList){values, total});
   for (size_t i = 0; i < total; i++)
-    values[i] = pieceLoad(l, &runs[i / perRun].pieces[i % perRun], hints);
+    values[i] = transferLoad(l, &runs[i / perRun].transfers[i % perRun], hints);
   codeEndGuard(l->c, guard, values, total);
   for (size_t i = 0; i < total; i++)
-    runs[i / perRun].pieces[i % perRun].value = values[i];
+    runs[i / perRun].transfers[i % perRun].value = values[i];
 }
 
-static MlirValue shiftedWord(Lowering *l, const Plan *plan, const Run *run, int position) {
+static MlirValue shiftedWord(Lowering *l, const Movement *movement, const Run *run, int position) {
   Code *c = l->c;
-  int words = plan->pieceCount - 2;
-  MlirValue moving = run->pieces[words].value;
+  int words = movement->transferCount - 2;
+  MlirValue moving = run->transfers[words].value;
   MlirValue low =
-      position ? run->pieces[position - 1].value : codeBinaryWith(c, "llvm.shl", moving, 16);
+      position ? run->transfers[position - 1].value : codeBinaryWith(c, "llvm.shl", moving, 16);
   if (position < words)
-    return funnel(l, "llvm.intr.fshl", run->pieces[position].value, low, run->skew);
+    return funnel(l, "llvm.intr.fshl", run->transfers[position].value, low, run->skew);
   MlirValue isAligned = codeCompareWith(c, INT_EQ, run->skew, 0);
   MlirValue before = codeSelect(c, isAligned, moving, codeBinaryWith(c, "llvm.lshr", low, 16));
-  Element halves[] = {{.value = before}, {.value = run->pieces[words + 1].value}};
-  return pieceFromElements(l, plan->type, halves, 4);
+  Element halves[] = {{.value = before}, {.value = run->transfers[words + 1].value}};
+  return transferFromElements(l, movement->type, halves, 4);
 }
 
 static Element loadedElement(Lowering *l, Tile *tile, int64_t reg) {
   const Loaded *loaded = tile->state;
-  const Plan *plan = &loaded->plan;
-  const Run *run = &loaded->runs[reg / plan->length];
-  int byte = (int)(reg % plan->length) * plan->elementBytes;
-  if (plan->isShifted)
-    return pieceElement(l, plan->type, shiftedWord(l, plan, run, byte / 4), byte % 4);
-  const Piece *piece = run->pieces;
-  for (; byte >= piece->bytes; piece++)
-    byte -= piece->bytes;
-  return pieceElement(l, plan->type, piece->value, byte);
+  const Movement *movement = &loaded->movement;
+  const Run *run = &loaded->runs[reg / movement->length];
+  int byte = (int)(reg % movement->length) * movement->elementBytes;
+  if (movement->isShifted)
+    return transferElement(l, movement->type, shiftedWord(l, movement, run, byte / 4), byte % 4);
+  const Transfer *transfer = run->transfers;
+  for (; byte >= transfer->bytes; transfer++)
+    byte -= transfer->bytes;
+  return transferElement(l, movement->type, transfer->value, byte);
 }
 
 static Loaded *issueLoads(Lowering *l, const GlobalAccess *access) {
   globalCheckRuns(l, access);
   Loaded *loaded = ARENA_NEW(l->arena, Loaded, 1);
-  loaded->plan = planAccess(access);
-  Run *runs = loaded->runs = placeRuns(l, &loaded->plan);
-  int64_t count = loaded->plan.registers / loaded->plan.length;
+  loaded->movement = movementAccess(access);
+  Run *runs = loaded->runs = placeRuns(l, &loaded->movement);
+  int64_t count = loaded->movement.registers / loaded->movement.length;
   for (int64_t first = 0, end = 0; first < count; first = end) {
-    end = endOfMask(&loaded->plan, runs, first);
-    loadRuns(l, &loaded->plan, runs + first, end - first);
+    end = endOfMask(&loaded->movement, runs, first);
+    loadRuns(l, &loaded->movement, runs + first, end - first);
   }
-  loaded->plan.access = NULL;
+  loaded->movement.access = NULL;
   return loaded;
 }
 
@@ -268,46 +272,49 @@ Tile *globalLoadTile(Lowering *l, const GlobalAccess *access, MlirType type) {
 
 // Stores
 
-static void fillShiftedPieces(Lowering *l, const Plan *plan, const Element *elements, Run *run) {
-  int last = plan->pieceCount - 2;
+static void fillShiftedTransfers(Lowering *l, const Movement *movement, const Element *elements,
+                                 Run *run) {
+  int last = movement->transferCount - 2;
   MlirValue *words = ARENA_NEW(l->arena, MlirValue, (size_t)last + 1);
-  wordsFromElements(l, plan->type, elements, plan->length, words);
+  wordsFromElements(l, movement->type, elements, movement->length, words);
   for (int i = 0; i < last; i++)
-    run->pieces[i].value = funnel(l, "llvm.intr.fshr", words[i + 1], words[i], run->skew);
+    run->transfers[i].value = funnel(l, "llvm.intr.fshr", words[i + 1], words[i], run->skew);
   MlirValue isAligned = codeCompareWith(l->c, INT_EQ, run->skew, 0);
-  run->pieces[last].value = codeSelect(l->c, isAligned, words[last], words[0]);
-  run->pieces[last + 1].value = codeBinaryWith(l->c, "llvm.lshr", words[last], 16);
+  run->transfers[last].value = codeSelect(l->c, isAligned, words[last], words[0]);
+  run->transfers[last + 1].value = codeBinaryWith(l->c, "llvm.lshr", words[last], 16);
 }
 
-static void fillPieces(Lowering *l, const Plan *plan, const Element *elements, Run *run) {
-  if (plan->isShifted) {
-    fillShiftedPieces(l, plan, elements, run);
+static void fillTransfers(Lowering *l, const Movement *movement, const Element *elements,
+                          Run *run) {
+  if (movement->isShifted) {
+    fillShiftedTransfers(l, movement, elements, run);
     return;
   }
-  for (Piece *piece = run->pieces; piece < run->pieces + plan->pieceCount; piece++) {
-    piece->value = pieceFromElements(l, plan->type, elements, piece->bytes);
-    elements += piece->bytes / plan->elementBytes;
+  for (Transfer *transfer = run->transfers; transfer < run->transfers + movement->transferCount;
+       transfer++) {
+    transfer->value = transferFromElements(l, movement->type, elements, transfer->bytes);
+    elements += transfer->bytes / movement->elementBytes;
   }
 }
 
 static void lowerStore(Lowering *l, MlirOperation op) {
   GlobalAccess access = globalAccessOf(op);
   globalCheckRuns(l, &access);
-  Plan plan = planAccess(&access);
+  Movement movement = movementAccess(&access);
   Tile *tile = tileOf(l, mlirOperationGetOperand(op, 0));
   Distribution distribution = distributionOf(access.offsets);
   MlirValue owns = isOwner(l, &distribution, true);
-  Run *runs = placeRuns(l, &plan);
-  for (int64_t first = 0, end = 0; first < plan.registers / plan.length; first = end) {
+  Run *runs = placeRuns(l, &movement);
+  for (int64_t first = 0, end = 0; first < movement.registers / movement.length; first = end) {
     MlirValue condition = codeBoth(l->c, owns, runs[first].mask);
-    end = condition.ptr ? endOfMask(&plan, runs, first) : first + 1;
-    for (int64_t reg = first * plan.length; reg < end * plan.length; reg++)
+    end = condition.ptr ? endOfMask(&movement, runs, first) : first + 1;
+    for (int64_t reg = first * movement.length; reg < end * movement.length; reg++)
       tileElement(l, tile, reg);
     Guard guard = codeBeginGuard(l->c, condition, noValues);
     for (int64_t i = first; i < end; i++) {
-      fillPieces(l, &plan, tile->elements + i * plan.length, &runs[i]);
-      for (int p = 0; p < plan.pieceCount; p++)
-        pieceStore(l, &runs[i].pieces[p], (CacheHints){.streaming = access.streaming});
+      fillTransfers(l, &movement, tile->elements + i * movement.length, &runs[i]);
+      for (int p = 0; p < movement.transferCount; p++)
+        transferStore(l, &runs[i].transfers[p], (CacheHints){.streaming = access.streaming});
     }
     codeEndGuard(l->c, guard, NULL, 0);
   }

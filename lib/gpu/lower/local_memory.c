@@ -136,11 +136,11 @@ static int64_t registerAt(const Site *site, int64_t position) {
   return access->index.ptr ? position : windowRegister(&access->window, &access->tile, position);
 }
 
-static Piece pieceAt(Lowering *l, const Site *site, int64_t position, int64_t width) {
+static Transfer transferAt(Lowering *l, const Site *site, int64_t position, int64_t width) {
   int bytes = (int)width * site->elementBytes;
-  return (Piece){.address = addressOf(l, site, registerAt(site, position)),
-                 .bytes = bytes,
-                 .alignment = bytes};
+  return (Transfer){.address = addressOf(l, site, registerAt(site, position)),
+                    .bytes = bytes,
+                    .alignment = bytes};
 }
 
 static void lowerLoad(Lowering *l, MlirOperation op) {
@@ -148,11 +148,11 @@ static void lowerLoad(Lowering *l, MlirOperation op) {
   int64_t width = site.access.width;
   Tile *tile = tileCreate(l, mlirValueGetType(opResult(op)));
   for (int64_t position = 0; position < site.registers; position += width) {
-    Piece piece = pieceAt(l, &site, position, width);
-    MlirValue value = pieceLoad(l, &piece, (CacheHints){0});
+    Transfer transfer = transferAt(l, &site, position, width);
+    MlirValue value = transferLoad(l, &transfer, (CacheHints){0});
     for (int i = 0; i < width; i++)
       tileSet(tile, registerAt(&site, position + i),
-              pieceElement(l, site.type, value, i * site.elementBytes));
+              transferElement(l, site.type, value, i * site.elementBytes));
   }
   tileBind(l, opResult(op), tile);
 }
@@ -169,20 +169,20 @@ static int64_t widthUnderMask(Lowering *l, const Site *site, Tile *mask) {
   return width;
 }
 
-static void storeToBlocks(Lowering *l, const LocalAccess *access, Piece piece) {
+static void storeToBlocks(Lowering *l, const LocalAccess *access, Transfer transfer) {
   if (opHasAttribute(access->op, "counted")) {
-    countedStore(l, &piece, scalarValue(l, access->peer));
+    countedStore(l, &transfer, scalarValue(l, access->peer));
     return;
   }
   if (l->cluster == 1 || (!access->peer.ptr && !access->allPeers)) {
-    pieceStore(l, &piece, (CacheHints){0});
+    transferStore(l, &transfer, (CacheHints){0});
     return;
   }
-  MlirValue own = piece.address.pointer;
+  MlirValue own = transfer.address.pointer;
   for (int64_t i = 0; i < (access->allPeers ? l->cluster : 1); i++) {
     MlirValue rank = access->allPeers ? codeI32(l->c, i) : scalarValue(l, access->peer);
-    piece.address.pointer = l->primitives->peerAddress(l->c, own, rank);
-    pieceStore(l, &piece, (CacheHints){0});
+    transfer.address.pointer = l->primitives->peerAddress(l->c, own, rank);
+    transferStore(l, &transfer, (CacheHints){0});
   }
 }
 
@@ -206,9 +206,9 @@ static void storeTile(Lowering *l, const Site *site, Tile *tile, Tile *mask) {
     Element elements[LAYOUT_ACCESS_BYTES];
     for (int i = 0; i < width; i++)
       elements[i] = tileElement(l, tile, registerAt(site, position + i));
-    Piece piece = pieceAt(l, site, position, width);
-    piece.value = pieceFromElements(l, tile->type, elements, piece.bytes);
-    storeToBlocks(l, access, piece);
+    Transfer transfer = transferAt(l, site, position, width);
+    transfer.value = transferFromElements(l, tile->type, elements, transfer.bytes);
+    storeToBlocks(l, access, transfer);
   }
   codeEndGuard(l->c, guard, NULL, 0);
 }
@@ -224,14 +224,14 @@ static void copyDirectly(Lowering *l, const Site *site, const GlobalAccess *sour
   Guard guard = codeBeginGuard(c, isOwner(l, &site->access.tile, false), noValues);
   for (int64_t position = 0; position < site->registers; position += site->access.width) {
     int64_t reg = registerAt(site, position);
-    Piece piece = pieceAt(l, site, position, site->access.width);
-    MlirValue to = addressValue(l, piece.address);
+    Transfer transfer = transferAt(l, site, position, site->access.width);
+    MlirValue to = addressValue(l, transfer.address);
     MlirValue from = addressValue(l, globalAddress(l, source, reg));
     MlirValue readBytes = maskValue(l, tileOf(l, source->mask), reg);
     if (readBytes.ptr)
       readBytes =
-          codeBinaryWith(c, "llvm.mul", codeResize(c, readBytes, l->b->i32, false), piece.bytes);
-    l->primitives->asyncCopy(c, to, from, piece.bytes, readBytes);
+          codeBinaryWith(c, "llvm.mul", codeResize(c, readBytes, l->b->i32, false), transfer.bytes);
+    l->primitives->asyncCopy(c, to, from, transfer.bytes, readBytes);
   }
   codeEndGuard(c, guard, NULL, 0);
 }

@@ -15,31 +15,31 @@ static MlirType typeInMemory(Lowering *l, int bytes) {
   return bytes > 4 ? codeVectorType(l->b->i32, bytes / 4) : codeIntegerType(l->c, 8 * bytes);
 }
 
-MlirValue pieceLoad(Lowering *l, const Piece *piece, CacheHints hints) {
-  MlirValue value = codePinned(l->c, "llvm.load", typeInMemory(l, piece->bytes),
-                               VALUES(addressValue(l, piece->address)),
-                               ATTRIBUTES({"alignment", attributeI64(l->b, piece->alignment)},
+MlirValue transferLoad(Lowering *l, const Transfer *transfer, CacheHints hints) {
+  MlirValue value = codePinned(l->c, "llvm.load", typeInMemory(l, transfer->bytes),
+                               VALUES(addressValue(l, transfer->address)),
+                               ATTRIBUTES({"alignment", attributeI64(l->b, transfer->alignment)},
                                           {"nontemporal", attributeUnit(l->b, hints.streaming)},
                                           {"invariant", attributeUnit(l->b, hints.invariant)}));
-  return piece->bytes < 4 ? codeResize(l->c, value, l->b->i32, false) : value;
+  return transfer->bytes < 4 ? codeResize(l->c, value, l->b->i32, false) : value;
 }
 
-void pieceStore(Lowering *l, const Piece *piece, CacheHints hints) {
-  MlirValue value = codeCast(l->c, "llvm.trunc", piece->value, typeInMemory(l, piece->bytes));
+void transferStore(Lowering *l, const Transfer *transfer, CacheHints hints) {
+  MlirValue value = codeCast(l->c, "llvm.trunc", transfer->value, typeInMemory(l, transfer->bytes));
   codeOp(l->c,
          (OpSpec){.name = "llvm.store",
-                  .operands = VALUES(value, addressValue(l, piece->address)),
-                  .attributes = ATTRIBUTES({"alignment", attributeI64(l->b, piece->alignment)},
+                  .operands = VALUES(value, addressValue(l, transfer->address)),
+                  .attributes = ATTRIBUTES({"alignment", attributeI64(l->b, transfer->alignment)},
                                            {"nontemporal", attributeUnit(l->b, hints.streaming)})});
 }
 
-MlirValue pieceFromElements(Lowering *l, MlirType type, const Element *elements, int bytes) {
+MlirValue transferFromElements(Lowering *l, MlirType type, const Element *elements, int bytes) {
   MlirValue words[LAYOUT_ACCESS_BYTES / 4];
   wordsFromElements(l, type, elements, bytes / tileElementBytes(type), words);
   return bytes > 4 ? codeVector(l->c, (ValueList){words, (size_t)bytes / 4}) : words[0];
 }
 
-Element pieceElement(Lowering *l, MlirType type, MlirValue value, int byte) {
+Element transferElement(Lowering *l, MlirType type, MlirValue value, int byte) {
   MlirValue words[2] = {value};
   for (int i = 0; mlirTypeIsAVector(mlirValueGetType(value)) && i < wordCount(type, 1); i++)
     words[i] = codeExtract(l->c, value, byte / 4 + i);

@@ -15,28 +15,28 @@ Address addressAdvance(Lowering *l, Address base, Element index, int bytes);
 MlirValue addressValue(Lowering *l, Address address);
 
 /// What one instruction moves.
-typedef struct Piece {
+typedef struct Transfer {
   Address address;
   int bytes; // 1, 2, 4, 8 or 16.
   int alignment;
   /// An i32, with fewer than 4 bytes at its bottom, or a vector of them.
   MlirValue value;
-} Piece;
+} Transfer;
 
 typedef struct CacheHints {
   bool streaming, invariant;
 } CacheHints;
 
-MlirValue pieceLoad(Lowering *l, const Piece *piece, CacheHints hints);
-void pieceStore(Lowering *l, const Piece *piece, CacheHints hints);
-/// The value of a piece of `bytes` that holds these elements.
-MlirValue pieceFromElements(Lowering *l, MlirType type, const Element *elements, int bytes);
-/// The element that starts `byte` bytes into a piece's value.
-Element pieceElement(Lowering *l, MlirType type, MlirValue value, int byte);
+MlirValue transferLoad(Lowering *l, const Transfer *transfer, CacheHints hints);
+void transferStore(Lowering *l, const Transfer *transfer, CacheHints hints);
+/// The value of a transfer of `bytes` that holds these elements.
+MlirValue transferFromElements(Lowering *l, MlirType type, const Element *elements, int bytes);
+/// The element that starts `byte` bytes into a transfer's value.
+Element transferElement(Lowering *l, MlirType type, MlirValue value, int byte);
 
 // counted.c
 
-void countedStore(Lowering *l, const Piece *piece, MlirValue peer);
+void countedStore(Lowering *l, const Transfer *transfer, MlirValue peer);
 
 // global_memory.c
 

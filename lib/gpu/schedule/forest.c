@@ -14,7 +14,7 @@ enum {
   AT_TARGET = 18,
   AT_NAMES = 34,
   BOUND_BYTES = 4,
-  NODE_BYTES = 5,
+  DECISION_BYTES = 5,
   DEEPEST_TREE = 1024,
   CHECKSUM_BYTES = 4,
 };
@@ -106,15 +106,16 @@ static bool readFamilies(Forest *forest, Cursor *cursor, size_t version) {
   return forest->families != NULL;
 }
 
-// The nodes from `first` to `end` are one subtree in preorder, so a walk visits each at most once.
+// The decisions from `first` to `end` are one subtree in preorder, so a walk visits each at most
+// once.
 static bool subtreeIsSound(const Forest *forest, const unsigned char *root, size_t first,
                            size_t end, int depth) {
-  const unsigned char *node = root + first * NODE_BYTES;
-  size_t right = readU16(node + 3);
+  const unsigned char *decision = root + first * DECISION_BYTES;
+  size_t right = readU16(decision + 3);
   if (!right)
     return first + 1 == end;
   return depth < DEEPEST_TREE && right > first + 1 && right < end &&
-         node[0] < forest->featureCount &&
+         decision[0] < forest->featureCount &&
          subtreeIsSound(forest, root, first + 1, right, depth + 1) &&
          subtreeIsSound(forest, root, right, end, depth + 1);
 }
@@ -122,9 +123,9 @@ static bool subtreeIsSound(const Forest *forest, const unsigned char *root, size
 static bool readTrees(Forest *forest, Cursor *cursor) {
   forest->trees = cursor->at;
   for (int i = 0; i < forest->treeCount; i++) {
-    size_t nodes = takeNumber(cursor, 2);
-    const unsigned char *root = take(cursor, nodes * NODE_BYTES);
-    if (!root || !nodes || !subtreeIsSound(forest, root, 0, nodes, 0))
+    size_t decisions = takeNumber(cursor, 2);
+    const unsigned char *root = take(cursor, decisions * DECISION_BYTES);
+    if (!root || !decisions || !subtreeIsSound(forest, root, 0, decisions, 0))
       return false;
   }
   return forest->treeCount && !cursor->left;
@@ -187,16 +188,16 @@ double forestMargin(const Forest *forest, const Features *features) {
   return forest->margins[!knowsFamily(forest, features)];
 }
 
-static double walk(const Forest *forest, const unsigned char *root, const unsigned char *node,
+static double walk(const Forest *forest, const unsigned char *root, const unsigned char *decision,
                    const Features *features) {
-  for (size_t right; (right = readU16(node + 3));) {
-    const unsigned char *sides[] = {node + NODE_BYTES, root + right * NODE_BYTES};
-    int id = forest->features[node[0]];
+  for (size_t right; (right = readU16(decision + 3));) {
+    const unsigned char *sides[] = {decision + DECISION_BYTES, root + right * DECISION_BYTES};
+    int id = forest->features[decision[0]];
     if (id < 0)
       return (walk(forest, root, sides[0], features) + walk(forest, root, sides[1], features)) / 2;
-    node = sides[features->values[id] > readI16(node + 1)];
+    decision = sides[features->values[id] > readI16(decision + 1)];
   }
-  return readI16(node + 1);
+  return readI16(decision + 1);
 }
 
 double forestPredict(const Forest *forest, const Features *features) {
@@ -205,7 +206,7 @@ double forestPredict(const Forest *forest, const Features *features) {
   for (int i = 0; i < forest->treeCount; i++) {
     const unsigned char *root = tree + 2;
     total += walk(forest, root, root, features);
-    tree = root + readU16(tree) * NODE_BYTES;
+    tree = root + readU16(tree) * DECISION_BYTES;
   }
   return exp2(total / forest->treeCount / FOREST_SCALE);
 }

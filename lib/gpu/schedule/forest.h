@@ -7,7 +7,7 @@
 //   for each feature  i16 least  i16 most
 //   u8 features that make a family, and a u8 for each: which it is
 //   u16 families, and for each, an i16 for each of those features
-//   for each tree     u16 nodes, then in preorder: u8 feature  i16 value  u16 right
+//   for each tree     u16 decisions, then in preorder: u8 feature  i16 value  u16 right
 //   u32 CRC-32 of all that comes before
 //
 // The left child follows its parent, and takes the features that are at most the value. A leaf has

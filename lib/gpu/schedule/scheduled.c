@@ -99,7 +99,7 @@ static Batch *findBatch(Scheduled *scheduled, const Plan *plan, const ScheduleLi
   if (count == SCHEDULE_MAX_KERNELS) {
     irError(functionLocation(scheduled),
             "the results have more than %d different iteration domains; split the function. Each "
-            "uneven piece of a tensor that insert_slice, concat or pad made counts several times",
+            "uneven segment of a tensor that insert_slice, concat or pad made counts several times",
             SCHEDULE_MAX_KERNELS);
     return NULL;
   }

@@ -4,7 +4,7 @@
 //   %b = norm.extract %a [2]           ->   %r:4 = norm.unpack %a
 //                                           %b = norm.pack %r#2, %r#3
 //
-// Any other conversion goes through local memory, in pieces if the tile is large:
+// Any other conversion goes through local memory, in portions if the tile is large:
 //
 //   %b = norm.convert_layout %a        ->   %buffer = norm.local_alloc
 //                                           norm.local_store %a, %buffer
@@ -74,25 +74,25 @@ static int64_t spanAlong(const Distribution *tile, int dim) {
   return tile->shape.extents[dim] / tile->dims[dim].repeats;
 }
 
-// Pieces are whole repeats of both layouts.
-static TileShape choosePiece(const Distribution *from, const Distribution *to,
-                             int64_t mostElements) {
-  TileShape piece = from->shape;
-  for (int i = piece.rank - 1; i >= 0; i--) {
+// Portions are whole repeats of both layouts.
+static TileShape choosePortion(const Distribution *from, const Distribution *to,
+                               int64_t mostElements) {
+  TileShape portion = from->shape;
+  for (int i = portion.rank - 1; i >= 0; i--) {
     int d = (int)from->layout.order[i];
     int64_t unit = lcmInt(spanAlong(from, d), spanAlong(to, d));
-    while (tileShapeCount(&piece) > mostElements && piece.extents[d] > unit)
+    while (tileShapeCount(&portion) > mostElements && portion.extents[d] > unit)
       do
-        piece.extents[d] -= unit;
-      while (from->shape.extents[d] % piece.extents[d] != 0);
+        portion.extents[d] -= unit;
+      while (from->shape.extents[d] % portion.extents[d] != 0);
   }
-  return piece;
+  return portion;
 }
 
-// Steps to the next piece; false after the last.
-static bool advanceOffsets(int64_t *offsets, const TileShape *piece, const TileShape *whole) {
+// Steps to the next portion; false after the last.
+static bool advanceOffsets(int64_t *offsets, const TileShape *portion, const TileShape *whole) {
   for (int d = whole->rank - 1; d >= 0; d--) {
-    offsets[d] = (offsets[d] + piece->extents[d]) % whole->extents[d];
+    offsets[d] = (offsets[d] + portion->extents[d]) % whole->extents[d];
     if (offsets[d])
       return true;
   }
@@ -103,17 +103,17 @@ static MlirType withShape(MlirType type, const TileShape *shape) {
   return tileTypeGet(shape, typeElement(type), mlirRankedTensorTypeGetEncoding(type));
 }
 
-static MlirValue convertInPieces(Pass *pass, MlirValue source, MlirType type, MlirValue buffer,
-                                 LocalStoreOptions options) {
+static MlirValue convertInPortions(Pass *pass, MlirValue source, MlirType type, MlirValue buffer,
+                                   LocalStoreOptions options) {
   Builder *b = pass->builder;
-  TileShape piece = tileShapeOf(mlirValueGetType(buffer));
+  TileShape portion = tileShapeOf(mlirValueGetType(buffer));
   Registers from = unpack(pass, source), to = registersCreate(pass, type);
   int64_t offsets[LAYOUT_MAX_RANK] = {0};
   do {
-    buildLocalStore(b, takePart(pass, &from, offsets, withShape(from.type, &piece)), buffer,
+    buildLocalStore(b, takePart(pass, &from, offsets, withShape(from.type, &portion)), buffer,
                     options);
-    putPart(pass, &to, offsets, buildLocalLoad(b, buffer, noValue, withShape(type, &piece)));
-  } while (advanceOffsets(offsets, &piece, &from.tile.shape));
+    putPart(pass, &to, offsets, buildLocalLoad(b, buffer, noValue, withShape(type, &portion)));
+  } while (advanceOffsets(offsets, &portion, &from.tile.shape));
   return buildPack(b, to.values, type);
 }
 
@@ -135,12 +135,12 @@ static MlirValue expandConversion(Pass *pass, MlirValue source, MlirType type, i
     Registers registers = unpack(pass, source);
     return takePart(pass, &registers, NULL, type);
   }
-  TileShape piece = choosePiece(&from, &to, mostBytes / tileElementBytes(type));
-  MlirValue buffer = buildLocalAlloc(b, &piece, typeElement(type), NULL, 0), result;
+  TileShape portion = choosePortion(&from, &to, mostBytes / tileElementBytes(type));
+  MlirValue buffer = buildLocalAlloc(b, &portion, typeElement(type), NULL, 0), result;
   LocalStoreOptions options = {.allPeers =
                                    isSplitOverBlocks(&from) && !layoutSameBlocks(&from, &to)};
-  if (tileShapeCount(&piece) < tileShapeCount(&from.shape)) {
-    result = convertInPieces(pass, source, type, buffer, options);
+  if (tileShapeCount(&portion) < tileShapeCount(&from.shape)) {
+    result = convertInPortions(pass, source, type, buffer, options);
   } else {
     buildLocalStore(b, source, buffer, options);
     result = buildLocalLoad(b, buffer, noValue, type);

@@ -14,7 +14,7 @@
 //   ... three additions ...
 //   %s = norm.pack %total
 //
-// reduce_plan.h gives the order of the additions.
+// reduce_route.h gives the order of the additions.
 
 #include "lib/gpu/tile/passes.h"
 #include "lib/gpu/tile/reduce_exchange.h"
@@ -108,7 +108,7 @@ static MlirValue buildCounts(Builder *b, const Partials *partials, const Distrib
   if (partials->kind != REDUCE_SUM && partials->kind != REDUCE_PRODUCT)
     return noValue;
   Digits threads, blocks;
-  reducePlanCopies(partials->plan, piece, axes, &threads, &blocks);
+  reduceRouteCopies(partials->route, piece, axes, &threads, &blocks);
   MlirValue copy = threadGetDigits(b, partials->thread, partials->threadCount, &threads);
   copy = threadAdd(b, copy, threadGetDigits(b, partials->rank, partials->blockCount, &blocks));
   return threadIsBelow(b, copy, INT32_MAX, 1);
@@ -156,17 +156,17 @@ static Partials startGroup(Expansion *e, const ReduceGroup *group, unsigned axes
   tileDistribution(resultTileType(group), &result);
   for (size_t p = 0; p < group->pieceCount; p++)
     tileDistribution(mlirValueGetType(group->pieces[p].value), &pieces[p]);
-  ReducePlan *plan = ARENA_NEW(e->arena, ReducePlan, 1);
-  *plan = reducePlan(&result, pieces, group->pieceCount, axes, e->laneCount);
-  Partials partials = {.plan = plan,
+  ReduceRoute *route = ARENA_NEW(e->arena, ReduceRoute, 1);
+  *route = reduceRoute(&result, pieces, group->pieceCount, axes, e->laneCount);
+  Partials partials = {.route = route,
                        .kind = group->kind,
                        .values = ARENA_NEW(e->arena, MlirValue, (size_t)result.registerCount),
                        .valueCount = result.registerCount,
                        .threadCount = result.threadCount,
                        .blockCount = result.blockCount};
-  if (plan->lanes.length || plan->partials.length || plan->needsMemory)
+  if (route->lanes.length || route->partials.length || route->needsMemory)
     partials.thread = buildThreadId(e->b, e->b->i32);
-  if (plan->blocks.length)
+  if (route->blocks.length)
     partials.rank = buildClusterRank(e->b, e->b->i32);
   for (size_t p = 0; p < group->pieceCount; p++)
     addPiece(e, &partials, &result, group->pieces[p], &pieces[p], axes);
@@ -248,7 +248,7 @@ static void expandReduction(Expansion *e, MlirOperation op) {
   builderSetBefore(e->b, op);
   for (size_t g = 0; g < count; g++) {
     partials[g] = startGroup(e, &groups[g], tileAxisBits(op));
-    if (partials[g].plan->needsMemory)
+    if (partials[g].route->needsMemory)
       addExchanges(e, &exchanges, partials[g]);
   }
   runExchanges(e, exchanges);

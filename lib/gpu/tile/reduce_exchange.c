@@ -12,7 +12,7 @@ MlirValue reduceTree(Builder *b, ReduceKind kind, MlirValue *values, int64_t cou
 }
 
 static void reduceLanes(Builder *b, const Partials *partials, int64_t laneCount) {
-  int64_t bits = digitsLaneBits(&partials->plan->lanes, laneCount);
+  int64_t bits = digitsLaneBits(&partials->route->lanes, laneCount);
   for (int64_t i = 0; bits && i < partials->valueCount; i++)
     partials->values[i] = buildWarpReduce(b, partials->kind, partials->values[i], bits);
 }
@@ -20,7 +20,7 @@ static void reduceLanes(Builder *b, const Partials *partials, int64_t laneCount)
 // The upper levels of the tree in a block of one warp, whose count need not be a power of two: each
 // subtree reads the first thread of its sibling, if it has one.
 static void reduceSubtrees(Builder *b, const Partials *partials) {
-  const Digits *digits = &partials->plan->partials;
+  const Digits *digits = &partials->route->partials;
   int64_t count = digitsRange(digits);
   MlirValue position = threadGetDigits(b, partials->thread, partials->threadCount, digits);
   for (int64_t size = 1; size < count; size *= 2) {
@@ -38,24 +38,24 @@ static void reduceSubtrees(Builder *b, const Partials *partials) {
 }
 
 void reduceInWarp(Builder *b, const Partials *partials) {
-  reduceLanes(b, partials, digitsRange(&partials->plan->lanes));
-  if (!partials->plan->needsMemory)
+  reduceLanes(b, partials, digitsRange(&partials->route->lanes));
+  if (!partials->route->needsMemory)
     reduceSubtrees(b, partials);
 }
 
 // Through local memory
 
 Exchange exchangeCreate(const Partials *partials) {
-  const ReducePlan *plan = partials->plan;
-  int64_t localCount = digitsRange(&plan->partials);
-  int64_t count = localCount * digitsRange(&plan->blocks);
+  const ReduceRoute *route = partials->route;
+  int64_t localCount = digitsRange(&route->partials);
+  int64_t count = localCount * digitsRange(&route->blocks);
   return (Exchange){.partials = *partials,
-                    .isRemote = plan->blocks.length > 0,
-                    .isCounted = plan->blocks.length > 0 &&
-                                 digitsRange(&plan->blocks) == partials->blockCount,
+                    .isRemote = route->blocks.length > 0,
+                    .isCounted = route->blocks.length > 0 &&
+                                 digitsRange(&route->blocks) == partials->blockCount,
                     .count = count,
                     .localCount = localCount,
-                    .gather = reduceGather(count, localCount, digitsRange(&plan->lanes))};
+                    .gather = reduceGather(count, localCount, digitsRange(&route->lanes))};
 }
 
 // The buffer is made of cells that one instruction loads. A cell holds `depth` consecutive partials
@@ -75,7 +75,7 @@ static int64_t paddedCount(const Exchange *exchange) {
 }
 
 static Cells cellsOf(const Exchange *exchange) {
-  const Digits *rows = &exchange->partials.plan->rows;
+  const Digits *rows = &exchange->partials.route->rows;
   int64_t capacity = LAYOUT_ACCESS_BYTES / tileElementBytes(elementOf(exchange));
   Cells cells = {.width = gcdInt(exchange->partials.valueCount, capacity)};
   cells.depth = minInt(capacity / cells.width, ceilPowerOfTwo(exchange->gather.each));
@@ -98,7 +98,7 @@ int64_t exchangeBytes(const Exchange *exchange) {
 
 int64_t exchangeReceivedBytes(const Exchange *exchange) {
   const Partials *partials = &exchange->partials;
-  return paddedCount(exchange) * digitsRange(&partials->plan->rows) * partials->valueCount *
+  return paddedCount(exchange) * digitsRange(&partials->route->rows) * partials->valueCount *
          tileElementBytes(elementOf(exchange));
 }
 
@@ -138,7 +138,7 @@ static void storePadding(Builder *b, const Exchange *exchange) {
   int64_t padded = paddedCount(exchange);
   if (padded == exchange->count)
     return;
-  int64_t lanes = digitsRange(&partials->plan->lanes), writers = lanes * exchange->localCount;
+  int64_t lanes = digitsRange(&partials->route->lanes), writers = lanes * exchange->localCount;
   MlirValue writer = threadAdd(b, exchange->lane, threadScale(b, exchange->position, lanes));
   MlirValue identities[partials->valueCount];
   identities[0] = buildIdentity(b, partials->kind, elementOf(exchange));
@@ -154,8 +154,8 @@ static void storePadding(Builder *b, const Exchange *exchange) {
 // The lanes that hold one partial each send it to another block.
 static void storeToPeers(Builder *b, const Exchange *exchange) {
   const Partials *partials = &exchange->partials;
-  const Digits *blocks = &partials->plan->blocks;
-  int64_t lanes = digitsRange(&partials->plan->lanes), peers = digitsRange(blocks);
+  const Digits *blocks = &partials->route->blocks;
+  int64_t lanes = digitsRange(&partials->route->lanes), peers = digitsRange(blocks);
   MlirValue block = threadGetDigits(b, partials->rank, partials->blockCount, blocks);
   MlirValue partial = threadAdd(b, exchange->position, threadScale(b, block, exchange->localCount));
   for (int64_t first = 0; first < peers; first += lanes) {
@@ -168,23 +168,24 @@ static void storeToPeers(Builder *b, const Exchange *exchange) {
 }
 
 static void storeToBlock(Builder *b, const Exchange *exchange) {
-  const ReducePlan *plan = exchange->partials.plan;
-  MlirValue isFirst = threadIsBelow(b, exchange->lane, digitsRange(&plan->lanes), 1);
+  const ReduceRoute *route = exchange->partials.route;
+  MlirValue isFirst = threadIsBelow(b, exchange->lane, digitsRange(&route->lanes), 1);
   MlirValue hasPartial =
-      threadIsBelow(b, exchange->position, digitsRange(&plan->partials), exchange->count);
+      threadIsBelow(b, exchange->position, digitsRange(&route->partials), exchange->count);
   LocalStoreOptions options = {.mask = threadBoth(b, isFirst, hasPartial)};
   storePartial(b, exchange, exchange->partials.values, exchange->position, options);
 }
 
 void exchangeWrite(Builder *b, Exchange *exchange) {
   const Partials *partials = &exchange->partials;
-  const ReducePlan *plan = partials->plan;
+  const ReduceRoute *route = partials->route;
   LocalLayout plain = localLayoutRowMajor(1);
   TileShape shape = {1, {bufferExtent(exchange)}};
   exchange->buffer = buildLocalAlloc(b, &shape, elementOf(exchange), &plain, 0);
-  exchange->lane = threadGetDigits(b, partials->thread, partials->threadCount, &plan->lanes);
-  exchange->position = threadGetDigits(b, partials->thread, partials->threadCount, &plan->partials);
-  exchange->row = threadGetDigits(b, partials->thread, partials->threadCount, &plan->rows);
+  exchange->lane = threadGetDigits(b, partials->thread, partials->threadCount, &route->lanes);
+  exchange->position =
+      threadGetDigits(b, partials->thread, partials->threadCount, &route->partials);
+  exchange->row = threadGetDigits(b, partials->thread, partials->threadCount, &route->rows);
   storePadding(b, exchange);
   if (exchange->isRemote)
     storeToPeers(b, exchange);
@@ -221,7 +222,7 @@ bool exchangeRead(Builder *b, Exchange *exchange) {
   Cells cells = cellsOf(exchange);
   MlirValue share = threadDigit(b, exchange->position, exchange->localCount, 1, gather.shares);
   MlirValue lane =
-      threadDigit(b, exchange->lane, digitsRange(&partials->plan->lanes), 1, gather.lanes);
+      threadDigit(b, exchange->lane, digitsRange(&partials->route->lanes), 1, gather.lanes);
   MlirValue reader = threadAdd(b, lane, threadScale(b, share, gather.lanes));
   MlirValue index = threadScale(b, reader, gather.each / cells.depth * cells.cellStride);
   index = threadAdd(b, index, threadScale(b, exchange->row, cells.rowStride));

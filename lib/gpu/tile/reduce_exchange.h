@@ -2,12 +2,12 @@
 #ifndef NORM_GPU_TILE_REDUCE_EXCHANGE_H
 #define NORM_GPU_TILE_REDUCE_EXCHANGE_H
 
-#include "lib/gpu/tile/reduce_plan.h"
+#include "lib/gpu/tile/reduce_route.h"
 #include "lib/ir/tile_ops.h"
 
 /// A thread's partial results for some rows. Each step updates `values` in place.
 typedef struct Partials {
-  const ReducePlan *plan;
+  const ReduceRoute *route;
   ReduceKind kind;
   MlirValue *values;
   int64_t valueCount;
@@ -19,7 +19,7 @@ typedef struct Partials {
 /// Combines `count` values in a pairwise tree, overwriting them.
 MlirValue reduceTree(Builder *b, ReduceKind kind, MlirValue *values, int64_t count);
 
-/// Finishes the reduction unless the plan needs memory.
+/// Finishes the reduction unless the route needs memory.
 void reduceInWarp(Builder *b, const Partials *partials);
 
 /// One trip through local memory: exchangeWrite, the caller's barrier, and exchangeRead.
@@ -32,7 +32,7 @@ typedef struct Exchange {
   /// A row has `count` partials, `localCount` of them from this block.
   int64_t count, localCount;
   Gather gather;
-  /// Set by exchangeWrite. `position` is the plan's partial digits.
+  /// Set by exchangeWrite. `position` is the route's partial digits.
   MlirValue buffer, lane, position, row;
 } Exchange;
 

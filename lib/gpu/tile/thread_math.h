@@ -3,7 +3,7 @@
 #ifndef NORM_GPU_TILE_THREAD_MATH_H
 #define NORM_GPU_TILE_THREAD_MATH_H
 
-#include "lib/gpu/tile/reduce_plan.h"
+#include "lib/gpu/tile/reduce_route.h"
 #include "lib/ir/builder.h"
 
 /// `x` as a value that is never null.

@@ -79,10 +79,10 @@ func.func @in_a_branch(%x: !x) -> !x {
   return %y : !x
 }
 
-func.func @on_pieces(%a: tensor<?xf32>, %b: tensor<?xf32>) -> tensor<?xf32> {
+func.func @on_segments(%a: tensor<?xf32>, %b: tensor<?xf32>) -> tensor<?xf32> {
   %both = tensor.concat dim(0) %a, %b : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
   %ok = arith.cmpf ord, %both, %both : tensor<?xf32>
-  norm.assert %ok, "a piece has a NaN" : tensor<?xi1>
+  norm.assert %ok, "a segment has a NaN" : tensor<?xi1>
   return %both : tensor<?xf32>
 }
 

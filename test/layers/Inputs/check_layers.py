@@ -1,7 +1,7 @@
 """Holds the code to the folders that CMakeLists.txt declares: check_layers.py FOLDERS_TSV ROOT
 
-Includes are read from the sources under ROOT. Symbols are read from the object files, since a public
-header or a declaration of one's own reaches any folder without such an include.
+Includes are read from the sources under ROOT. Symbols are read from the object files, since a
+public header or a declaration of one's own reaches any folder without such an include.
 """
 
 import os
@@ -29,7 +29,9 @@ def sources() -> Iterator[Path]:
 
 
 def find_header(source: Path, name: str) -> Path | None:
-    places = (Path(os.path.normpath(start / name)) for start in (source.parent, Path(), Path("include")))
+    places = (
+        Path(os.path.normpath(start / name)) for start in (source.parent, Path(), Path("include"))
+    )
     return next((place for place in places if (ROOT / place).is_file()), None)
 
 
@@ -48,7 +50,9 @@ def wrong_includes() -> Iterator[str]:
 
 def symbols(folder: str, *kind: str) -> set[str]:
     command = ["llvm-nm", "--extern-only", "--just-symbol-name", *kind, *OBJECTS[folder]]
-    return {word for word in subprocess.check_output(command, text=True).split() if word.isidentifier()}
+    return {
+        word for word in subprocess.check_output(command, text=True).split() if word.isidentifier()
+    }
 
 
 def wrong_symbols() -> Iterator[str]:

@@ -1,4 +1,4 @@
-// Computing on tensors that are put together from uneven pieces, and padding.
+// Computing on tensors that are put together from uneven segments, and padding.
 !m = tensor<?x?xf32>
 
 // Attention with a sink: one more logit joins each row, and its probability is dropped.

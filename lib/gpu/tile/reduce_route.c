@@ -1,4 +1,4 @@
-#include "lib/gpu/tile/reduce_plan.h"
+#include "lib/gpu/tile/reduce_route.h"
 
 #include "lib/support/integer.h"
 
@@ -49,21 +49,21 @@ static bool haveSameThreads(const Layout *a, const Layout *b) {
 }
 
 // Shuffles take the low digits for as long as they are bits of the lane number.
-static void splitAtWarp(ReducePlan *plan, const Digits *reduced, int laneCount) {
+static void splitAtWarp(ReduceRoute *route, const Digits *reduced, int laneCount) {
   for (int i = 0; i < reduced->length; i++) {
     int64_t stride = reduced->items[i].stride, count = reduced->items[i].count;
-    bool isInLane = !plan->partials.length && isPowerOfTwo(stride) && stride < laneCount;
+    bool isInLane = !route->partials.length && isPowerOfTwo(stride) && stride < laneCount;
     int64_t lanes = isInLane ? gcdInt(count, laneCount / stride) : 1;
-    digitsAppend(&plan->lanes, stride, lanes);
-    digitsAppend(&plan->partials, stride * lanes, count / lanes);
+    digitsAppend(&route->lanes, stride, lanes);
+    digitsAppend(&route->partials, stride * lanes, count / lanes);
   }
 }
 
-ReducePlan reducePlan(const Distribution *result, const Distribution *pieces, size_t pieceCount,
-                      unsigned axes, int laneCount) {
-  ReducePlan plan = {.sameThreads = true};
+ReduceRoute reduceRoute(const Distribution *result, const Distribution *pieces, size_t pieceCount,
+                        unsigned axes, int laneCount) {
+  ReduceRoute route = {.sameThreads = true};
   for (size_t p = 0; p < pieceCount; p++)
-    plan.sameThreads &= haveSameThreads(&result->layout, &pieces[p].layout);
+    route.sameThreads &= haveSameThreads(&result->layout, &pieces[p].layout);
   Digits reduced = {0};
   for (int i = 0; i < result->shape.rank; i++) {
     int d = (int)result->layout.order[i];
@@ -74,33 +74,33 @@ ReducePlan reducePlan(const Distribution *result, const Distribution *pieces, si
       blocks = lcmInt(blocks, pieces[p].dims[d].blocks);
     }
     // With unlike layouts, every thread that has the row's result may hold a part of the row.
-    if (!plan.sameThreads)
+    if (!route.sameThreads)
       threads = dim->threadCopies;
     int64_t stride = dim->threadStride * dim->threads;
-    digitsAppend(&plan.rows, dim->threadStride, dim->threads);
+    digitsAppend(&route.rows, dim->threadStride, dim->threads);
     digitsAppend(&reduced, stride, threads);
-    digitsAppend(&plan.rows, stride * threads, dim->threadCopies / threads);
-    digitsAppend(&plan.blocks, dim->blockStride, blocks);
-    plan.threadsAlong[d] = threads;
-    plan.blocksAlong[d] = blocks;
+    digitsAppend(&route.rows, stride * threads, dim->threadCopies / threads);
+    digitsAppend(&route.blocks, dim->blockStride, blocks);
+    route.threadsAlong[d] = threads;
+    route.blocksAlong[d] = blocks;
   }
-  splitAtWarp(&plan, &reduced, laneCount);
-  plan.needsMemory =
-      plan.blocks.length || (plan.partials.length && result->threadCount > laneCount);
-  return plan;
+  splitAtWarp(&route, &reduced, laneCount);
+  route.needsMemory =
+      route.blocks.length || (route.partials.length && result->threadCount > laneCount);
+  return route;
 }
 
-void reducePlanCopies(const ReducePlan *plan, const Distribution *piece, unsigned axes,
-                      Digits *out_threads, Digits *out_blocks) {
+void reduceRouteCopies(const ReduceRoute *route, const Distribution *piece, unsigned axes,
+                       Digits *out_threads, Digits *out_blocks) {
   *out_threads = *out_blocks = (Digits){0};
   for (int d = 0; d < piece->shape.rank; d++) {
     const DistributedDim *dim = &piece->dims[d];
     bool isReduced = axes >> d & 1;
-    int64_t copies = isReduced ? plan->threadsAlong[d] / dim->threads : 1;
+    int64_t copies = isReduced ? route->threadsAlong[d] / dim->threads : 1;
     digitsAppend(out_threads, dim->threadStride * dim->threads,
-                 plan->sameThreads ? copies : dim->threadCopies);
+                 route->sameThreads ? copies : dim->threadCopies);
     if (isReduced)
-      digitsAppend(out_blocks, dim->blockStride * dim->blocks, plan->blocksAlong[d] / dim->blocks);
+      digitsAppend(out_blocks, dim->blockStride * dim->blocks, route->blocksAlong[d] / dim->blocks);
   }
 }
 

@@ -5,8 +5,8 @@
 // number: 0 with 1, 2 with 3, then those pairs, and so on. Shuffles do the lowest levels and local
 // memory the rest. The tree is the same wherever that boundary falls, so the result does not depend
 // on the warp size or on the other dimensions.
-#ifndef NORM_GPU_TILE_REDUCE_PLAN_H
-#define NORM_GPU_TILE_REDUCE_PLAN_H
+#ifndef NORM_GPU_TILE_REDUCE_ROUTE_H
+#define NORM_GPU_TILE_REDUCE_ROUTE_H
 
 #include "lib/layout/layout.h"
 
@@ -24,7 +24,7 @@ int64_t digitsRange(const Digits *digits);
 /// The bits of a lane number that make up the lowest digits, up to a range of `count`.
 int64_t digitsLaneBits(const Digits *lanes, int64_t count);
 
-typedef struct ReducePlan {
+typedef struct ReduceRoute {
   /// Digits of the thread number: the reduced ones that shuffles cover, the other reduced ones, and
   /// those that tell rows apart.
   Digits lanes, partials, rows;
@@ -36,16 +36,16 @@ typedef struct ReducePlan {
   bool sameThreads;
   /// Whether partial results must cross warps.
   bool needsMemory;
-} ReducePlan;
+} ReduceRoute;
 
 /// `result` has extent 1 along the dimensions whose bit is set in `axes`.
-ReducePlan reducePlan(const Distribution *result, const Distribution *pieces, size_t pieceCount,
-                      unsigned axes, int laneCount);
+ReduceRoute reduceRoute(const Distribution *result, const Distribution *pieces, size_t pieceCount,
+                        unsigned axes, int laneCount);
 
 /// Where a piece is replicated within a row, only one copy may count: that of the thread and block
 /// in which these digits are all 0.
-void reducePlanCopies(const ReducePlan *plan, const Distribution *piece, unsigned axes,
-                      Digits *out_threads, Digits *out_blocks);
+void reduceRouteCopies(const ReduceRoute *route, const Distribution *piece, unsigned axes,
+                       Digits *out_threads, Digits *out_blocks);
 
 /// How a row's threads read its partial results back. `lanes` threads each combine `each` of them,
 /// and then shuffle. If `shares` is more than 1, that covers only one share of the partials, and a
