@@ -1,7 +1,7 @@
 """Trains the random forest that ranks schedules, and reports on cases that it has not seen.
 
-The inputs are tables from norm-collect; docs/tuning.md has the commands, and lib/gpu/schedule/forest.h the
-format of the output.
+The inputs are tables from norm-collect; docs/tuning.md has the commands, and
+lib/gpu/schedule/forest.h the format of the output.
 """
 
 import argparse
