@@ -4,6 +4,7 @@
 
 #include "lib/layout/layout_check.h"
 #include "lib/support/integer.h"
+#include "lib/support/invariant.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -23,6 +24,7 @@ int64_t tileShapeCount(const TileShape *shape) {
 }
 
 Layout layoutUnit(int rank) {
+  INVARIANT(rank >= 0 && rank <= LAYOUT_MAX_RANK);
   Layout layout = {.rank = rank};
   for (int d = 0; d < rank; d++) {
     layout.elements[d] = layout.threads[d] = layout.blocks[d] = 1;
@@ -90,6 +92,7 @@ bool layoutCheck(const Layout *layout, LayoutError *out_error) {
 }
 
 static DistributedDim fitDim(const Layout *layout, int dim, int64_t extent) {
+  INVARIANT(extent >= 1);
   DistributedDim fit = {.elements = gcdInt(layout->elements[dim], extent)};
   extent /= fit.elements;
   fit.threads = gcdInt(layout->threads[dim], extent);
@@ -128,6 +131,7 @@ bool layoutCheckShape(const Layout *layout, const TileShape *shape, LayoutError 
 // Distributions
 
 Distribution layoutDistribute(const Layout *layout, const TileShape *shape) {
+  INVARIANT(layout->rank == shape->rank);
   Distribution tile = {.layout = *layout, .shape = *shape};
   tile.registerCount = tile.threadCount = tile.blockCount = 1;
   for (int i = 0; i < layout->rank; i++) {
@@ -159,6 +163,7 @@ static int64_t digitIndex(const DistributedDim *dim, int64_t digit) {
 }
 
 int64_t layoutThreadIndex(const Distribution *tile, int dim, int64_t block, int64_t thread) {
+  INVARIANT(dim >= 0 && dim < tile->shape.rank);
   const DistributedDim *d = &tile->dims[dim];
   int64_t blockDigit = block / d->blockStride % d->blocks;
   int64_t threadDigit = thread / d->threadStride % d->threads;
@@ -166,6 +171,7 @@ int64_t layoutThreadIndex(const Distribution *tile, int dim, int64_t block, int6
 }
 
 int64_t layoutRegisterIndex(const Distribution *tile, int dim, int64_t reg) {
+  INVARIANT(dim >= 0 && dim < tile->shape.rank);
   return digitIndex(&tile->dims[dim], registerDigit(&tile->dims[dim], reg));
 }
 
@@ -184,6 +190,8 @@ bool layoutIsReplicated(const Distribution *tile) {
 
 int64_t layoutBroadcastRegister(const Distribution *source, const Distribution *result,
                                 int64_t reg) {
+  INVARIANT(source->shape.rank <= result->shape.rank);
+  INVARIANT(reg >= 0 && reg < result->registerCount);
   int64_t found = 0;
   for (int d = 0; d < source->shape.rank; d++)
     if (source->shape.extents[d] != 1)

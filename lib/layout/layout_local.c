@@ -3,6 +3,7 @@
 #include "lib/layout/layout.h"
 #include "lib/layout/layout_check.h"
 #include "lib/support/integer.h"
+#include "lib/support/invariant.h"
 
 #include <inttypes.h>
 
@@ -60,6 +61,7 @@ bool localLayoutCheckShape(const LocalLayout *layout, const TileShape *shape,
 }
 
 int64_t localLayoutOffset(const LocalLayout *layout, const TileShape *shape, const int64_t *index) {
+  INVARIANT(layout->rank >= 1 && layout->rank == shape->rank);
   int64_t row = 0;
   for (int i = layout->rank - 1; i > 0; i--)
     row = row * shape->extents[layout->order[i]] + index[layout->order[i]];
@@ -106,6 +108,7 @@ int64_t windowOffset(const Window *window, const Distribution *tile, int64_t blo
 }
 
 int64_t windowRegister(const Window *window, const Distribution *tile, int64_t position) {
+  INVARIANT(position >= 0 && position < tile->registerCount);
   int64_t reg = 0;
   for (int i = 0; i < window->shape.rank; i++) {
     const DistributedDim *dim = &tile->dims[window->tileDims[window->layout.order[i]]];
@@ -127,6 +130,7 @@ static int64_t runAlong(const Window *window, const Distribution *tile, int d) {
 }
 
 int64_t windowAccessWidth(const Window *window, const Distribution *tile) {
+  INVARIANT(window->elementBytes >= 1 && LAYOUT_ACCESS_BYTES % window->elementBytes == 0);
   const LocalLayout *layout = &window->layout;
   int64_t width = 1;
   for (int i = 0; i < layout->rank; i++) {
@@ -149,6 +153,7 @@ int64_t windowAccessWidth(const Window *window, const Distribution *tile) {
 // Accesses are aligned to their size, so two that share any bank share their
 // first one, and it is enough to look at that.
 static int waysAtOnce(const int64_t *addresses, int64_t count) {
+  INVARIANT(count <= LAYOUT_BANK_COUNT);
   int64_t words[LAYOUT_BANK_COUNT][LAYOUT_BANK_COUNT];
   int used[LAYOUT_BANK_COUNT] = {0};
   int ways = 1;
@@ -169,6 +174,7 @@ static int waysAtOnce(const int64_t *addresses, int64_t count) {
 
 // The banks serve 128 bytes at once: 32 narrow lanes, or fewer wide ones.
 int layoutBankWays(const int64_t *addresses, int64_t count, int64_t bytes) {
+  INVARIANT(bytes <= LAYOUT_ACCESS_BYTES);
   int64_t words = bytes > LAYOUT_BANK_BYTES ? bytes / LAYOUT_BANK_BYTES : 1;
   int64_t group = LAYOUT_BANK_COUNT / words;
   int worst = 1;
@@ -181,6 +187,7 @@ int layoutBankWays(const int64_t *addresses, int64_t count, int64_t bytes) {
 }
 
 int windowBankWays(const Window *window, const Distribution *tile, int64_t width, bool isStore) {
+  INVARIANT(width >= 1 && tile->threadCount <= LAYOUT_MAX_THREADS);
   int64_t addresses[LAYOUT_MAX_THREADS];
   int worst = 1;
   for (int64_t position = 0; position < tile->registerCount; position += width) {

@@ -10,6 +10,7 @@
 #include "runtime/drivers/asserts.h"
 
 #include "lib/support/arena.h"
+#include "lib/support/invariant.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -63,6 +64,7 @@ NormStatus assertsOpen(NormDevice *device, const void *driver) {
 
 static bool dropReference(AssertLog *log) {
   pthread_mutex_lock(&logsLock);
+  INVARIANT(log->references > 0);
   bool wasLast = --log->references == 0;
   AssertLog **link = &logs;
   while (*link != log)
@@ -126,6 +128,7 @@ static uint64_t findOrAddList(AssertLog *log, const AssertMessages *messages) {
 // The launch's number wraps around, so it may come to one that was reported.
 static NormStatus issueLocked(NormDevice *device, const AssertMessages *messages,
                               AssertTicket *out_ticket) {
+  INVARIANT(messages->count <= NORM_MAX_ASSERTS);
   AssertLog *log = device->asserts;
   RETURN_IF_FAILED(ensureRecords(device));
   uint64_t list = findOrAddList(log, messages);

@@ -1,5 +1,6 @@
 #include "runtime/executable/formula.h"
 
+#include "lib/support/invariant.h"
 #include "runtime/executable/signature.h"
 
 // Steps beside the binary operators of ExprKind.
@@ -132,12 +133,14 @@ bool formulaRunSteps(const Formula *formula, const int64_t *slots, int64_t *out_
       value = right;
     } else if (step->kind < STEP_LOAD) {
       if (step->source == FROM_STACK) {
+        INVARIANT(depth > 0);
         right = value;
         value = stack[--depth]; // NOLINT(clang-analyzer-*): every pop follows its push
       }
       if (!exprApply((ExprKind)step->kind, value, right, &value))
         return false;
     } else if (step->kind == STEP_PUSH) {
+      INVARIANT(depth < STACK_DEPTH);
       stack[depth++] = value;
     } else if ((value != 0) == (step->kind == STEP_SKIP_IF_TRUE)) {
       at += (int)right;

@@ -8,6 +8,7 @@
 #include "runtime/executable/overlap.h"
 
 #include "lib/support/integer.h"
+#include "lib/support/invariant.h"
 
 enum { MAX_SUMMANDS = 2 * NORM_MAX_RANK + 1, MAX_TRIES = 1 << 16 };
 
@@ -34,6 +35,7 @@ static void addSummand(Equation *equation, int64_t step, Wide limit) {
     equation->summands[at].limit += limit;
     return;
   }
+  INVARIANT(equation->count < MAX_SUMMANDS);
   for (int i = equation->count++; i > at; i--)
     equation->summands[i] = equation->summands[i - 1];
   equation->summands[at].step = step;

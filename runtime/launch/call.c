@@ -1,6 +1,7 @@
 // One call, from its arguments to its kernel launches.
 
 #include "lib/support/growable.h"
+#include "lib/support/invariant.h"
 #include "runtime/drivers/asserts.h"
 #include "runtime/drivers/workspace.h"
 #include "runtime/executable/overlap.h"
@@ -167,6 +168,7 @@ static NormStatus dispatchOne(const Call *call, const Launch *launch, void *work
 // After a failure, `out_failed` is the index of the launch that had it.
 static NormStatus dispatchAll(Call *call, void *workspace, AssertTicket ticket,
                               size_t *out_failed) {
+  INVARIANT(call->choice->loaded);
   const Variant *variant = call->choice->variant;
   call->environment.slots[SLOT_WORKSPACE] = (int64_t)(uintptr_t)workspace;
   for (size_t i = 0; i < variant->launches.count; i++) {

@@ -4,6 +4,7 @@
 
 #include "lib/support/digest.h"
 #include "lib/support/growable.h"
+#include "lib/support/invariant.h"
 #include "norm/Bundle.h"
 #include "runtime/executable/rating.h"
 
@@ -79,6 +80,7 @@ static Choice *findChoice(const Call *call, Choice *choice) {
 
 // The last variant is the most general one, or the one that was just compiled.
 static NormStatus noChoice(NormFunction *function, Choice *last, const Environment *environment) {
+  INVARIANT(last);
   while (last->next)
     last = last->next;
   Text text = {0};

@@ -1,5 +1,7 @@
 #include "runtime/launch/widths.h"
 
+#include "lib/support/invariant.h"
+
 enum {
   FREE_WIDTHS = 6,
   // A call is a point. This is four times the layers of a very deep model,
@@ -50,6 +52,7 @@ static WatchedWidth *watch(Widths *widths, uint64_t key) {
 }
 
 static bool earns(Widths *widths, uint64_t key) {
+  INVARIANT(widths->fixedCount >= FREE_WIDTHS);
   widths->calls++;
   WatchedWidth *width = watch(widths, key);
   width->points += width->lastCall < widths->lastArrival ? STEP_POINTS : 1;

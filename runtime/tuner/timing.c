@@ -4,6 +4,7 @@
 #include "runtime/tuner/timing.h"
 
 #include "lib/support/growable.h"
+#include "lib/support/invariant.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -67,6 +68,7 @@ void benchClose(Bench *bench) {
 }
 
 char *benchSet(const Bench *bench, int index) {
+  INVARIANT(index >= 0 && index <= bench->sets); // What the sets share lies after the last.
   return bench->memory ? bench->memory + (size_t)index * bench->setBytes : NULL;
 }
 
@@ -93,6 +95,7 @@ static int compareTimes(const void *a, const void *b) {
 }
 
 double timingQuantile(double *times, size_t count, double share) {
+  INVARIANT(count >= 1 && share >= 0 && share < 1);
   qsort(times, count, sizeof *times, compareTimes);
   return times[(size_t)((double)count * share)];
 }

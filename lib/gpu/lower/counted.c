@@ -5,9 +5,11 @@
 // this block's stores to pass the next, so its bytes never count towards the wrong one.
 #include "lib/gpu/lower/assembly.h"
 #include "lib/gpu/lower/memory.h"
+#include "lib/support/invariant.h"
 
 static void emitAssembly(Lowering *l, AssemblyKind kind, ValueList operands) {
   Assembly assembly = assemblyGet(kind);
+  INVARIANT(operands.count == assembly.operandCount);
   MlirOperation op =
       codeOp(l->c, (OpSpec){.name = "llvm.inline_asm",
                             .operands = operands,
@@ -73,6 +75,7 @@ void countedStore(Lowering *l, const Transfer *transfer, MlirValue peer) {
   for (int i = 0; i < 2; i++)
     operands[i] = addressBits(l, l->primitives->peerAddress(c, operands[i], peer));
   int words = transfer->bytes / 4;
+  INVARIANT(words == 1 || words == 2 || words == 4);
   for (int i = 0; i < words; i++)
     operands[2 + i] = words == 1 ? transfer->value : codeExtract(c, transfer->value, i);
   emitAssembly(l, (AssemblyKind)(ASSEMBLY_SEND_4 + words / 2),

@@ -1,5 +1,8 @@
 #include "lib/gpu/lower/memory.h"
 
+#include "lib/support/integer.h"
+#include "lib/support/invariant.h"
+
 Address addressAdvance(Lowering *l, Address base, Element index, int bytes) {
   if (index.value.ptr)
     base.pointer = codeAdvance(l->c, base.pointer, index.value, bytes);
@@ -12,6 +15,7 @@ MlirValue addressValue(Lowering *l, Address address) {
 }
 
 static MlirType typeInMemory(Lowering *l, int bytes) {
+  INVARIANT(isPowerOfTwo(bytes) && bytes <= LAYOUT_ACCESS_BYTES);
   return bytes > 4 ? codeVectorType(l->b->i32, bytes / 4) : codeIntegerType(l->c, 8 * bytes);
 }
 
@@ -34,6 +38,7 @@ void transferStore(Lowering *l, const Transfer *transfer, CacheHints hints) {
 }
 
 MlirValue transferFromElements(Lowering *l, MlirType type, const Element *elements, int bytes) {
+  INVARIANT(bytes <= LAYOUT_ACCESS_BYTES && bytes % tileElementBytes(type) == 0);
   MlirValue words[LAYOUT_ACCESS_BYTES / 4];
   wordsFromElements(l, type, elements, bytes / tileElementBytes(type), words);
   return bytes > 4 ? codeVector(l->c, (ValueList){words, (size_t)bytes / 4}) : words[0];

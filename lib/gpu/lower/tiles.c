@@ -1,6 +1,7 @@
 // The map from a kernel's values to registers, and the forms that a register takes.
 #include "lib/gpu/lower/lowering.h"
 #include "lib/support/integer.h"
+#include "lib/support/invariant.h"
 
 #include <math.h>
 #include <string.h>
@@ -18,6 +19,7 @@ Tile *tileCreate(Lowering *l, MlirType type) {
 }
 
 void tileSet(Tile *tile, int64_t reg, Element element) {
+  INVARIANT(reg >= 0 && reg < tile->count);
   tile->elements[reg] = element;
   tile->isEmitted[reg] = true;
 }
@@ -58,6 +60,8 @@ Tile *tileOf(Lowering *l, MlirValue value) {
 }
 
 Element tileElement(Lowering *l, Tile *tile, int64_t reg) {
+  INVARIANT(reg >= 0 && reg < tile->count);
+  INVARIANT(tile->isEmitted[reg] || tile->evaluate);
   if (!tile->isEmitted[reg]) {
     Scope *scope = l->c->scope;
     MlirLocation location = l->b->location;
@@ -151,6 +155,7 @@ int64_t wordCount(MlirType type, int64_t count) {
 
 /// Up to a word of packed elements. Neighbours that come from one word move together.
 static MlirValue packWord(Lowering *l, int bits, const Element *elements, int count) {
+  INVARIANT(count >= 1 && bits * count <= 32);
   MlirValue word = noValue;
   for (int first = 0, end = 1; first < count; first = end++) {
     const Element *lead = &elements[first];
@@ -199,6 +204,7 @@ void wordsFromElements(Lowering *l, MlirType type, const Element *elements, int6
 }
 
 Element elementFromWords(Lowering *l, MlirType type, const MlirValue *words, int64_t byte) {
+  INVARIANT(byte % minInt(tileElementBytes(type), 4) == 0);
   const MlirValue *word = &words[byte / 4];
   int shift = (int)(byte % 4) * 8;
   if (typeIsPacked(type))

@@ -15,6 +15,7 @@
 #include "lib/gpu/tile/tile_pass.h"
 #include "lib/ir/tile_ops.h"
 #include "lib/support/integer.h"
+#include "lib/support/invariant.h"
 
 enum { MOST_BUFFER_BYTES = 32 * 1024 };
 
@@ -81,6 +82,7 @@ static TileShape choosePortion(const Distribution *from, const Distribution *to,
   for (int i = portion.rank - 1; i >= 0; i--) {
     int d = (int)from->layout.order[i];
     int64_t unit = lcmInt(spanAlong(from, d), spanAlong(to, d));
+    INVARIANT(portion.extents[d] % unit == 0);
     while (tileShapeCount(&portion) > mostElements && portion.extents[d] > unit)
       do
         portion.extents[d] -= unit;
@@ -92,6 +94,7 @@ static TileShape choosePortion(const Distribution *from, const Distribution *to,
 // Steps to the next portion; false after the last.
 static bool advanceOffsets(int64_t *offsets, const TileShape *portion, const TileShape *whole) {
   for (int d = whole->rank - 1; d >= 0; d--) {
+    INVARIANT(whole->extents[d] % portion->extents[d] == 0);
     offsets[d] = (offsets[d] + portion->extents[d]) % whole->extents[d];
     if (offsets[d])
       return true;

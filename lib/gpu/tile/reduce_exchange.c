@@ -3,8 +3,10 @@
 #include "lib/gpu/tile/thread_math.h"
 #include "lib/ir/arith_ops.h"
 #include "lib/support/integer.h"
+#include "lib/support/invariant.h"
 
 MlirValue reduceTree(Builder *b, ReduceKind kind, MlirValue *values, int64_t count) {
+  INVARIANT(count >= 1);
   for (int64_t gap = 1; gap < count; gap *= 2)
     for (int64_t i = 0; i + gap < count; i += 2 * gap)
       values[i] = buildCombine(b, kind, values[i], values[i + gap]);

@@ -1,6 +1,7 @@
 #include "lib/gpu/tile/reduce_route.h"
 
 #include "lib/support/integer.h"
+#include "lib/support/invariant.h"
 
 enum {
   // Up to this many partials, two wide loads and the additions beat a round of shuffles.
@@ -12,6 +13,7 @@ enum {
 };
 
 void digitsAppend(Digits *digits, int64_t stride, int64_t count) {
+  INVARIANT(stride >= 1 && count >= 1);
   if (count == 1)
     return;
   int last = digits->length - 1;
@@ -19,6 +21,7 @@ void digitsAppend(Digits *digits, int64_t stride, int64_t count) {
     digits->items[last].count *= count;
     return;
   }
+  INVARIANT((size_t)digits->length < sizeof digits->items / sizeof *digits->items);
   digits->items[last + 1].stride = stride;
   digits->items[last + 1].count = count;
   digits->length++;
@@ -35,6 +38,7 @@ int64_t digitsLaneBits(const Digits *lanes, int64_t count) {
   int64_t bits = 0;
   for (int i = 0; i < lanes->length; i++) {
     int64_t taken = minInt(count, lanes->items[i].count);
+    INVARIANT(isPowerOfTwo(taken) && isPowerOfTwo(lanes->items[i].stride));
     bits |= (taken - 1) * lanes->items[i].stride;
     count /= taken;
   }
@@ -61,6 +65,7 @@ static void splitAtWarp(ReduceRoute *route, const Digits *reduced, int laneCount
 
 ReduceRoute reduceRoute(const Distribution *result, const Distribution *pieces, size_t pieceCount,
                         unsigned axes, int laneCount) {
+  INVARIANT(pieceCount >= 1 && isPowerOfTwo(laneCount));
   ReduceRoute route = {.sameThreads = true};
   for (size_t p = 0; p < pieceCount; p++)
     route.sameThreads &= haveSameThreads(&result->layout, &pieces[p].layout);
@@ -105,6 +110,7 @@ void reduceRouteCopies(const ReduceRoute *route, const Distribution *piece, unsi
 }
 
 Gather reduceGather(int64_t count, int64_t localCount, int64_t laneCount) {
+  INVARIANT(localCount >= 1 && count % localCount == 0);
   Gather everything = {count, 1, 1};
   if (count <= FEW_PARTIALS)
     return everything;
@@ -116,5 +122,6 @@ Gather reduceGather(int64_t count, int64_t localCount, int64_t laneCount) {
     gather.shares = minInt(minInt(available, FEW_PARTIALS), gather.each / PARTIALS_A_LOAD);
     gather.each /= gather.shares;
   }
+  INVARIANT(gather.each * gather.lanes * gather.shares == padded);
   return gather.lanes * gather.shares == 1 ? everything : gather;
 }

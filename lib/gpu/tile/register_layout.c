@@ -1,5 +1,7 @@
 #include "lib/gpu/tile/register_layout.h"
 
+#include "lib/support/invariant.h"
+
 typedef struct Search {
   const LayoutNeeds *needs;
   Layout trial, best;
@@ -60,6 +62,7 @@ static void shareThreads(Search *search, int i, int64_t threads) {
 }
 
 bool layoutChoose(const LayoutNeeds *needs, Layout *out_layout) {
+  INVARIANT(needs->shapes.count >= 1 && needs->threadCount >= 1);
   int rank = needs->shapes.items[0].rank;
   for (size_t i = 0; i < needs->shapes.count; i++)
     if (tileShapeCount(&needs->shapes.items[i]) > needs->threadCount * LAYOUT_MAX_REGISTERS)

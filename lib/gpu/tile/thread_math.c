@@ -1,6 +1,7 @@
 #include "lib/gpu/tile/thread_math.h"
 
 #include "lib/ir/arith_ops.h"
+#include "lib/support/invariant.h"
 
 static MlirValue withConstant(Builder *b, const char *name, MlirValue x, int64_t constant) {
   return buildBinary(b, name, x, buildInt(b, b->i32, constant));
@@ -25,6 +26,7 @@ MlirValue threadScale(Builder *b, MlirValue x, int64_t factor) {
 }
 
 MlirValue threadDigit(Builder *b, MlirValue x, int64_t range, int64_t stride, int64_t count) {
+  INVARIANT(stride >= 1 && count >= 1);
   if (!x.ptr || count == 1 || stride >= range)
     return noValue;
   if (stride > 1)
