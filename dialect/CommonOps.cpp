@@ -162,14 +162,58 @@ void ReduceOp::print(OpAsmPrinter &printer) {
   printer.printFunctionalType(getInputs().take_front(piece).getTypes(), getResultTypes());
 }
 
+// The kinds of the groups that must come right before one of this kind.
+static SmallVector<StringRef> anchorsOf(StringRef kind) {
+  if (kind == "exponentials")
+    return {"max"};
+  if (kind == "deviations")
+    return {"sum", "sum"};
+  return {};
+}
+
+static bool anchorFits(ReduceOp op, Type anchor, Type piece) {
+  if (getElementTypeOrSelf(anchor) != getElementTypeOrSelf(piece) ||
+      encodingOf(anchor) != encodingOf(piece) || shapeOf(anchor).size() != shapeOf(piece).size())
+    return false;
+  for (auto [dim, size] : llvm::enumerate(shapeOf(anchor)))
+    if (size != shapeOf(piece)[dim] &&
+        (size != 1 || llvm::is_contained(op.getAxes(), (int64_t)dim)))
+      return false;
+  return true;
+}
+
+// `first` is the position of the group's first piece among the operands.
+static LogicalResult verifyAnchors(ReduceOp op, size_t group, size_t first) {
+  auto kinds = llvm::to_vector(op.getKinds().getAsValueRange<StringAttr>());
+  SmallVector<StringRef> anchors = anchorsOf(kinds[group]);
+  if (!ArrayRef(kinds).take_front(group).take_back(anchors.size()).equals(anchors))
+    return op.emitOpError("needs groups of the kinds [")
+           << anchors << "] right before '" << kinds[group] << "'";
+  size_t count = op.getPieces()[group];
+  for (size_t back = 1; back <= anchors.size(); back++) {
+    bool fits = op.getPieces()[group - back] == (int32_t)count;
+    for (size_t at = first; fits && at < first + count; at++)
+      fits =
+          anchorFits(op, op.getOperand(at - back * count).getType(), op.getOperand(at).getType());
+    if (!fits)
+      return op.emitOpError("needs the same pieces in '")
+             << kinds[group] << "' as in the groups before it";
+  }
+  return success();
+}
+
 static LogicalResult verifyKind(ReduceOp op, StringRef kind, Type element) {
+  bool isAnchored = !anchorsOf(kind).empty();
+  if (isAnchored && !isInKernel(op))
+    return op.emitOpError("has '") << kind << "' only in a kernel";
   bool isBitwise = kind == "or" || kind == "and";
-  if (!isBitwise && !llvm::is_contained({"sum", "mean", "max", "min", "product"}, kind))
+  if (!isBitwise && !isAnchored &&
+      !llvm::is_contained({"sum", "mean", "max", "min", "product"}, kind))
     return op.emitOpError("has the unknown kind '")
            << kind << "'; the kinds are sum, mean, max, min, product, or, and";
   bool isFloat = isa<FloatType>(element);
   if (isFp8(element) || (isBitwise ? isFloat : element.isInteger(1)) ||
-      (kind == "mean" && !isFloat))
+      ((kind == "mean" || isAnchored) && !isFloat))
     return op.emitOpError("cannot take the '") << kind << "' of " << element << " elements";
   if (kind == "mean" && isInKernel(op))
     return op.emitOpError("has no 'mean' in a kernel; divide a sum");
@@ -250,9 +294,10 @@ LogicalResult ReduceOp::verify() {
   if (failed(verifyCounts(*this)))
     return failure();
   ValueRange rest = getInputs();
-  for (auto [kind, count, result] :
-       llvm::zip(getKinds().getAsValueRange<StringAttr>(), getPieces(), getResultTypes())) {
-    if (failed(verifyKind(*this, kind, getElementTypeOrSelf(result))))
+  for (auto [group, kind, count, result] :
+       llvm::enumerate(getKinds().getAsValueRange<StringAttr>(), getPieces(), getResultTypes())) {
+    if (failed(verifyKind(*this, kind, getElementTypeOrSelf(result))) ||
+        failed(verifyAnchors(*this, group, getNumOperands() - rest.size())))
       return failure();
     for (Value piece : rest.take_front(count))
       if (failed(verifyPiece(*this, cast<RankedTensorType>(piece.getType()), result)) ||

@@ -107,11 +107,21 @@ def Norm_ReduceOp : Norm_Op<"reduce", [Pure]> {
     where the layout does. All groups share one barrier, and none is needed where a row stays within
     a warp.
 
+    Two more kinds, only in kernels, merge partial results that were each measured from their own
+    centre. `exponentials` comes right after a `max` group, and each of its elements is a sum of
+    `exp(x - m)`, where `m` is the same element of that group. `deviations` comes right after two
+    `sum` groups, of counts and of sums, and each element is a sum of squared differences from that
+    element's own mean. The result is the same sum over the whole row, from the row's maximum or
+    mean. The groups of one such state have the same pieces, though an earlier one may have extent 1
+    along a dimension that is not reduced.
+
     ```mlir
     %mean = norm.reduce mean(%x) axes [1] : (tensor<?x?xf32>) -> tensor<?xf32>
     %sum, %top = norm.reduce sum(%body, %edge mask %m), max(%body) axes [1]
         : (tensor<4x512xf32, #l>, tensor<4x8xf32, #e>, tensor<4x512xf32, #l>)
         -> (tensor<4x1xf32, #l>, tensor<4x1xf32, #l>)
+    %n, %s, %m2 = norm.reduce sum(%counts), sum(%sums), deviations(%squares) axes [0]
+        : (tensor<128xf32>, tensor<128xf32>, tensor<128xf32>) -> (f32, f32, f32)
     ```
   }];
   // `inputs` lists every group's pieces, and then the masks of those that are `masked`.

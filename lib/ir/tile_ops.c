@@ -190,7 +190,13 @@ static const struct {
     [REDUCE_PRODUCT] = {"product", "arith.mulf", "arith.muli"},
     [REDUCE_OR] = {"or", NULL, "arith.ori"},
     [REDUCE_AND] = {"and", NULL, "arith.andi"},
+    [REDUCE_EXPONENTIALS] = {"exponentials", "arith.addf", NULL},
+    [REDUCE_DEVIATIONS] = {"deviations", "arith.addf", NULL},
 };
+
+const char *reduceKindName(ReduceKind kind) {
+  return reduceKinds[kind].name;
+}
 
 MlirOperation buildReduce(Builder *b, const ReduceGroup *groups, size_t groupCount,
                           const int64_t *axes, size_t axisCount) {
@@ -267,11 +273,10 @@ MlirValue buildCombine(Builder *b, ReduceKind kind, MlirValue x, MlirValue y) {
 MlirValue buildIdentity(Builder *b, ReduceKind kind, MlirType type) {
   if (mlirTypeIsAFloat(typeElement(type))) {
     // Only the negative zero leaves every sum unchanged.
-    static const double identities[] = {[REDUCE_SUM] = -0.0,
-                                        [REDUCE_MEAN] = -0.0,
-                                        [REDUCE_MAX] = -INFINITY,
-                                        [REDUCE_MIN] = INFINITY,
-                                        [REDUCE_PRODUCT] = 1.0};
+    static const double identities[] = {[REDUCE_SUM] = -0.0,       [REDUCE_MEAN] = -0.0,
+                                        [REDUCE_MAX] = -INFINITY,  [REDUCE_MIN] = INFINITY,
+                                        [REDUCE_PRODUCT] = 1.0,    [REDUCE_EXPONENTIALS] = -0.0,
+                                        [REDUCE_DEVIATIONS] = -0.0};
     return buildFloat(b, type, identities[kind]);
   }
   int64_t largest = INT64_MAX >> (64 - typeBits(type));

@@ -85,6 +85,9 @@ typedef enum ReduceKind {
   REDUCE_PRODUCT,
   REDUCE_OR,
   REDUCE_AND,
+  // Sums that belong to a state of several values: see lib/rows/reducer.h.
+  REDUCE_EXPONENTIALS,
+  REDUCE_DEVIATIONS,
 } ReduceKind;
 
 typedef struct ReducePiece {
@@ -106,6 +109,7 @@ MlirOperation buildReduce(Builder *b, const ReduceGroup *groups, size_t groupCou
 ReduceGroup *reduceGroups(Arena *arena, MlirOperation reduce);
 /// The kind of a group of a norm.reduce, or of a norm.warp_reduce (group 0).
 ReduceKind reduceKind(MlirOperation op, size_t group);
+const char *reduceKindName(ReduceKind kind);
 /// The name of the arith op that combines two such elements.
 const char *reduceCombiningOp(ReduceKind kind, MlirType element);
 /// One step of a reduction, and the value that it leaves out, on scalars or tiles.

@@ -24,6 +24,13 @@ Node *nodeAddOp(RowProgram *program, const char *name, MlirType type, Node *firs
                                  .opName = name});
 }
 
+Node *nodeAddFloat(RowProgram *program, MlirType type, MlirLocation location, double value) {
+  MlirAttribute number = mlirFloatAttrDoubleGet(mlirTypeGetContext(type), type, value);
+  return nodeAdd(
+      program,
+      (Node){.kind = NODE_CONSTANT, .type = type, .location = location, .attribute = number});
+}
+
 bool nodeIsShortcut(const Node *node) {
   return opIs(node->source, "arith.select") && opHasAttribute(node->source, "norm.shortcut");
 }
@@ -162,7 +169,8 @@ static bool sameNode(RowProgram *program, const Node *a, const Node *b) {
     return !strcmp(a->opName, b->opName) && a->resultNumber == b->resultNumber &&
            sameAttributes(a->source, b->source);
   case NODE_REDUCE:
-    return a->reduction == b->reduction && a->reduced == b->reduced && a->spans == b->spans;
+    return a->reduction == b->reduction && a->reduced == b->reduced && a->spans == b->spans &&
+           sameAttributes(a->source, b->source);
   }
   return false;
 }

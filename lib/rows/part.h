@@ -55,6 +55,14 @@ bool partsCheckOverwrites(RowProgram *program, PartArray parts);
 /// Sets the part's nodes from its stores, accumulators and conditions.
 void partCollectNodes(RowProgram *program, Part *part);
 
+/// What becomes of `node` in a copy of its part. `copy` is the same on the new inputs.
+typedef Node *(*Rewrite)(RowProgram *program, const Node *node, Node *copy, void *context);
+Part *partRewrite(RowProgram *program, const Part *part, Rewrite rewrite, void *context);
+
+/// A copy of a part in which the marked sums have a reducer with anchors wherever one applies, so
+/// that they no longer wait for the pass that gathers those. NULL if none applies.
+Part *partMergeReductions(RowProgram *program, const Part *part, const bool *marks);
+
 /// A copy of a part with no shortcuts. Each is its careful side, unless `isQuick`, which is indexed
 /// by id and may be NULL, marks it.
 Part *partResolveShortcuts(RowProgram *program, const Part *part, const bool *isQuick);

@@ -68,7 +68,8 @@ typedef enum NodeKind {
   NODE_LOAD,     // access
   NODE_INDEX,    // access
   NODE_OP,       // opName on inputs, with the attributes of `source` if there is one
-  NODE_REDUCE,   // reduction of inputs[0], which is repeated to fill `over`, along `along`
+  NODE_REDUCE,   // reduction of inputs[0], which is repeated to fill `over`, along `along`;
+                 // any further inputs are its reducer's anchors
 } NodeKind;
 
 typedef struct Node {
@@ -207,6 +208,7 @@ bool accessCut(RowProgram *program, Access *access, const Cut *cut);
 // Nodes
 
 Node *nodeAdd(RowProgram *program, Node node);
+Node *nodeAddFloat(RowProgram *program, MlirType type, MlirLocation location, double value);
 /// An op with no attributes; `second` may be NULL.
 Node *nodeAddOp(RowProgram *program, const char *name, MlirType type, Node *first, Node *second);
 /// `node` as seen through a cut, or NULL if that cannot be said.

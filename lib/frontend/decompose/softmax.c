@@ -1,7 +1,7 @@
 // softmax and log_softmax, forward and backward.
 #include "lib/frontend/decompose/decompose.h"
 
-// The looped schedule looks for exactly sum(exp(x - max(x))), which it computes in one pass.
+// lib/rows/merge.c looks for sum(exp(x - max(x))), which takes one pass.
 typedef struct Exponentials {
   MlirValue shifted; // x - max(x)
   MlirValue values;  // exp(shifted)

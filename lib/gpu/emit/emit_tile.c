@@ -76,10 +76,10 @@ static void closeKernel(FunctionEmitter *f, const Schedule *schedule, Size block
 }
 
 void emitterSetPlan(Emitter *e, const Plan *plan, const Schedule *schedule) {
-  e->plan = plan;
+  e->plan = plan = schedulePlan(schedule, plan);
   e->schedule = schedule;
   e->geometry = geometryOf(plan, schedule);
-  e->passes = planPasses(plan, !scheduleIsResident(schedule));
+  e->passes = planPasses(plan);
   e->layout = layoutToAttribute(e->b->context, &e->geometry.layout);
 }
 
@@ -88,9 +88,7 @@ static Emitter emitterCreate(FunctionEmitter *f, const Plan *plan, const Schedul
                .arena = f->pass->arena,
                .sizes = &plan->program->sizes,
                .kernel = &f->kernel};
-  // A block that has only a share of a row cannot go back over the whole of it.
-  emitterSetPlan(&e, schedule->kind == SCHEDULE_SPLIT && plan->careful ? plan->careful : plan,
-                 schedule);
+  emitterSetPlan(&e, plan, schedule);
   return e;
 }
 

@@ -13,6 +13,7 @@
 #include "lib/gpu/schedule/scheduled.h"
 #include "lib/ir/arith_ops.h"
 #include "lib/ir/scf_ops.h"
+#include "lib/rows/reducer.h"
 
 typedef ARRAY(MlirValue) ValueArray;
 
@@ -173,6 +174,8 @@ MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs);
 
 /// The row reductions that a pass gathers.
 NodeArray reductionsOf(Emitter *e, int pass);
+/// The extent of a reduction's result along the vector: rows share a count.
+int64_t reducedVector(Emitter *e, const Node *reduce);
 /// What a piece adds to a reduction, with each vector already combined.
 ReducePiece reducePieceOf(Emitter *e, const Piece *piece, const Node *reduce, MlirValue value);
 /// Makes a row reduction's result known to the passes after it.
@@ -180,6 +183,24 @@ void setReduced(Emitter *e, const Node *reduce, MlirValue result);
 /// Reduces along a run of the tile's dimensions; the groups' types are filled in.
 MlirOperation reduceAlong(Emitter *e, ReduceGroup *groups, size_t count, int first, int end);
 MlirValue reduceOne(Emitter *e, ReduceKind kind, ReducePiece piece, int first, int end);
+
+// gather.c
+
+/// The reductions of one pass, and each thread's partial result of each; null before any piece.
+typedef struct Gathering {
+  NodeArray reductions;
+  MlirValue *partials;
+} Gathering;
+
+Gathering gatheringOf(Emitter *e, int pass);
+/// Takes in a piece that has the reductions' inputs.
+void gatherPiece(Emitter *e, const Piece *piece, Gathering *gathering);
+/// Combines the partial results of a row's threads.
+void gatherThreads(Emitter *e, Gathering *gathering);
+/// Makes whole rows' results known to the passes that follow.
+void gatherPublish(Emitter *e, const Gathering *gathering);
+/// Whether a pass of the plan has a reducer with anchors.
+bool planHasAnchors(const Plan *plan);
 
 // outputs.c
 
@@ -213,11 +234,16 @@ void emitResident(Emitter *e);
 // looped.c
 
 void emitLooped(Emitter *e);
+/// Runs a pass over the block's share of its rows, and gives the block's results.
+Gathering emitLoopedPass(Emitter *e, int pass);
+/// How many chunks a row has; at least one.
+Size chunkCount(Emitter *e);
+
+// split.c
+
 /// The kernel that runs pass `pass` of a split schedule, or that only finishes the one before.
 /// `partials` has, by node id, the address of each reduction's partial results.
 void emitSplit(Emitter *e, int pass, const Size *partials);
-/// How many chunks a row has; at least one.
-Size chunkCount(Emitter *e);
 
 // walk.c
 

@@ -19,8 +19,7 @@ NodeArray rootsOf(Emitter *e, int pass) {
     ARRAY_PUSH(e->arena, roots, e->plan->part->conditions.items[i]);
   NodeArray reductions = reductionsOf(e, pass);
   for (size_t i = 0; i < reductions.count; i++)
-    if (!e->passes.runningMax[reductions.items[i]->id])
-      ARRAY_PUSH(e->arena, roots, reductions.items[i]->inputs[0]);
+    ARRAY_PUSH(e->arena, roots, reductions.items[i]->inputs[0]);
   return roots;
 }
 

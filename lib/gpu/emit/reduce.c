@@ -36,13 +36,20 @@ MlirValue reduceOne(Emitter *e, ReduceKind kind, ReducePiece piece, int first, i
   return opResult(reduceAlong(e, &group, 1, first, end));
 }
 
+int64_t reducedVector(Emitter *e, const Node *reduce) {
+  return reduce->inputs[0]->isUniform ? 1 : e->rows.vector;
+}
+
 // A mask covers whole vectors, so combining each vector first leaves one select for all of it.
 ReducePiece reducePieceOf(Emitter *e, const Piece *piece, const Node *reduce, MlirValue value) {
   TileShape shape = pieceShape(e, piece, reduce->spans);
-  value = tileStretch(e, value, &shape);
   int vector = e->geometry.vectorDimension;
+  if (e->plan->isTransposed)
+    shape.extents[vector] = reducedVector(e, reduce);
+  value = tileStretch(e, value, &shape);
   if (!e->plan->isTransposed)
-    value = reduceOne(e, reduce->reduction, (ReducePiece){.value = value}, vector, vector + 1);
+    value = reduceOne(e, reducerOf(reduce->reduction).adds, (ReducePiece){.value = value}, vector,
+                      vector + 1);
   shape = tileShapeOf(mlirValueGetType(value));
   return (ReducePiece){value, tileStretch(e, pieceMask(e, piece, reduce->reduced), &shape)};
 }
@@ -51,7 +58,7 @@ ReducePiece reducePieceOf(Emitter *e, const Piece *piece, const Node *reduce, Ml
 // one.
 void setReduced(Emitter *e, const Node *reduce, MlirValue result) {
   Size count = axisSetSize(e->plan->program, reduce->reduced);
-  if (reduce->reduction == REDUCE_SUM && mlirTypeIsAFloat(reduce->type) &&
+  if (reducerOf(reduce->reduction).adds == REDUCE_SUM && mlirTypeIsAFloat(reduce->type) &&
       sizeRange(e->sizes, count).min < 1)
     result = buildAdd(e->b, result, buildFloat(e->b, mlirValueGetType(result), 0));
   e->rows.values[reduce->id] = result;

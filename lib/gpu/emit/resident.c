@@ -96,20 +96,33 @@ static void reducePieces(Emitter *e, const Pieces *pieces, NodeArray reductions)
     setReduced(e, reductions.items[i], mlirOperationGetResult(op, (intptr_t)i));
 }
 
+// A sum with anchors reads each element twice. Taking in one piece at a time keeps only that piece
+// widened.
+static void runPass(Emitter *e, Pieces *pieces, int pass) {
+  Gathering gathering = gatheringOf(e, pass);
+  bool goesByPiece = planHasAnchors(e->plan) && gathering.reductions.count;
+  // Before a redo, the masked pieces go first. Otherwise the assembler holds the others' results
+  // until after their branches, and spills them.
+  bool reverses = goesByPiece || (e->plan->careful && pass + 1 == e->passes.count);
+  for (size_t i = 0; i < pieces->count; i++) {
+    Piece *piece = &pieces->items[reverses ? pieces->count - 1 - i : i];
+    evaluate(e, piece, rootsOf(e, pass));
+    emitOutputs(e, piece, pass);
+    if (goesByPiece)
+      gatherPiece(e, piece, &gathering);
+  }
+  if (goesByPiece) {
+    gatherThreads(e, &gathering);
+    gatherPublish(e, &gathering);
+  } else if (gathering.reductions.count) {
+    reducePieces(e, pieces, gathering.reductions);
+  }
+}
+
 void emitResidentPasses(Emitter *e, Pieces *pieces) {
   bool savesRegisters = e->geometry.threadElements > FEW_ELEMENTS / (e->plan->part->walker ? 2 : 1);
   for (int pass = 0; pass < e->passes.count; pass++) {
-    // Before a redo, the masked pieces go first. Otherwise the assembler holds the others' results
-    // until after their branches, and spills them.
-    bool reverses = e->plan->careful && pass + 1 == e->passes.count;
-    for (size_t i = 0; i < pieces->count; i++) {
-      Piece *piece = &pieces->items[reverses ? pieces->count - 1 - i : i];
-      evaluate(e, piece, rootsOf(e, pass));
-      emitOutputs(e, piece, pass);
-    }
-    NodeArray reductions = reductionsOf(e, pass);
-    if (reductions.count)
-      reducePieces(e, pieces, reductions);
+    runPass(e, pieces, pass);
     for (size_t i = 0; savesRegisters && i < pieces->count; i++)
       if (!pieces->items[i].isEdges)
         keepLeast(e, &pieces->items[i], pass);

@@ -33,8 +33,8 @@ Workload workloadOf(const Plan *plan, int64_t vector) {
                    .width = likelyValue(&program->sizes, axisSetSize(program, plan->columns)),
                    .vector = vector,
                    .elementBytes = maxInt(plan->loadedBytes, 1),
-                   .passes = planPasses(plan, false).count,
-                   .loopedPasses = (int)maxInt(planPasses(plan, true).count, 1)};
+                   .passes = planPasses(plan).count,
+                   .loopedPasses = (int)maxInt(planPasses(plan->merged).count, 1)};
   work.bytes = (double)rows * (double)work.width * (double)work.elementBytes;
   return work;
 }

@@ -225,6 +225,7 @@ static int64_t partialCount(int64_t threads, int64_t lanes) {
 }
 
 int64_t geometryLocalBytes(const Plan *plan, const Schedule *s) {
+  plan = schedulePlan(s, plan);
   Geometry geometry = geometryOf(plan, s);
   int64_t lanes = plan->target->chip->lanes;
   int64_t rowLanes = plan->isTransposed ? lanes / s->rows : lanes;

@@ -53,6 +53,14 @@ static inline int64_t scheduleCluster(const Schedule *schedule) {
   return schedule->cluster ? schedule->cluster : 1;
 }
 
+/// The form of a plan that a schedule runs. A block that has only a share of a row cannot go back
+/// over the whole of it, and within one block's registers a pass costs less than a merge does.
+static inline const Plan *schedulePlan(const Schedule *schedule, const Plan *plan) {
+  if (schedule->kind == SCHEDULE_SPLIT && plan->careful)
+    plan = plan->careful;
+  return schedule->kind == SCHEDULE_RESIDENT ? plan : plan->merged;
+}
+
 /// The blocks, up to `most`, that should walk over the rows: whole clusters, and so many that each
 /// meets rows of only one alignment.
 int64_t geometryFitBlocks(const Plan *plan, const Schedule *schedule, int64_t most);

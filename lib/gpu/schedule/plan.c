@@ -364,7 +364,7 @@ static Plan *planOfResolved(const Plan *model, const Part *part) {
 static bool *findQuickShortcuts(const Plan *plan) {
   bool *isQuick = nodeNewMarks(plan->program);
   if (!plan->reductionCount || (plan->isTransposed && plan->target->batchInvariant) ||
-      planPasses(plan, false).count > FEW_PASSES)
+      planPasses(plan).count > FEW_PASSES)
     return isQuick;
   for (size_t i = 0; i < plan->part->nodes.count; i++) {
     const Node *node = plan->part->nodes.items[i];
@@ -373,35 +373,35 @@ static bool *findQuickShortcuts(const Plan *plan) {
   return isQuick;
 }
 
+static Plan *withMerged(Plan *plan) {
+  bool *marks = nodeNewMarks(plan->program);
+  for (size_t i = 0; i < plan->part->nodes.count; i++)
+    marks[plan->part->nodes.items[i]->id] = planIsRowReduction(plan, plan->part->nodes.items[i]);
+  const Part *part = partMergeReductions(plan->program, plan->part, marks);
+  Plan *merged = part ? planOfResolved(plan, part) : plan;
+  merged->careful = plan->careful;
+  merged->merged = merged;
+  plan->merged = part && planPasses(merged).count < planPasses(plan).count ? merged : plan;
+  return plan;
+}
+
 Plan *planOfPart(RowProgram *program, const Part *part, const Target *target) {
   Plan *whole = planCreate(program, part, target);
   bool hasShortcuts = false;
   for (size_t i = 0; i < part->nodes.count; i++)
     hasShortcuts |= nodeIsShortcut(part->nodes.items[i]);
   if (!hasShortcuts)
-    return whole;
+    return withMerged(whole);
   const Part *quick = partResolveShortcuts(program, part, findQuickShortcuts(whole));
   Plan *plan = planOfResolved(whole, quick);
   if (quick->conditions.count)
-    plan->careful = planOfResolved(whole, partResolveShortcuts(program, part, NULL));
-  return plan;
+    plan->careful = withMerged(planOfResolved(whole, partResolveShortcuts(program, part, NULL)));
+  return withMerged(plan);
 }
 
 bool planOutputIsHeld(const Plan *plan, const Output *output) {
   const Operand *operand = output->access->operand;
   return plan->careful && (output->accumulator || operand->overwrites || operand->failure);
-}
-
-// The maximum of sum(exp(x - max(x))), or NULL for any other node.
-static const Node *findRunningMax(const Plan *plan, const Node *sum) {
-  if (!planIsRowReduction(plan, sum) || sum->reduction != REDUCE_SUM ||
-      !isOp(sum->inputs[0], "math.exp") || !isOp(sum->inputs[0]->inputs[0], "arith.subf"))
-    return NULL;
-  const Node *difference = sum->inputs[0]->inputs[0];
-  const Node *max = difference->inputs[1];
-  bool matches = planIsRowReduction(plan, max) && max->reduction == REDUCE_MAX &&
-                 max->inputs[0] == difference->inputs[0] && max->spans == sum->spans;
-  return matches ? max : NULL;
 }
 
 int planReadyAt(const Plan *plan, const Passes *passes, const Node *node) {
@@ -413,18 +413,16 @@ int planOutputReadyAt(const Plan *plan, const Passes *passes, const Output *outp
                      planOutputIsHeld(plan, output) ? passes->verdict : 0);
 }
 
-Passes planPasses(const Plan *plan, bool withRunningMax) {
-  Arena *arena = plan->program->arena;
-  Passes passes = {.of = ARENA_NEW(arena, int, plan->program->nodes.count),
-                   .runningMax = ARENA_NEW(arena, const Node *, plan->program->nodes.count)};
+Passes planPasses(const Plan *plan) {
+  Passes passes = {.of = ARENA_NEW(plan->program->arena, int, plan->program->nodes.count)};
   for (size_t i = 0; i < plan->part->nodes.count; i++) {
     const Node *node = plan->part->nodes.items[i];
     int *pass = &passes.of[node->id];
     for (int j = 0; j < node->inputCount; j++)
-      *pass = (int)maxInt(*pass, planReadyAt(plan, &passes, node->inputs[j]));
-    passes.runningMax[node->id] = withRunningMax ? findRunningMax(plan, node) : NULL;
-    if (passes.runningMax[node->id])
-      *pass = passes.of[passes.runningMax[node->id]->id];
+      if (node->kind == NODE_REDUCE && j) // An anchor is gathered with its sum.
+        passes.of[node->inputs[j]->id] = *pass;
+      else
+        *pass = (int)maxInt(*pass, planReadyAt(plan, &passes, node->inputs[j]));
     if (planIsRowReduction(plan, node))
       passes.count = (int)maxInt(passes.count, *pass + 1);
   }

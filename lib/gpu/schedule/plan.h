@@ -59,6 +59,8 @@ typedef struct Plan {
   const Target *target;
   /// If the part has conditions: the same outputs, computed in a way that needs none.
   const struct Plan *careful;
+  /// The same with reducers that save a pass, or this plan itself.
+  const struct Plan *merged;
   ARRAY(Output) outputs;
   Group groups[GROUP_COUNT];
   int groupCount;
@@ -86,14 +88,12 @@ typedef struct Passes {
   int *of;     // By node id. For a reduction, the pass that gathers it; it is ready for the next.
   int count;   // Those that touch the columns.
   int verdict; // The first that knows whether the part's conditions hold.
-  /// By node id: for sum(exp(x - max(x))) gathered in the same pass as its maximum, that maximum.
-  const Node **runningMax;
 } Passes;
 
 /// The plan takes the part's shortcuts where they are worth a second, careful plan.
 Plan *planOfPart(RowProgram *program, const Part *part, const Target *target);
 
-Passes planPasses(const Plan *plan, bool withRunningMax);
+Passes planPasses(const Plan *plan);
 
 bool planIsRowReduction(const Plan *plan, const Node *node);
 /// Whether many rows read the same values, as they do weights, so that a cache has them.

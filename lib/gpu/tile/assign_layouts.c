@@ -18,6 +18,7 @@
 #include "lib/gpu/tile/register_layout.h"
 #include "lib/gpu/tile/tile_pass.h"
 #include "lib/ir/scf_ops.h"
+#include "lib/rows/reducer.h"
 #include "lib/support/integer.h"
 
 #include <inttypes.h>
@@ -76,6 +77,8 @@ static void relateReduction(Assignment *a, MlirOperation op) {
     MlirValue member = mlirOperationGetResult(op, g);
     for (size_t p = 0; p < groups[g].pieceCount; p++)
       member = relate(a, relate(a, member, groups[g].pieces[p].value), groups[g].pieces[p].mask);
+    for (int back = 1; back <= reducerOf(groups[g].kind).anchorCount; back++)
+      relate(a, member, groups[g - back].pieces[0].value);
   }
 }
 

@@ -14,7 +14,8 @@
 //   ... three additions ...
 //   %s = norm.pack %total
 //
-// reduce_route.h gives the order of the additions.
+// reduce_route.h gives the order of the additions. A sum that has anchors is moved to their centre
+// before each step: see lib/rows/reducer.h.
 
 #include "lib/gpu/tile/passes.h"
 #include "lib/gpu/tile/reduce_exchange.h"
@@ -115,10 +116,10 @@ static MlirValue buildCounts(Builder *b, const Partials *partials, const Distrib
 }
 
 static void addPiece(Expansion *e, const Partials *partials, const Distribution *result,
-                     ReducePiece piece, const Distribution *tile, unsigned axes) {
+                     const MlirValue *registers, MlirValue mask, const Distribution *tile,
+                     unsigned axes) {
   Builder *b = e->b;
-  MlirValue *registers = buildUnpackNew(e->b, e->arena, widen(b, piece.value));
-  MlirValue *masks = unpackMask(e, piece.mask, tile);
+  MlirValue *masks = unpackMask(e, mask, tile);
   MlirValue counts = buildCounts(b, partials, tile, axes);
   int64_t perRow = tile->registerCount / result->registerCount, length = chainLength(tile, axes);
   MlirValue rowValues[perRow], rowMasks[perRow], chains[perRow];
@@ -151,7 +152,51 @@ static MlirType resultTileType(const ReduceGroup *group) {
   return tileTypeGet(&shape, group->type, mlirRankedTensorTypeGetEncoding(piece));
 }
 
-static Partials startGroup(Expansion *e, const ReduceGroup *group, unsigned axes) {
+// The registers of a tile of type `type`, as they lie under those of `tile`.
+static MlirValue *spreadOver(Expansion *e, const MlirValue *registers, MlirType type,
+                             const Distribution *tile) {
+  Distribution own;
+  tileDistribution(type, &own);
+  MlirValue *spread = ARENA_NEW(e->arena, MlirValue, (size_t)tile->registerCount);
+  for (int64_t reg = 0; reg < tile->registerCount; reg++)
+    spread[reg] = registers[layoutBroadcastRegister(&own, tile, reg)];
+  return spread;
+}
+
+static MlirValue *unpackWide(Expansion *e, MlirValue tile) {
+  return buildUnpackNew(e->b, e->arena, widen(e->b, tile));
+}
+
+// A piece's registers, from the centre that its anchors have come to. `group` and `end` are its own
+// places in the arrays of groups and of partial results.
+static MlirValue *unpackAtCentre(Expansion *e, const ReduceGroup *group, const Partials *end,
+                                 size_t piece, const Distribution *result) {
+  Reducer reducer = reducerOf(group->kind);
+  MlirValue *registers = unpackWide(e, group->pieces[piece].value);
+  Distribution tile;
+  tileDistribution(mlirValueGetType(group->pieces[piece].value), &tile);
+  const MlirValue *own[MAX_ANCHORS], *combined[MAX_ANCHORS];
+  for (int a = 0; a < reducer.anchorCount; a++) {
+    const ReduceGroup *anchor = &group[a - reducer.anchorCount];
+    MlirValue value = anchor->pieces[piece].value;
+    own[a] = spreadOver(e, unpackWide(e, value), mlirValueGetType(value), &tile);
+    combined[a] =
+        spreadOver(e, end[a - reducer.anchorCount].values, resultTileType(anchor), result);
+  }
+  for (int64_t reg = 0; reducer.anchorCount && reg < tile.registerCount; reg++) {
+    MlirValue from[MAX_ANCHORS], to[MAX_ANCHORS];
+    for (int a = 0; a < reducer.anchorCount; a++) {
+      from[a] = own[a][reg];
+      to[a] = combined[a][layoutBroadcastRegister(result, &tile, reg)];
+    }
+    Formula formula = {.b = e->b};
+    registers[reg] = reducer.move(formula, registers[reg], from, reducer.centre(formula, to));
+  }
+  return registers;
+}
+
+static Partials startGroup(Expansion *e, const ReduceGroup *group, const Partials *end,
+                           unsigned axes) {
   Distribution result, *pieces = ARENA_NEW(e->arena, Distribution, group->pieceCount);
   tileDistribution(resultTileType(group), &result);
   for (size_t p = 0; p < group->pieceCount; p++)
@@ -159,7 +204,7 @@ static Partials startGroup(Expansion *e, const ReduceGroup *group, unsigned axes
   ReduceRoute *route = ARENA_NEW(e->arena, ReduceRoute, 1);
   *route = reduceRoute(&result, pieces, group->pieceCount, axes, e->laneCount);
   Partials partials = {.route = route,
-                       .kind = group->kind,
+                       .kind = reducerOf(group->kind).adds,
                        .values = ARENA_NEW(e->arena, MlirValue, (size_t)result.registerCount),
                        .valueCount = result.registerCount,
                        .threadCount = result.threadCount,
@@ -169,7 +214,8 @@ static Partials startGroup(Expansion *e, const ReduceGroup *group, unsigned axes
   if (route->blocks.length)
     partials.rank = buildClusterRank(e->b, e->b->i32);
   for (size_t p = 0; p < group->pieceCount; p++)
-    addPiece(e, &partials, &result, group->pieces[p], &pieces[p], axes);
+    addPiece(e, &partials, &result, unpackAtCentre(e, group, end, p, &result),
+             group->pieces[p].mask, &pieces[p], axes);
   reduceInWarp(e->b, &partials);
   return partials;
 }
@@ -217,14 +263,17 @@ static size_t runTrip(Expansion *e, Exchange *exchanges, size_t count) {
   }
   MlirOperation barrier =
       isCounted ? buildClusterReceive(b, received) : tileBuildBarrier(b, isRemote);
-  size_t unfinished = 0;
+  bool goesOn[count];
   for (size_t i = 0; i < count; i++) {
     ARRAY_PUSH(
         e->arena, e->scratches,
         (Scratch){valueDefinition(exchanges[i].buffer), barrier, exchangeBytes(&exchanges[i])});
-    if (exchangeRead(b, &exchanges[i]))
-      exchanges[unfinished++] = exchanges[i];
+    goesOn[i] = exchangeRead(b, &exchanges[i]);
   }
+  size_t unfinished = 0;
+  for (size_t i = 0; i < count; i++)
+    if (goesOn[i])
+      exchanges[unfinished++] = exchanges[i];
   return unfinished;
 }
 
@@ -232,10 +281,30 @@ static void runExchanges(Expansion *e, Exchanges exchanges) {
   for (size_t first = 0, end = 0; first < exchanges.count; first = end) {
     int64_t bytes = exchangeBytes(&exchanges.items[end++]);
     while (end < exchanges.count &&
-           bytes + exchangeBytes(&exchanges.items[end]) <= e->scratchBudget)
+           (exchanges.items[end].followsAnchor ||
+            bytes + exchangeBytes(&exchanges.items[end]) <= e->scratchBudget))
       bytes += exchangeBytes(&exchanges.items[end++]);
     for (size_t count = end - first; count;)
       count = runTrip(e, exchanges.items + first, count);
+  }
+}
+
+// Whether a sum waits until its anchors are final. With several rows a thread, moving every partial
+// result after the trip would cost more than a second trip does.
+static bool waitsForAnchors(const ReduceGroup *group) {
+  bool waits = false;
+  for (int back = 1; back <= reducerOf(group->kind).anchorCount; back++)
+    waits |= tileRegisterCount(group->type) > 1 || !mlirTypeEqual(group[-back].type, group->type);
+  return waits;
+}
+
+// Ties the newest exchange to those of its anchors.
+static void joinAnchors(Expansion *e, Exchanges exchanges, Reducer reducer) {
+  Exchange *sum = &exchanges.items[exchanges.count - 1];
+  sum->reducer = reducer;
+  for (Exchange *anchor = sum - reducer.anchorCount; anchor < sum; anchor++) {
+    anchor->gathered = ARENA_NEW(e->arena, MlirValue, maxInt(sum->gather.each, sum->gather.shares));
+    anchor[1].followsAnchor = true;
   }
 }
 
@@ -244,14 +313,21 @@ static void expandReduction(Expansion *e, MlirOperation op) {
   ReduceGroup *groups = reduceGroups(e->arena, op);
   Partials *partials = ARENA_NEW(e->arena, Partials, count);
   MlirValue *results = ARENA_NEW(e->arena, MlirValue, count);
-  Exchanges exchanges = {0};
   builderSetBefore(e->b, op);
-  for (size_t g = 0; g < count; g++) {
-    partials[g] = startGroup(e, &groups[g], tileAxisBits(op));
-    if (partials[g].route->needsMemory)
+  for (int isLate = 0; isLate < 2; isLate++) {
+    Exchanges exchanges = {0};
+    for (size_t g = 0; g < count; g++) {
+      if (waitsForAnchors(&groups[g]) != isLate)
+        continue;
+      partials[g] = startGroup(e, &groups[g], &partials[g], tileAxisBits(op));
+      if (!partials[g].route->needsMemory)
+        continue;
       addExchanges(e, &exchanges, partials[g]);
+      if (!isLate)
+        joinAnchors(e, exchanges, reducerOf(groups[g].kind));
+    }
+    runExchanges(e, exchanges);
   }
-  runExchanges(e, exchanges);
   for (size_t g = 0; g < count; g++)
     results[g] = finishGroup(e->b, &groups[g], &partials[g]);
   opReplace(op, results);

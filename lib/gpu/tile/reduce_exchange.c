@@ -5,6 +5,8 @@
 #include "lib/support/integer.h"
 #include "lib/support/invariant.h"
 
+#include <string.h>
+
 MlirValue reduceTree(Builder *b, ReduceKind kind, MlirValue *values, int64_t count) {
   INVARIANT(count >= 1);
   for (int64_t gap = 1; gap < count; gap *= 2)
@@ -195,6 +197,21 @@ void exchangeWrite(Builder *b, Exchange *exchange) {
     storeToBlock(b, exchange);
 }
 
+// Each partial sum comes from its own centre, and the anchors now give that of them all.
+static void moveToCentre(Builder *b, const Exchange *exchange, MlirValue *sums) {
+  const Reducer *reducer = &exchange->reducer;
+  const Exchange *anchors = exchange - reducer->anchorCount;
+  MlirValue values[MAX_ANCHORS];
+  for (int a = 0; a < reducer->anchorCount; a++)
+    values[a] = anchors[a].partials.values[0];
+  MlirValue centre = reducer->centre((Formula){.b = b}, values);
+  for (int64_t i = 0; i < exchange->gather.each; i++) {
+    for (int a = 0; a < reducer->anchorCount; a++)
+      values[a] = anchors[a].gathered[i];
+    sums[i] = reducer->move((Formula){.b = b}, sums[i], values, centre);
+  }
+}
+
 // Loads a thread's partials of `cells->width` values, and combines them into `out_values`.
 static void gatherValues(Builder *b, const Exchange *exchange, const Cells *cells, MlirValue index,
                          MlirValue *out_values) {
@@ -214,6 +231,10 @@ static void gatherValues(Builder *b, const Exchange *exchange, const Cells *cell
     for (int64_t i = 0; i < depth * cells->width; i++)
       loaded[i % cells->width][p + i / cells->width] = cell[i];
   }
+  if (exchange->gathered)
+    memcpy(exchange->gathered, loaded[0], sizeof loaded[0]);
+  if (exchange->reducer.anchorCount)
+    moveToCentre(b, exchange, loaded[0]);
   for (int64_t i = 0; i < cells->width; i++)
     out_values[i] = reduceTree(b, exchange->partials.kind, loaded[i], each);
 }

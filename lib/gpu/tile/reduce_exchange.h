@@ -3,12 +3,12 @@
 #define NORM_GPU_TILE_REDUCE_EXCHANGE_H
 
 #include "lib/gpu/tile/reduce_route.h"
-#include "lib/ir/tile_ops.h"
+#include "lib/rows/reducer.h"
 
 /// A thread's partial results for some rows. Each step updates `values` in place.
 typedef struct Partials {
   const ReduceRoute *route;
-  ReduceKind kind;
+  ReduceKind kind; // A plain one.
   MlirValue *values;
   int64_t valueCount;
   /// The thread's number and its block's rank (null if unused), with their ranges.
@@ -34,6 +34,11 @@ typedef struct Exchange {
   Gather gather;
   /// Set by exchangeWrite. `position` is the route's partial digits.
   MlirValue buffer, lane, position, row;
+  /// These three are for the values of one state, which make their trips together with one row for
+  /// each thread. The sum has the reducer, and each anchor keeps what it read in `gathered`.
+  bool followsAnchor;
+  Reducer reducer;
+  MlirValue *gathered;
 } Exchange;
 
 Exchange exchangeCreate(const Partials *partials);
@@ -42,7 +47,8 @@ int64_t exchangeBytes(const Exchange *exchange);
 /// What the stores of a counted exchange bring each block.
 int64_t exchangeReceivedBytes(const Exchange *exchange);
 void exchangeWrite(Builder *b, Exchange *exchange);
-/// Returns true if another trip is needed, for which `exchange` is then ready.
+/// Returns true if another trip is needed, for which `exchange` is then ready. Its anchors are the
+/// exchanges before it in their array, and must have been read.
 bool exchangeRead(Builder *b, Exchange *exchange);
 
 #endif

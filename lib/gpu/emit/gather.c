@@ -1,0 +1,139 @@
+// Reductions that take in a row piece by piece. Each thread keeps a state of its own for any
+// reducer, and the threads combine theirs once, at the end.
+#include "lib/gpu/emit/emitter.h"
+
+Gathering gatheringOf(Emitter *e, int pass) {
+  NodeArray reductions = reductionsOf(e, pass);
+  return (Gathering){reductions, ARENA_NEW(e->arena, MlirValue, reductions.count)};
+}
+
+bool planHasAnchors(const Plan *plan) {
+  for (size_t i = 0; i < plan->part->nodes.count; i++)
+    if (plan->part->nodes.items[i]->kind == NODE_REDUCE &&
+        plan->part->nodes.items[i]->inputCount > 1)
+      return true;
+  return false;
+}
+
+static size_t positionOf(const Gathering *gathering, const Node *node) {
+  size_t position = 0;
+  while (gathering->reductions.items[position] != node)
+    position++;
+  return position;
+}
+
+typedef struct Anchors {
+  MlirValue values[MAX_ANCHORS];
+} Anchors;
+
+// In the type of the sum's terms, and all of one shape.
+static Anchors anchorsOf(Emitter *e, const Gathering *gathering, const Node *sum) {
+  Anchors anchors = {0};
+  for (int a = 1; a < sum->inputCount; a++)
+    anchors.values[a - 1] =
+        buildFloatCast(e->b, gathering->partials[positionOf(gathering, sum->inputs[a])], sum->type);
+  tileStretchAll(e, anchors.values, MAX_ANCHORS);
+  return anchors;
+}
+
+static Formula formulaOf(Emitter *e, const Node *sum) {
+  return (Formula){e->b, sum->source.ptr && (opFastMath(sum->source) & FAST_MATH_AFN)};
+}
+
+// In a loop, a warp skips the move while none of its threads has a new centre.
+static MlirValue moveToCentre(Emitter *e, const Node *sum, MlirValue partial, Anchors from,
+                              Anchors to, MlirValue centre) {
+  Builder *b = e->b;
+  Reducer reducer = reducerOf(sum->reduction);
+  if (!reducer.seldomMoves || scheduleIsResident(e->schedule))
+    return reducer.move(formulaOf(e, sum), partial, from.values, centre);
+  MlirValue moved = buildCompareFloat(b, FLOAT_UNE, to.values[0], from.values[0]);
+  MlirValue votes = buildBallot(b, buildInt(b, b->i64, -1), moved);
+  MlirOperation branch = beginIf(b, tileIsZero(e, votes), TYPES(mlirValueGetType(partial)));
+  beginElse(b, branch, VALUES(partial));
+  MlirValue rescaled = reducer.move(formulaOf(e, sum), partial, from.values, centre);
+  endRegion(b, branch, VALUES(rescaled));
+  return opResult(branch);
+}
+
+static MlirValue addPiece(Emitter *e, const Piece *piece, const Node *node, MlirValue partial,
+                          MlirValue value) {
+  ReduceKind kind = reducerOf(node->reduction).adds;
+  MlirValue own =
+      reduceOne(e, kind, reducePieceOf(e, piece, node, value), TILE_REPEATS, TILE_REPEATS + 1);
+  if (!partial.ptr)
+    return own;
+  own = buildCast(e->b, "arith.extf", own, valueElementType(partial));
+  return buildCombine(e->b, kind, partial, own);
+}
+
+// Anchors come before their sum, so by then they have taken in the piece.
+void gatherPiece(Emitter *e, const Piece *piece, Gathering *gathering) {
+  Gathering before = *gathering;
+  gathering->partials = ARENA_NEW(e->arena, MlirValue, gathering->reductions.count);
+  for (size_t i = 0; i < gathering->reductions.count; i++) {
+    const Node *node = gathering->reductions.items[i];
+    Reducer reducer = reducerOf(node->reduction);
+    e->b->location = node->location;
+    MlirValue partial = before.partials[i];
+    MlirValue operands[] = {valueOf(e, piece, node->inputs[0]), noValue};
+    if (reducer.anchorCount) {
+      Anchors now = anchorsOf(e, gathering, node);
+      operands[1] = reducer.centre(formulaOf(e, node), now.values);
+      if (partial.ptr)
+        partial = moveToCentre(e, node, partial, anchorsOf(e, &before, node), now, operands[1]);
+      tileStretchAll(e, operands, 2);
+      operands[0] = reducer.term(formulaOf(e, node), operands[0], operands[1]);
+    }
+    gathering->partials[i] = addPiece(e, piece, node, partial, operands[0]);
+  }
+}
+
+static bool isAnchor(const Gathering *gathering, const Node *node) {
+  for (size_t i = 0; i < gathering->reductions.count; i++)
+    for (int a = 1; a < gathering->reductions.items[i]->inputCount; a++)
+      if (gathering->reductions.items[i]->inputs[a] == node)
+        return true;
+  return false;
+}
+
+// The tile level wants each sum right behind its anchors.
+void gatherThreads(Emitter *e, Gathering *gathering) {
+  NodeArray order = {0};
+  for (size_t i = 0; i < gathering->reductions.count; i++) {
+    Node *node = gathering->reductions.items[i];
+    for (int a = 1; a < node->inputCount; a++)
+      ARRAY_PUSH(e->arena, order, node->inputs[a]);
+    if (!isAnchor(gathering, node))
+      ARRAY_PUSH(e->arena, order, node);
+  }
+  if (!order.count)
+    return;
+  ReduceGroup *groups = ARENA_NEW(e->arena, ReduceGroup, order.count);
+  ReducePiece *pieces = ARENA_NEW(e->arena, ReducePiece, order.count);
+  for (size_t i = 0; i < order.count; i++) {
+    pieces[i].value = gathering->partials[positionOf(gathering, order.items[i])];
+    groups[i] =
+        (ReduceGroup){.kind = order.items[i]->reduction, .pieces = &pieces[i], .pieceCount = 1};
+  }
+  MlirOperation op = reduceAlong(e, groups, order.count, TILE_REPEATS, e->geometry.vectorDimension);
+  for (size_t i = 0; i < order.count; i++)
+    gathering->partials[positionOf(gathering, order.items[i])] =
+        mlirOperationGetResult(op, (intptr_t)i);
+}
+
+void gatherPublish(Emitter *e, const Gathering *gathering) {
+  for (size_t i = 0; i < gathering->reductions.count; i++) {
+    const Node *node = gathering->reductions.items[i];
+    Reducer reducer = reducerOf(node->reduction);
+    MlirValue result = gathering->partials[i];
+    if (reducer.finish) {
+      Size count = axisSetSize(e->plan->program, node->reduced);
+      MlirValue isEmpty = tileIsZero(e, emitSize(e, sizeApplyInt(e->sizes, EXPR_GT, count, 0)));
+      Anchors anchors = anchorsOf(e, gathering, node);
+      MlirValue finished = reducer.finish(formulaOf(e, node), result, anchors.values);
+      result = tileSelect(e, isEmpty, result, finished);
+    }
+    setReduced(e, node, result);
+  }
+}
