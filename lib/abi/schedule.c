@@ -29,6 +29,8 @@ static const Field fields[] = {
 
 static const char *const kindNames[] = {"open", "resident", "cluster", "looped", "split"};
 
+static const char *const formNames[] = {"open", "fused", "joined", "phased"};
+
 typedef struct Span {
   const char *data;
   size_t length;
@@ -68,6 +70,19 @@ static NormStatus parseKind(Span value, Schedule *schedule) {
                           (int)value.length, value.data);
 }
 
+static NormStatus parseForm(Span value, Schedule *schedule) {
+  if (schedule->form)
+    return normStatusCreate(NORM_INVALID_ARGUMENT, "'form' is given twice");
+  for (size_t i = FORM_FUSED; i < COUNT_OF(formNames); i++)
+    if (spanIs(value, formNames[i]))
+      schedule->form = (ScheduleForm)i;
+  if (schedule->form)
+    return normStatusOk();
+  return normStatusCreate(NORM_INVALID_ARGUMENT,
+                          "unknown form '%.*s'; the forms are fused, joined, phased",
+                          (int)value.length, value.data);
+}
+
 static NormStatus parseNumber(const Field *field, Span value, Schedule *schedule) {
   int64_t *slot = (int64_t *)((char *)schedule + field->offset);
   if (*slot)
@@ -88,7 +103,7 @@ static NormStatus unknownField(Span name) {
   for (size_t i = 0; i < COUNT_OF(fields); i++)
     textAppend(&names, ", %s", fields[i].name);
   NormStatus status =
-      normStatusCreate(NORM_INVALID_ARGUMENT, "unknown field '%.*s'; the fields are kind%s",
+      normStatusCreate(NORM_INVALID_ARGUMENT, "unknown field '%.*s'; the fields are kind%s, form",
                        (int)name.length, name.data, textString(&names));
   textDestroy(&names);
   return status;
@@ -102,6 +117,8 @@ static NormStatus parseField(Span text, Schedule *schedule) {
   Span value = spanTrim(text);
   if (spanIs(name, "kind"))
     return parseKind(value, schedule);
+  if (spanIs(name, "form"))
+    return parseForm(value, schedule);
   for (size_t i = 0; i < COUNT_OF(fields); i++)
     if (spanIs(name, fields[i].name))
       return parseNumber(&fields[i], value, schedule);
@@ -115,6 +132,9 @@ static NormStatus parseList(Span rest, ScheduleList *list) {
     Schedule *schedule = &list->items[list->count++];
     for (Span one = spanTake(&rest, ';'); one.length;)
       RETURN_IF_FAILED(parseField(spanTake(&one, ','), schedule));
+    if (schedule->form && list->count > 1)
+      return normStatusCreate(NORM_INVALID_ARGUMENT,
+                              "'form' is for the whole function, so it belongs in the first entry");
   }
   return normStatusOk();
 }
@@ -137,7 +157,9 @@ bool scheduleIsOpen(const Schedule *schedule) {
 }
 
 static void printOne(const Schedule *schedule, Text *text) {
-  const char *separator = schedule->kind ? "," : "";
+  const char *separator = schedule->kind || schedule->form ? "," : "";
+  if (schedule->form)
+    textAppend(text, "form=%s%s", formNames[schedule->form], schedule->kind ? "," : "");
   if (schedule->kind)
     textAppend(text, "kind=%s", kindNames[schedule->kind]);
   for (size_t i = 0; i < COUNT_OF(fields); i++) {
@@ -169,7 +191,8 @@ static bool follows(const Schedule *schedule, const Schedule *pins) {
     if (pinned && own != pinned)
       return false;
   }
-  return !pins->kind || schedule->kind == pins->kind;
+  return (!pins->kind || schedule->kind == pins->kind) &&
+         (!pins->form || scheduleForm(schedule) == pins->form);
 }
 
 bool scheduleListFollows(const ScheduleList *list, const ScheduleList *pins) {

@@ -15,13 +15,22 @@ typedef enum ScheduleKind {
   SCHEDULE_OPEN,
   SCHEDULE_RESIDENT, // A row stays in one block's registers.
   SCHEDULE_CLUSTER,  // A row stays in the registers of a cluster of blocks.
-  SCHEDULE_LOOPED,   // One block walks along a row, once for each dependent reduction.
+  SCHEDULE_LOOPED,   // A block or a cluster walks along a row, once for each dependent reduction.
   SCHEDULE_SPLIT,    // Several blocks each walk a share of a row; a kernel ends at each reduction.
 } ScheduleKind;
+
+/// How a function is divided into kernels. Its first schedule says so for all of them.
+typedef enum ScheduleForm {
+  FORM_OPEN,   // Where any field is pinned, this is FORM_FUSED.
+  FORM_FUSED,  // A reduction runs in the kernel that uses it, if both have the same dimensions.
+  FORM_JOINED, // The same, also where the user sees the reduced dimension as several.
+  FORM_PHASED, // Large reductions have kernels of their own, which run along the order of memory.
+} ScheduleForm;
 
 /// A field that is 0 is open: a partial schedule leaves it to the scheduler, and in a full one it
 /// does not apply.
 typedef struct Schedule {
+  ScheduleForm form;
   ScheduleKind kind;
   int64_t threads; // Threads a row, in one block.
   int64_t rows;    // Rows a block.
@@ -48,7 +57,11 @@ static inline int64_t scheduleRowsInFlight(const Schedule *schedule) {
   return schedule->localStages ? schedule->localStages : schedule->stages ? schedule->stages : 1;
 }
 
-/// Whether it pins nothing.
+static inline ScheduleForm scheduleForm(const Schedule *first) {
+  return first->form ? first->form : FORM_FUSED;
+}
+
+/// Whether it pins nothing of its own kernel.
 bool scheduleIsOpen(const Schedule *schedule);
 
 /// Whether `list` has every field that `pins` sets.

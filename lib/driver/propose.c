@@ -226,8 +226,21 @@ static NormStatus addFirstRound(Search *search, const ScheduleList *pins, NormTr
   addSchedule(search, pins, &search->candidates.current.items[0], trials);
   if (search->candidates.count)
     addSchedule(search, pins, &search->candidates.items[0].schedule, trials);
+  if (search->candidates.otherForm)
+    addSchedule(search, pins, &(Schedule){.form = search->candidates.otherForm}, trials);
   size_t added = 0;
   return addRound(search, pins, FIRST_ROUND, trials, &added);
+}
+
+// If the other form won the first round, the candidates from now on are its own.
+static NormStatus followBestForm(Search *search, ScheduleList base, const NormTrials *trials) {
+  ScheduleList best;
+  RETURN_IF_FAILED(parseSchedule(findBest(trials) ? findBest(trials)->schedule : NULL, &best));
+  if (!best.count || scheduleForm(best.items) != search->candidates.otherForm)
+    return normStatusOk();
+  base.items[0].form = search->candidates.otherForm;
+  base.count = 1;
+  return listSchedules(search, &base);
 }
 
 NormStatus proposeSchedules(void *data, NormTrials *trials) {
@@ -237,8 +250,10 @@ NormStatus proposeSchedules(void *data, NormTrials *trials) {
   if (search->round++ == 0)
     return addFirstRound(search, &base, trials);
   size_t added = 0;
-  if (search->kernel == 0 && (search->round == 2 || !findBest(trials)))
+  if (search->kernel == 0 && (search->round == 2 || !findBest(trials))) {
+    RETURN_IF_FAILED(followBestForm(search, base, trials));
     RETURN_IF_FAILED(addRound(search, &base, LATER_ROUND, trials, &added));
+  }
   if (added || !findBest(trials))
     return normStatusOk();
   ScheduleList best;

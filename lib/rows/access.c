@@ -139,6 +139,21 @@ AxisSet accessAxes(const Access *access) {
   return set;
 }
 
+AxisArray accessRun(RowProgram *program, const Access *access, AxisSet within) {
+  AxisArray run = {0};
+  Size span = sizeConstant(&program->sizes, 1);
+  for (size_t i = access->terms.count; i-- > 0;) {
+    Axis *axis = access->terms.items[i].axis;
+    if (!(within & ~axesSet(run) & axisBit(axis)) || sizeIs(&program->sizes, axis->size, 1) ||
+        !sizeEqual(&program->sizes, accessStride(program, access, axis), span))
+      continue;
+    ARRAY_PUSH(program->arena, run, axis);
+    span = sizeMul(&program->sizes, span, axis->size);
+    i = access->terms.count;
+  }
+  return run;
+}
+
 // Whether the terms from `first` on are `leaves`, each right above the next.
 static bool runsThrough(RowProgram *program, const Access *access, size_t first, AxisArray leaves) {
   if (first + leaves.count > access->terms.count)

@@ -14,17 +14,42 @@ static bool areEverTogether(const RowProgram *program, AxisSet pair) {
   return false;
 }
 
-static Axis *findTwin(RowProgram *program, const Axis *removed, AxisSet candidates) {
+static bool canStandFor(RowProgram *program, const Axis *axis, const Axis *removed,
+                        AxisSet candidates) {
+  return (candidates & axisBit(axis)) &&
+         !areEverTogether(program, axisBit(axis) | axisBit(removed));
+}
+
+// An axis, made of some of `candidates`, that has the size of `removed`; NULL if there is none.
+typedef Axis *(*Search)(RowProgram *, const Store *, const Axis *removed, AxisSet candidates);
+
+static Axis *findTwin(RowProgram *program, const Store *store, const Axis *removed,
+                      AxisSet candidates) {
+  (void)store;
   for (int i = program->axisCount; i-- > 0;) {
     Axis *axis = program->axes[i];
-    if ((candidates & axisBit(axis)) && sizeEqual(&program->sizes, axis->size, removed->size) &&
-        !areEverTogether(program, axisBit(axis) | axisBit(removed)))
+    if (sizeEqual(&program->sizes, axis->size, removed->size) &&
+        canStandFor(program, axis, removed, candidates))
       return axis;
   }
   return NULL;
 }
 
-static bool alignOne(RowProgram *program, const Store *store) {
+static Axis *findRun(RowProgram *program, const Store *store, const Axis *removed,
+                     AxisSet candidates) {
+  const Term *terms = store->access.terms.items;
+  for (size_t end = store->access.terms.count; end > 0; end--) {
+    Axis *run = NULL;
+    for (size_t i = end; i-- > 0 && canStandFor(program, terms[i].axis, removed, candidates);) {
+      run = axisJoin(program, terms[i].axis, run);
+      if (sizeEqual(&program->sizes, run->size, removed->size))
+        return run;
+    }
+  }
+  return NULL;
+}
+
+static bool alignOne(RowProgram *program, const Store *store, Search search) {
   bool *marks = nodeNewMarks(program);
   marks[store->value->id] = true;
   nodeMarkInputs(program, marks);
@@ -34,7 +59,7 @@ static bool alignOne(RowProgram *program, const Store *store) {
       Axis *removed = node->along.items[i];
       if (!(store->axes & axisBit(removed)))
         removed->outer =
-            findTwin(program, removed, (store->axes | store->value->domain) & ~node->domain);
+            search(program, store, removed, (store->axes | store->value->domain) & ~node->domain);
       if (removed->outer)
         return true;
     }
@@ -42,10 +67,22 @@ static bool alignOne(RowProgram *program, const Store *store) {
   return false;
 }
 
-bool programAlignReductions(RowProgram *program) {
+static bool alignAll(RowProgram *program, Search search, bool *out_changed) {
   for (size_t i = 0; i < program->stores.count; i++)
-    while (alignOne(program, &program->stores.items[i]))
+    while (alignOne(program, &program->stores.items[i], search)) {
+      *out_changed = true;
       if (!programFinish(program))
         return false;
+    }
   return true;
+}
+
+bool programAlignReductions(RowProgram *program) {
+  bool changed = false;
+  return alignAll(program, findTwin, &changed);
+}
+
+bool programJoinReductions(RowProgram *program, bool *out_joined) {
+  *out_joined = false;
+  return alignAll(program, findRun, out_joined);
 }

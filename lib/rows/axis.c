@@ -72,6 +72,13 @@ AxisArray axesReplace(RowProgram *program, AxisArray axes, AxisArray old, Axis *
   return replaced;
 }
 
+AxisSet axesSet(AxisArray axes) {
+  AxisSet set = 0;
+  for (size_t i = 0; i < axes.count; i++)
+    set |= axisBit(axes.items[i]);
+  return set;
+}
+
 Size axisSetSize(RowProgram *program, AxisSet set) {
   Size size = sizeConstant(&program->sizes, 1);
   for (int i = 0; i < program->axisCount; i++)

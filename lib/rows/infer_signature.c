@@ -18,7 +18,8 @@ static bool inferSignature(Pass *pass, MlirOperation function) {
   StringArray requirements = programRequirements(program);
   // What would stop the compiler for any tensors is reported now.
   PartArray parts = {0};
-  if (!partsForm(program, &parts) || !factsLearn(program, programStrings(program, "norm.facts")))
+  if (!programAlignReductions(program) || !partsForm(program, false, &parts) ||
+      !factsLearn(program, programStrings(program, "norm.facts")))
     return false;
   Builder *b = pass->builder;
   opSetAttribute(function, "norm.signature", attributeFromString(b, signature));

@@ -92,7 +92,8 @@ Node *nodeCut(RowProgram *program, Node *node, const Cut *cut) {
 
 static bool addToSet(RowProgram *program, Axis *axis, MlirLocation location, AxisSet *set) {
   if (!axis->bit && program->axisCount == MAX_AXES)
-    return irError(location, "a row program may have at most %d different dimensions", MAX_AXES);
+    return PROGRAM_ERROR(program, location,
+                         "a row program may have at most %d different dimensions", MAX_AXES);
   if (!axis->bit) {
     program->axes[program->axisCount++] = axis;
     axis->bit = program->axisCount;
@@ -199,11 +200,16 @@ Node *nodeMerge(RowProgram *program, Map *seen, Node *node) {
   return node;
 }
 
-bool programFinish(RowProgram *program) {
+static bool *markLive(const RowProgram *program) {
   bool *live = nodeNewMarks(program);
   for (size_t i = 0; i < program->stores.count; i++)
     live[program->stores.items[i].value->id] = true;
   nodeMarkInputs(program, live);
+  return live;
+}
+
+bool programFinish(RowProgram *program) {
+  const bool *live = markLive(program);
   Node **merged = ARENA_NEW(program->arena, Node *, program->nodes.count);
   Map seen = {0};
   for (size_t id = 0; id < program->nodes.count; id++) {
@@ -225,4 +231,22 @@ bool programFinish(RowProgram *program) {
       return false;
   }
   return true;
+}
+
+void programCopyNodes(RowProgram *program) {
+  size_t count = program->nodes.count;
+  bool *live = markLive(program);
+  Node **copies = ARENA_NEW(program->arena, Node *, count);
+  for (size_t id = 0; id < count; id++) {
+    Node copy = *program->nodes.items[id];
+    for (int i = 0; i < copy.inputCount; i++)
+      copy.inputs[i] = copies[copy.inputs[i]->id];
+    copies[id] = live[id] ? nodeAdd(program, copy) : NULL;
+  }
+  StoreArray stores = program->stores;
+  program->stores = (StoreArray){0};
+  for (size_t i = 0; i < stores.count; i++) {
+    ARRAY_PUSH(program->arena, program->stores, stores.items[i]);
+    program->stores.items[i].value = copies[stores.items[i].value->id];
+  }
 }

@@ -74,10 +74,11 @@ static bool checkLoad(RowProgram *program, const Part *reader, const Node *load,
   if (reader == writer && accessEqual(program, &load->access, &store->access) &&
       scope == store->axes)
     return true;
-  return irError(store->location,
-                 "'%s' cannot overwrite '%s' in place: an element would be overwritten while other "
-                 "elements of the results still need it",
-                 store->access.operand->name, load->access.operand->name);
+  return PROGRAM_ERROR(
+      program, store->location,
+      "'%s' cannot overwrite '%s' in place: an element would be overwritten while other "
+      "elements of the results still need it",
+      store->access.operand->name, load->access.operand->name);
 }
 
 static bool checkReader(RowProgram *program, const Part *reader, const Part *writer) {

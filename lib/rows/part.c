@@ -218,35 +218,6 @@ static Leftovers chooseLevels(RowProgram *program, Part *part) {
   return left;
 }
 
-// A packed tensor in the workspace over these axes, for what `reduce` gives. Its address is an atom
-// for the scheduler to bind.
-static Access addTemporary(RowProgram *program, const Node *reduce, AxisArray axes) {
-  Axis *joined = NULL;
-  for (size_t i = 0; i < axes.count; i++)
-    joined = axisJoin(program, joined, axes.items[i]);
-  const char *name = arenaFormat(program->arena, "temporary %zu", program->nodes.count);
-  Operand *operand = ARENA_NEW(program->arena, Operand, 1);
-  *operand = (Operand){.name = name,
-                       .element = reduce->type,
-                       .location = reduce->location,
-                       .isTensor = true,
-                       .rank = 1,
-                       .sizes = {axisSize(program, joined)},
-                       .value = sizeName(&program->sizes, name),
-                       .isWritten = true,
-                       .isTemporary = true};
-  operandPack(program, operand);
-  Access access = accessWhole(program, operand, &joined);
-  return accessFlatten(program, &access);
-}
-
-static Node *addLoad(RowProgram *program, Access access) {
-  return nodeAdd(program, (Node){.kind = NODE_LOAD,
-                                 .type = access.operand->element,
-                                 .location = access.operand->location,
-                                 .access = access});
-}
-
 // Gives the part an accumulator for `reduce`, and returns the reduction that finishes the job.
 static Node *accumulate(RowProgram *program, Part *part, const Node *reduce) {
   Node finish = *reduce;
@@ -261,10 +232,10 @@ static Node *accumulate(RowProgram *program, Part *part, const Node *reduce) {
     if (axisBit(axis) & reduce->reduced)
       ARRAY_PUSH(program->arena, finish.along, axis);
   }
-  Access partials = addTemporary(program, reduce, finish.over);
+  Access partials = temporaryAdd(program, reduce, finish.over);
   ARRAY_PUSH(program->arena, part->accumulators,
              (Accumulator){reduce->reduction, reduce->inputs[0], reduce->spans, partials});
-  finish.inputs[0] = addLoad(program, partials);
+  finish.inputs[0] = temporaryLoad(program, partials);
   return nodeAdd(program, finish);
 }
 
@@ -388,11 +359,11 @@ static void computeAhead(RowProgram *program, Part *part, Node *reduce) {
   Store *stores = ARENA_NEW(program->arena, Store, ahead.count);
   for (size_t i = 0; i < ahead.count; i++) {
     stores[i] = (Store){.value = ahead.items[i],
-                        .access = addTemporary(program, ahead.items[i], kept),
+                        .access = temporaryAdd(program, ahead.items[i], kept),
                         .location = ahead.items[i]->location,
                         .layer = part->layer,
                         .cohort = part->cohort};
-    copies[ahead.items[i]->id] = addLoad(program, stores[i].access);
+    copies[ahead.items[i]->id] = temporaryLoad(program, stores[i].access);
   }
   deferStores(program, part, copies);
   for (size_t i = 0; i < ahead.count; i++)
@@ -421,13 +392,19 @@ static PartArray groupStores(RowProgram *program) {
 }
 
 // One round: the program's stores become parts, and those that must wait become its new stores.
-static bool formRound(RowProgram *program, PartArray *parts) {
+static bool formRound(RowProgram *program, bool inPhases, PartArray *parts) {
   PartArray formed = groupStores(program);
   program->stores = (StoreArray){0};
   for (size_t i = 0; i < formed.count; i++) {
     Part *part = formed.items[i];
     partCollectNodes(program, part);
     orderAxes(program, part);
+    part->isPhase = inPhases;
+    Part *gatherer = inPhases ? partTakePhase(program, part) : NULL;
+    if (gatherer) {
+      ARRAY_PUSH(program->arena, *parts, gatherer);
+      continue;
+    }
     Leftovers left = chooseLevels(program, part);
     if (left.ahead) {
       computeAhead(program, part, left.ahead);
@@ -440,17 +417,30 @@ static bool formRound(RowProgram *program, PartArray *parts) {
   return programFinish(program);
 }
 
-bool partsForm(RowProgram *program, PartArray *out_parts) {
-  if (!programAlignReductions(program))
-    return false;
+// The cache still has the end of what the last phase read.
+static void alternateDirections(PartArray parts) {
+  bool isBackwards = false;
+  for (size_t i = 0; i < parts.count; i++) {
+    parts.items[i]->isBackwards = isBackwards && !parts.items[i]->walker;
+    isBackwards ^= parts.items[i]->sharer != NULL;
+  }
+}
+
+bool partsForm(RowProgram *program, bool inPhases, PartArray *out_parts) {
+  *out_parts = (PartArray){0};
   for (int round = 0; program->stores.count; round++) {
     if (round == MAX_ROUNDS)
-      return irError(program->stores.items[0].location,
-                     "not a row program: a result depends on reductions along too many unrelated "
-                     "dimensions; split the function");
-    if (!formRound(program, out_parts))
+      return PROGRAM_ERROR(
+          program, program->stores.items[0].location,
+          "not a row program: a result depends on reductions along too many unrelated "
+          "dimensions; split the function");
+    if (!formRound(program, inPhases, out_parts))
       return false;
   }
+  // Later rounds may have merged a part's nodes with equal ones.
+  for (size_t i = 0; i < out_parts->count; i++)
+    partCollectNodes(program, out_parts->items[i]);
   partsOrder(program, *out_parts);
+  alternateDirections(*out_parts);
   return partsCheckOverwrites(program, *out_parts);
 }

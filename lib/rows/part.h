@@ -38,12 +38,28 @@ typedef struct Part {
 
   AxisSet walked; // The rows that the accumulators remove.
   Axis *walker; // Counts the blocks that share them. Its size is an atom for the schedule to bind.
+
+  /// Of a part that gathers: it counts the blocks that share a row, each of which stores its own
+  /// partial results. Its size is an atom for the schedule to bind.
+  Axis *sharer;
+  bool isPhase;     // It is laid out for memory alone, as a part of a phased program is.
+  bool isBackwards; // It starts at the end, where the phase before it left off.
 } Part;
 
 typedef ARRAY(Part *) PartArray;
 
-/// Divides a program's stores into parts, in order of stage. False after reporting why it cannot.
-bool partsForm(RowProgram *program, PartArray *out_parts);
+/// Divides the stores of a program whose reductions are aligned into parts, in order of stage.
+/// Phases follow the strides, so they need the facts. False after reporting why it cannot.
+bool partsForm(RowProgram *program, bool inPhases, PartArray *out_parts);
+
+/// Takes the first large reductions of a part that has only its stores, nodes and order. It returns
+/// the part that gathers them, and gives the rest back to the program. NULL if there are none.
+Part *partTakePhase(RowProgram *program, const Part *part);
+
+/// A packed tensor in the workspace over these axes, for values like `node`'s. Its address is an
+/// atom for the scheduler to bind.
+Access temporaryAdd(RowProgram *program, const Node *node, AxisArray axes);
+Node *temporaryLoad(RowProgram *program, Access access);
 
 /// Gives each part the lowest stage after those that it depends on or whose inputs it overwrites,
 /// and sorts them by it.

@@ -129,8 +129,13 @@ typedef struct RowProgram {
   StoreArray stores;
   Axis *axes[MAX_AXES]; // By bit, less one.
   int axisCount;
-  bool isFlat; // Reductions within a row may not nest, because their groups would not fit a block.
+  int temporaryCount;
+  bool isFlat;  // Reductions within a row may not nest, because their groups would not fit a block.
+  bool isTrial; // Another form is being tried, so what does not work is no error.
 } RowProgram;
+
+/// As irError, for what depends on how the program is divided into kernels.
+#define PROGRAM_ERROR(program, ...) (!(program)->isTrial && irError(__VA_ARGS__))
 
 /// The functions of a module that have a body and are not a kernel's reference or a host's code.
 OpArray programFunctions(Pass *pass);
@@ -144,6 +149,13 @@ bool programFinish(RowProgram *program);
 /// Where a reduction's result is spread along a new axis of the size that it removed, makes the two
 /// axes the same, so that one pass over a row does both. It ends with programFinish.
 bool programAlignReductions(RowProgram *program);
+
+/// The same where several neighbouring axes have that size together, as the two halves of a rotated
+/// head do. `out_joined` tells whether there were any.
+bool programJoinReductions(RowProgram *program, bool *out_joined);
+
+/// Gives the stores copies of their nodes, so that what is done to those leaves the others alone.
+void programCopyNodes(RowProgram *program);
 
 /// "(x: bf16[d0, d1]) -> (y: bf16[d0, d1])", and the conditions on sizes that it does not show.
 /// The declared facts are among those. Take both before any fact is learnt.
@@ -193,6 +205,9 @@ bool accessDisjoint(RowProgram *program, const Access *a, const Access *b);
 Size accessStride(RowProgram *program, const Access *access, const Axis *axis);
 Size accessOffset(RowProgram *program, const Access *access);
 AxisSet accessAxes(const Access *access);
+/// The axes of `within` that are one run in memory, from the one with stride 1 outwards.
+AxisArray accessRun(RowProgram *program, const Access *access, AxisSet within);
+AxisSet axesSet(AxisArray axes);
 
 /// A slice along one dimension: `from` becomes start + step * `to`. `to` may be NULL.
 typedef struct Cut {

@@ -13,6 +13,7 @@
 #include "lib/gpu/emit/emitter.h"
 #include "lib/gpu/emit/passes.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct Launch {
@@ -25,7 +26,8 @@ typedef struct FunctionEmitter {
   Pass *pass;
   Scheduled *scheduled;
   ARRAY(Launch) launches;
-  Kernel kernel; // The open one.
+  Kernel kernel;   // The open one.
+  bool isFollowed; // By another of the function's kernels.
 } FunctionEmitter;
 
 static bool isSymbolTaken(MlirOperation module, const char *name) {
@@ -49,17 +51,20 @@ static const char *newKernelName(FunctionEmitter *f) {
 static MlirValue openKernel(FunctionEmitter *f, const Schedule *schedule) {
   Builder *b = f->pass->builder;
   builderSetBefore(b, f->scheduled->program->function);
+  const Target *target = &f->scheduled->target;
+  bool overlaps = chipHas(target->chip, ChipDependentLaunch) && !getenv("NORM_X_NOPDL");
   KernelSpec spec = {.name = newKernelName(f),
                      .threads = schedule->threads * schedule->rows,
                      .cluster = schedule->cluster,
                      .minBlocks = schedule->occupancy,
                      .wavesPerEu = schedule->wavesPerEu,
-                     .dependentLaunch = f->scheduled->target.dependentLaunch};
+                     .dependentLaunch = target->dependentLaunch || (overlaps && f->launches.count)};
   f->kernel = (Kernel){.op = beginKernel(b, &spec)};
-  if (spec.dependentLaunch) {
+  bool releases = target->dependentLaunch || (overlaps && f->isFollowed);
+  if (releases && !getenv("NORM_X_NORELEASE"))
     buildGridRelease(b);
+  if (spec.dependentLaunch)
     buildGridWait(b);
-  }
   MlirValue block = buildBlockId(b, 0, b->i32);
   if (schedule->cluster > 1)
     block = buildBinary(b, "arith.divui", block, buildInt(b, b->i32, schedule->cluster));
@@ -105,24 +110,38 @@ static Size blockCount(Emitter *e, int pass) {
   return sizeMul(e->sizes, rowStepCount(e), shareCount(e, pass));
 }
 
+// Sets a block's share of its rows, and returns their step. Neighbouring blocks take what lies
+// together in memory.
+static MlirValue takeShare(Emitter *e, MlirValue block, int pass) {
+  Builder *b = e->b;
+  MlirValue step = buildInt(b, b->i32, 0), share = block;
+  if (sizeRange(e->sizes, rowStepCount(e)).max > 1) {
+    bool stepsFirst = e->plan->isTransposed;
+    MlirValue count = emitScalar(e, stepsFirst ? rowStepCount(e) : shareCount(e, pass), b->i32);
+    MlirValue fast = buildBinary(b, "arith.remui", block, count);
+    MlirValue slow = buildBinary(b, "arith.divui", block, count);
+    step = stepsFirst ? fast : slow;
+    share = stepsFirst ? slow : fast;
+  }
+  e->share = buildCast(b, "arith.extui", share, b->i64);
+  return step;
+}
+
 static void emitBlock(Emitter *e, MlirValue block, int pass, const Size *partials) {
   Builder *b = e->b;
   if (e->plan->part->walker) {
     emitWalk(e, block);
     return;
   }
-  if (e->schedule->kind == SCHEDULE_SPLIT && pass < e->passes.count) {
-    bool oneStep = sizeRange(e->sizes, rowStepCount(e)).max <= 1;
-    MlirValue shares = oneStep ? noValue : emitScalar(e, shareCount(e, pass), b->i32);
-    MlirValue share = oneStep ? block : buildBinary(b, "arith.remui", block, shares);
-    block = oneStep ? buildInt(b, b->i32, 0) : buildBinary(b, "arith.divui", block, shares);
-    e->share = buildCast(b, "arith.extui", share, b->i64);
-  }
+  if (e->schedule->kind == SCHEDULE_SPLIT && pass < e->passes.count)
+    block = takeShare(e, block, pass);
   e->step = buildCast(b, "arith.extui", block, b->i64);
+  if (e->plan->part->isBackwards && !getenv("NORM_X_FORWARD"))
+    e->step = buildSub(b, tileBinaryInt(e, "arith.subi", emitSize(e, rowStepCount(e)), 1), e->step);
   enterRows(e, e->step, false);
-  if (e->schedule->kind == SCHEDULE_SPLIT)
+  if (e->schedule->kind == SCHEDULE_SPLIT && !e->plan->part->sharer)
     emitSplit(e, pass, partials);
-  else if (e->schedule->kind == SCHEDULE_LOOPED)
+  else if (!scheduleIsResident(e->schedule))
     emitLooped(e);
   else
     emitResident(e);
@@ -160,6 +179,7 @@ static void emitSideBySide(FunctionEmitter *f, const Plan *const *plans, size_t 
 static void emitSplitKernels(FunctionEmitter *f, const Plan *plan, const Schedule *schedule) {
   Sizes *sizes = &plan->program->sizes;
   Size *partials = ARENA_NEW(f->pass->arena, Size, plan->program->nodes.count);
+  bool isFollowed = f->isFollowed;
   Emitter first = emitterCreate(f, plan, schedule);
   first.stashes = stashesPlace(&first, f->scheduled);
   for (int pass = 0;; pass++) {
@@ -170,6 +190,7 @@ static void emitSplitKernels(FunctionEmitter *f, const Plan *plan, const Schedul
       partials[reductions.items[i]->id] = scheduledReserve(
           f->scheduled, sizeApplyInt(sizes, EXPR_MUL, plan->groups[GROUP_ROWS].size, bytes));
     }
+    f->isFollowed = isFollowed || reductions.count;
     emitBlock(&e, openKernel(f, schedule), pass, partials);
     closeKernel(f, schedule, blockCount(&e, pass));
     if (!reductions.count)
@@ -179,8 +200,8 @@ static void emitSplitKernels(FunctionEmitter *f, const Plan *plan, const Schedul
 
 static void emitBatch(FunctionEmitter *f, const Batch *batch) {
   const Schedule *schedule = &batch->schedule;
-  bool splitsReductions =
-      schedule->kind == SCHEDULE_SPLIT && batch->plans.items[0]->part->levelCount;
+  const Part *first = batch->plans.items[0]->part;
+  bool splitsReductions = schedule->kind == SCHEDULE_SPLIT && first->levelCount && !first->sharer;
   if (!splitsReductions && schedule->cluster <= 1) {
     emitSideBySide(f, batch->plans.items, batch->plans.count, schedule);
     return;
@@ -222,8 +243,10 @@ static bool run(Pass *pass) {
                          .scheduled = scheduledCreate(pass, functions.items[i], false)};
     if (!f.scheduled)
       return false;
-    for (size_t j = 0; j < f.scheduled->batches.count; j++)
+    for (size_t j = 0; j < f.scheduled->batches.count; j++) {
+      f.isFollowed = j + 1 < f.scheduled->batches.count;
       emitBatch(&f, &f.scheduled->batches.items[j]);
+    }
     emitEntry(&f);
     mlirOperationDestroy(functions.items[i]);
   }

@@ -37,6 +37,8 @@ typedef struct Piece {
   bool isEdges;
   bool isPrefetch; // Its loads are for a later turn, and must not sink towards it.
   MlirValue *coordinates[GROUP_COUNT]; // An i64 for each dimension; of a vector's first element.
+  MlirValue rowStep, first;            // What enterRows and pieceOfBody were given,
+  bool mayOverrun, isFull;             // so that it can be made again in another layout.
   MlirValue step;                      // In a body: the index of GROUP_COLUMNS.
   MlirValue masks[GROUP_COUNT];        // Null where everything is inside.
   MlirValue *values;                   // By node id: what has been computed.
@@ -65,6 +67,7 @@ typedef struct Emitter {
   MlirValue share;    // An i64: this block's place among those that split a row or walk the rows.
   MlirValue step;     // Which rows these are.
   MlirValue redone;   // In a careful plan that follows a quick one: the rows that it is for.
+  int64_t crossedRun; // Not 0 while a piece is laid out along the crossing: its elements an access.
   MlirValue slot;     // With local stages, an i32: which of them has these rows.
 
   const Access **stashes; // By node id, or NULL: where values wait in the workspace.
@@ -103,6 +106,8 @@ MlirValue emitFreshCopy(Emitter *e, MlirValue x, int salt);
 /// Moves to step `step` of the rows. `mayOverrun` allows a step past the last one.
 void enterRows(Emitter *e, MlirValue step, bool mayOverrun);
 void enterKeptRow(Emitter *e, MlirValue index);
+/// Some repeats of the body, from step `first` on; null is the start.
+Piece pieceOfBody(Emitter *e, MlirValue first, int64_t repeats, bool isFull);
 /// The chunk of the current rows with this number.
 Piece pieceOfChunk(Emitter *e, MlirValue number);
 /// The elements outside the rows' bodies, if the geometry has any.
@@ -128,6 +133,13 @@ MlirValue emitLoad(Emitter *e, const Piece *piece, const Access *access, MlirVal
 /// Stores an output's value, or an accumulator's value for this block, where `mask` allows.
 void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue value,
                MlirValue mask);
+
+// crossing.c
+
+/// Whether an access of a whole piece goes through local memory, to run along its own fast axis.
+bool crossingApplies(Emitter *e, const Piece *piece, const Access *access);
+MlirValue emitCrossedLoad(Emitter *e, const Piece *piece, const Node *load);
+void emitCrossedStore(Emitter *e, const Piece *piece, const Output *output, MlirValue value);
 
 // window.c
 
@@ -211,6 +223,8 @@ NodeArray rootsOf(Emitter *e, int pass);
 /// Stores or accumulates the outputs of a pass, whose values `piece` has.
 void emitOutputs(Emitter *e, Piece *piece, int pass);
 void emitRowOutputs(Emitter *e);
+/// The extents of an accumulator. A vector of rows is combined before it is added.
+TileShape sumShape(Emitter *e, const Piece *piece, const Output *output);
 /// Combines an accumulator across the block's rows.
 MlirValue sumOverBlock(Emitter *e, const Output *output, MlirValue value, MlirValue mask);
 

@@ -57,9 +57,10 @@ static bool dividesIntegers(const Node *node) {
          (strstr(node->opName, "div") || strstr(node->opName, "rem"));
 }
 
-// A mean's is the only division that the graph makes up itself.
+// A division by a count that the graph made up itself.
 static bool isF32Mean(const Node *node) {
-  return !node->source.ptr && !strcmp(node->opName, "arith.divf") && mlirTypeIsAF32(node->type);
+  return !node->source.ptr && !strcmp(node->opName, "arith.divf") && mlirTypeIsAF32(node->type) &&
+         node->inputs[1]->inputCount == 1 && node->inputs[1]->inputs[0]->kind == NODE_SCALAR;
 }
 
 // Such a kernel is bound by latency, and there a true division keeps the loads of weights ahead of
@@ -125,6 +126,7 @@ static MlirValue evaluateOp(Emitter *e, const Piece *piece, const Node *node) {
   // Elements outside the row hold zeros, which must not become divisors.
   if (dividesIntegers(node) && e->plan->inPiece[node->id]) {
     MlirValue mask = pieceMask(e, piece, node->inputs[1]->varies);
+    mask = tileAnd(e, mask, e->plan->crossing ? piece->masks[GROUP_ROWS] : noValue);
     inputs[1] = tileSelect(e, mask, inputs[1], buildInt(e->b, node->type, 1));
   }
   return emitOp(e, node, inputs);
@@ -149,6 +151,8 @@ static MlirValue evaluateNode(Emitter *e, const Piece *piece, const Node *node) 
   case NODE_SCALAR:
     return emitScalar(e, node->size, node->type);
   case NODE_LOAD:
+    if (crossingApplies(e, piece, &node->access))
+      return emitCrossedLoad(e, piece, node);
     return isStaged(piece, node)
                ? stagingLoad(e, &piece->stages[node->id])
                : emitLoad(e, piece, &node->access, pieceMask(e, piece, node->varies), noValue);

@@ -127,7 +127,7 @@ void gatherPublish(Emitter *e, const Gathering *gathering) {
     const Node *node = gathering->reductions.items[i];
     Reducer reducer = reducerOf(node->reduction);
     MlirValue result = gathering->partials[i];
-    if (reducer.finish) {
+    if (reducer.finish && !e->plan->part->sharer) {
       Size count = axisSetSize(e->plan->program, node->reduced);
       MlirValue isEmpty = tileIsZero(e, emitSize(e, sizeApplyInt(e->sizes, EXPR_GT, count, 0)));
       Anchors anchors = anchorsOf(e, gathering, node);

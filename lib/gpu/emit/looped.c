@@ -3,6 +3,8 @@
 
 #include "lib/support/integer.h"
 
+#include <stdlib.h>
+
 enum { LONGEST_F32_SUM = 256 };
 
 static void runPiece(Emitter *e, Piece *piece, int pass, Gathering *gathering) {
@@ -18,11 +20,21 @@ Size chunkCount(Emitter *e) {
   return sizeRange(e->sizes, count).min >= 1 ? count : sizeApplyInt(e->sizes, EXPR_MAX, count, 1);
 }
 
+// Every other pass starts at the end, which the cache still has from the one before.
+static Piece pieceOfTurn(Emitter *e, int pass, MlirValue turn) {
+  bool isBounded = sizeRange(e->sizes, chunkCount(e)).max <= INT32_MAX;
+  if ((pass % 2 != 0) == e->plan->part->isBackwards || e->redone.ptr || !isBounded ||
+      getenv("NORM_X_FORWARD"))
+    return pieceOfChunk(e, turn);
+  MlirValue last = tileBinaryInt(e, "arith.subi", emitSize(e, chunkCount(e)), 1);
+  return pieceOfChunk(e, buildSub(e->b, last, turn));
+}
+
 static void runChunks(Emitter *e, int pass, Gathering *gathering) {
   Builder *b = e->b;
   bool isSplit = e->schedule->kind == SCHEDULE_SPLIT;
   if (isSplit && !e->schedule->split) {
-    Piece piece = pieceOfChunk(e, e->share);
+    Piece piece = pieceOfTurn(e, pass, e->share);
     runPiece(e, &piece, pass, gathering);
     return;
   }
@@ -35,7 +47,7 @@ static void runChunks(Emitter *e, int pass, Gathering *gathering) {
     forKeepRolled(b, loop);
   for (size_t i = 0; i < count; i++)
     gathering->partials[i] = forCarried(loop, i);
-  Piece piece = pieceOfChunk(e, forIndex(loop));
+  Piece piece = pieceOfTurn(e, pass, forIndex(loop));
   runPiece(e, &piece, pass, gathering);
   endRegion(b, loop, (ValueList){gathering->partials, count});
   for (size_t i = 0; i < count; i++)

@@ -3,6 +3,8 @@
 
 #include "lib/support/integer.h"
 
+#include <stdlib.h>
+
 static MlirValue addStep(Emitter *e, MlirValue offsets, MlirValue coordinate, Size stride) {
   if (sizeIs(e->sizes, stride, 0))
     return offsets;
@@ -12,22 +14,51 @@ static MlirValue addStep(Emitter *e, MlirValue offsets, MlirValue coordinate, Si
 }
 
 static Size vectorStride(Emitter *e, const Piece *piece, const Access *access) {
-  if (piece->vector == 1)
+  const Dimension *along = planVectorDimension(e->plan);
+  if (piece->vector == 1 || !planIsEven(e->plan, access, along))
     return sizeConstant(e->sizes, 0);
-  return accessStride(e->plan->program, access, planVectorDimension(e->plan)->innermost);
+  return accessStride(e->plan->program, access, along->innermost);
+}
+
+// Each element of a vector finds its own place along each of the dimension's axes.
+static MlirValue addUnevenSteps(Emitter *e, MlirValue offsets, const Piece *piece,
+                                const Access *access, const Dimension *dimension, MlirValue index) {
+  Builder *b = e->b;
+  index = tileAdd(e, index, tileIota(e, e->geometry.vectorDimension, piece->vector, b->i64));
+  if (sizeRange(e->sizes, dimension->size).max <= INT32_MAX)
+    index = buildIntCast(b, index, b->i32);
+  for (size_t i = 0; i < dimension->members.count; i++) {
+    const Axis *axis = dimension->members.items[i];
+    MlirValue coordinate = index;
+    if (i + 1 < dimension->members.count) {
+      Size size = sizeApplyInt(e->sizes, EXPR_MAX, axis->size, 1);
+      MlirValue divisor = emitScalar(e, size, valueElementType(index));
+      coordinate = tileBinary(e, "arith.remui", index, divisor);
+      index = tileBinary(e, "arith.divui", index, divisor);
+    }
+    offsets = addStep(e, offsets, buildCast(b, "arith.extui", coordinate, b->i64),
+                      accessStride(e->plan->program, access, axis));
+  }
+  return offsets;
 }
 
 MlirValue emitOffsets(Emitter *e, const Piece *piece, const Access *access) {
   RowProgram *program = e->plan->program;
   Size start = accessOffset(program, access);
   MlirValue offsets = sizeIs(e->sizes, start, 0) ? noValue : emitSize(e, start);
-  if (e->plan->part->walker)
-    offsets = addStep(e, offsets, e->share, accessStride(program, access, e->plan->part->walker));
+  const Axis *shares = e->plan->part->walker ? e->plan->part->walker : e->plan->part->sharer;
+  if (shares && e->share.ptr)
+    offsets = addStep(e, offsets, e->share, accessStride(program, access, shares));
   for (int id = 0; id < e->plan->groupCount; id++) {
     const Group *group = &e->plan->groups[id];
-    for (size_t i = 0; piece->coordinates[id] && i < group->dimensions.count; i++)
-      offsets = addStep(e, offsets, piece->coordinates[id][i],
-                        accessStride(program, access, group->dimensions.items[i].innermost));
+    for (size_t i = 0; piece->coordinates[id] && i < group->dimensions.count; i++) {
+      const Dimension *dimension = &group->dimensions.items[i];
+      MlirValue coordinate = piece->coordinates[id][i];
+      offsets =
+          planIsEven(e->plan, access, dimension)
+              ? addStep(e, offsets, coordinate, accessStride(program, access, dimension->innermost))
+              : addUnevenSteps(e, offsets, piece, access, dimension, coordinate);
+    }
   }
   Size stride = vectorStride(e, piece, access);
   if (!sizeIs(e->sizes, stride, 0))
@@ -52,7 +83,10 @@ static GlobalAccess describe(Emitter *e, const Piece *piece, const Access *acces
   global.base = operand->contents.ptr
                     ? buildConstantBuffer(e->b, operand->contents, operand->element)
                     : emitPointer(e, operand->value, operand->element);
-  if (sizeIs(e->sizes, vectorStride(e, piece, access), 1)) {
+  if (e->crossedRun) {
+    global.contiguity = e->crossedRun;
+    global.alignment = planFullAlignment(access, e->crossedRun);
+  } else if (sizeIs(e->sizes, vectorStride(e, piece, access), 1)) {
     global.contiguity = piece->vector;
     global.alignment = vectorAlignment(e, access, piece->vector);
   }
@@ -77,15 +111,21 @@ GlobalAccess describeLoad(Emitter *e, const Piece *piece, const Access *access, 
 
 // Bypassing the cache slows a kernel that also writes as much, and gains 1% in one that only reads.
 static bool loadsAreStreaming(Emitter *e) {
+  if (e->plan->part->isPhase && !e->plan->part->levelCount && getenv("NORM_X_SL"))
+    return true;
   for (size_t i = 0; i < e->plan->outputs.count; i++)
     if (planOutputIsInPiece(e->plan, &e->plan->outputs.items[i]))
       return false;
-  return !e->plan->sharedBytes && !e->plan->isTransposed &&
+  return !e->plan->sharedBytes && !e->plan->isTransposed && !e->plan->part->sharer &&
          (scheduleIsResident(e->schedule) || e->passes.count == 1);
 }
 
 // Weights that nearly fill the first-level cache stay in it only if the results keep out.
 static bool storesAreStreaming(Emitter *e) {
+  if (((e->plan->part->isPhase && !e->plan->part->levelCount) ||
+       (e->passes.count > 1 && !scheduleIsResident(e->schedule))) &&
+      getenv("NORM_X_SS"))
+    return true;
   int64_t width = sizeRange(e->sizes, axisSetSize(e->plan->program, e->plan->columns)).max;
   return e->schedule->kind == SCHEDULE_RESIDENT && !e->plan->part->walker &&
          (double)width * (double)e->plan->sharedBytes >

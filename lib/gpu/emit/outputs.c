@@ -23,11 +23,15 @@ NodeArray rootsOf(Emitter *e, int pass) {
   return roots;
 }
 
+TileShape sumShape(Emitter *e, const Piece *piece, const Output *output) {
+  TileShape shape = pieceShape(e, piece, output->axes);
+  if (e->plan->isTransposed)
+    shape.extents[e->geometry.vectorDimension] = 1;
+  return shape;
+}
+
 MlirValue sumOverBlock(Emitter *e, const Output *output, MlirValue value, MlirValue mask) {
   ReduceKind kind = output->accumulator->reduction;
-  int vector = e->geometry.vectorDimension;
-  if (e->plan->isTransposed)
-    value = reduceOne(e, kind, (ReducePiece){.value = value}, vector, vector + 1);
   return reduceOne(e, kind, (ReducePiece){value, mask}, TILE_ROWS, TILE_ROWS + 1);
 }
 
@@ -53,6 +57,10 @@ static void accumulate(Emitter *e, Piece *piece, size_t position, MlirValue valu
   const Output *output = &e->plan->outputs.items[position];
   TileShape shape = pieceShape(e, piece, output->axes);
   value = tileStretch(e, value, &shape);
+  int vector = e->geometry.vectorDimension;
+  if (e->plan->isTransposed)
+    value = reduceOne(e, output->accumulator->reduction, (ReducePiece){.value = value}, vector,
+                      vector + 1);
   MlirValue rows = rowsOf(e, output);
   if (!piece->sums) {
     accumulateInMemory(e, piece, output, value, tileAnd(e, piece->masks[GROUP_ROWS], rows));
@@ -77,8 +85,13 @@ void emitOutputs(Emitter *e, Piece *piece, int pass) {
       accumulate(e, piece, i, value);
       continue;
     }
+    if (crossingApplies(e, piece, output->access) && !planOutputIsHeld(e->plan, output)) {
+      emitCrossedStore(e, piece, output, value);
+      continue;
+    }
     MlirValue mask = tileAnd(e, piece->masks[GROUP_ROWS], rowsOf(e, output));
-    if (piece == &e->rows && e->schedule->kind == SCHEDULE_SPLIT && e->share.ptr)
+    if (piece == &e->rows && e->schedule->kind == SCHEDULE_SPLIT && e->share.ptr &&
+        !e->plan->part->sharer)
       mask = tileAnd(e, mask, tileIsZero(e, e->share));
     emitStore(e, piece, output, value, mask);
   }

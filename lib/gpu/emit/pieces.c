@@ -62,6 +62,8 @@ void enterRows(Emitter *e, MlirValue step, bool mayOverrun) {
   if (rows > 1)
     index = tileAdd(e, index, tileIota(e, TILE_ROWS, rows, e->b->i64));
   Piece *piece = &e->rows;
+  piece->rowStep = step;
+  piece->mayOverrun = mayOverrun;
   piece->masks[GROUP_ROWS] = noValue;
   if (mayOverrun || sizeRange(e->sizes, count).divisor % rows) {
     MlirValue last = tileBinaryInt(e, "arith.subi", emitSize(e, count), 1);
@@ -120,9 +122,10 @@ static Piece newPiece(Emitter *e) {
   return piece;
 }
 
-// Some repeats of the body, from step `first` on; null is the start.
-static Piece pieceOfBody(Emitter *e, MlirValue first, int64_t repeats, bool isFull) {
+Piece pieceOfBody(Emitter *e, MlirValue first, int64_t repeats, bool isFull) {
   Piece piece = newPiece(e);
+  piece.first = first;
+  piece.isFull = isFull;
   piece.vector = e->schedule->vector;
   piece.shape.extents[TILE_REPEATS] = repeats;
   piece.masks[GROUP_COLUMNS] = isFull ? noValue : emitChunkMask(e, first, repeats);
@@ -165,8 +168,8 @@ Pieces piecesOfRow(Emitter *e) {
   int64_t unroll = e->schedule->unroll;
   int64_t least = sizeRange(e->sizes, e->geometry.counts[GROUP_COLUMNS]).min;
   int64_t filled = minInt(least / threads, unroll);
-  bool isShort = (e->plan->sharedBytes || planHasAnchors(e->plan)) && !e->plan->part->walker &&
-                 e->plan->groupCount == GROUP_COLUMNS + 1;
+  bool isShort = (e->plan->sharedBytes || planHasAnchors(e->plan)) && !e->plan->crossing &&
+                 !e->plan->part->walker && e->plan->groupCount == GROUP_COLUMNS + 1;
   Pieces pieces = {0};
   for (int64_t at = 0, repeats = 0; at < unroll; at += repeats) {
     repeats = minInt((at < filled ? filled : unroll) - at, isShort ? SHORT_PIECE_REPEATS : unroll);

@@ -24,7 +24,8 @@ MlirValue redoSoundRows(Emitter *e) {
 static bool exchangesStayInWarp(const Emitter *e) {
   const Schedule *s = e->schedule;
   int64_t lanes = e->plan->target->chip->lanes;
-  bool crossesRows = e->plan->isTransposed || (e->plan->part->walker && !scheduleIsResident(s));
+  bool crossesRows = e->plan->isTransposed || e->plan->crossing ||
+                     (e->plan->part->walker && !scheduleIsResident(s));
   return s->cluster <= 1 &&
          (s->threads * s->rows <= lanes || (!crossesRows && lanes % s->threads == 0));
 }
@@ -47,6 +48,8 @@ static const Schedule *loopedSchedule(Emitter *e) {
   *s = *e->schedule;
   s->kind = SCHEDULE_LOOPED;
   s->unroll = 1;
+  if (e->plan->crossing) // So has an element that crossed.
+    buildBarrier(e->b);
   if (exchangesStayInWarp(e) || e->plan->groupCount > GROUP_COLUMNS + 1 || e->plan->isTransposed ||
       e->plan->part->walker)
     return s;

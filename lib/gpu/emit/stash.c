@@ -66,8 +66,10 @@ static void appendGroup(Emitter *e, Access *access, GroupId id) {
   Size *count = &access->operand->sizes[0];
   for (size_t i = group->dimensions.count; i-- > 0;) {
     const Dimension *dimension = &group->dimensions.items[i];
-    ARRAY_PUSH(e->arena, access->terms, (Term){(Axis *)dimension->innermost, 0, *count});
-    *count = sizeMul(e->sizes, *count, dimension->size);
+    for (size_t j = 0; j < dimension->members.count; j++) {
+      ARRAY_PUSH(e->arena, access->terms, (Term){dimension->members.items[j], 0, *count});
+      *count = sizeMul(e->sizes, *count, dimension->members.items[j]->size);
+    }
   }
 }
 

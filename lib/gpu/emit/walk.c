@@ -172,7 +172,7 @@ static void walkResident(Emitter *e, MlirValue walkers, MlirValue steps) {
   ValueArray carried = {0};
   for (size_t i = 0; i < sums.count; i++) {
     const Output *output = &e->plan->outputs.items[sums.items[i].position];
-    TileShape shape = pieceShape(e, sums.items[i].piece, output->axes);
+    TileShape shape = sumShape(e, sums.items[i].piece, output);
     ARRAY_PUSH(e->arena, carried,
                buildIdentity(e->b, output->accumulator->reduction,
                              tileType(e, &shape, output->value->type)));

@@ -16,6 +16,7 @@ enum {
   BUSY_THREADS = 320,          // and that of reductions.
   FEW_PARTIALS = 9,            // What a thread should combine, and the most that it may.
   MOST_PARTIALS = 36,
+  WIDE_ROW_BYTES = 64 << 10,
 };
 
 typedef struct Chooser {
@@ -57,6 +58,9 @@ static int64_t chooseUnroll(const Chooser *c, Schedule s) {
 static int64_t chooseSplit(const Chooser *c, const Schedule *s, const Footprint *f) {
   int64_t processors = c->plan->target->processors;
   int64_t steps = ceilDiv(c->work.rowSteps, s->rows);
+  // One wave leaves the fewest partial results, and its blocks end together.
+  if (c->plan->part->sharer)
+    return maxInt(minInt(processors * maxInt(f->resident, 1) / steps, f->chunks), 2);
   int64_t most = ceilDiv(4 * processors * maxInt(f->resident, 1), steps);
   int64_t split = maxInt(ceilDiv(2 * processors, steps), minInt(most, f->chunks / LOOP_TURNS));
   // The next kernel's threads each read a few of the partial results.
@@ -105,10 +109,22 @@ static bool consider(Chooser *c, Schedule s) {
   return cost < COST_OF_MISFIT;
 }
 
+// Work with no reduction may have a cost for each thread or tile, which more vectors share.
+static bool tryUnrolls(Chooser *c, Schedule s) {
+  bool fits = consider(c, s);
+  bool searches = !s.unroll && s.kind == SCHEDULE_SPLIT && !c->plan->part->levelCount &&
+                  (c->plan->part->isPhase || c->plan->crossing);
+  for (s.unroll = 2; searches && fits && s.unroll <= 8; s.unroll *= 2)
+    consider(c, s);
+  return fits;
+}
+
 // A resident row is prefetched into registers or, where the chip can, into local memory. Returns
 // whether any of these fits.
 static bool tryStages(Chooser *c, Schedule s) {
-  if (!c->plan->part->walker || s.stages || s.localStages)
+  if (!c->plan->part->walker)
+    return tryUnrolls(c, s);
+  if (s.stages || s.localStages)
     return consider(c, s);
   bool isResident = scheduleIsResident(&s);
   s.stages = 1;
@@ -128,8 +144,9 @@ static bool tryStages(Chooser *c, Schedule s) {
 static void tryRowCounts(Chooser *c, Schedule s) {
   if (s.warps)
     s.rows = pinnedOr(s.rows, maxInt(s.warps * c->chip->lanes / s.threads, 1));
-  bool searches = !s.rows && c->plan->groups[GROUP_ROWS].axes &&
-                  (c->plan->isTransposed || (c->plan->part->walker && s.cluster <= 1));
+  bool searches =
+      !s.rows && c->plan->groups[GROUP_ROWS].axes &&
+      (c->plan->isTransposed || c->plan->crossing || (c->plan->part->walker && s.cluster <= 1));
   s.rows = pinnedOr(s.rows, searches || c->plan->part->walker ? 1 : usualRows(c, s.threads));
   // A block that does not fit does not with more rows either.
   while (tryStages(c, s) && searches && 2 * s.rows * s.threads <= c->chip->maxThreadsPerBlock)
@@ -158,10 +175,14 @@ static bool kindIsAllowed(const Chooser *c, ScheduleKind kind) {
 static void tryKind(Chooser *c, ScheduleKind kind) {
   Schedule s = c->pins;
   s.kind = kind;
-  if (kind != SCHEDULE_CLUSTER || s.cluster) {
+  if (kind != SCHEDULE_CLUSTER || s.cluster)
     tryThreadCounts(c, s);
+  // A pinned kind=looped is one block's, unless the pin has a cluster too.
+  bool loopsTogether = kind == SCHEDULE_LOOPED && !c->pins.kind && c->chip->maxClusterSize > 1 &&
+                       c->work.loopedPasses > 1 && !c->plan->part->walker &&
+                       c->work.width * c->work.elementBytes >= WIDE_ROW_BYTES;
+  if (s.cluster || (kind != SCHEDULE_CLUSTER && !loopsTogether))
     return;
-  }
   for (s.cluster = 2; s.cluster <= maxInt(c->chip->maxPortableClusterSize, 2); s.cluster *= 2)
     tryThreadCounts(c, s);
 }
@@ -175,6 +196,10 @@ static const char *explain(const Chooser *c, const Schedule *s) {
   };
   RowProgram *program = c->plan->program;
   const char *reason = c->pins.kind ? "the kind was pinned" : reasons[s->kind];
+  if (!c->pins.kind && s->kind == SCHEDULE_LOOPED && s->cluster > 1)
+    reason = "a cluster walks along each row, which the cache keeps for the next pass";
+  if (!c->pins.kind && c->plan->part->sharer)
+    reason = "this phase only gathers partial results";
   if (!c->pins.kind && !c->plan->part->levelCount)
     reason = "there is no reduction, so blocks take even shares";
   Sizes *sizes = &program->sizes;

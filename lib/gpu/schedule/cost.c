@@ -46,13 +46,20 @@ static int64_t estimateRegisters(const Workload *work, const Schedule *s,
   int64_t elements = minInt(geometry->threadElements, MANY);
   int64_t sums = (int64_t)plan->part->accumulators.count;
   int64_t bytes = work->elementBytes * maxInt(s->stages, 1);
-  if (!scheduleIsResident(s))
-    return ceilDiv(elements * bytes, 4) + 24 + 8 * sums;
+  // Across rows, each element of a vector has row values and partial results of its own.
+  int64_t ofRows = plan->part->isPhase && plan->isTransposed
+                       ? s->vector * (plan->rowValues + plan->reductionCount)
+                       : 0;
+  if (!scheduleIsResident(s) || ofRows)
+    return ceilDiv(elements * bytes, 4) + 24 + 8 * sums + ofRows;
   if (sums) {
     // Each reduction keeps a widened value of each element. A staged row is read again, not kept,
     // but needs its slots' addresses.
-    int64_t held = (s->localStages ? 1 : bytes) + plan->sharedBytes + 4 * sums +
-                   5 * (int64_t)plan->reductionCount;
+    int64_t held = (s->localStages ? 1 : bytes) + 5 * (int64_t)plan->reductionCount;
+    if (plan->isTransposed)
+      return ceilDiv(elements * held, 4) + s->unroll * (sums + plan->vectorLoads) +
+             s->vector * plan->rowValues + 18;
+    held += plan->sharedBytes + 4 * sums;
     return ceilDiv(elements * held, 4) + (geometry->edgeCount ? 32 : 18) + (s->localStages ? 8 : 0);
   }
   if (elements <= FEW_ELEMENTS)
@@ -133,6 +140,44 @@ static double shapeCost(const Candidate *c) {
          0.004 * excess((double)threads, 256) + 0.002 * log2((double)c->f.geometry.threadElements);
 }
 
+// What is lost where neighbouring threads cover only this many bytes together.
+static double segmentCost(double bytes) {
+  return 0.45 * fmax(64 / bytes - 1, 0) + 0.04 * excess(128, bytes);
+}
+
+// A tile must be long both ways, and its threads meet at a barrier in the middle.
+static double crossingCost(const Candidate *c) {
+  const Plan *plan = c->plan;
+  if (!plan->crossedBytes)
+    return 0;
+  const Schedule *s = c->s;
+  double all = (double)(plan->loadedBytes + plan->storedBytes);
+  double across = (double)c->f.geometry.layout.threads[geometryCrossing(plan)];
+  double along = (double)((plan->isTransposed ? s->rows : s->threads) * VECTOR_BYTES);
+  double share = fmin((double)plan->crossedBytes / all, 1);
+  return 2 * share * segmentCost(across * (double)plan->crossedElementBytes) +
+         2 * (1 - share) * segmentCost(along);
+}
+
+// A thread of a phase fetches its row's values, and leaves its partial results, once for all the
+// vectors that it takes.
+static double phaseCost(const Candidate *c) {
+  const Plan *plan = c->plan;
+  if (!plan->part->isPhase || (plan->part->levelCount && !plan->part->sharer))
+    return 0;
+  double shares =
+      c->s->kind == SCHEDULE_SPLIT ? (double)(c->s->split ? c->s->split : c->f.chunks) : 1;
+  double vectors = (double)c->s->unroll * fmax((double)c->f.chunks / shares, 1);
+  double each = plan->isTransposed ? 0.1 : 0.02;
+  double cost = each * (double)(plan->rowValues + plan->reductionCount) / vectors;
+  if (!plan->part->sharer)
+    return cost;
+  // The finish has few blocks, so it reads partial results slowly.
+  double partials =
+      shares * 4 * plan->reductionCount / (double)(c->work->width * c->work->elementBytes);
+  return cost + 6 * partials + 0.4 * excess(shares, 128) / c->floorTime;
+}
+
 static double residentBlocks(const Candidate *c) {
   return (double)(c->s->occupancy ? c->s->occupancy : c->f.resident);
 }
@@ -196,9 +241,19 @@ static double latencyCost(const Candidate *c) {
     time += 0.012 * fmax(elements - FEW_ELEMENTS, 0);
   if (s->cluster > 1)
     time += clusterExchangeTime * fmax(c->work->passes - 1, 1);
-  if (s->kind == SCHEDULE_SPLIT && c->plan->part->levelCount)
+  if (s->kind == SCHEDULE_SPLIT && c->plan->part->levelCount && !c->plan->part->sharer)
     time += launchTime * fmax(c->work->loopedPasses - 1, 1);
   return time / c->floorTime;
+}
+
+static const double cacheBytes = 20e6;
+
+// Clusters have so few rows under way that the second-level cache may still hold them.
+static double rereadCost(const Candidate *c) {
+  if (c->s->cluster <= 1)
+    return 0.5;
+  double underWay = fmin(c->blocks, c->processors * residentBlocks(c)) / c->blocks * c->work->bytes;
+  return 0.5 - 0.35 * fmin(cacheBytes / underWay, 1);
 }
 
 // Memory that is moved besides the operands, and partial results that cross warps.
@@ -215,8 +270,8 @@ static double trafficCost(const Candidate *c) {
   }
   cost += c->f.geometry.hasBrokenVectors ? 0.4 : 0;
   if (!scheduleIsResident(s))
-    cost +=
-        0.5 * (c->work->loopedPasses - 1) + (part->levelCount ? 0.02 : 0) + (part->walker ? 1 : 0);
+    cost += rereadCost(c) * (c->work->loopedPasses - 1) + (part->levelCount ? 0.02 : 0) +
+            (part->walker ? 1 : 0);
   // Where it gains next to nothing, a split is not worth its workspace.
   if (s->kind == SCHEDULE_SPLIT && part->levelCount)
     cost += 0.015;
@@ -268,5 +323,41 @@ double costOf(const Workload *work, const Schedule *schedule) {
                                    : 0.03 * excess(elements, QUICK_ELEMENTS);
   double spills = 0.3 * excess(residentBlocks(&c), (double)c.f.resident);
   return shapeCost(&c) + (plan->part->walker ? walkingCost(&c) : flightCost(&c)) + latencyCost(&c) +
-         trafficCost(&c) + size + spills;
+         trafficCost(&c) + crossingCost(&c) + phaseCost(&c) + size + spills;
+}
+
+// How much more than its own bytes a part moves, whatever its schedule: memory comes in sectors,
+// narrow vectors take more instructions, and small operands pass through the first-level cache.
+static double wasteOf(const Plan *plan) {
+  double bytes = (double)VECTOR_BYTES / (double)maxInt(plan->widestVector, 1), sectors = 1;
+  if (plan->run) {
+    Range run = sizeRange(&plan->program->sizes, plan->run);
+    double length = (double)likelyValue(&plan->program->sizes, plan->run) * bytes;
+    bool isAligned = (double)gcdInt(run.divisor, 64) * bytes >= 64;
+    sectors = isAligned ? 1 : fmax((length + 32) / length, 64 / length);
+  }
+  double narrow = fmax(4 / ((double)plan->vector * bytes), 1) +
+                  0.1 * excess(VECTOR_BYTES, (double)plan->vector * bytes);
+  double own = (double)maxInt(plan->loadedBytes + plan->storedBytes, 1);
+  return fmax(fmax(sectors, narrow), ((double)plan->sharedBytes + own) / (4 * own));
+}
+
+double costTime(const Plan *plan, const Schedule *schedule) {
+  Workload work = workloadOf(plan, schedule->vector);
+  double rate = 2 * rateForEachProcessor * (double)plan->target->processors;
+  double moved = work.bytes * (1 + (double)plan->storedBytes / (double)work.elementBytes);
+  double rereads =
+      scheduleIsResident(schedule) || schedule->cluster > 1 ? 0 : work.loopedPasses - 1;
+  double cached = 0.6 * fmin(work.bytes, cacheBytes) * (rereads + plan->part->isBackwards);
+  double time = (launchTime + moved * wasteOf(plan) / rate) * (1 + costOf(&work, schedule));
+  return fmax(time - cached / rate, launchTime);
+}
+
+bool costInvitesPhases(const Plan *plan, const Schedule *schedule) {
+  Sizes *sizes = &plan->program->sizes;
+  Workload work = workloadOf(plan, schedule->vector);
+  if (sizeRange(sizes, axisSetSize(plan->program, plan->columns)).max >= NO_BOUND ||
+      work.bytes < 1024 * KIB)
+    return false;
+  return wasteOf(plan) > 1.15 || (plan->part->levelCount && costOf(&work, schedule) > 0.3);
 }

@@ -48,4 +48,10 @@ enum { COST_OF_MISFIT = 100000 };
 /// `schedule` is complete and fits.
 double costOf(const Workload *work, const Schedule *schedule);
 
+/// The microseconds that a part is expected to take, which decide between forms.
+double costTime(const Plan *plan, const Schedule *schedule);
+
+/// Whether a part of the fused form is so far from a copy's time that phases are worth a look.
+bool costInvitesPhases(const Plan *plan, const Schedule *schedule);
+
 #endif

@@ -19,18 +19,8 @@ static void store(Features *features, FeatureId id, double value) {
 #define SET(name, value) store(features, FEATURE_##name, (double)(value))
 #define SET_LOG(name, value) store(features, FEATURE_log_##name, log2((double)(value)))
 
-static int64_t storedBytes(const Plan *plan) {
-  int64_t bytes = 0;
-  for (size_t i = 0; i < plan->outputs.count; i++) {
-    const Output *output = &plan->outputs.items[i];
-    if (!output->accumulator && output->axes == plan->part->domain)
-      bytes += operandElementBytes(output->access->operand);
-  }
-  return bytes;
-}
-
 static double movedBytes(const Workload *work) {
-  return work->bytes * (1 + (double)storedBytes(work->plan) / (double)work->elementBytes);
+  return work->bytes * (1 + (double)work->plan->storedBytes / (double)work->elementBytes);
 }
 
 // Those that each element takes, and whose names start with `prefix`.
@@ -54,7 +44,7 @@ static void describeWork(Features *features, const Workload *work) {
   SET_LOG(width, work->width);
   SET_LOG(bytes, movedBytes(work));
   SET(loaded_bytes, work->elementBytes);
-  SET(stored_bytes, storedBytes(plan));
+  SET(stored_bytes, plan->storedBytes);
   SET(shared_bytes, plan->sharedBytes);
   SET(passes, work->passes);
   SET(looped_passes, work->loopedPasses);

@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+// A larger tile changes its layout in portions.
+enum { MOST_CROSSED_BYTES = 32 << 10 };
+
 static int64_t lowestBit(int64_t value) {
   return value & -value;
 }
@@ -128,8 +131,9 @@ static const char *missingField(const Plan *plan, const Schedule *s) {
 }
 
 static const char *strayField(const Plan *plan, const Schedule *s) {
-  if (s->kind != SCHEDULE_CLUSTER && s->cluster > 1)
-    return "only kind=cluster has a cluster";
+  bool loopsTogether = s->kind == SCHEDULE_LOOPED && plan->part->levelCount && !plan->part->walker;
+  if (s->kind != SCHEDULE_CLUSTER && !loopsTogether && s->cluster > 1)
+    return "only kind=cluster has a cluster, and kind=looped where it reduces only along rows";
   if (s->kind != SCHEDULE_SPLIT && s->split > 1)
     return "only kind=split has a split count";
   if (!plan->part->walker && (s->blocks || s->stages || s->localStages))
@@ -196,7 +200,7 @@ static const char *capacityProblem(const Plan *plan, const Schedule *s) {
   // A row's threads load all of its shares' results at once, for a vector of rows if transposed.
   int64_t mostShares = MAX_THREAD_ELEMENTS / (plan->isTransposed ? maxInt(s->vector, 8) : 1) *
                        geometry.shape.extents[TILE_THREADS];
-  if (s->split > mostShares && plan->part->levelCount)
+  if (s->split > mostShares && plan->part->levelCount && !plan->part->sharer)
     return PROBLEM(plan, "a row's threads can combine at most %" PRId64 " shares", mostShares);
   int64_t needed = sizeRange(sizes, geometry.counts[GROUP_COLUMNS]).max;
   if (!scheduleIsResident(s) || needed <= geometry.chunk)
@@ -247,6 +251,7 @@ int64_t geometryLocalBytes(const Plan *plan, const Schedule *s) {
     bytes += rowPartials * s->threads * (geometry.threadElements + 1) *
              typeBits(plan->part->accumulators.items[i].value->type) / 8 *
              (scheduleIsResident(s) ? 1 : 2);
-  return bytes +
+  int64_t crossed = s->threads * s->rows * geometry.threadElements * plan->crossedBytes;
+  return bytes + minInt(crossed, MOST_CROSSED_BYTES) +
          s->localStages * s->threads * s->rows * geometry.threadElements * plan->loadedBytes;
 }

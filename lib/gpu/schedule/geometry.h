@@ -61,6 +61,11 @@ static inline const Plan *schedulePlan(const Schedule *schedule, const Plan *pla
   return schedule->kind == SCHEDULE_RESIDENT ? plan : plan->merged;
 }
 
+/// The tile dimension that a plan's crossing lies along.
+static inline int geometryCrossing(const Plan *plan) {
+  return plan->isTransposed ? TILE_THREADS : TILE_ROWS;
+}
+
 /// The blocks, up to `most`, that should walk over the rows: whole clusters, and so many that each
 /// meets rows of only one alignment.
 int64_t geometryFitBlocks(const Plan *plan, const Schedule *schedule, int64_t most);

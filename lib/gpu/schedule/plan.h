@@ -20,12 +20,14 @@ typedef struct Target {
   /// at hand that has all of the chip's processors.
   int64_t safeCluster;
   bool batchInvariant;
-  bool dependentLaunch;
+  bool dependentLaunch; // Of the function's first kernel, on whatever came before it.
 } Target;
 
-/// Neighbouring axes that every access steps through evenly.
+/// Neighbouring axes that every access steps through evenly. In a phase, the dimension that vectors
+/// run along across rows need only suit the full-size accesses; the others take each element alone.
 typedef struct Dimension {
   AxisSet axes;
+  AxisArray members;     // From the innermost outwards.
   const Axis *innermost; // Its stride is the dimension's.
   Size size;
 } Dimension;
@@ -68,16 +70,29 @@ typedef struct Plan {
 
   /// Memory runs along the rows, so vectors and neighbouring threads do too.
   bool isTransposed;
-  GroupId vectorGroup; // Vectors run along this group's last dimension.
-  int64_t vector;      // The elements of the widest vector that suits the types and strides.
+  GroupId vectorGroup;  // Vectors run along this group's last dimension.
+  int64_t vector;       // The elements of the widest vector that suits the types and strides.
+  int64_t widestVector; // The same, if no size stood in the way.
   /// The columns are one dimension, so a row can be an aligned body between single elements.
   bool mayHaveEdges;
   const Access *anchor; // The access whose alignment decides where that body starts, or NULL.
 
+  /// Some full-size accesses run the other way: along the last dimension of the rows or, if the
+  /// plan is transposed, of the columns. This is that dimension, or NULL.
+  const Dimension *crossing;
+
+  /// The elements that full-size accesses have side by side in the group that vectors run along, if
+  /// the group is made of several such runs; otherwise NULL.
+  Size run;
+
   bool *inPiece;       // By node id: it has a value for each piece of a row, not one for the row.
   int64_t loadedBytes; // For each element of the domain.
   int64_t sharedBytes; // For each column, from shared loads.
-  int vectorLoads;     // Loads of one element for a whole vector.
+  int64_t storedBytes; // For each element of the domain.
+  int64_t crossedBytes,
+      crossedElementBytes; // Of accesses that cross: in all, and of the narrowest.
+  int rowValues;           // Those of a row that its pieces use, and so keep in registers.
+  int vectorLoads;         // Loads of one element for a whole vector.
   bool hasLongOps;
   int64_t instructions; // A rough count, for each element.
   int reductionCount;   // Along whole rows.
@@ -105,12 +120,19 @@ bool planOutputIsHeld(const Plan *plan, const Output *output);
 int planReadyAt(const Plan *plan, const Passes *passes, const Node *node);
 int planOutputReadyAt(const Plan *plan, const Passes *passes, const Output *output);
 
+/// Whether one stride takes `access` through all of a dimension.
+bool planIsEven(const Plan *plan, const Access *access, const Dimension *dimension);
+/// Whether `access` is full-size and runs along the plan's crossing.
+bool planCrosses(const Plan *plan, const Access *access);
+
 /// The dimension that vectors run along, or NULL.
 const Dimension *planVectorDimension(const Plan *plan);
 
 /// The bytes that a vector of `access` is known to be aligned to, where vectors start at multiples
 /// of `vector` along their dimension.
 int64_t planAlignment(const Plan *plan, const Access *access, int64_t vector);
+int64_t planAlignmentAlong(const Plan *plan, const Access *access, const Dimension *along,
+                           int64_t vector);
 
 /// Whether `access` is aligned wherever the anchor is.
 bool planFollowsAnchor(const Plan *plan, const Access *access, const Access *anchor,

@@ -46,12 +46,18 @@ static bool hasKnownSizes(const Plan *plan) {
          isNarrowlyBounded(plan->program, plan->part->domain & ~plan->columns);
 }
 
+static bool isFamiliar(const Plan *plan, const Schedule *schedule) {
+  return !plan->part->isPhase && !plan->crossing &&
+         (schedule->kind != SCHEDULE_LOOPED || schedule->cluster <= 1);
+}
+
 static Candidate assess(const Forest *forest, const Workload *work, const Schedule *schedule) {
   Candidate candidate = {.schedule = *schedule};
   if (geometryProblem(work->plan, schedule))
     return candidate;
   candidate.features = featuresOf(work, schedule);
-  if (forest && hasKnownSizes(work->plan) && forestCovers(forest, &candidate.features))
+  if (forest && hasKnownSizes(work->plan) && isFamiliar(work->plan, schedule) &&
+      forestCovers(forest, &candidate.features))
     candidate.predicted = forestPredict(forest, &candidate.features);
   return candidate;
 }
@@ -120,9 +126,8 @@ static bool list(Pass *pass) {
   const Scheduled *scheduled = scheduledCreate(pass, listing->function, true);
   if (!scheduled)
     return false;
-  candidates->current.count = scheduled->batches.count;
-  for (size_t i = 0; i < scheduled->batches.count; i++)
-    candidates->current.items[i] = scheduled->batches.items[i].schedule;
+  candidates->current = scheduledList(scheduled);
+  candidates->otherForm = scheduled->otherForm;
   if (listing->kernel >= scheduled->batches.count)
     return true;
   const Batch *batch = &scheduled->batches.items[listing->kernel];
@@ -131,9 +136,11 @@ static bool list(Pass *pass) {
   candidates->items = calloc(space.count, sizeof(Candidate));
   if (!candidates->items)
     return irReport(mlirOperationGetLocation(listing->function), statusOutOfMemory());
-  for (size_t i = 0; i < space.count; i++)
+  for (size_t i = 0; i < space.count; i++) {
+    space.items[i].form = candidates->current.items[listing->kernel].form;
     if (fitsAll(batch, &space.items[i]))
       candidates->items[candidates->count++] = assess(scheduled->forest, &work, &space.items[i]);
+  }
   return true;
 }
 

@@ -21,7 +21,8 @@ typedef struct Candidate {
 typedef struct Candidates {
   Candidate *items; // The caller frees them. The heuristic's comes first.
   size_t count;
-  ScheduleList current; // What the function gets with its norm.schedule as it is.
+  ScheduleList current;   // What the function gets with its norm.schedule as it is.
+  ScheduleForm otherForm; // Also worth a trial, or FORM_OPEN.
 } Candidates;
 
 /// Lists the candidates for one kernel of a row program that has its signature. The kernels before

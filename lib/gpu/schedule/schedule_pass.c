@@ -11,10 +11,9 @@
 #include "lib/gpu/schedule/scheduled.h"
 
 static void record(Pass *pass, const Scheduled *scheduled) {
-  ScheduleList list = {.count = scheduled->batches.count};
+  ScheduleList list = scheduledList(scheduled);
   const char *reason = list.count ? "" : "there is nothing to compute";
   for (size_t i = 0; i < list.count; i++) {
-    list.items[i] = scheduled->batches.items[i].schedule;
     reason = arenaFormat(pass->arena, "%s%s%s", reason, i ? "; then " : "",
                          scheduled->batches.items[i].reason);
   }

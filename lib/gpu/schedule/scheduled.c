@@ -2,10 +2,13 @@
 
 #include "lib/abi/signature.h"
 #include "lib/gpu/schedule/choose.h"
+#include "lib/gpu/schedule/cost.h"
 #include "lib/gpu/schedule/rank.h"
 #include "lib/rows/facts.h"
 #include "lib/support/integer.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -63,10 +66,23 @@ static void placePartials(Scheduled *scheduled, const Plan *plan, const Schedule
     placeTemporary(scheduled, plan->part->accumulators.items[i].partials.operand);
 }
 
+// The workspace of a part whose schedule is known.
+static void placeOutputs(Scheduled *scheduled, const Plan *plan, const Schedule *schedule) {
+  const Part *part = plan->part;
+  Sizes *sizes = &scheduled->program->sizes;
+  if (part->sharer)
+    sizeBind(sizes, part->sharer->size, sizeConstant(sizes, maxInt(schedule->split, 1)));
+  for (size_t i = 0; part->sharer && i < part->stores.count; i++)
+    placeTemporary(scheduled, part->stores.items[i].access.operand);
+  if (part->walker)
+    placePartials(scheduled, plan, schedule);
+}
+
 static bool areAlike(const Plan *a, const Plan *b) {
   if (a->part->stage != b->part->stage || a->part->walker || b->part->walker ||
-      a->part->levelCount != b->part->levelCount || a->isTransposed != b->isTransposed ||
-      a->vector != b->vector || a->mayHaveEdges != b->mayHaveEdges)
+      a->part->levelCount != b->part->levelCount || !a->part->sharer != !b->part->sharer ||
+      a->isTransposed != b->isTransposed || a->vector != b->vector ||
+      a->mayHaveEdges != b->mayHaveEdges)
     return false;
   for (int group = GROUP_COLUMNS; group < a->groupCount; group++)
     if (!sizeEqual(&a->program->sizes, a->groups[group].size, b->groups[group].size))
@@ -80,8 +96,8 @@ static MlirLocation functionLocation(const Scheduled *scheduled) {
 
 static bool checkFits(const Scheduled *scheduled, const Plan *plan, const Schedule *schedule) {
   const char *problem = geometryProblem(plan, schedule);
-  if (!problem)
-    return true;
+  if (!problem || scheduled->program->isTrial)
+    return !problem;
   Text text = {0};
   schedulePrint(&(ScheduleList){{*schedule}, 1}, &text);
   irError(functionLocation(scheduled), "the schedule '%s' does not fit: %s", textString(&text),
@@ -97,13 +113,15 @@ static Batch *findBatch(Scheduled *scheduled, const Plan *plan, const ScheduleLi
     if (areAlike(scheduled->batches.items[i].plans.items[0], plan))
       return &scheduled->batches.items[i];
   if (count == SCHEDULE_MAX_KERNELS) {
-    irError(functionLocation(scheduled),
-            "the results have more than %d different iteration domains; split the function. Each "
-            "uneven segment of a tensor that insert_slice, concat or pad made counts several times",
-            SCHEDULE_MAX_KERNELS);
+    (void)PROGRAM_ERROR(
+        scheduled->program, functionLocation(scheduled),
+        "the results have more than %d different iteration domains; split the function. Each "
+        "uneven segment of a tensor that insert_slice, concat or pad made counts several times",
+        SCHEDULE_MAX_KERNELS);
     return NULL;
   }
   Batch batch = {.schedule = pins->items[count]};
+  batch.schedule.form = FORM_OPEN;
   if (mayChoose)
     batch.reason = scheduleChoose(plan, &batch.schedule);
   // The forest is trained on first kernels. A pin, like batch invariance, asks for a fixed rule.
@@ -115,47 +133,55 @@ static Batch *findBatch(Scheduled *scheduled, const Plan *plan, const ScheduleLi
   return &scheduled->batches.items[count];
 }
 
-static bool scheduleParts(Scheduled *scheduled, PartArray parts, bool mayChoose) {
+static bool scheduleParts(Scheduled *scheduled, PartArray parts, const ScheduleList *pins,
+                          bool mayChoose) {
   RowProgram *program = scheduled->program;
-  const char *text = opString(program->function, "norm.schedule");
-  if (!text && !mayChoose)
-    return irError(functionLocation(scheduled), "the function has no schedule: run norm-schedule");
-  ScheduleList pins = {0};
-  if (text && !irReport(functionLocation(scheduled), scheduleParse(text, strlen(text), &pins)))
-    return false;
+  scheduled->workspaceBytes = sizeConstant(&program->sizes, 0);
   for (size_t i = 0; i < parts.count; i++) {
     const StoreArray *stores = &parts.items[i]->stores;
-    for (size_t j = 0; j < stores->count; j++)
+    for (size_t j = 0; j < stores->count && !parts.items[i]->sharer; j++)
       if (stores->items[j].access.operand->isTemporary)
         placeTemporary(scheduled, stores->items[j].access.operand);
     const Plan *plan = planOfPart(program, parts.items[i], &scheduled->target);
-    Batch *batch = findBatch(scheduled, plan, &pins, mayChoose);
+    Batch *batch = findBatch(scheduled, plan, pins, mayChoose);
     if (!batch || !checkFits(scheduled, plan, &batch->schedule))
       return false;
     ARRAY_PUSH(program->arena, batch->plans, plan);
-    if (plan->part->walker)
-      placePartials(scheduled, plan, &batch->schedule);
+    placeOutputs(scheduled, plan, &batch->schedule);
+    if (mayChoose)
+      scheduled->time += costTime(plan, &batch->schedule);
   }
-  if (pins.count > scheduled->batches.count && pins.count > 1)
+  if (pins->count > scheduled->batches.count && pins->count > 1)
     return irError(functionLocation(scheduled),
-                   "the schedule '%s' has %zu entries, but the function takes %zu", text,
-                   pins.count, scheduled->batches.count);
+                   "the schedule '%s' has %zu entries, but the function takes %zu",
+                   opString(program->function, "norm.schedule"), pins->count,
+                   scheduled->batches.count);
   return true;
 }
 
-// Traces the function and learns its facts; with `specializes`, the guard is worked out first.
-static bool analyse(Pass *pass, MlirOperation function, Scheduled *scheduled, bool specializes,
-                    bool isFlat, PartArray *out_parts) {
+// A function's graph, with its facts learnt.
+typedef struct Analysis {
+  StoreArray stores; // Before they were divided into parts.
+  PartArray parts;   // Those of the fused or the joined form.
+} Analysis;
+
+// With `specializes`, the guard is worked out first.
+static bool analyse(Pass *pass, MlirOperation function, Scheduled *scheduled, ScheduleForm form,
+                    bool specializes, bool isFlat, Analysis *out_analysis) {
   RowProgram *program = scheduled->program = programTrace(pass, function);
   if (!program)
     return false;
   program->isFlat = isFlat;
   scheduled->signature = programSignature(program);
   scheduled->requirements = programRequirements(program);
-  scheduled->workspaceBytes = sizeConstant(&program->sizes, 0);
-  *out_parts = (PartArray){0};
-  if (!partsForm(program, out_parts) ||
-      (specializes && !factsSpecialize(program, *out_parts, &scheduled->guard)))
+  bool isJoined = false;
+  if (!programAlignReductions(program) ||
+      (form != FORM_FUSED && !programJoinReductions(program, &isJoined)))
+    return false;
+  scheduled->form = isJoined ? FORM_JOINED : FORM_FUSED;
+  out_analysis->stores = program->stores;
+  if (!partsForm(program, false, &out_analysis->parts) ||
+      (specializes && !factsSpecialize(program, out_analysis->parts, &scheduled->guard)))
     return false;
   if (!specializes && !scheduled->guard.count)
     scheduled->guard = programStrings(program, "norm.guard");
@@ -175,16 +201,90 @@ static bool groupsFitInBlocks(RowProgram *program, PartArray parts) {
   return true;
 }
 
+static bool formPhases(RowProgram *program, StoreArray stores, PartArray *out_parts) {
+  program->stores = stores;
+  programCopyNodes(program);
+  return programFinish(program) && partsForm(program, true, out_parts);
+}
+
+static bool scheduleInPhases(Scheduled *scheduled, StoreArray stores, const ScheduleList *pins,
+                             bool mayChoose) {
+  RowProgram *program = scheduled->program;
+  PartArray parts = {0};
+  program->isFlat = false;
+  if (!formPhases(program, stores, &parts))
+    return false;
+  program->isFlat = !groupsFitInBlocks(program, parts);
+  if (program->isFlat && !formPhases(program, stores, &parts))
+    return false;
+  scheduled->form = FORM_PHASED;
+  return scheduleParts(scheduled, parts, pins, mayChoose);
+}
+
+// Phases move more bytes, so they can only win where the fused form is far from a copy's time.
+// Their order of sums follows the strides, which batch invariance forbids.
+static bool mayGainFromPhases(const Scheduled *fused) {
+  bool mayGain = false;
+  for (size_t i = 0; i < fused->batches.count && !fused->target.batchInvariant; i++) {
+    const Batch *batch = &fused->batches.items[i];
+    mayGain |= costInvitesPhases(batch->plans.items[0], &batch->schedule);
+  }
+  return mayGain;
+}
+
+static void chooseForm(Scheduled *scheduled, StoreArray stores) {
+  Scheduled phased = *scheduled;
+  phased.batches.items = NULL;
+  phased.batches.count = 0;
+  phased.time = 0;
+  scheduled->program->isTrial = true;
+  bool works = scheduleInPhases(&phased, stores, &(ScheduleList){0}, true);
+  scheduled->program->isTrial = false;
+  if (!works)
+    return;
+  if (getenv("NORM_X_TIMES"))
+    fprintf(stderr, "fused %.1f phased %.1f\n", scheduled->time, phased.time);
+  scheduled->otherForm = FORM_PHASED;
+  phased.otherForm = scheduled->form;
+  if (phased.time < scheduled->time)
+    *scheduled = phased;
+}
+
+static bool readPins(MlirOperation function, bool mayChoose, ScheduleList *out_pins) {
+  MlirLocation location = mlirOperationGetLocation(function);
+  const char *text = opString(function, "norm.schedule");
+  if (!text && !mayChoose)
+    return irError(location, "the function has no schedule: run norm-schedule");
+  return irReport(location, scheduleParse(text ? text : "", text ? strlen(text) : 0, out_pins));
+}
+
 Scheduled *scheduledCreate(Pass *pass, MlirOperation function, bool mayChoose) {
   Scheduled *scheduled = ARENA_NEW(pass->arena, Scheduled, 1);
   bool specializes = mayChoose && opHasAttribute(function, "norm.operands");
-  PartArray parts = {0};
-  if (!readTarget(pass, &scheduled->target) ||
-      (mayChoose && !rankFindForest(pass, scheduled->target.chip, &scheduled->forest)) ||
-      !analyse(pass, function, scheduled, specializes, false, &parts))
+  ScheduleList pins = {0};
+  if (!readTarget(pass, &scheduled->target) || !readPins(function, mayChoose, &pins) ||
+      (mayChoose && !rankFindForest(pass, scheduled->target.chip, &scheduled->forest)))
     return NULL;
-  if (!groupsFitInBlocks(scheduled->program, parts) &&
-      !analyse(pass, function, scheduled, false, true, &parts))
+  ScheduleForm form = pins.count || !mayChoose ? scheduleForm(pins.items) : FORM_OPEN;
+  Analysis analysis = {0};
+  if (!analyse(pass, function, scheduled, form, specializes, false, &analysis))
     return NULL;
-  return scheduleParts(scheduled, parts, mayChoose) ? scheduled : NULL;
+  if (form == FORM_PHASED)
+    return scheduleInPhases(scheduled, analysis.stores, &pins, mayChoose) ? scheduled : NULL;
+  if (!groupsFitInBlocks(scheduled->program, analysis.parts) &&
+      !analyse(pass, function, scheduled, form, false, true, &analysis))
+    return NULL;
+  if (!scheduleParts(scheduled, analysis.parts, &pins, mayChoose))
+    return NULL;
+  if (!form && mayGainFromPhases(scheduled))
+    chooseForm(scheduled, analysis.stores);
+  return scheduled;
+}
+
+ScheduleList scheduledList(const Scheduled *scheduled) {
+  ScheduleList list = {.count = scheduled->batches.count};
+  for (size_t i = 0; i < list.count; i++)
+    list.items[i] = scheduled->batches.items[i].schedule;
+  list.items[0].form = scheduled->form == FORM_FUSED ? FORM_OPEN : scheduled->form;
+  return list;
 }

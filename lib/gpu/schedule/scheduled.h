@@ -27,11 +27,17 @@ typedef struct Scheduled {
   StringArray guard;
   ARRAY(Batch) batches; // In the order of their launches.
   Size workspaceBytes;
+  ScheduleForm form;
+  ScheduleForm otherForm; // One that is worth a trial by the tuner, or FORM_OPEN.
+  double time;            // An estimate in microseconds, if the schedules were chosen here.
 } Scheduled;
 
 /// With `mayChoose`, specializes on the tensors at hand and fills the open fields of the function's
 /// norm.schedule; otherwise that must be complete. NULL after reporting an error.
 Scheduled *scheduledCreate(Pass *pass, MlirOperation function, bool mayChoose);
+
+/// The schedules as a function records them.
+ScheduleList scheduledList(const Scheduled *scheduled);
 
 /// Sets aside `bytes` of the workspace and returns their address.
 Size scheduledReserve(Scheduled *scheduled, Size bytes);

@@ -166,6 +166,8 @@ static void tryStages(Space *space, Schedule s) {
 static bool isUsefulBlock(const Space *space, const Schedule *s) {
   int64_t threads = s->threads * s->rows;
   int64_t lanes = space->chip->lanes;
+  if (space->plan->crossing)
+    return threads >= 128 && s->rows >= 4 && s->rows <= 4 * lanes;
   if (space->plan->isTransposed)
     return s->rows <= 2 * lanes && (s->rows >= 4 || s->rows >= space->work->rowSteps) &&
            threads >= 2 * lanes;
@@ -228,8 +230,9 @@ static void tryResident(Space *space, Schedule s) {
 
 static void tryWalking(Space *space, Schedule s) {
   bool reduces = space->plan->part->levelCount;
-  int64_t least =
-      space->plan->isTransposed ? 4 : (reduces && rowBytes(space) >= WIDE_ROW_BYTES ? 256 : 64);
+  int64_t least = space->plan->isTransposed || space->plan->crossing
+                      ? 4
+                      : (reduces && rowBytes(space) >= WIDE_ROW_BYTES ? 256 : 64);
   for (s.threads = pinnedOr(space->pins.threads, 1); s.threads <= space->chip->maxThreadsPerBlock;
        s.threads *= 2) {
     int64_t repeats = repeatsForRow(space, s, s.threads);
@@ -238,8 +241,8 @@ static void tryWalking(Space *space, Schedule s) {
       continue;
     for (s.unroll = pinnedOr(space->pins.unroll, 1); s.unroll <= MAX_THREAD_ELEMENTS;
          s.unroll *= 2) {
-      isWorthwhile = s.unroll <= (reduces ? 8 : 4) && (s.unroll < repeats || s.unroll == 1) &&
-                     (repeats > 1 || space->pins.kind) &&
+      isWorthwhile = s.unroll <= (reduces || space->plan->part->isPhase ? 8 : 4) &&
+                     (s.unroll < repeats || s.unroll == 1) && (repeats > 1 || space->pins.kind) &&
                      (s.unroll > 1 || !reduces || repeats <= 8 || space->plan->part->walker);
       if (admits(space->pins.unroll, s.unroll, isWorthwhile))
         tryRows(space, s);
@@ -287,6 +290,11 @@ static bool isUsefulKind(const Space *space, ScheduleKind kind) {
   }
 }
 
+static bool mayLoopTogether(const Space *space) {
+  return space->work->loopedPasses > 1 && !space->plan->part->walker && !space->pins.cluster &&
+         rowBytes(space) >= 2 * WIDE_ROW_BYTES;
+}
+
 ScheduleArray spaceOf(const Workload *work, const Schedule *pins) {
   const Plan *plan = work->plan;
   Space space = {work, plan, plan->target->chip, *pins, {0}};
@@ -300,10 +308,10 @@ ScheduleArray spaceOf(const Workload *work, const Schedule *pins) {
   for (s.kind = SCHEDULE_RESIDENT; s.kind <= SCHEDULE_SPLIT; s.kind++) {
     if (!admits(pins->kind, s.kind, isUsefulKind(&space, s.kind)))
       continue;
-    if (s.kind == SCHEDULE_CLUSTER)
-      tryClusters(&space, s);
-    else
+    if (s.kind != SCHEDULE_CLUSTER)
       tryVectors(&space, s);
+    if (s.kind == SCHEDULE_CLUSTER || (s.kind == SCHEDULE_LOOPED && mayLoopTogether(&space)))
+      tryClusters(&space, s);
   }
   return space.found;
 }
@@ -320,7 +328,8 @@ double spaceDistance(const Schedule *a, const Schedule *b) {
   // These three mostly change together.
   double shape = doublings(a->threads, b->threads) + doublings(a->unroll, b->unroll) +
                  doublings(a->cluster, b->cluster);
-  return (a->kind != b->kind) + shape / 2 + doublings(a->vector, b->vector) +
+  return (a->kind != b->kind) + (scheduleForm(a) != scheduleForm(b)) + shape / 2 +
+         doublings(a->vector, b->vector) +
          doublings(scheduleRowsInFlight(a), scheduleRowsInFlight(b)) +
          (!a->localStages != !b->localStages) +
          (doublings(a->rows, b->rows) + doublings(a->split, b->split) +

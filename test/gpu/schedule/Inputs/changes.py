@@ -17,6 +17,7 @@ STEP = 8
 @functools.cache
 def schedule(width: int) -> str:
     flags = ["--emit=tile", "--target", target, "--shape", f"{rows}x{width}"]
+    flags.append("--schedule=form=fused")
     text = subprocess.check_output(["norm-opt", program, *flags], text=True)
     return str(re.findall(r'schedule = "([^"]*)"', text)[0])
 

@@ -1,0 +1,120 @@
+// How wide a part's vectors can be, and what is known of their alignment.
+#include "lib/gpu/schedule/arrange.h"
+
+#include "lib/support/integer.h"
+
+// A narrower row is not worth peeling: it takes the vectors that divide it.
+enum { NARROWEST_PEELED = 48 };
+
+int64_t planFullAlignment(const Access *access, int64_t vector) {
+  return minInt(VECTOR_BYTES, vector * operandElementBytes(access->operand));
+}
+
+static Size addressOf(const Access *access) {
+  return operandMemory(access->operand)->value;
+}
+
+bool planAddressIsAligned(const Plan *plan, const Access *access, int64_t vector) {
+  int64_t divisor = sizeRange(&plan->program->sizes, addressOf(access)).divisor;
+  return divisor % planFullAlignment(access, vector) == 0;
+}
+
+static int64_t divisorOf(Sizes *sizes, Size size) {
+  return sizeRange(sizes, size).divisor;
+}
+
+int64_t planAlignment(const Plan *plan, const Access *access, int64_t vector) {
+  return planAlignmentAlong(plan, access, planVectorDimension(plan), vector);
+}
+
+int64_t planAlignmentAlong(const Plan *plan, const Access *access, const Dimension *along,
+                           int64_t vector) {
+  RowProgram *program = plan->program;
+  Sizes *sizes = &program->sizes;
+  int64_t elements = gcdInt(vector, divisorOf(sizes, accessOffset(program, access)));
+  for (size_t i = 0; i < access->terms.count; i++) {
+    const Axis *axis = access->terms.items[i].axis;
+    if (!(along->axes & axisBit(axis)) && sizeRange(sizes, axis->size).max > 1)
+      elements = gcdInt(elements, divisorOf(sizes, accessStride(program, access, axis)));
+  }
+  int64_t bytes = operandElementBytes(access->operand);
+  int64_t address = gcdInt(VECTOR_BYTES, divisorOf(sizes, addressOf(access)));
+  return maxInt(bytes, gcdInt(elements * bytes, address));
+}
+
+static bool areCongruent(Sizes *sizes, Size a, Size b, int64_t modulus) {
+  return divisorOf(sizes, sizeApply(sizes, EXPR_SUB, a, b)) % modulus == 0;
+}
+
+bool planFollowsAnchor(const Plan *plan, const Access *access, const Access *anchor,
+                       int64_t vector) {
+  RowProgram *program = plan->program;
+  Sizes *sizes = &program->sizes;
+  if (operandMemory(access->operand) != operandMemory(anchor->operand) &&
+      !(planAddressIsAligned(plan, access, vector) && planAddressIsAligned(plan, anchor, vector)))
+    return false;
+  for (size_t i = 0; i < plan->part->order.count; i++) {
+    const Axis *axis = plan->part->order.items[i];
+    if (sizeRange(sizes, axis->size).max > 1 &&
+        !areCongruent(sizes, accessStride(program, access, axis),
+                      accessStride(program, anchor, axis), vector))
+      return false;
+  }
+  return areCongruent(sizes, accessOffset(program, access), accessOffset(program, anchor), vector);
+}
+
+// The access that the most bytes are aligned with.
+static const Access *findAnchor(const Plan *plan, ViewArray views) {
+  const Axis *axis = planVectorDimension(plan)->innermost;
+  const Access *best = NULL;
+  int64_t bestWeight = 0;
+  for (size_t i = 0; i < views.count; i++) {
+    const Access *anchor = views.items[i].access;
+    if (!views.items[i].weight || !planHasUnitStride(plan, anchor, axis))
+      continue;
+    int64_t weight = 0;
+    for (size_t j = 0; j < views.count; j++)
+      if (views.items[j].weight &&
+          planFollowsAnchor(plan, views.items[j].access, anchor, plan->vector))
+        weight += views.items[j].weight;
+    if (weight > bestWeight) {
+      best = anchor;
+      bestWeight = weight;
+    }
+  }
+  return best;
+}
+
+// A vector of the widest full-size operand is one access, so that each access is coalesced.
+static int64_t widestVector(const Plan *plan, ViewArray views) {
+  const Dimension *along = planVectorDimension(plan);
+  int64_t widest = 0;
+  for (size_t i = 0; along && i < views.count; i++) {
+    const Access *access = views.items[i].access;
+    if (views.items[i].weight &&
+        (plan->target->batchInvariant || planHasUnitStride(plan, access, along->innermost)))
+      widest = maxInt(widest, operandElementBytes(access->operand));
+  }
+  return widest ? VECTOR_BYTES / widest : 1;
+}
+
+void planChooseVector(Plan *plan, ViewArray views) {
+  Sizes *sizes = &plan->program->sizes;
+  const Group *columns = &plan->groups[GROUP_COLUMNS];
+  const Dimension *along = planVectorDimension(plan);
+  plan->vector = plan->widestVector = widestVector(plan, views);
+  if (!along)
+    return;
+  // Whether axes merge depends on strides, so a batch-invariant row goes by its last axis.
+  bool byAxis = plan->target->batchInvariant && plan->part->levelCount && !plan->isTransposed;
+  bool isOneRun = byAxis ? planRealAxes(plan, columns->axes) == axisBit(along->innermost)
+                         : columns->dimensions.count == 1;
+  Range width = sizeRange(sizes, byAxis ? along->innermost->size : along->size);
+  plan->mayHaveEdges = plan->vectorGroup == GROUP_COLUMNS && isOneRun;
+  if (!plan->mayHaveEdges || width.max < NARROWEST_PEELED)
+    plan->vector = gcdInt(plan->vector, width.divisor);
+  // Rows that cross must all start their bodies at one column.
+  if (plan->mayHaveEdges && width.max >= NARROWEST_PEELED && !plan->target->batchInvariant &&
+      !plan->crossing)
+    plan->anchor = findAnchor(plan, views);
+}
