@@ -1,7 +1,7 @@
-"""Prints the cases that norm-collect times: `cases.py train`, `test` or `suite`.
+"""Prints the cases that norm-collect times: `cases.py train`, `test`, `suite` or `FOLDER COUNT`.
 
 No test shape is a training shape, and half of the test cases are of programs that are never
-trained on.
+trained on. A folder is one that `cliffs.py --write` or `layers.py --write` made.
 """
 
 import random
@@ -114,6 +114,12 @@ def suite_cases() -> Iterator[str]:
             yield f"examples/{program}.mlir {shape}"
 
 
+def folder_cases(folder: Path) -> Iterator[str]:
+    for path in sorted(folder.glob("*.mlir")):
+        if ".exact" not in path.suffixes:
+            yield f"{path} {path.stem.rpartition('-')[2]}"
+
+
 def main() -> None:
     if sys.argv[1:] == ["train"]:
         for case in suite_cases():
@@ -138,8 +144,11 @@ def main() -> None:
     elif sys.argv[1:] == ["suite"]:
         for case in suite_cases():
             print(case, 1)
+    elif len(sys.argv) == 3 and Path(sys.argv[1]).is_dir():
+        for case in folder_cases(Path(sys.argv[1])):
+            print(case, sys.argv[2])
     else:
-        sys.exit("usage: cases.py train|test|suite")
+        sys.exit("usage: cases.py train|test|suite, or cases.py FOLDER COUNT")
 
 
 if __name__ == "__main__":

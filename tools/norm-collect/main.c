@@ -1,11 +1,12 @@
 // norm-collect: times many candidates of many cases, for training a model, or prints their
-// features.
+// features. With --bench it times one kernel of each case against a copy.
 //
 // Its inputs are noise and it checks nothing, so that one process times thousands of kernels in a
 // few minutes. Several cases are compiled at once; the tuner lets one at a time use the device.
 #include "tools/common/files.h"
 #include "tools/common/tool.h"
 #include "tools/common/views.h"
+#include "tools/norm-collect/bench.h"
 #include "tools/norm-collect/evaluate.h"
 
 #include <pthread.h>
@@ -25,8 +26,10 @@ typedef struct Draw {
 typedef struct Case {
   const char *path;
   const char *shape;
-  size_t wanted; // Candidates to time; 0 for all.
+  size_t wanted;   // Candidates to time; 0 for all.
+  const char *how; // In its place, with --bench.
   NormProgram *program;
+  double loadSeconds;
   NormArgument *arguments; // Their `data` are offsets until there is memory.
   size_t count;
   Draw *draws;
@@ -38,6 +41,7 @@ typedef struct Collector {
   size_t caseCount;
   size_t bytes; // The most that a case's tensors take.
   const char *model;
+  const BenchOptions *bench; // Null without --bench.
   NormDevice *device;
   char *memory;
   double deadline;
@@ -72,14 +76,19 @@ static size_t resolveShapes(Case *item) {
   return end;
 }
 
-static NormProgram *loadProgram(const Collector *collector, const char *path) {
-  for (size_t i = 0; i < collector->caseCount; i++)
-    if (!strcmp(collector->cases[i].path, path))
-      return normProgramRetain(collector->cases[i].program);
-  FileContents source = inputFileRead(path, NORM_MAX_SOURCE_BYTES);
-  NormProgram *program = programCreate(path, source, NULL, NULL);
+static void loadProgram(const Collector *collector, Case *item) {
+  for (size_t i = 0; i < collector->caseCount; i++) {
+    if (!strcmp(collector->cases[i].path, item->path)) {
+      item->program = normProgramRetain(collector->cases[i].program);
+      item->loadSeconds = collector->cases[i].loadSeconds;
+      return;
+    }
+  }
+  FileContents source = inputFileRead(item->path, NORM_MAX_SOURCE_BYTES);
+  double start = toolNow();
+  item->program = programCreate(item->path, source, NULL, NULL);
+  item->loadSeconds = toolNow() - start;
   free(source.bytes);
-  return program;
 }
 
 static void readCase(Collector *collector, char *line) {
@@ -91,8 +100,11 @@ static void readCase(Collector *collector, char *line) {
   const char *wanted = strtok_r(NULL, " \t", &rest);
   if (!wanted || strtok_r(NULL, " \t", &rest))
     toolFail("the case of %s must have three words: FILE SHAPE COUNT", item.path);
-  item.wanted = strcmp(wanted, "all") ? (size_t)flagsParseInteger("COUNT", wanted, 1) : 0;
-  item.program = loadProgram(collector, item.path);
+  if (collector->bench)
+    item.how = wanted;
+  else if (strcmp(wanted, "all") != 0)
+    item.wanted = (size_t)flagsParseInteger("COUNT", wanted, 1);
+  loadProgram(collector, &item);
   size_t bytes = resolveShapes(&item);
   collector->bytes = bytes > collector->bytes ? bytes : collector->bytes;
   collector->cases = toolResize(collector->cases, collector->caseCount + 1, sizeof item);
@@ -169,12 +181,6 @@ static void orderDraws(Draw *draws, size_t count, uint64_t seed) {
   }
 }
 
-static NormStatus acceptAll(void *data, const NormTuneTensors *tensors) {
-  (void)data;
-  (void)tensors;
-  return normStatusOk();
-}
-
 static void printTrial(void *data, const NormTuneProgress *progress) {
   const Case *item = data;
   const NormTrial *trial = progress->trial;
@@ -204,7 +210,7 @@ static NormStatus timeCase(const Collector *collector, Case *item) {
                           .threads = (int32_t)sysconf(_SC_NPROCESSORS_ONLN) / CASES_AT_ONCE + 1,
                           .candidates = drawn.items,
                           .candidateCount = (size_t)drawn.count,
-                          .check = acceptAll,
+                          .check = benchAcceptAll,
                           .observe = printTrial,
                           .userData = item};
   options.tune = &tune;
@@ -254,7 +260,7 @@ static bool evaluateAll(Collector *collector, const char *path) {
     Case *item = &collector->cases[i];
     NormTuneOptions exhaustive = {.structSize = sizeof exhaustive,
                                   .exhaustive = true,
-                                  .check = acceptAll,
+                                  .check = benchAcceptAll,
                                   .observe = printTrial,
                                   .userData = item};
     Evaluation evaluation = {collector->device, item->program,
@@ -271,14 +277,31 @@ static bool evaluateAll(Collector *collector, const char *path) {
   return isWhole;
 }
 
+static bool benchAll(const Collector *collector) {
+  BenchCase *cases = toolAllocateZeroed(collector->caseCount, sizeof *cases);
+  for (size_t i = 0; i < collector->caseCount; i++) {
+    const Case *item = &collector->cases[i];
+    cases[i] = (BenchCase){item->path,      item->shape, item->how,        item->program,
+                           item->arguments, item->count, item->loadSeconds};
+  }
+  bool isWhole = benchRun(collector->device, collector->bench, cases, collector->caseCount);
+  free(cases);
+  return isWhole;
+}
+
+static bool timeCandidates(Collector *collector, const char *evaluationPath) {
+  puts("file\tshape\tschedule\tus\tregisters\tspill_bytes");
+  if (evaluationPath)
+    return evaluateAll(collector, evaluationPath);
+  timeSideBySide(collector);
+  return true;
+}
+
 static bool timeAll(Collector *collector, const char *device, const char *evaluationPath) {
   toolRequire(normDeviceOpen(device, &collector->device));
   fillWithNoise(collector);
   placeTensors(collector);
-  puts("file\tshape\tschedule\tus\tregisters\tspill_bytes");
-  if (!evaluationPath)
-    timeSideBySide(collector);
-  bool isWhole = !evaluationPath || evaluateAll(collector, evaluationPath);
+  bool isWhole = collector->bench ? benchAll(collector) : timeCandidates(collector, evaluationPath);
   normDeviceFree(collector->device, collector->memory);
   normDeviceRelease(collector->device);
   return isWhole;
@@ -299,7 +322,8 @@ static void printHelp(const Flag *const *tables) {
   puts("Usage: norm-collect CASES [flags]\n"
        "Times the candidates of each case on the GPU, and prints them as tab-separated values.\n"
        "A line of CASES is FILE SHAPE[+SHAPE] COUNT, where COUNT is how many candidates to draw,\n"
-       "or 'all'. A schedule that is printed twice was timed again, more closely.\n");
+       "or 'all'. A schedule that is printed twice was timed again, more closely.\n"
+       "With --bench, 'untuned', 'tuned' or a schedule to pin takes the place of COUNT.\n");
   flagsPrintHelp(tables);
 }
 
@@ -310,6 +334,9 @@ int main(int argc, char **argv) {
   const char *seconds = NULL;
   const char *evaluation = NULL;
   const char *processors = NULL;
+  const char *jobs = NULL;
+  const char *tuneMilliseconds = NULL;
+  bool wantsBench = false;
   bool wantsFeatures = false;
   bool wantsHelp = false;
   const Flag flags[] = {
@@ -318,6 +345,12 @@ int main(int argc, char **argv) {
       {"evaluate", "FILE",
        "write there the untuned and tuned times, and for 'all' an exhaustive search's",
        .value = &evaluation},
+      {"bench", NULL, "time one kernel of each case instead, and a copy of its tensors",
+       .isSet = &wantsBench},
+      {"jobs", "N", "for --bench: compiles at once (default: one for each processor)",
+       .value = &jobs},
+      {"tune-ms", "N", "for --bench: a search's budget (default: 4000)",
+       .value = &tuneMilliseconds},
       {"features", NULL, "print every candidate's features instead; needs no GPU",
        .isSet = &wantsFeatures},
       {"target", "CHIP", "for --features (default: sm_90)", .value = &options.target},
@@ -336,9 +369,18 @@ int main(int argc, char **argv) {
   }
   if (paths.count != 1)
     toolFail("expected one file of CASES; see --help");
+  if (wantsBench && (wantsFeatures || evaluation))
+    toolFail("--bench goes with neither --features nor --evaluate");
   options.processors = processors ? flagsParseInteger("processors", processors, 1) : 0;
   int64_t limit = seconds ? flagsParseInteger("seconds", seconds, 1) : INT32_MAX;
   Collector collector = {.model = options.model, .deadline = toolNow() + (double)limit};
+  BenchOptions bench = {
+      .model = options.model,
+      .jobs = jobs ? flagsParseInteger("jobs", jobs, 1) : sysconf(_SC_NPROCESSORS_ONLN),
+      .tuneSeconds =
+          tuneMilliseconds ? (double)flagsParseInteger("tune-ms", tuneMilliseconds, 1) / 1e3 : 0,
+      .deadline = collector.deadline};
+  collector.bench = wantsBench ? &bench : NULL;
   FileContents text = inputFileRead(paths.items[0], NORM_MAX_SOURCE_BYTES);
   for (char *rest = text.bytes; rest;)
     readCase(&collector, strsep(&rest, "\n"));
