@@ -246,7 +246,7 @@ static void chooseForm(Scheduled *scheduled, StoreArray stores) {
     fprintf(stderr, "fused %.1f phased %.1f\n", scheduled->time, phased.time);
   scheduled->otherForm = FORM_PHASED;
   phased.otherForm = scheduled->form;
-  if (phased.time < scheduled->time)
+  if (phased.time < 0.9 * scheduled->time)
     *scheduled = phased;
 }
 
