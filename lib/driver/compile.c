@@ -4,6 +4,7 @@
 #include "lib/driver/options.h"
 #include "lib/driver/passes.h"
 #include "lib/frontend/source/function.h"
+#include "lib/gpu/backend/toolchain.h"
 #include "lib/support/integer.h"
 
 #include <string.h>
@@ -87,7 +88,7 @@ static NormStatus compileLoadable(MlirOperation module, const NormCompileOptions
                                   BackendCode *out_code) {
   if (options->simulate)
     return compileCode(module, BackendSimulator, out_code);
-  if (options->ptx && chipOf(module)->primitives == ChipPrimitivesNvvm)
+  if (options->ptx && chipHas(chipOf(module), ChipDriverAssembles))
     return compileCode(module, BackendAssembly, out_code);
   RETURN_IF_FAILED(compileCode(module, BackendLoadable, out_code));
   if (options->driverVersion == 0 || backendDriverLoads(out_code, (int)options->driverVersion))
@@ -138,12 +139,12 @@ static NormStatus chooseOutput(const Chip *chip, NormEmitKind kind, BackendOutpu
   *out_output = BackendLoadable;
   if (kind == NORM_EMIT_EXPLANATION)
     return normStatusOk();
-  *out_output = kind == NORM_EMIT_PTX || kind == NORM_EMIT_AMDGCN ? BackendAssembly : BackendBinary;
-  if (chip->primitives == optionsDefaultChip(kind)->primitives)
+  const Toolchain *toolchain = toolchainOf(chip);
+  *out_output = kind == toolchain->assembly ? BackendAssembly : BackendBinary;
+  if (kind == toolchain->assembly || kind == toolchain->binary)
     return normStatusOk();
-  return normStatusCreate(
-      NORM_INVALID_ARGUMENT, "code for %s can only be emitted as %s", chip->name,
-      chip->primitives == ChipPrimitivesNvvm ? "ptx or cubin" : "amdgcn or hsaco");
+  return normStatusCreate(NORM_INVALID_ARGUMENT, "code for %s can only be emitted as %s",
+                          chip->name, toolchain->outputNames);
 }
 
 NormStatus loweredEmit(MlirOperation module, NormEmitKind kind, const char *remarks,

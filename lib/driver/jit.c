@@ -205,8 +205,7 @@ static NormStatus makeKey(Jit *jit, const NormDeviceInfo *device) {
   for (size_t i = 0; i < jit->tune.candidateCount; i++)
     textAppend(&text, "candidate %s\n", jit->tune.candidates[i]);
   const Chip *chip = chipFind(device->target);
-  if (options->cache && chip && !simulated &&
-      !(options->ptx && chip->primitives == ChipPrimitivesNvvm))
+  if (options->cache && chip && !simulated && !(options->ptx && chipHas(chip, ChipDriverAssembles)))
     backendDescribeTool(chip, &text);
   NormStatus status = normStatusOk();
   if (options->model && strcmp(options->model, "none") != 0)

@@ -20,6 +20,7 @@
 #include "lib/driver/kernel_abi.h"
 #include "lib/driver/passes.h"
 #include "lib/frontend/outline/declarations.h"
+#include "lib/gpu/backend/toolchain.h"
 #include "lib/ir/arith_ops.h"
 #include "lib/ir/scf_ops.h"
 #include "lib/target/chip.h"
@@ -100,19 +101,11 @@ static bool compileVariants(Handover *h) {
   return passesRun(h->scratch, STAGE_LLVM) == NORM_OK;
 }
 
-static const char *targetText(Arena *arena, const Chip *chip) {
-  if (chip->primitives == ChipPrimitivesNvvm)
-    return arenaFormat(arena, "#nvvm.target<O = 3, chip = \"%s\", features = \"+ptx%d\">",
-                       chip->name, chip->ptxVersion);
-  return arenaFormat(arena, "#rocdl.target<O = 3, chip = \"%s\"%s>", chip->name,
-                     chip->lanes == 32 ? ", flags = {no_wave64}" : "");
-}
-
 static void moveKernels(Handover *h, const Chip *chip, MlirSymbolTable symbols) {
   Arena *arena = h->pass->arena;
   builderSetBefore(h->pass->builder, h->function);
   const char *name = arenaFormat(arena, "%s_kernels", opString(h->function, "sym_name"));
-  h->gpuModule = buildGpuModule(h->pass->builder, name, targetText(arena, chip));
+  h->gpuModule = buildGpuModule(h->pass->builder, name, toolchainOf(chip)->gpuTarget(arena, chip));
   mlirSymbolTableInsert(symbols, h->gpuModule);
   FOR_EACH_OP (op, opBlock(h->scratch, 0))
     if (!opIs(op, "norm.entry")) {

@@ -42,7 +42,7 @@ enum {
 #define NVVM_ROW(NAME, FEATURES, PROCESSORS, THREADS, BLOCKS, LOCAL, CLUSTER, PTX)                 \
   {.name = (NAME),                                                                                 \
    .primitives = ChipPrimitivesNvvm,                                                               \
-   .features = (FEATURES),                                                                         \
+   .features = (FEATURES) | ChipDriverAssembles,                                                   \
    .lanes = 32,                                                                                    \
    .processors = (PROCESSORS),                                                                     \
    .maxThreadsPerBlock = 1024,                                                                     \
@@ -59,6 +59,7 @@ enum {
    .localGranule = 128,                                                                            \
    .reservedLocalBytes = KiB,                                                                      \
    .banks = 32,                                                                                    \
+   .defaultNan = 0x7fffffff,                                                                       \
    .triple = "nvptx64-nvidia-cuda",                                                                \
    .llvmFeatures = "+ptx" #PTX,                                                                    \
    .ptxVersion = (PTX)},
@@ -67,7 +68,7 @@ enum {
 #define ROCDL_ROW(NAME, FEATURES, PROCESSORS, THREADS, BLOCKS, LOCAL, LANES, REGISTERS)            \
   {.name = (NAME),                                                                                 \
    .primitives = ChipPrimitivesRocdl,                                                              \
-   .features = (FEATURES),                                                                         \
+   .features = (FEATURES) | ChipWaveLimit,                                                         \
    .lanes = (LANES),                                                                               \
    .processors = (PROCESSORS),                                                                     \
    .maxThreadsPerBlock = 1024,                                                                     \
@@ -83,6 +84,7 @@ enum {
    .localBytesPerProcessor = (LOCAL) * KiB,                                                        \
    .localGranule = (LOCAL) == 160 ? 1280 : 512,                                                    \
    .banks = ROCDL_BLOCK_LOCAL(LOCAL, LANES) > 64 ? 64 : 32,                                        \
+   .defaultNan = 0xffc00000,                                                                       \
    .triple = "amdgcn-amd-amdhsa",                                                                  \
    .llvmFeatures = "+wavefrontsize" #LANES},
 

@@ -12,7 +12,8 @@
 extern "C" {
 #endif
 
-// The dialect that supplies a chip's ids, barriers, ballots and shuffles.
+// The dialect that supplies a chip's ids, barriers, ballots and shuffles. It only selects a row of
+// a table: the lowering's Primitives, the back end's Toolchain, or the intrinsics.
 typedef enum { ChipPrimitivesNvvm, ChipPrimitivesRocdl } ChipPrimitives;
 
 // Bits of Chip.features.
@@ -30,6 +31,8 @@ typedef enum {
   ChipDppRowBroadcast = 1 << 10, // DPP moves across rows: row_bcast and the wave shifts
   ChipDppRowShare = 1 << 11,     // DPP row_share and row_xmask, and permlanex16
   ChipApproximateTanh = 1 << 12, // a coarse hardware tanh
+  ChipWaveLimit = 1 << 13,       // a kernel caps its registers by asking for waves, not for blocks
+  ChipDriverAssembles = 1 << 14, // the driver loads assembly text as well as a binary
 } ChipFeature;
 
 // The blocks of a cluster count the bytes that they receive, with counters in local memory.
@@ -58,6 +61,8 @@ typedef struct Chip {
   int localGranule;       // a block's local memory is allotted in multiples of this
   int reservedLocalBytes; // what the system adds to each block's
   int banks;              // of local memory, each 4 bytes wide
+
+  unsigned defaultNan; // the bits of the f32 NaN that arithmetic makes
 
   const char *triple;
   const char *llvmFeatures;

@@ -153,7 +153,7 @@ static Register emitInSomeWidth(Decoder *decoder, LaneOp op, LLVMTypeRef type, R
 }
 
 Register emitReal(Decoder *decoder, LaneOp op, LLVMTypeRef type, Register operands[3]) {
-  uint64_t nan = decoder->program->chip->primitives == ChipPrimitivesNvvm ? 0x7fffffff : 0xffc00000;
+  uint64_t nan = decoder->program->chip->defaultNan;
   bool isDouble;
   Register result = emitInSomeWidth(decoder, op, type, operands, nan, &isDouble);
   return isDouble ? emitFromDouble(decoder, result, type) : result;

@@ -14,9 +14,6 @@
   "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,correlated-propagation,"    \
   "loop-mssa(licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,adce,simplifycfg),globaldce"
 
-/// The oldest that has the block counts among its hidden arguments; ROCm 5 to 7 load it.
-enum { CODE_OBJECT_VERSION = 500 };
-
 MlirOperation jobFindSource(const Job *job, LLVMValueRef global) {
   FOR_EACH_OP (op, opBlock(job->source, 0)) {
     const char *name = opString(op, "sym_name");
@@ -68,7 +65,7 @@ static NormStatus createMachine(Job *job) {
   return normStatusOk();
 }
 
-static NormStatus keepEmitted(Job *job, NormCodeFormat format) {
+NormStatus jobKeepEmitted(Job *job, NormCodeFormat format) {
   Text bytes = {0};
   textAppendBytes(&bytes, LLVMGetBufferStart(job->emitted), LLVMGetBufferSize(job->emitted));
   job->code->format = format;
@@ -82,7 +79,7 @@ static NormStatus emitBitcode(Job *job) {
   llvmAddStrings(job->module, SIMULATOR_METADATA, SIMULATOR_VERSION, job->chip->name);
   sitesWrite(job->sites, job->module);
   job->emitted = LLVMWriteBitcodeToMemoryBuffer(job->module);
-  return keepEmitted(job, NORM_CODE_SIMULATOR);
+  return jobKeepEmitted(job, NORM_CODE_SIMULATOR);
 }
 
 // LLVM 22 cannot select some casts to i1: from <2 x i32> for sm_100 and later, and from bf16 for
@@ -114,12 +111,14 @@ static void expandCastsToBits(Job *job) {
   LLVMDisposeBuilder(builder);
 }
 
-static NormStatus generate(Job *job, const char *pipeline, LLVMCodeGenFileType type) {
+NormStatus jobOptimize(Job *job, const char *morePasses) {
   LLVMStripModuleDebugInfo(job->module);
-  RETURN_IF_FAILED(jobRunPasses(job, pipeline));
+  RETURN_IF_FAILED(jobRunPasses(job, arenaFormat(&job->arena, CLEAN_UP "%s", morePasses)));
   expandCastsToBits(job);
-  if (job->chip->primitives == ChipPrimitivesNvvm)
-    jobSpellStreaming(job);
+  return normStatusOk();
+}
+
+NormStatus jobGenerate(Job *job, LLVMCodeGenFileType type) {
   char *message = NULL;
   if (LLVMTargetMachineEmitToMemoryBuffer(job->machine, job->module, type, &message, &job->emitted))
     textAppend(&job->errors, "%s", message);
@@ -128,30 +127,6 @@ static NormStatus generate(Job *job, const char *pipeline, LLVMCodeGenFileType t
     return jobError(job, NULL, "cannot generate code for %s: %s", job->chip->name,
                     textString(&job->errors));
   return normStatusOk();
-}
-
-static NormStatus emitNvvm(Job *job) {
-  RETURN_IF_FAILED(generate(job, CLEAN_UP, LLVMAssemblyFile));
-  if (job->output != BackendAssembly) {
-    NormStatus status = jobAssemblePtx(job);
-    if (job->output == BackendBinary || normStatusGetCode(status) != NORM_UNAVAILABLE)
-      return status;
-    normStatusDestroy(status);
-  }
-  return keepEmitted(job, NORM_CODE_PTX);
-}
-
-static NormStatus emitRocdl(Job *job) {
-  static const char flag[] = "amdhsa_code_object_version";
-  LLVMValueRef version = LLVMConstInt(LLVMInt32TypeInContext(job->context), CODE_OBJECT_VERSION, 0);
-  if (!LLVMGetModuleFlag(job->module, flag, strlen(flag)))
-    LLVMAddModuleFlag(job->module, LLVMModuleFlagBehaviorError, flag, strlen(flag),
-                      LLVMValueAsMetadata(version));
-  // The attributor finds the hidden arguments that go unused, and so frees their registers.
-  bool isText = job->output == BackendAssembly;
-  RETURN_IF_FAILED(
-      generate(job, CLEAN_UP ",amdgpu-attributor", isText ? LLVMAssemblyFile : LLVMObjectFile));
-  return isText ? keepEmitted(job, 0) : jobLinkCodeObject(job);
 }
 
 static NormStatus runStages(Job *job, MlirModule module) {
@@ -165,13 +140,13 @@ static NormStatus runStages(Job *job, MlirModule module) {
   RETURN_IF_FAILED(jobPrepareKernels(job));
   if (job->output == BackendSimulator)
     return emitBitcode(job);
-  return job->chip->primitives == ChipPrimitivesNvvm ? emitNvvm(job) : emitRocdl(job);
+  return job->toolchain->emit(job);
 }
 
 NormStatus backendCompile(MlirModule module, const Chip *chip, BackendOutput output,
                           BackendCode *out_code) {
   *out_code = (BackendCode){0};
-  Job job = {.chip = chip, .output = output, .code = out_code};
+  Job job = {.chip = chip, .toolchain = toolchainOf(chip), .output = output, .code = out_code};
   job.context = llvmContextCreate(&job.errors);
   LLVMContextSetDiscardValueNames(job.context, true);
   NormStatus status = runStages(&job, module);

@@ -2,14 +2,12 @@
 // So this lets through only what both vendors' code generators are known to take.
 #include "lib/gpu/backend/job.h"
 
+#include "lib/gpu/lower/primitives.h"
+
 #include <llvm-c/Comdat.h>
 #include <string.h>
 
 enum { MAX_PRIVATE_BYTES = 64 * 1024, MAX_VECTOR_ELEMENTS = 4096 };
-
-static bool isNvvm(const Job *job) {
-  return job->chip->primitives == ChipPrimitivesNvvm;
-}
 
 // Types
 
@@ -153,7 +151,7 @@ static bool isEmptyAsm(const Job *job, LLVMValueRef call, LLVMValueRef assembly)
   if (!length || !strcmp(constraints, "~{memory}"))
     return true;
   LLVMTypeRef word = LLVMInt32TypeInContext(job->context);
-  return !strcmp(constraints, isNvvm(job) ? "=r,0" : "=v,0") && LLVMTypeOf(call) == word &&
+  return !strcmp(constraints, primitivesOf(job->chip)->sameRegister) && LLVMTypeOf(call) == word &&
          LLVMTypeOf(LLVMGetOperand(call, 0)) == word;
 }
 
@@ -186,12 +184,10 @@ static NormStatus checkCall(const Job *job, LLVMValueRef call) {
 // Memory
 
 static bool hasScope(const Job *job, unsigned scope) {
-  static const char *const nvvm[] = {"", "device", "block", "cluster"};
-  static const char *const rocdl[] = {"", "agent", "workgroup", "wavefront"};
-  size_t count = COUNT_OF(nvvm) - (isNvvm(job) && !chipHas(job->chip, ChipClusters));
-  for (size_t i = 0; i < count; i++) {
-    const char *name = isNvvm(job) ? nvvm[i] : rocdl[i];
-    if (LLVMGetSyncScopeID(job->context, name, strlen(name)) == scope)
+  const AtomicScope *scopes = job->toolchain->scopes;
+  for (size_t i = 0; i < COUNT_OF(job->toolchain->scopes); i++) {
+    if (chipHas(job->chip, scopes[i].features) &&
+        LLVMGetSyncScopeID(job->context, scopes[i].name, strlen(scopes[i].name)) == scope)
       return true;
   }
   return false;
@@ -216,7 +212,7 @@ static NormStatus checkAtomic(const Job *job, LLVMValueRef atomic) {
 static NormStatus checkAlloca(const Job *job, LLVMValueRef allocation) {
   LLVMBasicBlockRef block = LLVMGetInstructionParent(allocation);
   LLVMTypeRef type = LLVMGetAllocatedType(allocation);
-  unsigned space = isNvvm(job) ? SPACE_GENERIC : SPACE_PRIVATE;
+  unsigned space = job->toolchain->allocaSpace;
   uint64_t count =
       integerBits(LLVMGetOperand(allocation, 0)) > 64 ? UINT64_MAX : immediate(allocation, 0);
   if (block == LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(block)) &&
@@ -294,9 +290,9 @@ static bool fitsSlot(const Job *job, LLVMValueRef function, unsigned index) {
 }
 
 static NormStatus checkKernel(const Job *job, LLVMValueRef function) {
-  if ((LLVMGetFunctionCallConv(function) == LLVMPTXKernelCallConv) != isNvvm(job))
+  if (LLVMGetFunctionCallConv(function) != job->toolchain->kernelConvention)
     return jobError(job, function, "@%s is not a kernel for %s, which takes %s.kernel",
-                    llvmName(function), job->chip->name, isNvvm(job) ? "nvvm" : "rocdl");
+                    llvmName(function), job->chip->name, job->toolchain->dialect);
   if (LLVMGetTypeKind(LLVMGetReturnType(LLVMGlobalGetValueType(function))) != LLVMVoidTypeKind ||
       LLVMGetGC(function) || LLVMGetComdat(function) || LLVMHasPersonalityFn(function))
     return jobError(job, function, "a kernel has no result, collector, comdat or personality");

@@ -5,6 +5,7 @@
 #include "lib/gpu/backend/backend.h"
 #include "lib/gpu/backend/llvm_ir.h"
 #include "lib/gpu/backend/sites.h"
+#include "lib/gpu/backend/toolchain.h"
 #include "lib/support/status.h"
 
 #include <llvm-c/TargetMachine.h>
@@ -12,6 +13,7 @@
 /// backendCompile frees all of it, so a stage may return, or run out of memory, at any point.
 typedef struct Job {
   const Chip *chip;
+  const Toolchain *toolchain;
   BackendOutput output;
   BackendCode *code;
   Arena arena;
@@ -42,12 +44,23 @@ NORM_MUST_USE NormStatus jobCheck(Job *job);
 /// Lists the kernels in `job->code`, and gives each a symbol and its launch bounds.
 NORM_MUST_USE NormStatus jobPrepareKernels(Job *job);
 
+// A toolchain's `emit` is made of the rest.
+
+/// `morePasses` is "", or a comma and the passes that follow the common ones.
+NORM_MUST_USE NormStatus jobOptimize(Job *job, const char *morePasses);
+
 /// For NVIDIA, after the last pass: gives nontemporal accesses their cache hint.
 void jobSpellStreaming(Job *job);
 
-/// These two turn `job->emitted` into the binary in `job->code`, and read its resources.
-/// NORM_UNAVAILABLE means that no tool here can.
-NORM_MUST_USE NormStatus jobAssemblePtx(Job *job);
-NORM_MUST_USE NormStatus jobLinkCodeObject(Job *job);
+/// Makes `job->emitted`.
+NORM_MUST_USE NormStatus jobGenerate(Job *job, LLVMCodeGenFileType type);
+
+/// These two put `job->emitted` in `job->code`: as it is, or through an outside program.
+NORM_MUST_USE NormStatus jobKeepEmitted(Job *job, NormCodeFormat format);
+NORM_MUST_USE NormStatus jobRunTool(Job *job, const char *const *arguments, NormCodeFormat format,
+                                    Text *log);
+
+/// Works out the blocks a processor from a kernel's other resources.
+void kernelSetOccupancy(const Chip *chip, NormKernelInfo *info);
 
 #endif

@@ -49,12 +49,6 @@ static int64_t llvmAttribute(LLVMValueRef function, const char *name, int64_t fa
   return length && (!*rest || !strcmp(rest, ",1") || !strcmp(rest, ",1,1")) ? x : -1;
 }
 
-static void setAttribute(Job *job, LLVMValueRef function, const char *name, const char *value) {
-  LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                          LLVMCreateStringAttribute(job->context, name, (unsigned)strlen(name),
-                                                    value, (unsigned)strlen(value)));
-}
-
 static int64_t staticLocalBytes(const Job *job, LLVMValueRef function) {
   uint64_t total = 0;
   FOR_EACH_GLOBAL (global, job->module) {
@@ -104,23 +98,9 @@ static NormStatus readLocalMemory(Job *job, LLVMValueRef function, MlirOperation
   return normStatusOk();
 }
 
-static void setLaunchBounds(Job *job, LLVMValueRef function, const NormKernelInfo *info) {
-  const char *threads = arenaFormat(&job->arena, "%d", info->threads);
-  if (job->chip->primitives == ChipPrimitivesRocdl) {
-    setAttribute(job, function, "amdgpu-flat-work-group-size",
-                 arenaFormat(&job->arena, "%s,%s", threads, threads));
-    return;
-  }
-  setAttribute(job, function, "nvvm.reqntid", threads);
-  if (info->cluster > 1)
-    setAttribute(job, function, "nvvm.cluster_dim", arenaFormat(&job->arena, "%d", info->cluster));
-}
-
 // With the range of the thread id, LLVM folds the masks that no thread fails.
 static void boundThreadIds(Job *job, LLVMValueRef function, int threads) {
-  LLVMValueRef intrinsic = LLVMGetNamedFunction(
-      job->module, job->chip->primitives == ChipPrimitivesNvvm ? "llvm.nvvm.read.ptx.sreg.tid.x"
-                                                               : "llvm.amdgcn.workitem.id.x");
+  LLVMValueRef intrinsic = LLVMGetNamedFunction(job->module, job->toolchain->threadId);
   const uint64_t first = 0, end = (uint64_t)threads;
   LLVMAttributeRef range = LLVMCreateConstantRangeAttribute(
       job->context, LLVMGetEnumAttributeKindForName("range", strlen("range")), 32, &first, &end);
@@ -144,7 +124,7 @@ static NormStatus prepareKernel(Job *job, LLVMValueRef function, BackendKernel *
   info->dependentLaunch = opHasAttribute(op, "norm.dependent_launch");
   if (info->dependentLaunch && !chipHas(job->chip, ChipDependentLaunch))
     return jobError(job, function, "%s has no dependent launch", job->chip->name);
-  setLaunchBounds(job, function, info);
+  job->toolchain->setLaunchBounds(job, function, info);
   boundThreadIds(job, function, info->threads);
   kernel->parameterCount = LLVMCountParams(function);
   kernel->sourceName = strdup(llvmName(function));

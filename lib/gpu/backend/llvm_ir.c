@@ -43,6 +43,13 @@ bool llvmIsKernel(LLVMValueRef function) {
          (convention == LLVMPTXKernelCallConv || convention == LLVMAMDGPUKERNELCallConv);
 }
 
+void llvmSetAttribute(LLVMValueRef function, const char *name, const char *value) {
+  LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                          LLVMCreateStringAttribute(LLVMGetTypeContext(LLVMTypeOf(function)), name,
+                                                    (unsigned)strlen(name), value,
+                                                    (unsigned)strlen(value)));
+}
+
 bool llvmIsUsedIn(LLVMValueRef value, LLVMValueRef function) {
   for (LLVMUseRef use = LLVMGetFirstUse(value); use; use = LLVMGetNextUse(use)) {
     LLVMValueRef user = LLVMGetUser(use);

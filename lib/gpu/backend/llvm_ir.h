@@ -41,6 +41,7 @@ LLVMContextRef llvmContextCreate(Text *errors);
 /// It lives until the value is renamed or destroyed.
 const char *llvmName(LLVMValueRef value);
 bool llvmIsKernel(LLVMValueRef function);
+void llvmSetAttribute(LLVMValueRef function, const char *name, const char *value);
 /// Whether an instruction of `function` uses `value`, directly or inside a constant.
 bool llvmIsUsedIn(LLVMValueRef value, LLVMValueRef function);
 /// A vector's element type; any other type is its own.

@@ -10,8 +10,7 @@
 #include <string.h>
 
 static bool belongsToChip(const Job *job, MlirOperation op) {
-  return opInDialect(op, "llvm") ||
-         opInDialect(op, job->chip->primitives == ChipPrimitivesNvvm ? "nvvm" : "rocdl");
+  return opInDialect(op, "llvm") || opInDialect(op, job->toolchain->dialect);
 }
 
 static NormStatus checkOp(Job *job, MlirOperation op) {

@@ -1,4 +1,4 @@
-// The PTX that has no intrinsic in LLVM, or that belongs with one that has none. The lowering emits
+// The PTX that has no intrinsic in LLVM, or that belongs with one that has none. nvvm.c emits
 // these texts, the back end refuses any other, and the simulator decodes them by their place here.
 //
 // They serve counted stores. A counter is an mbarrier that expects one arrival a phase, and a block

@@ -205,7 +205,7 @@ static bool run(Pass *pass) {
       .b = pass->builder,
       .arena = pass->arena,
       .chip = chip,
-      .primitives = chip->primitives == ChipPrimitivesNvvm ? &nvvmPrimitives : &rocdlPrimitives,
+      .primitives = primitivesOf(chip),
       .isChecked = opHasAttribute(pass->module, "norm.checked"),
   };
   for (size_t i = 0; i < kernels.count && !l.b->failed; i++)

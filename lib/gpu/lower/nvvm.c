@@ -1,5 +1,7 @@
 // The primitives of NVIDIA's chips.
+#include "lib/gpu/lower/assembly.h"
 #include "lib/gpu/lower/primitives.h"
+#include "lib/support/invariant.h"
 
 static MlirAttribute alongX(Code *c, int64_t count) {
   return attributeI32Array(c->b, (int32_t[]){(int32_t)count, 1, 1}, 3);
@@ -111,6 +113,45 @@ static MlirValue peerAddress(Code *c, MlirValue local, MlirValue rank) {
                   noAttributes);
 }
 
+static MlirOperation emitAssembly(Code *c, AssemblyKind kind, ValueList operands) {
+  Assembly assembly = assemblyGet(kind);
+  INVARIANT(operands.count == assembly.operandCount);
+  return codeOp(c, (OpSpec){.name = "llvm.inline_asm",
+                            .operands = operands,
+                            .attributes = ATTRIBUTES(
+                                {"asm_string", attributeFromString(c->b, assembly.text)},
+                                {"constraints", attributeFromString(c->b, assembly.constraints)},
+                                {"has_side_effects", attributeUnit(c->b, true)})});
+}
+
+static MlirValue addressBits(Code *c, MlirValue pointer) {
+  return codeCast(c, "llvm.ptrtoint", pointer, c->b->i32);
+}
+
+static void openCounters(Code *c, MlirValue first) {
+  emitAssembly(c, ASSEMBLY_OPEN_COUNTERS, VALUES(addressBits(c, first)));
+}
+
+static void sendCounted(Code *c, MlirValue destination, MlirValue counter, MlirValue rank,
+                        MlirValue value, int words) {
+  INVARIANT(words == 1 || words == 2 || words == 4);
+  MlirValue operands[2 + 4] = {destination, counter};
+  for (int i = 0; i < 2; i++)
+    operands[i] = addressBits(c, peerAddress(c, operands[i], rank));
+  for (int i = 0; i < words; i++)
+    operands[2 + i] = words == 1 ? value : codeExtract(c, value, i);
+  emitAssembly(c, (AssemblyKind)(ASSEMBLY_SEND_4 + words / 2),
+               (ValueList){operands, (size_t)words + 2});
+}
+
+static void expectBytes(Code *c, MlirValue counter, MlirValue bytes) {
+  emitAssembly(c, ASSEMBLY_EXPECT, VALUES(addressBits(c, counter), bytes));
+}
+
+static MlirOperation awaitPhase(Code *c, MlirValue counter, MlirValue parity) {
+  return emitAssembly(c, ASSEMBLY_AWAIT, VALUES(addressBits(c, counter), parity));
+}
+
 static MlirOperation gridControl(Code *c, const char *action) {
   return emitWith(c, "nvvm.griddepcontrol", ATTRIBUTES({"kind", codeAttribute(c, action)}));
 }
@@ -152,6 +193,10 @@ const Primitives nvvmPrimitives = {
     .clusterArrive = clusterArrive,
     .clusterWait = clusterWait,
     .peerAddress = peerAddress,
+    .openCounters = openCounters,
+    .sendCounted = sendCounted,
+    .expectBytes = expectBytes,
+    .awaitPhase = awaitPhase,
     .gridWait = gridWait,
     .gridRelease = gridRelease,
 };

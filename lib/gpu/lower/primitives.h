@@ -66,10 +66,28 @@ typedef struct Primitives {
   /// The same place in the local memory of another block of the cluster.
   MlirValue (*peerAddress)(Code *c, MlirValue local, MlirValue rank);
 
+  // Counted stores. A counter is COUNTER_BYTES of local memory, and each of its phases ends when
+  // the bytes that it expects have arrived. `counter` and `destination` are pointers.
+  /// Makes a block's COUNTERS counters ready for its peers. One thread does this.
+  void (*openCounters)(Code *c, MlirValue first);
+  /// Stores an i32, or a vector of 2 or 4, at the same place in the block `rank`, and counts the
+  /// bytes on that block's counter.
+  void (*sendCounted)(Code *c, MlirValue destination, MlirValue counter, MlirValue rank,
+                      MlirValue value, int words);
+  /// One thread does this, once a phase.
+  void (*expectBytes)(Code *c, MlirValue counter, MlirValue bytes);
+  MlirOperation (*awaitPhase)(Code *c, MlirValue counter, MlirValue parity);
+
   MlirOperation (*gridWait)(Code *c);
   MlirOperation (*gridRelease)(Code *c);
 } Primitives;
 
 extern const Primitives nvvmPrimitives, rocdlPrimitives;
+
+static inline const Primitives *primitivesOf(const Chip *chip) {
+  static const Primitives *const tables[] = {[ChipPrimitivesNvvm] = &nvvmPrimitives,
+                                             [ChipPrimitivesRocdl] = &rocdlPrimitives};
+  return tables[chip->primitives];
+}
 
 #endif

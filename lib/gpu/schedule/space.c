@@ -105,7 +105,7 @@ static void tryBlocks(Space *space, Schedule s, int64_t resident) {
 
 static void tryCap(Space *space, Schedule s, int64_t resident) {
   int64_t waves = resident * ceilDiv(s.threads * s.rows, space->chip->lanes) / EXECUTION_UNITS;
-  if (space->chip->primitives == ChipPrimitivesRocdl && !space->plan->part->walker)
+  if (chipHas(space->chip, ChipWaveLimit) && !space->plan->part->walker)
     s.wavesPerEu = pinnedOr(s.wavesPerEu, minInt(maxInt(waves, 1), 8));
   else
     s.occupancy = pinnedOr(s.occupancy, resident);

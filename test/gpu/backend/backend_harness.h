@@ -4,6 +4,7 @@
 
 #include "lib/check/sim/machine.h"
 #include "lib/gpu/backend/backend.h"
+#include "lib/gpu/backend/toolchain.h"
 #include "lib/ir/ir.h"
 #include "test/expect.h"
 
@@ -29,7 +30,7 @@ static inline NormStatus compileBody(MlirContext context, const char *body, cons
   textAppend(&text,
              "llvm.func @k(%%p: !llvm.ptr<1>) attributes {%s.kernel, norm.threads = 1} {\n"
              "%s\nllvm.return\n}",
-             chip->primitives == ChipPrimitivesNvvm ? "nvvm" : "rocdl", body);
+             toolchainOf(chip)->dialect, body);
   MlirModule module = mlirModuleCreateParse(context, irString(textString(&text)));
   EXPECTF(module.ptr, "%s", textString(&text));
   NormStatus status = backendCompile(module, chip, output, out_code);
