@@ -32,7 +32,7 @@ norm_declare_folder(include/norm)
 
 norm_add_folder(lib/support include/norm)
 norm_add_folder(lib/abi lib/support)
-norm_add_folder(lib/layout lib/support)
+norm_add_folder(lib/layout lib/abi)
 norm_add_folder(lib/target lib/support)
 
 norm_add_folder(runtime/drivers lib/support)

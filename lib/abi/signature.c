@@ -85,7 +85,7 @@ static int parseOverwritten(ExprParser *parser, const Signature *signature,
   }
   const SignatureParameter *input = &signature->parameters[index];
   if (input->rank != result->rank ||
-      normElementTypeGetSize(input->element) != normElementTypeGetSize(result->element))
+      elementSizeOf(input->element).bits != elementSizeOf(result->element).bits)
     exprParserFail(parser, "'%s' cannot overwrite '%s', whose rank or element size differs",
                    result->name, name);
   for (int i = signature->inputCount; i < signature->count; i++)

@@ -11,6 +11,7 @@
 #ifndef NORM_ABI_SIGNATURE_H
 #define NORM_ABI_SIGNATURE_H
 
+#include "lib/abi/element.h"
 #include "lib/abi/expr.h"
 #include "norm/Element.h"
 

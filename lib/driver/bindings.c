@@ -84,7 +84,8 @@ void bindingsSet(Bindings *bindings, int position, MlirValue value) {
     return;
   }
   BufferLayout layout = buildBufferLayout(b, value);
-  MlirValue offset = buildMul(b, layout.offset, buildInt(b, b->index, tileElementBytes(type)));
+  MlirValue bytes = buildInt(b, b->index, elementWholeBytes(tileElementSize(type)));
+  MlirValue offset = buildMul(b, layout.offset, bytes);
   binding->number = buildIntCast(b, buildAdd(b, layout.base, offset), b->i64);
   bindDimensions(b, &layout, typeRank(type), binding);
 }

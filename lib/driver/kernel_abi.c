@@ -30,9 +30,9 @@ static MlirValue addParameter(Adapter *a, MlirType type) {
   return mlirBlockAddArgument(a->entry, type, a->device.location);
 }
 
-static MlirValue advance(Builder *b, MlirValue pointer, MlirValue count, int elementBytes) {
+static MlirValue advance(Builder *b, MlirValue pointer, MlirValue count, ElementSize size) {
   const int32_t dynamicIndex = INT32_MIN;
-  MlirType element = mlirIntegerTypeGet(b->context, 8 * (unsigned)elementBytes);
+  MlirType element = mlirIntegerTypeGet(b->context, 8 * (unsigned)elementWholeBytes(size));
   return buildValue(b, "llvm.getelementptr", mlirValueGetType(pointer), VALUES(pointer, count),
                     ATTRIBUTES({"rawConstantIndices", attributeI32Array(b, &dynamicIndex, 1)},
                                {"elem_type", mlirTypeAttrGet(element)}));
@@ -54,12 +54,12 @@ static MlirValue passBuffer(Adapter *a, const Expr *address, MlirType type) {
   for (int i = 0; i < 2 * typeRank(buffer); i++)
     addParameter(a, b->i64);
   MlirValue pointer = buildCast(b, "llvm.addrspacecast", aligned, type);
-  pointer = advance(b, pointer, offset, tileElementBytes(buffer));
+  pointer = advance(b, pointer, offset, tileElementSize(buffer));
   if (address->kind == EXPR_NAME)
     return pointer;
   MlirValue distance = buildSub(a->host, bindingsEvaluate(a->bindings, address), base->number);
   ARRAY_PUSH(a->bindings->arena, a->arguments, distance);
-  return advance(b, pointer, addParameter(a, b->i64), 1);
+  return advance(b, pointer, addParameter(a, b->i64), (ElementSize){8});
 }
 
 static MlirValue passScalar(Adapter *a, const Expr *expr, MlirType type) {

@@ -139,7 +139,7 @@ static NormStatus checkWindow(Sample *sample, const ReferenceWindow *window,
   NormArgument view = tensors->arguments[sample->inputCount + window->result];
   const char *first = view.data;
   for (int d = 0; d < view.rank; d++) {
-    first += window->start[d] * view.strides[d] * (int64_t)normElementTypeGetSize(view.element);
+    first += byteOfElement(elementSizeOf(view.element), window->start[d] * view.strides[d]);
     view.sizes[d] = window->sizes[d];
   }
   size_t bytes = (size_t)normArgumentGetSpanBytes(&view);

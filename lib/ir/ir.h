@@ -2,9 +2,9 @@
 #ifndef NORM_IR_IR_H
 #define NORM_IR_IR_H
 
+#include "lib/abi/element.h"
 #include "lib/support/arena.h"
 #include "lib/support/text.h"
-#include "norm/Element.h"
 
 #include <mlir-c/BuiltinAttributes.h> // IWYU pragma: export
 #include <mlir-c/BuiltinTypes.h>      // IWYU pragma: export

@@ -61,8 +61,9 @@ static MlirType elementOf(MlirType type) {
   return mlirTypeIsAShaped(type) ? mlirShapedTypeGetElementType(type) : type;
 }
 
-int tileElementBytes(MlirType type) {
-  return (typeBits(elementOf(type)) + 7) / 8;
+ElementSize tileElementSize(MlirType type) {
+  int bits = typeBits(elementOf(type));
+  return (ElementSize){bits == 1 ? 8 : bits};
 }
 
 // Kernels and entries
@@ -325,7 +326,7 @@ GlobalAccess globalAccessOf(MlirOperation op) {
                          .streaming = opHasAttribute(op, "streaming"),
                          .invariant = opHasAttribute(op, "invariant")};
   MlirType element = pointerTypeElement(mlirValueGetType(access.base));
-  access.alignment = opInteger(op, "alignment", tileElementBytes(element));
+  access.alignment = opInteger(op, "alignment", elementAlignment(tileElementSize(element)));
   if (opIs(op, "norm.load")) {
     access.mask = opOptionalOperand(op, 2);
     access.other = opOptionalOperand(op, 3);

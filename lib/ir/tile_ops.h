@@ -21,8 +21,8 @@ bool tileLacksLayout(MlirType type);
 void tileSetLayout(MlirValue tile, MlirAttribute layout);
 /// What a thread holds of a tile or vector; 1 for any other type.
 int64_t tileRegisterCount(MlirType type);
-/// The bytes that an element of `type` takes in memory; 1 for i1.
-int tileElementBytes(MlirType type);
+/// What an element of a scalar, tensor or local type takes in memory.
+ElementSize tileElementSize(MlirType type);
 
 // Kernels and entries. A begin function moves into the op's body; endBody moves to just after it.
 

@@ -45,6 +45,8 @@
 #ifndef NORM_LAYOUT_LAYOUT_H
 #define NORM_LAYOUT_LAYOUT_H
 
+#include "lib/abi/element.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -171,13 +173,14 @@ int64_t localLayoutOffset(const LocalLayout *layout, const TileShape *shape, con
 int64_t localLayoutExtent(const LocalLayout *layout, const TileShape *shape);
 /// The same in bytes, rounded up to LAYOUT_ACCESS_BYTES: the distance between the
 /// buffers of one allocation.
-int64_t localLayoutBytes(const LocalLayout *layout, const TileShape *shape, int elementBytes);
+int64_t localLayoutBytes(const LocalLayout *layout, const TileShape *shape,
+                         ElementSize elementSize);
 
 typedef struct {
   /// The whole buffer.
   LocalLayout layout;
   TileShape shape;
-  int elementBytes;
+  ElementSize elementSize;
   /// The rest is indexed by the buffer's dimensions. tileDims names the
   /// dimension of the accessed tile that runs along each.
   int tileDims[LAYOUT_MAX_RANK];
@@ -187,7 +190,7 @@ typedef struct {
   int64_t steps[LAYOUT_MAX_RANK];
 } Window;
 
-Window windowOfBuffer(const LocalLayout *layout, const TileShape *shape, int elementBytes);
+Window windowOfBuffer(const LocalLayout *layout, const TileShape *shape, ElementSize elementSize);
 
 /// Where a thread's register lies in the buffer, in elements, with run-time
 /// offsets taken as 0.

@@ -82,15 +82,16 @@ int64_t localLayoutExtent(const LocalLayout *layout, const TileShape *shape) {
   return count;
 }
 
-int64_t localLayoutBytes(const LocalLayout *layout, const TileShape *shape, int elementBytes) {
-  int64_t bytes = localLayoutExtent(layout, shape) * elementBytes;
+int64_t localLayoutBytes(const LocalLayout *layout, const TileShape *shape,
+                         ElementSize elementSize) {
+  int64_t bytes = bytesOfElements(elementSize, localLayoutExtent(layout, shape));
   return roundUp(bytes, LAYOUT_ACCESS_BYTES);
 }
 
 // Windows
 
-Window windowOfBuffer(const LocalLayout *layout, const TileShape *shape, int elementBytes) {
-  Window window = {.layout = *layout, .shape = *shape, .elementBytes = elementBytes};
+Window windowOfBuffer(const LocalLayout *layout, const TileShape *shape, ElementSize elementSize) {
+  Window window = {.layout = *layout, .shape = *shape, .elementSize = elementSize};
   for (int d = 0; d < shape->rank; d++)
     window.tileDims[d] = d;
   return window;
@@ -130,7 +131,8 @@ static int64_t runAlong(const Window *window, const Distribution *tile, int d) {
 }
 
 int64_t windowAccessWidth(const Window *window, const Distribution *tile) {
-  INVARIANT(window->elementBytes >= 1 && LAYOUT_ACCESS_BYTES % window->elementBytes == 0);
+  INVARIANT(isPowerOfTwo(window->elementSize.bits) &&
+            window->elementSize.bits <= 8 * LAYOUT_ACCESS_BYTES);
   const LocalLayout *layout = &window->layout;
   int64_t width = 1;
   for (int i = 0; i < layout->rank; i++) {
@@ -145,7 +147,7 @@ int64_t windowAccessWidth(const Window *window, const Distribution *tile) {
   if (layout->kind == LOCAL_SWIZZLED && layout->maxPhase > 1 &&
       layout->vec < window->shape.extents[layout->order[0]])
     width = gcdInt(width, layout->vec);
-  return gcdInt(width, LAYOUT_ACCESS_BYTES / window->elementBytes);
+  return gcdInt(width, elementsInBytes(window->elementSize, LAYOUT_ACCESS_BYTES));
 }
 
 // Banks
@@ -193,10 +195,12 @@ int windowBankWays(const Window *window, const Distribution *tile, int64_t width
   for (int64_t position = 0; position < tile->registerCount; position += width) {
     int64_t reg = windowRegister(window, tile, position);
     for (int64_t thread = 0; thread < tile->threadCount; thread++)
-      addresses[thread] = isStore && !layoutIsOwner(tile, thread)
-                              ? -1
-                              : windowOffset(window, tile, 0, thread, reg) * window->elementBytes;
-    int ways = layoutBankWays(addresses, tile->threadCount, width * window->elementBytes);
+      addresses[thread] =
+          isStore && !layoutIsOwner(tile, thread)
+              ? -1
+              : byteOfElement(window->elementSize, windowOffset(window, tile, 0, thread, reg));
+    int ways =
+        layoutBankWays(addresses, tile->threadCount, bytesOfElements(window->elementSize, width));
     worst = ways > worst ? ways : worst;
   }
   return worst;

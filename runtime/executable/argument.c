@@ -1,5 +1,6 @@
 #include "runtime/executable/argument.h"
 
+#include "lib/abi/element.h"
 #include "lib/support/integer.h"
 
 #include <math.h>
@@ -63,7 +64,7 @@ int64_t normArgumentGetSpanBytes(const NormArgument *tensor) {
         __builtin_add_overflow(span, reach, &span))
       return -1;
   }
-  return __builtin_mul_overflow(span, normElementTypeGetSize(tensor->element), &span) ? -1 : span;
+  return bytesOfElements(elementSizeOf(tensor->element), span);
 }
 
 typedef struct FloatFormat {

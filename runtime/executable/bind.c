@@ -22,14 +22,14 @@ NormStatus bindCheckCount(const NormSignature *signature, size_t count) {
 static bool fitsInteger(const Parameter *parameter, int64_t value) {
   if (parameter->info.element == NORM_I1)
     return value == 0 || value == 1;
-  int64_t bits = 8 * parameter->elementBytes;
+  int bits = parameter->elementSize.bits;
   return bits == 64 || (value >= -(INT64_C(1) << (bits - 1)) && value < INT64_C(1) << bits);
 }
 
 static NormStatus bindScalar(const Parameter *parameter, const NormArgument *scalar,
                              int64_t *out_slot) {
   const NormParameter *info = &parameter->info;
-  if (!normElementTypeGetSize(scalar->element))
+  if (!elementSizeOf(scalar->element).bits)
     return INVALID_ARGUMENT("'%s' has no valid element type", info->name);
   bool isFloat = normElementTypeIsFloat(scalar->element);
   if (parameter->isFloat) {
@@ -43,7 +43,7 @@ static NormStatus bindScalar(const Parameter *parameter, const NormArgument *sca
   if (!fitsInteger(parameter, scalar->integer))
     return INVALID_ARGUMENT("'%s' is %" PRId64 ", which does not fit in %s", info->name,
                             scalar->integer, type);
-  int unused = info->element == NORM_I1 ? 0 : 64 - 8 * (int)parameter->elementBytes;
+  int unused = info->element == NORM_I1 ? 0 : 64 - parameter->elementSize.bits;
   *out_slot = (int64_t)((uint64_t)scalar->integer << unused) >> unused;
   return normStatusOk();
 }
@@ -138,10 +138,10 @@ static NormStatus bindMemory(const Parameter *parameter, const NormArgument *ten
     return INVALID_ARGUMENT("'%s' is too large: its extent overflows 64 bits", info->name);
   if (!address)
     return INVALID_ARGUMENT("'%s' has elements, but its pointer is NULL", info->name);
-  if (address & (uintptr_t)(parameter->elementBytes - 1))
+  int64_t alignment = elementAlignment(parameter->elementSize);
+  if (address & (uintptr_t)(alignment - 1))
     return INVALID_ARGUMENT("'%s' is at 0x%" PRIxPTR ", but %s needs a multiple of %" PRId64,
-                            info->name, address, normElementTypeGetName(info->element),
-                            parameter->elementBytes);
+                            info->name, address, normElementTypeGetName(info->element), alignment);
   return normStatusOk();
 }
 

@@ -7,6 +7,7 @@
 
 #include "runtime/executable/overlap.h"
 
+#include "lib/abi/element.h"
 #include "lib/support/integer.h"
 #include "lib/support/invariant.h"
 
@@ -67,7 +68,7 @@ static Overlap search(Equation *equation, int at, Wide total) {
 }
 
 static void addView(Equation *equation, const NormArgument *view, int64_t unit) {
-  int64_t width = (int64_t)normElementTypeGetSize(view->element) / unit;
+  int64_t width = elementWholeBytes(elementSizeOf(view->element)) / unit;
   for (int d = 0; d < view->rank; d++)
     if (view->sizes[d] > 1)
       addSummand(equation, view->strides[d] * width, view->sizes[d] - 1);
@@ -81,8 +82,8 @@ Overlap overlapBetween(const NormArgument *a, const NormArgument *b) {
   Wide distance = end - (Wide)(uintptr_t)a->data;
   if (distance <= 0 || (uintptr_t)a->data + (Wide)normArgumentGetSpanBytes(a) <= (uintptr_t)b->data)
     return OVERLAP_NONE;
-  int64_t aBytes = (int64_t)normElementTypeGetSize(a->element);
-  int64_t bBytes = (int64_t)normElementTypeGetSize(b->element);
+  int64_t aBytes = elementWholeBytes(elementSizeOf(a->element));
+  int64_t bBytes = elementWholeBytes(elementSizeOf(b->element));
   int64_t unit = aBytes < bBytes ? aBytes : bBytes;
   Equation equation;
   equation.count = equation.tries = 0;

@@ -112,7 +112,7 @@ static void describeParameters(NormSignature *signature) {
           syntax->sizes[d]->kind == EXPR_CONSTANT ? syntax->sizes[d]->value : -1;
     if (syntax->overwrites >= 0)
       signature->parameters[syntax->overwrites].info.overwrittenBy = i;
-    parameter->elementBytes = (int64_t)normElementTypeGetSize(syntax->element);
+    parameter->elementSize = elementSizeOf(syntax->element);
     parameter->isFloat = normElementTypeIsFloat(syntax->element);
     parameter->firstSlot = slot;
     slot += syntax->rank < 0 ? 1 : SLOT_SIZES + 2 * syntax->rank;

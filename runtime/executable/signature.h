@@ -20,7 +20,7 @@ typedef struct Environment {
 typedef struct Parameter {
   NormParameter info;
   int firstSlot;
-  int64_t elementBytes;
+  ElementSize elementSize;
   bool isFloat;
   Formula sizes[NORM_MAX_RANK]; // zeroed where the size binds its symbol
 } Parameter;

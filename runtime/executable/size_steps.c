@@ -124,7 +124,7 @@ static int64_t readScalar(const Steps *s, int input) {
   int64_t value = take(s, NORM_SIZE_SCALAR, input, 0);
   if (element == NORM_I64 || element == NORM_I1)
     return value;
-  int64_t range = INT64_C(1) << 8 * normElementTypeGetSize(element);
+  int64_t range = INT64_C(1) << elementSizeOf(element).bits;
   int64_t shifted = take(s, NORM_SIZE_ADD, value, take(s, NORM_SIZE_CONSTANT, range / 2, 0));
   int64_t whole = take(s, NORM_SIZE_CONSTANT, range, 0);
   int64_t wraps = take(s, NORM_SIZE_FLOOR_DIVIDE, shifted, whole);

@@ -3,6 +3,7 @@
 
 #include "runtime/tuner/timing.h"
 
+#include "lib/abi/element.h"
 #include "lib/support/growable.h"
 #include "lib/support/invariant.h"
 
@@ -156,7 +157,7 @@ int64_t timingCountMovedBytes(const NormArgument *arguments, size_t count) {
     int64_t elements = distinctElements(next);
     if (elements && !isWeight(next, largest) &&
         elements >= ceilDiv(distinctElements(largest), FULL_SIZE_SHARE))
-      bytes += elements * (int64_t)normElementTypeGetSize(next->element);
+      bytes += bytesOfElements(elementSizeOf(next->element), elements);
   }
   return bytes;
 }

@@ -38,7 +38,7 @@ static void testSwizzledRow(void) {
 static int columnReadWays(LocalLayout local) {
   TileShape shape = {2, {32, 32}};
   Distribution tile = layoutDistribute(&(Layout){2, {1, 1}, {32, 1}, {1, 1}, {0, 1}}, &shape);
-  Window window = windowOfBuffer(&local, &shape, 4);
+  Window window = windowOfBuffer(&local, &shape, (ElementSize){32});
   return windowBankWays(&window, &tile, 1, false);
 }
 
@@ -92,7 +92,7 @@ static Window pickWindow(Random *random, const Distribution *tile) {
   int64_t dims[LAYOUT_MAX_RANK] = {0};
   Window window = {.layout = {.kind = (LocalKind)pick(random, 3), .rank = rank},
                    .shape.rank = rank};
-  window.elementBytes = (int)PICK_OF(random, 1, 2, 4, 8);
+  window.elementSize.bits = (int)PICK_OF(random, 8, 16, 32, 64);
   window.layout.interval = PICK_OF(random, 3, 8, 16);
   window.layout.pad = PICK_OF(random, 0, 1, 2, 8);
   window.layout.vec = PICK_OF(random, 1, 2, 8);
@@ -129,7 +129,7 @@ static void testWidths(void) {
   TileShape shape = {2, {16, 2}};
   Distribution tile = layoutDistribute(&(Layout){2, {4, 2}, {4, 1}, {1, 1}, {0, 1}}, &shape);
   LocalLayout plain = localLayoutRowMajor(2);
-  Window window = windowOfBuffer(&plain, &shape, 2);
+  Window window = windowOfBuffer(&plain, &shape, (ElementSize){16});
   EXPECT(windowAccessWidth(&window, &tile) == 8);
   window.steps[0] = 2;
   EXPECT(windowAccessWidth(&window, &tile) == 4);

@@ -63,7 +63,7 @@ static bool readData(Lowering *l, MlirAttribute attribute, Data *out_data) {
   size_t size = 0;
   Data data = {.bytes = shimElementsData(attribute, &size),
                .count = mlirElementsAttrGetNumElements(attribute),
-               .elementBytes = tileElementBytes(type),
+               .elementBytes = elementWholeBytes(tileElementSize(type)),
                .isSplat = isDense && mlirDenseElementsAttrIsSplat(attribute),
                .isBits = isDense && typeBits(type) == 1};
   *out_data = data;

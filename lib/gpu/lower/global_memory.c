@@ -11,7 +11,7 @@
 typedef struct Movement {
   const GlobalAccess *access;
   MlirType type;
-  int elementBytes;
+  ElementSize elementSize;
   int64_t registers;
   int length; // Of a run, in elements.
   int alignment;
@@ -39,7 +39,7 @@ static int runLength(const GlobalAccess *access) {
 /// The widest transfer that can start `byte` bytes into a run.
 static Transfer transferAt(const Movement *movement, int byte) {
   int alignment = (int)gcdInt(movement->alignment, byte);
-  int fits = 1 << floorLog2(movement->length * movement->elementBytes - byte);
+  int fits = 1 << floorLog2(bytesOfElements(movement->elementSize, movement->length) - byte);
   int bytes = (int)minInt(minInt(alignment, LAYOUT_ACCESS_BYTES), fits);
   return (Transfer){.address.bytes = byte, .bytes = bytes, .alignment = alignment};
 }
@@ -51,13 +51,13 @@ static Movement movementAccess(const GlobalAccess *access) {
       .registers = tileRegisterCount(mlirValueGetType(access->offsets)),
       .length = runLength(access),
   };
-  movement.elementBytes = tileElementBytes(movement.type);
-  int runBytes = movement.length * movement.elementBytes;
+  movement.elementSize = tileElementSize(movement.type);
+  int runBytes = (int)bytesOfElements(movement.elementSize, movement.length);
   int64_t alignment =
       gcdInt(access->alignment, movement.length < access->contiguity ? runBytes : 0);
   movement.alignment = (int)gcdInt(alignment, 1024);
-  movement.isShifted =
-      movement.elementBytes == 2 && movement.alignment == 2 && runBytes % 4 == 0 && runBytes > 4;
+  movement.isShifted = movement.elementSize.bits == 16 && movement.alignment == 2 &&
+                       runBytes % 4 == 0 && runBytes > 4;
   if (movement.isShifted)
     movement.transferCount = runBytes / 4 + 1;
   for (int byte = 0; !movement.isShifted && byte < runBytes;
@@ -79,7 +79,8 @@ Address globalAddress(Lowering *l, const GlobalAccess *access, int64_t reg) {
     offset.value = codeBinaryWith(l->c, "llvm.add", offset.value, anchor);
     offset.addend -= anchor;
   }
-  int bytes = tileElementBytes(pointerTypeElement(mlirValueGetType(access->base)));
+  int bytes =
+      elementWholeBytes(tileElementSize(pointerTypeElement(mlirValueGetType(access->base))));
   return addressAdvance(l, (Address){.pointer = scalarValue(l, access->base)}, offset, bytes);
 }
 
@@ -190,7 +191,7 @@ typedef struct Loaded {
 static MlirValue fillerOf(Lowering *l, const Movement *movement, int bytes) {
   Tile *other = tileOf(l, movement->access->other);
   Element elements[LAYOUT_ACCESS_BYTES];
-  for (int i = 0; i < bytes / movement->elementBytes; i++)
+  for (int i = 0; i < elementsInBytes(movement->elementSize, bytes); i++)
     elements[i] = other ? tileElement(l, other, 0) : elementOfBits(l, movement->type, 0);
   MlirValue value = transferFromElements(l, movement->type, elements, bytes);
   // If a join of one word had a constant, LLVM would move the work on it up behind the load, where
@@ -239,7 +240,7 @@ static Element loadedElement(Lowering *l, Tile *tile, int64_t reg) {
   const Loaded *loaded = tile->state;
   const Movement *movement = &loaded->movement;
   const Run *run = &loaded->runs[reg / movement->length];
-  int byte = (int)(reg % movement->length) * movement->elementBytes;
+  int byte = (int)(reg % movement->length) * elementWholeBytes(movement->elementSize);
   if (movement->isShifted)
     return transferElement(l, movement->type, shiftedWord(l, movement, run, byte / 4), byte % 4);
   const Transfer *transfer = run->transfers;
@@ -293,7 +294,7 @@ static void fillTransfers(Lowering *l, const Movement *movement, const Element *
   for (Transfer *transfer = run->transfers; transfer < run->transfers + movement->transferCount;
        transfer++) {
     transfer->value = transferFromElements(l, movement->type, elements, transfer->bytes);
-    elements += transfer->bytes / movement->elementBytes;
+    elements += elementsInBytes(movement->elementSize, transfer->bytes);
   }
 }
 
@@ -324,8 +325,8 @@ static void lowerStore(Lowering *l, MlirOperation op) {
 
 static Element advancedPointer(Lowering *l, Tile *tile, int64_t reg) {
   MlirValue base = tileValue(l, tile->operands[0], reg);
-  return (Element){.value = codeAdvance(l->c, base, tileValue(l, tile->operands[1], reg),
-                                        tileElementBytes(pointerTypeElement(tile->type)))};
+  int bytes = elementWholeBytes(tileElementSize(pointerTypeElement(tile->type)));
+  return (Element){.value = codeAdvance(l->c, base, tileValue(l, tile->operands[1], reg), bytes)};
 }
 
 static Element pointerAddress(Lowering *l, Tile *tile, int64_t reg) {

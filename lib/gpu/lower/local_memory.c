@@ -6,7 +6,7 @@
 typedef struct Site {
   LocalAccess access;
   MlirType type;
-  int elementBytes;
+  ElementSize elementSize;
   int64_t registers;
   Address buffer;
 } Site;
@@ -75,7 +75,7 @@ static Address addressOf(Lowering *l, const Site *site, int64_t reg) {
     index[d] = affineAdd(l, l->b->i32, windowStart(l, access, d), within);
   }
   return addressAdvance(l, site->buffer, layoutOffset(l, &access->window, index),
-                        site->elementBytes);
+                        elementWholeBytes(site->elementSize));
 }
 
 /// An access past the end of a view would land, unnoticed, in the next buffer.
@@ -123,7 +123,7 @@ static Site describe(Lowering *l, MlirOperation op, MlirValue moved) {
   Site site = {.access = localAccessOf(l->arena, op),
                .type = valueElementType(moved),
                .registers = tileRegisterCount(mlirValueGetType(moved))};
-  site.elementBytes = site.access.window.elementBytes;
+  site.elementSize = site.access.window.elementSize;
   site.buffer = bufferAddress(l, &site.access);
   if (l->isChecked)
     checkBounds(l, &site);
@@ -137,7 +137,7 @@ static int64_t registerAt(const Site *site, int64_t position) {
 }
 
 static Transfer transferAt(Lowering *l, const Site *site, int64_t position, int64_t width) {
-  int bytes = (int)width * site->elementBytes;
+  int bytes = (int)bytesOfElements(site->elementSize, width);
   return (Transfer){.address = addressOf(l, site, registerAt(site, position)),
                     .bytes = bytes,
                     .alignment = bytes};
@@ -152,7 +152,7 @@ static void lowerLoad(Lowering *l, MlirOperation op) {
     MlirValue value = transferLoad(l, &transfer, (CacheHints){0});
     for (int i = 0; i < width; i++)
       tileSet(tile, registerAt(&site, position + i),
-              transferElement(l, site.type, value, i * site.elementBytes));
+              transferElement(l, site.type, value, i * elementWholeBytes(site.elementSize)));
   }
   tileBind(l, opResult(op), tile);
 }
@@ -239,7 +239,8 @@ static void copyDirectly(Lowering *l, const Site *site, const GlobalAccess *sour
 static void lowerAsyncCopy(Lowering *l, MlirOperation op) {
   GlobalAccess source = globalAccessOf(op);
   Site site = describe(l, op, source.offsets);
-  if (chipHas(l->chip, ChipAsyncCopy) && site.access.width * site.elementBytes >= 4) {
+  if (chipHas(l->chip, ChipAsyncCopy) &&
+      bytesOfElements(site.elementSize, site.access.width) >= 4) {
     copyDirectly(l, &site, &source);
     return;
   }

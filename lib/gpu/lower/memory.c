@@ -38,9 +38,10 @@ void transferStore(Lowering *l, const Transfer *transfer, CacheHints hints) {
 }
 
 MlirValue transferFromElements(Lowering *l, MlirType type, const Element *elements, int bytes) {
-  INVARIANT(bytes <= LAYOUT_ACCESS_BYTES && bytes % tileElementBytes(type) == 0);
+  ElementSize size = tileElementSize(type);
+  INVARIANT(bytes <= LAYOUT_ACCESS_BYTES && 8 * bytes % size.bits == 0);
   MlirValue words[LAYOUT_ACCESS_BYTES / 4];
-  wordsFromElements(l, type, elements, bytes / tileElementBytes(type), words);
+  wordsFromElements(l, type, elements, elementsInBytes(size, bytes), words);
   return bytes > 4 ? codeVector(l->c, (ValueList){words, (size_t)bytes / 4}) : words[0];
 }
 

@@ -57,7 +57,7 @@ MlirValue hideWord(Lowering *l, MlirValue word, bool isPinned) {
 
 /// Hides all the elements that share a word with this one.
 static Element opaqueElement(Lowering *l, Tile *tile, int64_t reg) {
-  int bytes = tileElementBytes(tile->type);
+  int bytes = elementWholeBytes(tileElementSize(tile->type));
   int64_t perWord = ceilDiv(4, bytes);
   int64_t first = reg - reg % perWord;
   int64_t count = minInt(perWord, tile->count - first);

@@ -150,7 +150,7 @@ Element elementOfBits(Lowering *l, MlirType type, uint64_t bits) {
 // Words
 
 int64_t wordCount(MlirType type, int64_t count) {
-  return ceilDiv(count * tileElementBytes(type), 4);
+  return ceilDiv(bytesOfElements(tileElementSize(type), count), 4);
 }
 
 /// Up to a word of packed elements. Neighbours that come from one word move together.
@@ -173,7 +173,7 @@ static MlirValue packWord(Lowering *l, int bits, const Element *elements, int co
 
 static void packWords(Lowering *l, MlirType type, const Element *elements, int64_t count,
                       MlirValue *out_words) {
-  int bytes = tileElementBytes(type);
+  int bytes = elementWholeBytes(tileElementSize(type));
   for (int64_t first = 0; first < count; first += 4 / bytes) {
     Element group[4];
     int size = (int)minInt(4 / bytes, count - first);
@@ -186,7 +186,7 @@ static void packWords(Lowering *l, MlirType type, const Element *elements, int64
 
 void wordsFromElements(Lowering *l, MlirType type, const Element *elements, int64_t count,
                        MlirValue *out_words) {
-  int bytes = tileElementBytes(type);
+  int bytes = elementWholeBytes(tileElementSize(type));
   if (bytes < 4) {
     packWords(l, type, elements, count, out_words);
     return;
@@ -204,7 +204,7 @@ void wordsFromElements(Lowering *l, MlirType type, const Element *elements, int6
 }
 
 Element elementFromWords(Lowering *l, MlirType type, const MlirValue *words, int64_t byte) {
-  INVARIANT(byte % minInt(tileElementBytes(type), 4) == 0);
+  INVARIANT(byte % minInt(elementAlignment(tileElementSize(type)), 4) == 0);
   const MlirValue *word = &words[byte / 4];
   int shift = (int)(byte % 4) * 8;
   if (typeIsPacked(type))

@@ -131,7 +131,7 @@ static void wishFor(Family *family, bool isGlobal, int64_t weight, int dim, int6
 }
 
 static int64_t widestVector(MlirType type) {
-  return LAYOUT_ACCESS_BYTES / tileElementBytes(type);
+  return elementsInBytes(tileElementSize(type), LAYOUT_ACCESS_BYTES);
 }
 
 static void noteShape(Assignment *a, MlirValue member) {

@@ -22,10 +22,14 @@ typedef struct Search {
   ARRAY(LocalAccess) accesses;
   bool isIndexed;
   TileShape shape;
-  int elementBytes;
+  ElementSize elementSize;
   LocalLayout best;
   Cost bestCost;
 } Search;
+
+static int64_t bankRowElements(const Search *search) {
+  return elementsInBytes(search->elementSize, BANK_ROW_BYTES);
+}
 
 static bool usesView(const Search *search, MlirOperation op) {
   for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
@@ -76,7 +80,7 @@ static void consider(Search *search, const LocalLayout *layout) {
   LayoutError error;
   if (!localLayoutCheckShape(layout, &search->shape, &error))
     return;
-  Cost cost = {.bytes = localLayoutBytes(layout, &search->shape, search->elementBytes)};
+  Cost cost = {.bytes = localLayoutBytes(layout, &search->shape, search->elementSize)};
   for (size_t i = 0; i < search->accesses.count; i++) {
     LocalAccess *access = &search->accesses.items[i];
     access->window.layout = *layout;
@@ -96,8 +100,7 @@ static void considerSwizzles(Search *search, LocalLayout layout, int64_t vec) {
   int64_t rows = tileShapeCount(&search->shape) / columns;
   layout.kind = LOCAL_SWIZZLED;
   layout.vec = vec;
-  for (layout.maxPhase = 2;
-       vec * layout.maxPhase <= minInt(columns, BANK_ROW_BYTES / search->elementBytes);
+  for (layout.maxPhase = 2; vec * layout.maxPhase <= minInt(columns, bankRowElements(search));
        layout.maxPhase *= 2)
     for (layout.perPhase = 1; layout.perPhase < minInt(rows, BANK_ROW_BYTES); layout.perPhase *= 2)
       consider(search, &layout);
@@ -106,7 +109,7 @@ static void considerSwizzles(Search *search, LocalLayout layout, int64_t vec) {
 static void considerPadding(Search *search, LocalLayout layout, int64_t pad) {
   layout.kind = LOCAL_PADDED;
   layout.pad = pad;
-  int64_t units[] = {search->shape.extents[layout.order[0]], BANK_ROW_BYTES / search->elementBytes};
+  int64_t units[] = {search->shape.extents[layout.order[0]], bankRowElements(search)};
   for (size_t i = 0; i < COUNT_OF(units); i++)
     for (layout.interval = units[i]; layout.interval < tileShapeCount(&search->shape);
          layout.interval *= 2)
@@ -127,7 +130,7 @@ static LocalLayout plainLayoutFor(const LocalAccess *access) {
 
 static void considerVariants(Search *search, const LocalLayout *plain) {
   consider(search, plain);
-  for (int64_t unit = BANK_ROW_BYTES / 2 / search->elementBytes; unit >= 1; unit /= 2) {
+  for (int64_t unit = bankRowElements(search) / 2; unit >= 1; unit /= 2) {
     considerSwizzles(search, *plain, unit);
     considerPadding(search, *plain, unit);
   }
@@ -152,7 +155,7 @@ void bufferChooseLayout(Arena *arena, MlirValue buffer) {
   MlirType type = mlirValueGetType(buffer);
   Search search = {.arena = arena,
                    .shape = tileShapeOf(type),
-                   .elementBytes = tileElementBytes(type),
+                   .elementSize = tileElementSize(type),
                    .bestCost.conflicts = INT64_MAX};
   search.best = localLayoutRowMajor(search.shape.rank);
   collectUses(&search, buffer);

@@ -14,7 +14,7 @@ typedef struct Drawing {
   TileShape shape;
   Distribution tile;
   LocalLayout local;
-  int elementBytes;
+  ElementSize elementSize;
   /// Writes the text for one element, and returns its length.
   int (*cell)(const struct Drawing *drawing, const int64_t *index, char *out_text);
 } Drawing;
@@ -35,7 +35,8 @@ static int registerCell(const Drawing *drawing, const int64_t *index, char *out_
 
 static int localCell(const Drawing *drawing, const int64_t *index, char *out_text) {
   int64_t offset = localLayoutOffset(&drawing->local, &drawing->shape, index);
-  int64_t bank = offset * drawing->elementBytes / LAYOUT_BANK_BYTES % LAYOUT_BANK_COUNT;
+  int64_t bank =
+      byteOfElement(drawing->elementSize, offset) / LAYOUT_BANK_BYTES % LAYOUT_BANK_COUNT;
   return snprintf(out_text, CELL_CAPACITY, "%" PRId64 ":%" PRId64, offset, bank);
 }
 
@@ -95,13 +96,13 @@ static NormStatus drawBuffer(const LocalTypeParts *parts, const LocalLayout *lay
                              Text *out_text) {
   Drawing drawing = {.shape = parts->shape,
                      .local = *layout,
-                     .elementBytes = tileElementBytes(parts->element),
+                     .elementSize = tileElementSize(parts->element),
                      .cell = localCell};
   LayoutError error;
   if (!localLayoutCheckShape(layout, &drawing.shape, &error))
     return normStatusCreate(NORM_INVALID_ARGUMENT, "%s", error.text);
   textAppend(out_text, "offset:bank of each element; %" PRId64 " bytes, in %d banks of %d bytes\n",
-             localLayoutBytes(layout, &drawing.shape, drawing.elementBytes), LAYOUT_BANK_COUNT,
+             localLayoutBytes(layout, &drawing.shape, drawing.elementSize), LAYOUT_BANK_COUNT,
              LAYOUT_BANK_BYTES);
   return drawCells(&drawing, out_text);
 }

@@ -61,16 +61,18 @@ static uint32_t trace(Tracer *tracer, MlirValue value) {
 
 // 0 if the index depends on run-time values.
 static int indexedBankWays(const LocalAccess *access, int64_t threadCount, int laneCount) {
-  int64_t addresses[LAYOUT_MAX_THREADS], bytes = access->window.elementBytes;
+  int64_t addresses[LAYOUT_MAX_THREADS];
+  ElementSize size = access->window.elementSize;
   for (int64_t thread = 0; thread < threadCount; thread++) {
     Tracer tracer = {thread, laneCount, MOST_STEPS, false};
-    addresses[thread] = (access->window.offsets[0] + trace(&tracer, access->index)) * bytes;
+    addresses[thread] =
+        byteOfElement(size, access->window.offsets[0] + trace(&tracer, access->index));
     if (tracer.isLost)
       return 0;
     if (access->mask.ptr && !trace(&tracer, access->mask) && !tracer.isLost)
       addresses[thread] = -1;
   }
-  return layoutBankWays(addresses, threadCount, access->width * bytes);
+  return layoutBankWays(addresses, threadCount, bytesOfElements(size, access->width));
 }
 
 static const char *describeWays(Arena *arena, int ways) {
@@ -93,7 +95,8 @@ void tileExplainAccesses(Arena *arena, MlirOperation kernel, int laneCount) {
     int64_t count = access.index.ptr ? 1 : access.tile.registerCount / access.width;
     irRemark(mlirOperationGetLocation(access.op),
              arenaFormat(arena, "%s: %" PRId64 " x %" PRId64 " bytes a thread, %s",
-                         opName(access.op), count, access.width * access.window.elementBytes,
+                         opName(access.op), count,
+                         bytesOfElements(access.window.elementSize, access.width),
                          describeWays(arena, ways)));
   }
 }

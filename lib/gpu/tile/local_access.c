@@ -103,10 +103,10 @@ static void setRoot(LocalAccess *access, MlirValue root, const TileShape *shape,
                     MlirAttribute attribute) {
   LocalLayout layout = localLayoutRowMajor(shape->rank);
   localLayoutFromAttribute(attribute, &layout);
-  int bytes = tileElementBytes(mlirValueGetType(root));
+  ElementSize size = tileElementSize(mlirValueGetType(root));
   access->root = root;
-  access->window = windowOfBuffer(&layout, shape, bytes);
-  access->bufferBytes = localLayoutBytes(&layout, shape, bytes);
+  access->window = windowOfBuffer(&layout, shape, size);
+  access->bufferBytes = localLayoutBytes(&layout, shape, size);
 }
 
 // The verifier lets a view come only from another view or an allocation.
@@ -148,7 +148,8 @@ static int64_t copyWidth(const LocalAccess *access, int64_t width) {
   GlobalAccess global = globalAccessOf(access->op);
   const Distribution *tile = &access->tile;
   const DistributedDim *fastest = &tile->dims[tile->layout.order[0]];
-  width = gcdInt(width, gcdInt(global.contiguity, global.alignment / access->window.elementBytes));
+  width = gcdInt(width, gcdInt(global.contiguity,
+                               elementsInBytes(access->window.elementSize, global.alignment)));
   width = gcdInt(width, fastest->elements);
   for (int64_t position = 1; position < width; position++)
     if (windowRegister(&access->window, tile, position) != position)

@@ -80,7 +80,7 @@ static int64_t paddedCount(const Exchange *exchange) {
 
 static Cells cellsOf(const Exchange *exchange) {
   const Digits *rows = &exchange->partials.route->rows;
-  int64_t capacity = LAYOUT_ACCESS_BYTES / tileElementBytes(elementOf(exchange));
+  int64_t capacity = elementsInBytes(tileElementSize(elementOf(exchange)), LAYOUT_ACCESS_BYTES);
   Cells cells = {.width = gcdInt(exchange->partials.valueCount, capacity)};
   cells.depth = minInt(capacity / cells.width, ceilPowerOfTwo(exchange->gather.each));
   int64_t size = cells.width * cells.depth, perRow = ceilDiv(paddedCount(exchange), cells.depth);
@@ -97,13 +97,14 @@ static int64_t bufferExtent(const Exchange *exchange) {
 }
 
 int64_t exchangeBytes(const Exchange *exchange) {
-  return bufferExtent(exchange) * tileElementBytes(elementOf(exchange));
+  return bytesOfElements(tileElementSize(elementOf(exchange)), bufferExtent(exchange));
 }
 
 int64_t exchangeReceivedBytes(const Exchange *exchange) {
   const Partials *partials = &exchange->partials;
-  return paddedCount(exchange) * digitsRange(&partials->route->rows) * partials->valueCount *
-         tileElementBytes(elementOf(exchange));
+  int64_t count =
+      paddedCount(exchange) * digitsRange(&partials->route->rows) * partials->valueCount;
+  return bytesOfElements(tileElementSize(elementOf(exchange)), count);
 }
 
 static MlirValue indexOfPartial(Builder *b, const Exchange *exchange, MlirValue partial) {
