@@ -52,7 +52,7 @@ norm_add_folder(lib/rows lib/ir)
 norm_add_folder(lib/frontend/source lib/ir)
 norm_add_folder(lib/frontend/linalg lib/ir)
 norm_add_folder(lib/frontend/decompose lib/ir)
-norm_add_folder(lib/frontend/outline lib/frontend/linalg)
+norm_add_folder(lib/frontend/outline lib/frontend/linalg lib/rows)
 
 norm_add_folder(lib/gpu/tile lib/ir)
 norm_add_folder(lib/gpu/schedule lib/rows)

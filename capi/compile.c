@@ -17,7 +17,7 @@ NormStatus normProgramCompile(const NormProgram *program, const NormCompileOptio
 NormStatus normProgramEmit(const NormProgram *program, const NormCompileOptions *options,
                            const NormArgument *arguments, size_t count, NormEmitKind kind,
                            NormWriteCallback write, void *userData) {
-  if (kind < NORM_EMIT_TILE || kind > NORM_EMIT_EXPLANATION)
+  if (kind < NORM_EMIT_TILE || kind > NORM_EMIT_GRAPH)
     return normStatusCreate(NORM_INVALID_ARGUMENT, "%d is not a kind of output", kind);
   NormCompileOptions own = {0};
   RETURN_IF_FAILED(OPTIONS_READ(NormCompileOptions, &own, options));

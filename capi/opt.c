@@ -5,6 +5,7 @@
 
 #include "dialect/driver.h"
 #include "lib/driver/entry.h"
+#include "lib/driver/graph.h"
 #include "lib/driver/options.h"
 #include "lib/driver/passes.h"
 #include "lib/driver/program.h"
@@ -100,6 +101,8 @@ static bool writesCode(const Driver *driver) {
 
 static bool writeCode(const Driver *driver, MlirOperation module) {
   const NormOptRequest *request = &driver->request;
+  if (request->emit == NORM_EMIT_GRAPH)
+    return graphWrite(module, request->write, request->userData) == NORM_OK;
   const char *remarks = textString(&driver->diagnostics.remarks);
   return report(loweredEmit(module, request->emit, remarks, request->write, request->userData));
 }
@@ -107,7 +110,8 @@ static bool writeCode(const Driver *driver, MlirOperation module) {
 static bool writeExplanation(const Driver *driver, MlirOperation module) {
   MlirOperation copy = mlirOperationClone(module);
   bool succeeded =
-      (driver->request.emit != NORM_EMIT_TILE || passesRun(copy, STAGE_LLVM) == NORM_OK) &&
+      (passesStageOf(driver->request.emit) == STAGE_LLVM ||
+       passesRun(copy, STAGE_LLVM) == NORM_OK) &&
       report(loweredEmit(copy, NORM_EMIT_EXPLANATION, textString(&driver->diagnostics.remarks),
                          driver->request.writeExplanation, driver->request.userData));
   mlirOperationDestroy(copy);
@@ -184,7 +188,7 @@ static bool extendPipeline(MlirPassManager passManager, MlirContext context, voi
   if (!prependPrepare(manager, driver))
     return false;
   if (compiles(driver))
-    passesAdd(manager, driver->request.emit == NORM_EMIT_TILE ? STAGE_TILE : STAGE_LLVM);
+    passesAdd(manager, passesStageOf(driver->request.emit));
   if (compiles(driver) && (writesCode(driver) || driver->request.writeExplanation))
     addHook(manager, &writeCodeHook, driver);
   return true;
@@ -200,7 +204,7 @@ static NormStatus readRequest(const NormOptRequest *given, Driver *driver) {
   const NormOptRequest *request = &driver->request;
   RETURN_IF_FAILED(OPTIONS_READ(NormOptRequest, &driver->request, given));
   RETURN_IF_FAILED(OPTIONS_READ(NormCompileOptions, &driver->options, request->options));
-  if (!request->write || request->emit > NORM_EMIT_EXPLANATION)
+  if (!request->write || request->emit > NORM_EMIT_GRAPH)
     return normStatusCreate(NORM_INVALID_ARGUMENT, "the request needs `write`, and a valid `emit`");
   driver->options.explain |= request->writeExplanation || request->emit == NORM_EMIT_EXPLANATION;
   return normStatusOk();

@@ -106,6 +106,7 @@ typedef enum NormEmitKind {
   NORM_EMIT_AMDGCN = 5,      ///< Assembly text.
   NORM_EMIT_HSACO = 6,       ///< Needs ld.lld.
   NORM_EMIT_EXPLANATION = 7, ///< What normExecutableExplain writes.
+  NORM_EMIT_GRAPH = 8,       ///< Text for people: the row graph and its parts.
 } NormEmitKind;
 
 /// Compiles as normProgramCompile does, and writes one stage's output. On failure it writes

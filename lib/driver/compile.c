@@ -1,6 +1,7 @@
 #include "lib/driver/program.h"
 
 #include "lib/driver/entry.h"
+#include "lib/driver/graph.h"
 #include "lib/driver/options.h"
 #include "lib/driver/passes.h"
 #include "lib/frontend/source/function.h"
@@ -68,7 +69,7 @@ static NormStatus runPasses(Compilation *compilation) {
   Unit *unit = &compilation->unit;
   RETURN_IF_FAILED(programPrepare(compilation->program, &compilation->options, compilation->kind,
                                   &compilation->subject, unit));
-  Stage last = compilation->kind == NORM_EMIT_TILE ? STAGE_TILE : STAGE_LLVM;
+  Stage last = passesStageOf(compilation->kind);
   return diagnosticsToStatus(&unit->diagnostics, passesRun(unit->module, last));
 }
 
@@ -169,6 +170,8 @@ NormStatus loweredEmit(MlirOperation module, NormEmitKind kind, const char *rema
 static NormStatus emit(Compilation *compilation, NormWriteCallback write, void *userData) {
   RETURN_IF_FAILED(runPasses(compilation));
   MlirOperation module = compilation->unit.module;
+  if (compilation->kind == NORM_EMIT_GRAPH)
+    return diagnosticsToStatus(&compilation->unit.diagnostics, graphWrite(module, write, userData));
   if (compilation->kind != NORM_EMIT_TILE && compilation->kind != NORM_EMIT_LLVM)
     return loweredEmit(module, compilation->kind, remarksOf(compilation), write, userData);
   Text text = {0};

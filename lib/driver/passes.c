@@ -95,6 +95,12 @@ void passesRegister(void) {
   pthread_once(&once, registerOnce);
 }
 
+Stage passesStageOf(NormEmitKind kind) {
+  return kind == NORM_EMIT_GRAPH  ? STAGE_SIGNATURE
+         : kind == NORM_EMIT_TILE ? STAGE_TILE
+                                  : STAGE_LLVM;
+}
+
 void passesAdd(MlirOpPassManager manager, Stage last) {
   for (size_t i = 0; i < COUNT_OF(steps); i++)
     if (steps[i].stage <= last)

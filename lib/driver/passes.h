@@ -15,6 +15,9 @@ typedef enum Stage {
   STAGE_NONE, // Marks a pass that runs only when it is asked for by name.
 } Stage;
 
+/// The stage that an output is made from.
+Stage passesStageOf(NormEmitKind kind);
+
 /// Makes the passes and pipelines known by name to MLIR's command line and pipeline parser. Only
 /// the first call does anything.
 void passesRegister(void);

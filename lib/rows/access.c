@@ -201,6 +201,12 @@ void operandPack(RowProgram *program, Operand *operand) {
   }
 }
 
-int64_t operandElementBytes(const Operand *operand) {
-  return ceilDiv(typeBits(operand->element), 8);
+ElementSize operandElementSize(const Operand *operand) {
+  return tileElementSize(operand->element);
+}
+
+Size operandBytes(RowProgram *program, const Operand *operand) {
+  int64_t bits = operandElementSize(operand).bits, unit = gcdInt(bits, 8);
+  Size units = sizeApplyInt(&program->sizes, EXPR_MUL, operand->sizes[0], bits / unit);
+  return sizeApplyInt(&program->sizes, EXPR_CDIV, units, 8 / unit);
 }

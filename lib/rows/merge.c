@@ -7,25 +7,10 @@
 // Every op of a pattern has the type of the sum, which is f32 or wider, so no cast is crossed.
 #include "lib/rows/part.h"
 
-#include <math.h>
-#include <string.h>
-
 typedef struct Merging {
   const bool *marks;
   bool found;
 } Merging;
-
-static bool isOp(const Node *node, const char *name) {
-  return node->kind == NODE_OP && !strcmp(node->opName, name);
-}
-
-static double numberOf(const Node *node) {
-  if (node->kind != NODE_CONSTANT)
-    return NAN;
-  return mlirAttributeIsAFloat(node->attribute)
-             ? mlirFloatAttrGetValueDouble(node->attribute)
-             : (double)mlirIntegerAttrGetValueInt(node->attribute);
-}
 
 // Whether `node` reduces `x` over the same elements as `sum` has.
 static bool reducesAlike(const Node *node, ReduceKind kind, const Node *x, const Node *sum) {
@@ -35,7 +20,7 @@ static bool reducesAlike(const Node *node, ReduceKind kind, const Node *x, const
 
 static Node *asExponentials(RowProgram *program, const Node *sum) {
   const Node *term = sum->inputs[0];
-  if (!isOp(term, "math.exp") || !isOp(term->inputs[0], "arith.subf"))
+  if (!nodeIs(term, OP_EXP) || !nodeIs(term->inputs[0], OP_SUBF))
     return NULL;
   Node *x = term->inputs[0]->inputs[0], *max = term->inputs[0]->inputs[1];
   if (!reducesAlike(max, REDUCE_MAX, x, sum))
@@ -50,28 +35,28 @@ static Node *asExponentials(RowProgram *program, const Node *sum) {
 
 // Whether `mean` divides its first input by `count`, or multiplies it by the rounded reciprocal.
 static bool dividesBy(RowProgram *program, const Node *mean, Size count) {
-  if (!isOp(mean, "arith.divf") && !isOp(mean, "arith.mulf"))
+  if (!nodeIs(mean, OP_DIVF) && !nodeIs(mean, OP_MULF))
     return false;
   const Node *factor = mean->inputs[1];
-  if (isOp(factor, "arith.sitofp") && factor->inputs[0]->kind == NODE_SCALAR)
-    return isOp(mean, "arith.divf") && sizeEqual(&program->sizes, factor->inputs[0]->size, count);
+  if (nodeIs(factor, OP_SITOFP) && factor->inputs[0]->kind == NODE_SCALAR)
+    return nodeIs(mean, OP_DIVF) && sizeEqual(&program->sizes, factor->inputs[0]->size, count);
   int64_t known = 0;
   if (!sizeIsConstant(&program->sizes, count, &known) || !known)
     return false;
-  double wanted = isOp(mean, "arith.divf") ? (double)known : 1 / (double)known;
-  return numberOf(factor) == (mlirTypeIsAF32(mean->type) ? (float)wanted : wanted);
+  double wanted = nodeIs(mean, OP_DIVF) ? (double)known : 1 / (double)known;
+  return nodeNumber(factor) == (mlirTypeIsAF32(mean->type) ? (float)wanted : wanted);
 }
 
 static const Node *squareRootOf(const Node *node) {
-  bool isPower = isOp(node, "math.powf") || isOp(node, "math.fpowi");
-  bool isSquare = isPower ? numberOf(node->inputs[1]) == 2
-                          : isOp(node, "arith.mulf") && node->inputs[0] == node->inputs[1];
+  bool isPower = nodeHas(node, OP_RAISES);
+  bool isSquare = isPower ? nodeNumber(node->inputs[1]) == 2
+                          : nodeIs(node, OP_MULF) && node->inputs[0] == node->inputs[1];
   return isSquare ? node->inputs[0] : NULL;
 }
 
 static Node *asDeviations(RowProgram *program, const Node *sum) {
   const Node *difference = squareRootOf(sum->inputs[0]);
-  for (int side = 0; side < 2 && difference && isOp(difference, "arith.subf"); side++) {
+  for (int side = 0; side < 2 && difference && nodeIs(difference, OP_SUBF); side++) {
     Node *x = difference->inputs[side], *mean = difference->inputs[1 - side];
     if (!dividesBy(program, mean, axisSetSize(program, sum->reduced)) ||
         !reducesAlike(mean->inputs[0], REDUCE_SUM, x, sum))

@@ -1,7 +1,9 @@
 // The nodes of a row program: adding them, slicing them, and merging equal ones.
 #include "lib/rows/program.h"
 
-#include <string.h>
+#include "lib/rows/verify.h"
+
+#include <math.h>
 
 Node *nodeAdd(RowProgram *program, Node node) {
   Node *added = ARENA_NEW(program->arena, Node, 1);
@@ -15,13 +17,13 @@ Node *nodeAdd(RowProgram *program, Node node) {
   return added;
 }
 
-Node *nodeAddOp(RowProgram *program, const char *name, MlirType type, Node *first, Node *second) {
+Node *nodeAddOp(RowProgram *program, ElementOp op, MlirType type, Node *first, Node *second) {
   return nodeAdd(program, (Node){.kind = NODE_OP,
                                  .type = type,
                                  .location = first->location,
                                  .inputs = {first, second},
                                  .inputCount = second ? 2 : 1,
-                                 .opName = name});
+                                 .op = op});
 }
 
 Node *nodeAddFloat(RowProgram *program, MlirType type, MlirLocation location, double value) {
@@ -31,8 +33,17 @@ Node *nodeAddFloat(RowProgram *program, MlirType type, MlirLocation location, do
       (Node){.kind = NODE_CONSTANT, .type = type, .location = location, .attribute = number});
 }
 
+double nodeNumber(const Node *node) {
+  if (node->kind != NODE_CONSTANT)
+    return NAN;
+  return mlirAttributeIsAFloat(node->attribute)
+             ? mlirFloatAttrGetValueDouble(node->attribute)
+             : (double)mlirIntegerAttrGetValueInt(node->attribute);
+}
+
 bool nodeIsShortcut(const Node *node) {
-  return opIs(node->source, "arith.select") && opHasAttribute(node->source, "norm.shortcut");
+  return nodeIs(node, OP_SELECT) && node->source.ptr &&
+         opHasAttribute(node->source, "norm.shortcut");
 }
 
 bool *nodeNewMarks(const RowProgram *program) {
@@ -167,7 +178,7 @@ static bool sameNode(RowProgram *program, const Node *a, const Node *b) {
   case NODE_INDEX:
     return accessEqual(program, &a->access, &b->access);
   case NODE_OP:
-    return !strcmp(a->opName, b->opName) && a->resultNumber == b->resultNumber &&
+    return a->op == b->op && a->resultNumber == b->resultNumber &&
            sameAttributes(a->source, b->source);
   case NODE_REDUCE:
     return a->reduction == b->reduction && a->reduced == b->reduced && a->spans == b->spans &&
@@ -230,6 +241,7 @@ bool programFinish(RowProgram *program) {
     if (!finishAccess(program, &store->access, store->location, &store->axes))
       return false;
   }
+  VERIFY(programFindFault(program));
   return true;
 }
 

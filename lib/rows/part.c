@@ -1,5 +1,7 @@
 #include "lib/rows/part.h"
 
+#include "lib/rows/verify.h"
+
 enum { MAX_ROUNDS = 32 };
 
 static bool isSubset(AxisSet a, AxisSet b) {
@@ -442,5 +444,6 @@ bool partsForm(RowProgram *program, bool inPhases, PartArray *out_parts) {
     partCollectNodes(program, out_parts->items[i]);
   partsOrder(program, *out_parts);
   alternateDirections(*out_parts);
+  VERIFY(partsFindFault(program, *out_parts));
   return partsCheckOverwrites(program, *out_parts);
 }

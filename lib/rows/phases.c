@@ -136,11 +136,11 @@ static void fitToMemory(Phaser *p, const Access *access) {
   AxisSet run = axesSet(accessRun(program, access, p->common));
   Range length = sizeRange(&program->sizes, axisSetSize(program, run));
   int64_t across = sizeRange(&program->sizes, axisSetSize(program, p->common & ~run)).max;
-  int64_t bytes = operandElementBytes(access->operand);
-  bool isAligned = gcdInt(length.divisor, 16) * bytes % 16 == 0;
-  if (run && across > 1 && !(isAligned && length.max >= LONG_RUN_BYTES / bytes)) {
-    bool goesAcross =
-        length.max < PEELED_RUN_BYTES / bytes && across >= minInt(length.max, ENOUGH_GATHERED);
+  ElementSize size = operandElementSize(access->operand);
+  bool isAligned = length.divisor % elementsInBytes(size, 16) == 0;
+  if (run && across > 1 && !(isAligned && length.max >= elementsInBytes(size, LONG_RUN_BYTES))) {
+    bool goesAcross = length.max < elementsInBytes(size, PEELED_RUN_BYTES) &&
+                      across >= minInt(length.max, ENOUGH_GATHERED);
     p->common = goesAcross ? p->common & ~run : run;
   }
   p->sharesAreOuter = !accessRun(program, access, p->common).count;
@@ -183,8 +183,8 @@ typedef struct Standin {
   Node *loaded;
 } Standin;
 
-static Node *addOp(RowProgram *program, const char *name, Node *x, Node *y) {
-  return nodeAddOp(program, name, x->type, x, y);
+static Node *addOp(RowProgram *program, ElementOp op, Node *x, Node *y) {
+  return nodeAddOp(program, op, x->type, x, y);
 }
 
 // A share's sum, moved to the centre of the whole set: see lib/rows/reducer.h.
@@ -192,17 +192,16 @@ static Node *addMoved(RowProgram *program, const Node *sum, const Standin *stand
   Node *partial = standins[sum->id].partial;
   const Standin *last = &standins[sum->inputs[sum->inputCount - 1]->id];
   if (sum->reduction == REDUCE_EXPONENTIALS) {
-    Node *distance = addOp(program, "arith.subf", last->partial, last->node);
-    return addOp(program, "arith.mulf", partial, addOp(program, "math.exp", distance, NULL));
+    Node *distance = addOp(program, OP_SUBF, last->partial, last->node);
+    return addOp(program, OP_MULF, partial, addOp(program, OP_EXP, distance, NULL));
   }
   const Standin *count = &standins[sum->inputs[1]->id];
   Node *one = nodeAddFloat(program, sum->type, sum->location, 1);
-  Node *own = addOp(program, "arith.divf", last->partial,
-                    addOp(program, "arith.maxnumf", count->partial, one));
-  Node *distance =
-      addOp(program, "arith.subf", own, addOp(program, "arith.divf", last->node, count->node));
-  Node *weighted = addOp(program, "arith.mulf", distance, count->partial);
-  return addOp(program, "arith.addf", partial, addOp(program, "arith.mulf", weighted, distance));
+  Node *own =
+      addOp(program, OP_DIVF, last->partial, addOp(program, OP_MAXNUMF, count->partial, one));
+  Node *distance = addOp(program, OP_SUBF, own, addOp(program, OP_DIVF, last->node, count->node));
+  Node *weighted = addOp(program, OP_MULF, distance, count->partial);
+  return addOp(program, OP_ADDF, partial, addOp(program, OP_MULF, weighted, distance));
 }
 
 static void splitReduction(Phaser *p, const Node *node, AxisArray axes, Standin *standins,

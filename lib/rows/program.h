@@ -1,6 +1,7 @@
 // lib/rows turns a row program into the form that is scheduled and emitted. In comes a func.func
 // whose norm ops are decomposed. Out go its signature, the graph below, and that graph's parts,
-// each of which becomes a kernel. tracer.h builds the graph, and part.h splits it.
+// each of which becomes a kernel. tracer.h builds the graph, and part.h splits it. ops.def
+// lists the elementwise ops, verify.h says what always holds, and print.h shows it all as text.
 //
 // A row program as a graph over one set of axes.
 //
@@ -12,6 +13,7 @@
 
 #include "lib/ir/pass.h"
 #include "lib/ir/tile_ops.h"
+#include "lib/rows/ops.h"
 #include "lib/rows/size.h"
 
 enum { MAX_AXES = 64, MAX_NODE_INPUTS = 3 };
@@ -67,7 +69,7 @@ typedef enum NodeKind {
   NODE_SCALAR,   // size: a kernel argument
   NODE_LOAD,     // access
   NODE_INDEX,    // access
-  NODE_OP,       // opName on inputs, with the attributes of `source` if there is one
+  NODE_OP,       // op on inputs, with the attributes of `source` if there is one
   NODE_REDUCE,   // reduction of inputs[0], which is repeated to fill `over`, along `along`;
                  // any further inputs are its reducer's anchors
 } NodeKind;
@@ -82,7 +84,7 @@ typedef struct Node {
   MlirAttribute attribute;
   Size size;
   Access access;
-  const char *opName;
+  ElementOp op; // OP_NONE for every other kind.
   MlirOperation source;
   int resultNumber;
   ReduceKind reduction;
@@ -225,9 +227,13 @@ bool accessCut(RowProgram *program, Access *access, const Cut *cut);
 Node *nodeAdd(RowProgram *program, Node node);
 Node *nodeAddFloat(RowProgram *program, MlirType type, MlirLocation location, double value);
 /// An op with no attributes; `second` may be NULL.
-Node *nodeAddOp(RowProgram *program, const char *name, MlirType type, Node *first, Node *second);
+Node *nodeAddOp(RowProgram *program, ElementOp op, MlirType type, Node *first, Node *second);
 /// `node` as seen through a cut, or NULL if that cannot be said.
 Node *nodeCut(RowProgram *program, Node *node, const Cut *cut);
+/// The value of a constant; NaN for any other node.
+double nodeNumber(const Node *node);
+/// About how many instructions a finished node computes with for one element. Loads count none.
+int nodeCost(const Node *node);
 /// Whether it is a select that buildShortcut made: inputs are the condition, quick and careful.
 bool nodeIsShortcut(const Node *node);
 /// An earlier node of `seen` that is equal to `node`; failing that `node`, which joins them.
@@ -236,9 +242,21 @@ Node *nodeMerge(RowProgram *program, Map *seen, Node *node);
 void nodeMarkInputs(const RowProgram *program, bool *marks);
 bool *nodeNewMarks(const RowProgram *program);
 
+static inline bool nodeIs(const Node *node, ElementOp op) {
+  return node->op == op;
+}
+
+static inline bool nodeHas(const Node *node, OpClass wanted) {
+  return elementOpHas(node->op, wanted);
+}
+
+// Operands
+
 /// The packed strides of an operand that the compiler lays out itself.
 void operandPack(RowProgram *program, Operand *operand);
-int64_t operandElementBytes(const Operand *operand);
+ElementSize operandElementSize(const Operand *operand);
+/// All the bytes of a packed operand of rank 1.
+Size operandBytes(RowProgram *program, const Operand *operand);
 
 /// The operand whose address and strides this one has: itself, unless it overwrites an argument.
 static inline const Operand *operandMemory(const Operand *operand) {

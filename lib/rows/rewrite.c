@@ -1,5 +1,5 @@
 // Copies of a part in which some nodes are replaced.
-#include "lib/rows/part.h"
+#include "lib/rows/verify.h"
 
 static Node *withNewInputs(RowProgram *program, Map *seen, Node *node, Node *const *copies) {
   Node copy = *node;
@@ -39,5 +39,6 @@ Part *partRewrite(RowProgram *program, const Part *part, Rewrite rewrite, void *
   }
   copyOutputs(program, part, rewritten, copies);
   partCollectNodes(program, rewritten);
+  VERIFY(partFindFault(program, rewritten));
   return rewritten;
 }

@@ -3,23 +3,16 @@
 //   y = (x * shortcut(isSound, 1, factor)) * shortcut(isSound, rstd, carefulRstd)
 //
 // is y = x * rstd, under the condition isSound.
-#include "lib/rows/part.h"
-
-#include <string.h>
+#include "lib/rows/verify.h"
 
 enum { CONDITION, QUICK, CAREFUL };
-
-static bool isNumber(const Node *node, double number) {
-  return node->kind == NODE_CONSTANT && mlirAttributeIsAFloat(node->attribute) &&
-         mlirFloatAttrGetValueDouble(node->attribute) == number;
-}
 
 // Whether an op leaves its first input as it is, now that a shortcut has become `second`.
 static bool changesNothing(const Node *node, const Node *second) {
   if (node->kind != NODE_OP || node->inputCount != 2 || !nodeIsShortcut(node->inputs[1]))
     return false;
-  return (!strcmp(node->opName, "arith.mulf") && isNumber(second, 1)) ||
-         (!strcmp(node->opName, "arith.subf") && isNumber(second, 0));
+  return (nodeIs(node, OP_MULF) && nodeNumber(second) == 1) ||
+         (nodeIs(node, OP_SUBF) && nodeNumber(second) == 0);
 }
 
 typedef struct Resolution {
@@ -49,5 +42,6 @@ Part *partResolveShortcuts(RowProgram *program, const Part *part, const bool *is
   Part *resolved = partRewrite(program, part, resolve, &resolution);
   resolved->conditions = resolution.conditions;
   partCollectNodes(program, resolved);
+  VERIFY(partFindFault(program, resolved));
   return resolved;
 }

@@ -198,15 +198,15 @@ static Size openPart(Specializer *s, Size size) {
 // The elements in a vector of the widest tensor that `size` is a dimension of. Weights count only
 // where there is nothing else.
 static int64_t vectorAlong(Specializer *s, Size size) {
-  int64_t bytes[2] = {1, 0};
+  ElementSize widths[2] = {{8}, {0}};
   for (size_t i = 0; i < s->program->parameters.count; i++) {
     const Operand *operand = s->program->parameters.items[i];
-    int64_t *widest = &bytes[operand->rank > 1];
+    ElementSize *widest = &widths[operand->rank > 1];
     for (int j = 0; j < operand->rank; j++)
       if (sizeContains(sizeResolve(s->sizes, operand->sizes[j]), sizeNewestAtom(size)))
-        *widest = maxInt(*widest, operandElementBytes(operand));
+        widest->bits = (int)maxInt(widest->bits, operandElementSize(operand).bits);
   }
-  return WIDEST_ACCESS / (bytes[1] ? bytes[1] : bytes[0]);
+  return elementsInBytes(widths[widths[1].bits != 0], WIDEST_ACCESS);
 }
 
 static void addSizeDivisor(Specializer *s, Size size) {
@@ -291,7 +291,8 @@ static void addStride(Specializer *s, const Operand *operand, const Actual *actu
   } else {
     ADD_FACT(s, "%s > 1", text);
     if (s->widthsChange)
-      addWhetherDivides(s, text, stride, WIDEST_ACCESS / operandElementBytes(operand));
+      addWhetherDivides(s, text, stride,
+                        elementsInBytes(operandElementSize(operand), WIDEST_ACCESS));
     else
       addDivisor(s, text, stride, 1, WIDEST_ACCESS);
   }
@@ -309,7 +310,8 @@ static void addLayout(Specializer *s, const Operand *operand, const Actual *actu
   if (s->widthsChange)
     addWhetherDivides(s, operand->name, actual->alignment, WIDEST_ACCESS);
   else
-    addDivisor(s, operand->name, actual->alignment, operandElementBytes(operand), WIDEST_ACCESS);
+    addDivisor(s, operand->name, actual->alignment, elementAlignment(operandElementSize(operand)),
+               WIDEST_ACCESS);
   // Vectors run along the dimension of stride 1, so it matters what divides its size.
   for (int i = 0; i < operand->rank; i++)
     if (actual->strides[i] == 1 && operand->rank > 1)

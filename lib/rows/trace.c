@@ -127,7 +127,7 @@ static const Handler handlers[] = {
     {"func.return", traceReturn},
     {"norm.assert", traceAssert},
     {"norm.broadcast", traceBroadcast},
-    {"norm.convert", traceElementwise},
+
     {"norm.iota", traceIota},
     {"norm.reduce", traceReduce},
     {"norm.transpose", traceTranspose},
@@ -161,8 +161,11 @@ static bool traceOp(Tracer *t) {
   for (size_t i = 0; i < COUNT_OF(handlers); i++)
     if (opIs(t->op, handlers[i].name))
       return checkResultTypes(t) && handlers[i].trace(t);
+  ElementOp op = elementOpNamed(opName(t->op));
+  if (op)
+    return checkResultTypes(t) && traceElementwise(t, op);
   if (opInDialect(t->op, "arith") || opInDialect(t->op, "math"))
-    return checkResultTypes(t) && traceElementwise(t);
+    return irError(t->location, "row programs do not support '%s'", opName(t->op));
   return irError(t->location,
                  "not a row program: '%s' is not an elementwise op, a reduction, a broadcast or a "
                  "view",

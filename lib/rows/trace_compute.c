@@ -1,76 +1,55 @@
 // Ops that compute: elementwise ones, constants, broadcasts and reductions.
 #include "lib/ir/arith_ops.h"
 #include "lib/rows/tracer.h"
-
-#include <string.h>
+#include "lib/support/invariant.h"
 
 static MlirType resultType(Tracer *t, intptr_t position) {
   return mlirValueGetType(mlirOperationGetResult(t->op, position));
 }
 
-static Node *addResize(Tracer *t, Node *node, MlirType type, const char *widen) {
+static Node *addResize(Tracer *t, Node *node, MlirType type, ElementOp widen) {
   if (mlirTypeEqual(node->type, type))
     return node;
-  const char *narrow = mlirTypeIsAFloat(type) ? "arith.truncf" : "arith.trunci";
+  ElementOp narrow = mlirTypeIsAFloat(type) ? OP_TRUNCF : OP_TRUNCI;
   return nodeAddOp(t->program, typeBits(node->type) < typeBits(type) ? widen : narrow, type, node,
                    NULL);
 }
-
-typedef struct SizeOp {
-  const char *name;
-  ExprKind kind;
-} SizeOp;
-
-static const SizeOp sizeOps[] = {
-    {"arith.addi", EXPR_ADD},       {"arith.subi", EXPR_SUB},       {"arith.muli", EXPR_MUL},
-    {"arith.divsi", EXPR_DIV},      {"arith.divui", EXPR_DIV},      {"arith.floordivsi", EXPR_DIV},
-    {"arith.ceildivsi", EXPR_CDIV}, {"arith.ceildivui", EXPR_CDIV}, {"arith.remsi", EXPR_MOD},
-    {"arith.remui", EXPR_MOD},      {"arith.minsi", EXPR_MIN},      {"arith.minui", EXPR_MIN},
-    {"arith.maxsi", EXPR_MAX},      {"arith.maxui", EXPR_MAX},
-};
 
 // By arith's predicate.
 static const ExprKind comparisons[] = {EXPR_EQ, EXPR_NE, EXPR_LT, EXPR_LE, EXPR_GT,
                                        EXPR_GE, EXPR_LT, EXPR_LE, EXPR_GT, EXPR_GE};
 
-static bool isIndexCast(MlirOperation op) {
-  return opIs(op, "arith.index_cast") || opIs(op, "arith.index_castui");
-}
-
 // The op's result as a size, where its operands are sizes.
-static Size foldSizes(Tracer *t, const Size *in) {
+static Size foldSizes(Tracer *t, ElementOp op, const Size *in) {
   Sizes *sizes = t->sizes;
   int bits = typeBits(resultType(t, 0));
-  if (opIs(t->op, "arith.cmpi"))
+  if (op == OP_CMPI)
     return sizeApply(sizes, comparisons[opInteger(t->op, "predicate", 0)], in[0], in[1]);
-  if (bits == 1 && (opIs(t->op, "arith.andi") || opIs(t->op, "arith.ori")))
-    return sizeApply(sizes, opIs(t->op, "arith.ori") ? EXPR_OR : EXPR_AND, in[0], in[1]);
+  if (bits == 1 && (op == OP_ANDI || op == OP_ORI))
+    return sizeApply(sizes, op == OP_ORI ? EXPR_OR : EXPR_AND, in[0], in[1]);
   if (bits != 64)
     return NULL;
-  if (isIndexCast(t->op) || opIs(t->op, "arith.extsi"))
+  if (elementOpHas(op, OP_CASTS_INDEX) || op == OP_EXTSI)
     return typeBits(mlirValueGetType(mlirOperationGetOperand(t->op, 0))) > 1 ? in[0] : NULL;
-  if (opIs(t->op, "arith.select"))
+  if (op == OP_SELECT)
     return sizeAdd(sizes, in[2], sizeMul(sizes, in[0], sizeApply(sizes, EXPR_SUB, in[1], in[2])));
   // The division of sizes truncates, which is the floor only where nothing is negative.
-  if (opIs(t->op, "arith.floordivsi") &&
-      (sizeRange(sizes, in[0]).min < 0 || sizeRange(sizes, in[1]).min < 0)) {
+  if (op == OP_FLOORDIVSI && (sizeRange(sizes, in[0]).min < 0 || sizeRange(sizes, in[1]).min < 0)) {
     Size up = sizeApply(sizes, EXPR_CDIV, sizeApplyInt(sizes, EXPR_MUL, in[0], -1), in[1]);
     return sizeApplyInt(sizes, EXPR_MUL, up, -1);
   }
-  for (size_t i = 0; i < COUNT_OF(sizeOps); i++)
-    if (opIs(t->op, sizeOps[i].name))
-      return sizeApply(sizes, sizeOps[i].kind, in[0], in[1]);
-  return NULL;
+  ExprKind kind = elementOpInfo(op)->sizeOperator;
+  return kind == NO_SIZE ? NULL : sizeApply(sizes, kind, in[0], in[1]);
 }
 
-static Size resultSize(Tracer *t) {
+static Size resultSize(Tracer *t, ElementOp op) {
   Size in[MAX_NODE_INPUTS] = {0};
   for (intptr_t i = 0; i < mlirOperationGetNumOperands(t->op); i++) {
     in[i] = traceOperand(t, i)->size;
     if (!in[i])
       return NULL;
   }
-  Size size = foldSizes(t, in);
+  Size size = foldSizes(t, op, in);
   return size && sizeWeight(size) <= MAX_SIZE_WEIGHT ? size : NULL;
 }
 
@@ -103,9 +82,9 @@ static const Traced *leadingOperand(const Traced *operands, int count) {
 
 static Node *addElementwise(Tracer *t, Node node) {
   node.type = traceElement(t, resultType(t, node.resultNumber));
-  const char *widen = opIs(t->op, "arith.index_cast") ? "arith.extsi" : "arith.extui";
-  return isIndexCast(t->op) ? addResize(t, node.inputs[0], node.type, widen)
-                            : nodeAdd(t->program, node);
+  ElementOp widen = node.op == OP_INDEX_CAST ? OP_EXTSI : OP_EXTUI;
+  return nodeHas(&node, OP_CASTS_INDEX) ? addResize(t, node.inputs[0], node.type, widen)
+                                        : nodeAdd(t->program, node);
 }
 
 static bool applyToSegments(Tracer *t, Node node, Traced *operands, Traced *model) {
@@ -138,7 +117,7 @@ static bool applyToWhole(Tracer *t, Node node, Traced *operands) {
       return false;
     node.inputs[i] = operands[i].node;
   }
-  value.size = resultSize(t);
+  value.size = resultSize(t, node.op);
   for (; node.resultNumber < mlirOperationGetNumResults(t->op); node.resultNumber++) {
     value.node = addElementwise(t, node);
     if (!traceResult(t, node.resultNumber, value))
@@ -147,14 +126,13 @@ static bool applyToWhole(Tracer *t, Node node, Traced *operands) {
   return true;
 }
 
-bool traceElementwise(Tracer *t) {
+bool traceElementwise(Tracer *t, ElementOp op) {
   Node node = {.kind = NODE_OP,
                .location = t->location,
-               .inputCount = (int)mlirOperationGetNumOperands(t->op),
-               .opName = opName(t->op),
+               .inputCount = elementOpInfo(op)->arity,
+               .op = op,
                .source = t->op};
-  if (!node.inputCount || node.inputCount > MAX_NODE_INPUTS)
-    return irError(t->location, "not a row program: '%s' is not elementwise", node.opName);
+  INVARIANT(node.inputCount == mlirOperationGetNumOperands(t->op));
   Traced operands[MAX_NODE_INPUTS] = {0};
   for (int i = 0; i < node.inputCount; i++)
     operands[i] = *traceOperand(t, i);
@@ -257,7 +235,7 @@ bool traceIota(Tracer *t) {
                                            .type = t->program->builder->i64,
                                            .location = t->location,
                                            .access = accessWhole(t->program, NULL, along)});
-  value.node = addResize(t, index, traceElement(t, resultType(t, 0)), "arith.extsi");
+  value.node = addResize(t, index, traceElement(t, resultType(t, 0)), OP_EXTSI);
   return traceResult(t, 0, value);
 }
 
@@ -269,8 +247,8 @@ static Node *divideByCount(Tracer *t, Node *sum, AxisArray along) {
                                             .type = t->program->builder->i64,
                                             .location = t->location,
                                             .size = count});
-  Node *divisor = nodeAddOp(t->program, "arith.sitofp", sum->type, scalar, NULL);
-  return nodeAddOp(t->program, "arith.divf", sum->type, sum, divisor);
+  Node *divisor = nodeAddOp(t->program, OP_SITOFP, sum->type, scalar, NULL);
+  return nodeAddOp(t->program, OP_DIVF, sum->type, sum, divisor);
 }
 
 // An empty row gives the identity of the wide type, which the narrow one does not hold.
@@ -283,7 +261,7 @@ static Node *limitToType(Tracer *t, Node *extreme, ReduceKind kind, MlirType typ
       .type = extreme->type,
       .location = t->location,
       .attribute = mlirIntegerAttrGet(extreme->type, kind == REDUCE_MIN ? largest : -largest - 1)};
-  return nodeAddOp(t->program, reduceCombiningOp(kind, type), extreme->type, extreme,
+  return nodeAddOp(t->program, elementOpCombining(kind, type), extreme->type, extreme,
                    nodeAdd(t->program, identity));
 }
 
@@ -297,7 +275,7 @@ static bool traceGroup(Tracer *t, intptr_t position, const ReduceGroup *group,
     return false;
   Builder *b = t->program->builder;
   bool isFloat = mlirTypeIsAFloat(source.node->type);
-  const char *widen = isFloat ? "arith.extf" : "arith.extsi";
+  ElementOp widen = isFloat ? OP_EXTF : OP_EXTSI;
   MlirType type = traceElement(t, group->type);
   MlirType wide = typeBits(type) > typeBits(source.node->type) ? type : source.node->type;
   if (typeBits(wide) < 32)

@@ -95,9 +95,9 @@ static Node *addIsInBlocks(Tracer *t, const Blocks *blocks, int64_t first, int64
                 .type = b->i64,
                 .location = t->location,
                 .access = accessWhole(t->program, NULL, &blocks->which)};
-  Node *shifted = nodeAddOp(t->program, "arith.shrui", b->i64, nodeAdd(t->program, word),
+  Node *shifted = nodeAddOp(t->program, OP_SHRUI, b->i64, nodeAdd(t->program, word),
                             nodeAdd(t->program, index));
-  return nodeAddOp(t->program, "arith.trunci", b->i1, shifted, NULL);
+  return nodeAddOp(t->program, OP_TRUNCI, b->i1, shifted, NULL);
 }
 
 // `otherwise` may be NULL, or undefined.
@@ -109,7 +109,7 @@ static Node *addSelect(Tracer *t, Node *condition, Node *chosen, Node *otherwise
                                     .location = t->location,
                                     .inputs = {condition, chosen, otherwise},
                                     .inputCount = 3,
-                                    .opName = "arith.select"});
+                                    .op = OP_SELECT});
 }
 
 // `node` at one position along `axis`, whose size is constant; NULL if that cannot be said.
@@ -158,7 +158,7 @@ static bool applyPatch(Tracer *t, Traced *tensor, const Patch *patch) {
         !spread(t, cut, &blocks, &shows))
       return false;
     Node *inside = addIsInBlocks(t, &blocks, blocks.first, blocks.covered);
-    shows = shows ? nodeAddOp(t->program, "arith.andi", inside->type, shows, inside) : inside;
+    shows = shows ? nodeAddOp(t->program, OP_ANDI, inside->type, shows, inside) : inside;
   }
   tensor->node = addSelect(t, shows, node, tensor->node);
   return true;

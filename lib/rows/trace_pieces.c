@@ -212,7 +212,7 @@ bool traceReduceSegments(Tracer *t, const Traced *source, const Node *reduction,
   size_t reduced = axesCountShared(t->program, reduction->along, cut);
   if (reduced && reduced < cut.count)
     return refuse(t, "and reduces groups that its segments cut through");
-  const char *combine = reduceCombiningOp(reduction->reduction, reduction->type);
+  ElementOp combine = elementOpCombining(reduction->reduction, reduction->type);
   *out_isWhole = reduced > 0;
   for (size_t i = 0; i < source->patches.count; i++) {
     Node node = *reduction;

@@ -77,7 +77,7 @@ bool traceReduceSegments(Tracer *t, const Traced *source, const Node *reduction,
 /// Narrows `value` to the segment that holds `box`, and counts the box from there.
 bool traceEnterSegment(Tracer *t, Traced *value, Box *box);
 
-bool traceElementwise(Tracer *t);
+bool traceElementwise(Tracer *t, ElementOp op);
 bool traceConstant(Tracer *t);
 bool traceBroadcast(Tracer *t);
 bool traceIota(Tracer *t);

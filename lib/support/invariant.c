@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-void invariantFail(const char *condition, const char *file, int line) {
-  (void)fprintf(stderr, "%s:%d: a fault in norm: this does not hold: %s\n", file, line, condition);
+void invariantFail(const char *fault, const char *file, int line) {
+  (void)fprintf(stderr, "%s:%d: a fault in norm: %s\n", file, line, fault);
   abort();
 }

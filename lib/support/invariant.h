@@ -7,12 +7,12 @@
 #define NORM_SUPPORT_INVARIANT_H
 
 #ifdef NORM_CHECK_INVARIANTS
-#define INVARIANT(condition) ((condition) ? (void)0 : invariantFail(#condition, __FILE__, __LINE__))
+#define INVARIANT(condition)                                                                       \
+  ((condition) ? (void)0 : invariantFail("this does not hold: " #condition, __FILE__, __LINE__))
 #else
 #define INVARIANT(condition) ((void)sizeof(!(condition)))
 #endif
 
-__attribute__((cold)) _Noreturn void invariantFail(const char *condition, const char *file,
-                                                   int line);
+__attribute__((cold)) _Noreturn void invariantFail(const char *fault, const char *file, int line);
 
 #endif

@@ -22,9 +22,9 @@ static NormEmitKind parseEmitKind(const char *name) {
   static const struct {
     const char *name;
     NormEmitKind kind;
-  } kinds[] = {{"tile", NORM_EMIT_TILE},     {"llvm", NORM_EMIT_LLVM},
-               {"ptx", NORM_EMIT_PTX},       {"cubin", NORM_EMIT_CUBIN},
-               {"amdgcn", NORM_EMIT_AMDGCN}, {"hsaco", NORM_EMIT_HSACO}};
+  } kinds[] = {{"graph", NORM_EMIT_GRAPH}, {"tile", NORM_EMIT_TILE},   {"llvm", NORM_EMIT_LLVM},
+               {"ptx", NORM_EMIT_PTX},     {"cubin", NORM_EMIT_CUBIN}, {"amdgcn", NORM_EMIT_AMDGCN},
+               {"hsaco", NORM_EMIT_HSACO}};
   for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
     if (strcmp(kinds[i].name, name) == 0)
       return kinds[i].kind;
@@ -127,7 +127,7 @@ static void readCommandLine(int argc, char **argv, Options *options, char **out_
                             char **out_output) {
   const Flag flags[] = {
       {"target", "NAME", "the chip to compile for, such as sm_90", .value = &options->target},
-      {"emit", "KIND", "compile to tile, llvm, ptx, cubin, amdgcn, hsaco or bundle",
+      {"emit", "KIND", "compile to graph, tile, llvm, ptx, cubin, amdgcn, hsaco or bundle",
        .value = &options->emit},
       {"merge", "BUNDLE", "with --emit=bundle: include this bundle too",
        .values = &options->merged},

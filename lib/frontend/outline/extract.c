@@ -3,6 +3,7 @@
 #include "dialect/host_shims.h"
 #include "lib/ir/host_ops.h"
 #include "lib/ir/tensor_ops.h"
+#include "lib/rows/ops.h"
 
 static bool isSplat(MlirAttribute value) {
   return mlirAttributeIsADenseElements(value) && mlirDenseElementsAttrIsSplat(value);
@@ -15,9 +16,10 @@ bool opIsRecomputed(MlirOperation op) {
     return opIs(valueDefinition(mlirOperationGetOperand(op, 1)), "tensor.empty");
   if (opIs(op, "tensor.extract"))
     return mlirOperationGetNumOperands(op) == 1;
-  if (opInDialect(op, "arith") || opInDialect(op, "math"))
-    return !valueIsTensor(opResult(op)) ||
-           (opIs(op, "arith.constant") && isSplat(opAttribute(op, "value")));
+  if (opIs(op, "arith.constant"))
+    return !valueIsTensor(opResult(op)) || isSplat(opAttribute(op, "value"));
+  if (elementOpNamed(opName(op)))
+    return !valueIsTensor(opResult(op));
   return opIs(op, "tensor.dim") || opIs(op, "tensor.empty") || opIs(op, "tensor.splat") ||
          opIs(op, "tensor.from_elements");
 }

@@ -26,6 +26,7 @@
 #include "lib/frontend/outline/declarations.h"
 #include "lib/frontend/outline/extract.h"
 #include "lib/ir/tensor_ops.h"
+#include "lib/rows/ops.h"
 
 #include <mlir-c/AffineMap.h>
 #include <mlir-c/Diagnostics.h>
@@ -45,7 +46,6 @@ static const char *const rowOps[] = {
     "norm.log_softmax_backward",
     "norm.reduce",
     "norm.broadcast",
-    "norm.convert",
     "norm.iota",
     "norm.transpose",
 };
@@ -82,9 +82,8 @@ static bool isFusable(Arena *arena, MlirOperation op) {
     return false;
   if (linalgConverts(op))
     return !linalgRefusal(arena, op);
-  if (opInDialect(op, "arith") || opInDialect(op, "math"))
-    return !opIs(op, "arith.constant");
-  return isOneOf(op, rowOps, COUNT_OF(rowOps)) || isOneOf(op, views, COUNT_OF(views));
+  return elementOpNamed(opName(op)) || isOneOf(op, rowOps, COUNT_OF(rowOps)) ||
+         isOneOf(op, views, COUNT_OF(views));
 }
 
 static bool isLinalgReduction(MlirOperation op) {

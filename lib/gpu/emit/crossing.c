@@ -27,8 +27,9 @@ static int64_t chooseRun(Emitter *e, const Access *access) {
   int64_t run = gcdInt(e->schedule->vector, crossingThreads(e));
   run = gcdInt(run, sizeRange(e->sizes, e->plan->crossing->size).divisor);
   int64_t bytes = planAlignmentAlong(e->plan, access, e->plan->crossing, run);
-  return bytes == planFullAlignment(access, run) ? run
-                                                 : bytes / operandElementBytes(access->operand);
+  return bytes == planFullAlignment(access, run)
+             ? run
+             : elementsInBytes(operandElementSize(access->operand), bytes);
 }
 
 static Emitter emitterAcross(Emitter *e, const Piece *piece, const Access *access,

@@ -45,7 +45,7 @@ MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs) {
     MlirType element = valueElementType(mlirOperationGetResult(node->source, i));
     results[i] = typeWithElement(shape, mlirTypeIsAIndex(element) ? e->b->i64 : element);
   }
-  MlirOperation op = buildOp(e->b, (OpSpec){.name = node->opName,
+  MlirOperation op = buildOp(e->b, (OpSpec){.name = elementOpInfo(node->op)->name,
                                             .operands = {inputs, (size_t)node->inputCount},
                                             .results = {results, COUNT_OF(results)},
                                             .attributes = copyAttributes(e, node->source)});
@@ -53,13 +53,12 @@ MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs) {
 }
 
 static bool dividesIntegers(const Node *node) {
-  return !mlirTypeIsAFloat(node->type) &&
-         (strstr(node->opName, "div") || strstr(node->opName, "rem"));
+  return !mlirTypeIsAFloat(node->type) && nodeHas(node, OP_DIVIDES);
 }
 
 // A division by a count that the graph made up itself.
 static bool isF32Mean(const Node *node) {
-  return !node->source.ptr && !strcmp(node->opName, "arith.divf") && mlirTypeIsAF32(node->type) &&
+  return !node->source.ptr && nodeIs(node, OP_DIVF) && mlirTypeIsAF32(node->type) &&
          node->inputs[1]->inputCount == 1 && node->inputs[1]->inputs[0]->kind == NODE_SCALAR;
 }
 

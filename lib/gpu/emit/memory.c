@@ -73,7 +73,8 @@ static int64_t vectorAlignment(Emitter *e, const Access *access, int64_t vector)
     return planFullAlignment(access, vector);
   // A head is a multiple of the elements that the anchor's rows are aligned to.
   if (anchor)
-    vector = planAlignment(e->plan, anchor, vector) / operandElementBytes(anchor->operand);
+    vector = elementsInBytes(operandElementSize(anchor->operand),
+                             planAlignment(e->plan, anchor, vector));
   return planAlignment(e->plan, access, vector);
 }
 

@@ -48,7 +48,7 @@ static MlirValue emitHead(Emitter *e) {
   MlirValue start = emitOffsets(e, &e->rows, anchor);
   if (!planAddressIsAligned(e->plan, anchor, vector)) {
     Size elements = sizeApplyInt(e->sizes, EXPR_DIV, operandMemory(anchor->operand)->value,
-                                 operandElementBytes(anchor->operand));
+                                 elementWholeBytes(operandElementSize(anchor->operand)));
     start = tileAdd(e, start, emitSize(e, sizeApplyInt(e->sizes, EXPR_MOD, elements, vector)));
   }
   MlirValue negated = tileBinaryInt(e, "arith.muli", start, -1);

@@ -36,7 +36,7 @@ void stagingCopy(Emitter *e, const Piece *piece, const Node *load, MlirValue slo
   b->location = load->location;
   GlobalAccess global = describeLoad(e, piece, &load->access, pieceMask(e, piece, load->varies));
   global.alignment = accessRunBytes(e, piece, &load->access);
-  global.contiguity = global.alignment / operandElementBytes(load->access.operand);
+  global.contiguity = elementsInBytes(operandElementSize(load->access.operand), global.alignment);
   if (!stage->buffers.ptr) {
     stage->type = typeWithElement(mlirValueGetType(global.offsets), load->access.operand->element);
     stage->blockType = blockTileType(e, stage->type, global.contiguity);

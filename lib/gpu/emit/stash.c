@@ -92,8 +92,7 @@ static Access *reserve(Emitter *e, Scheduled *scheduled, const Node *node) {
     if (id != (int)e->plan->vectorGroup)
       appendGroup(e, access, (GroupId)id);
   access->operand->value =
-      scheduledReserve(scheduled, sizeApplyInt(e->sizes, EXPR_MUL, access->operand->sizes[0],
-                                               operandElementBytes(access->operand)));
+      scheduledReserve(scheduled, operandBytes(e->plan->program, access->operand));
   return access;
 }
 

@@ -9,11 +9,12 @@ enum { HALVES = 8, WORDS = HALVES / 2 };
 bool windowApplies(Emitter *e, const Piece *piece, const Access *access) {
   const Access *anchor = e->geometry.anchor;
   return anchor && !access->operand->isTemporary && piece->vector == HALVES &&
-         operandElementBytes(access->operand) == 2 &&
+         operandElementSize(access->operand).bits == 16 &&
          sizeIs(e->sizes,
                 accessStride(e->plan->program, access, planVectorDimension(e->plan)->innermost),
                 1) &&
-         planAlignment(e->plan, anchor, HALVES) == operandElementBytes(anchor->operand) &&
+         planAlignment(e->plan, anchor, HALVES) ==
+             elementAlignment(operandElementSize(anchor->operand)) &&
          planAlignment(e->plan, access, HALVES) == VECTOR_BYTES;
 }
 

@@ -30,13 +30,14 @@ ViewArray planViews(const Plan *plan) {
     if (access->terms.count)
       ARRAY_PUSH(
           arena, views,
-          (View){access, spansDomain(plan, access) ? operandElementBytes(access->operand) : 0});
+          (View){access, spansDomain(plan, access) ? operandElementSize(access->operand).bits : 0});
   }
   for (size_t i = 0; i < plan->outputs.count; i++) {
     const Access *access = plan->outputs.items[i].access;
     bool counts = spansDomain(plan, access) && !plan->outputs.items[i].accumulator &&
                   !access->operand->failure;
-    ARRAY_PUSH(arena, views, (View){access, counts ? 2 * operandElementBytes(access->operand) : 0});
+    ARRAY_PUSH(arena, views,
+               (View){access, counts ? 2 * operandElementSize(access->operand).bits : 0});
   }
   return views;
 }

@@ -6,7 +6,7 @@
 
 typedef struct View {
   const Access *access;
-  int64_t weight; // Bytes an element, doubled for a store; 0 if it does not span the domain.
+  int64_t weight; // Bits an element, doubled for a store; 0 if it does not span the domain.
 } View;
 
 typedef ARRAY(View) ViewArray;

@@ -3,7 +3,6 @@
 #include "lib/support/integer.h"
 
 #include <math.h>
-#include <string.h>
 
 const char *featureName(size_t index) {
 #define FEATURE_NAME(name) #name,
@@ -23,19 +22,15 @@ static double movedBytes(const Workload *work) {
   return work->bytes * (1 + (double)work->plan->storedBytes / (double)work->elementBytes);
 }
 
-// Those that each element takes, and whose names start with `prefix`.
-static int countOperations(const Plan *plan, const char *prefix) {
+// Those that each element takes, and that are of all these classes.
+static int countOperations(const Plan *plan, unsigned classes) {
   int count = 0;
   for (size_t i = 0; i < plan->part->nodes.count; i++) {
     const Node *node = plan->part->nodes.items[i];
     count += node->kind == NODE_OP && plan->inPiece[node->id] &&
-             !strncmp(node->opName, prefix, strlen(prefix));
+             (elementOpInfo(node->op)->classes & classes) == classes;
   }
   return count;
-}
-
-static int countSlowOperations(const Plan *plan) {
-  return countOperations(plan, "math.") + countOperations(plan, "arith.div");
 }
 
 static void describeWork(Features *features, const Workload *work) {
@@ -50,8 +45,8 @@ static void describeWork(Features *features, const Workload *work) {
   SET(looped_passes, work->loopedPasses);
   SET(reductions, plan->reductionCount);
   SET(accumulators, plan->part->accumulators.count);
-  SET(operations, countOperations(plan, ""));
-  SET(slow_operations, countSlowOperations(plan));
+  SET(operations, countOperations(plan, 0));
+  SET(slow_operations, countOperations(plan, OP_SLOW));
   // Finding a row's or a vector's place takes a division for each dimension beyond the first.
   SET(row_dimensions, maxInt((int64_t)plan->groups[GROUP_ROWS].dimensions.count, 1));
   SET(column_dimensions, maxInt((int64_t)plan->groups[GROUP_COLUMNS].dimensions.count, 1));
@@ -102,7 +97,7 @@ static int64_t describeRegisters(Features *features, const Workload *work, const
   SET(broken_vectors, geometry->hasBrokenVectors);
   SET_LOG(thread_bytes, geometry->threadElements * work->elementBytes);
   SET_LOG(thread_work, geometry->threadElements *
-                           (1 + countOperations(plan, "") + 4 * countSlowOperations(plan)));
+                           (1 + countOperations(plan, 0) + 4 * countOperations(plan, OP_SLOW)));
   SET(data_registers, data);
   SET(register_cap, cap);
   SET(spare_registers, cap - data);

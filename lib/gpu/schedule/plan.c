@@ -23,36 +23,41 @@ bool planIsSharedLoad(const Plan *plan, const Node *load) {
                             : (load->varies & plan->columns) && (rows & ~load->varies);
 }
 
-static bool isOp(const Node *node, const char *name) {
-  return node->kind == NODE_OP && !strcmp(node->opName, name);
-}
-
-// Divisions and most of math take many instructions, and registers for each one in progress.
+// A division is long only where each element has its own divisor.
 static bool isLongOp(const Node *node) {
-  static const char *const shortOps[] = {"math.absf", "math.exp", "math.fma"};
-  if (node->kind != NODE_OP)
-    return false;
-  for (size_t i = 0; i < COUNT_OF(shortOps); i++)
-    if (isOp(node, shortOps[i]))
-      return false;
-  bool dividesEach = isOp(node, "arith.divf") && node->inputs[1]->varies == node->varies;
-  return dividesEach || !strncmp(node->opName, "math.", strlen("math."));
+  return nodeHas(node, OP_LONG) &&
+         (!nodeHas(node, OP_DIVIDES) || node->inputs[1]->varies == node->varies);
 }
 
-static void countCrossing(Plan *plan, const Access *access) {
+// The sums of the elements' sizes that a plan has in bytes.
+typedef struct Traffic {
+  ElementSize loaded, shared, stored, crossed, narrowestCrossed;
+} Traffic;
+
+static void countCrossing(const Plan *plan, const Access *access, Traffic *traffic) {
   if (!planCrosses(plan, access))
     return;
-  int64_t bytes = operandElementBytes(access->operand);
-  plan->crossedElementBytes = plan->crossedBytes ? minInt(plan->crossedElementBytes, bytes) : bytes;
-  plan->crossedBytes += bytes;
+  ElementSize size = operandElementSize(access->operand);
+  if (!traffic->crossed.bits || size.bits < traffic->narrowestCrossed.bits)
+    traffic->narrowestCrossed = size;
+  traffic->crossed.bits += size.bits;
+}
+
+static void recordTraffic(Plan *plan, const Traffic *traffic) {
+  plan->loadedBytes = bytesOfElements(traffic->loaded, 1);
+  plan->sharedBytes = bytesOfElements(traffic->shared, 1);
+  plan->storedBytes = bytesOfElements(traffic->stored, 1);
+  plan->crossedBytes = bytesOfElements(traffic->crossed, 1);
+  plan->crossedElementBytes = bytesOfElements(traffic->narrowestCrossed, 1);
 }
 
 static void classifyNodes(Plan *plan) {
+  Traffic traffic = {0};
   for (size_t i = 0; i < plan->part->stores.count; i++) {
     const Store *store = &plan->part->stores.items[i];
-    countCrossing(plan, &store->access);
+    countCrossing(plan, &store->access, &traffic);
     if (store->axes == plan->part->domain && !store->access.operand->failure)
-      plan->storedBytes += operandElementBytes(store->access.operand);
+      traffic.stored.bits += operandElementSize(store->access.operand).bits;
   }
   plan->inPiece = nodeNewMarks(plan->program);
   bool *isHeld = nodeNewMarks(plan->program);
@@ -75,13 +80,14 @@ static void classifyNodes(Plan *plan) {
     }
     if (node->kind != NODE_LOAD || !inPiece)
       continue;
-    countCrossing(plan, &node->access);
+    countCrossing(plan, &node->access, &traffic);
     if (plan->vector > 1 && !(node->varies & along->axes))
       plan->vectorLoads++;
     else
-      *(planIsSharedLoad(plan, node) ? &plan->sharedBytes : &plan->loadedBytes) +=
-          operandElementBytes(node->access.operand);
+      (planIsSharedLoad(plan, node) ? &traffic.shared : &traffic.loaded)->bits +=
+          operandElementSize(node->access.operand).bits;
   }
+  recordTraffic(plan, &traffic);
 }
 
 static void listOutputs(Plan *plan) {

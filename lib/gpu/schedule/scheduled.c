@@ -47,7 +47,7 @@ Size scheduledReserve(Scheduled *scheduled, Size bytes) {
 
 static void placeTemporary(Scheduled *scheduled, const Operand *operand) {
   Sizes *sizes = &scheduled->program->sizes;
-  Size bytes = sizeApplyInt(sizes, EXPR_MUL, operand->sizes[0], operandElementBytes(operand));
+  Size bytes = operandBytes(scheduled->program, operand);
   sizeBind(sizes, operand->value, scheduledReserve(scheduled, bytes));
 }
 

@@ -7,7 +7,7 @@
 enum { NARROWEST_PEELED = 48 };
 
 int64_t planFullAlignment(const Access *access, int64_t vector) {
-  return minInt(VECTOR_BYTES, vector * operandElementBytes(access->operand));
+  return minInt(VECTOR_BYTES, bytesOfElements(operandElementSize(access->operand), vector));
 }
 
 static Size addressOf(const Access *access) {
@@ -37,9 +37,9 @@ int64_t planAlignmentAlong(const Plan *plan, const Access *access, const Dimensi
     if (!(along->axes & axisBit(axis)) && sizeRange(sizes, axis->size).max > 1)
       elements = gcdInt(elements, divisorOf(sizes, accessStride(program, access, axis)));
   }
-  int64_t bytes = operandElementBytes(access->operand);
+  ElementSize size = operandElementSize(access->operand);
   int64_t address = gcdInt(VECTOR_BYTES, divisorOf(sizes, addressOf(access)));
-  return maxInt(bytes, gcdInt(elements * bytes, address));
+  return maxInt(elementAlignment(size), gcdInt(bytesOfElements(size, elements), address));
 }
 
 static bool areCongruent(Sizes *sizes, Size a, Size b, int64_t modulus) {
@@ -88,14 +88,14 @@ static const Access *findAnchor(const Plan *plan, ViewArray views) {
 // A vector of the widest full-size operand is one access, so that each access is coalesced.
 static int64_t widestVector(const Plan *plan, ViewArray views) {
   const Dimension *along = planVectorDimension(plan);
-  int64_t widest = 0;
+  ElementSize widest = {0};
   for (size_t i = 0; along && i < views.count; i++) {
     const Access *access = views.items[i].access;
     if (views.items[i].weight &&
         (plan->target->batchInvariant || planHasUnitStride(plan, access, along->innermost)))
-      widest = maxInt(widest, operandElementBytes(access->operand));
+      widest.bits = (int)maxInt(widest.bits, operandElementSize(access->operand).bits);
   }
-  return widest ? VECTOR_BYTES / widest : 1;
+  return widest.bits ? elementsInBytes(widest, VECTOR_BYTES) : 1;
 }
 
 void planChooseVector(Plan *plan, ViewArray views) {

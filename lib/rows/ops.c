@@ -1,0 +1,24 @@
+#include "lib/rows/ops.h"
+
+#include <string.h>
+
+static const ElementOpInfo ops[OP_COUNT] = {
+#define ELEMENT_OP(id, ...) [id] = {__VA_ARGS__},
+#include "lib/rows/ops.def"
+#undef ELEMENT_OP
+};
+
+const ElementOpInfo *elementOpInfo(ElementOp op) {
+  return &ops[op];
+}
+
+ElementOp elementOpNamed(const char *name) {
+  for (int op = OP_NONE + 1; op < OP_COUNT; op++)
+    if (!strcmp(ops[op].name, name))
+      return (ElementOp)op;
+  return OP_NONE;
+}
+
+ElementOp elementOpCombining(ReduceKind kind, MlirType element) {
+  return elementOpNamed(reduceCombiningOp(kind, element));
+}
