@@ -54,7 +54,7 @@ norm_add_folder(lib/frontend/linalg lib/ir)
 norm_add_folder(lib/frontend/decompose lib/ir)
 norm_add_folder(lib/frontend/outline lib/frontend/linalg lib/rows)
 
-norm_add_folder(lib/gpu/tile lib/ir)
+norm_add_folder(lib/gpu/tile lib/rows)
 norm_add_folder(lib/gpu/schedule lib/rows)
 norm_add_folder(lib/gpu/emit lib/gpu/schedule)
 norm_add_folder(lib/gpu/lower lib/gpu/tile)
