@@ -111,11 +111,20 @@ static ValueArray getSums(Emitter *e, SumArray sums) {
   return values;
 }
 
-// A turn that loads all that it needs itself.
+static bool storesInPlace(const Plan *plan) {
+  for (size_t i = 0; i < plan->outputs.count; i++)
+    if (plan->outputs.items[i].access->operand->overwrites)
+      return true;
+  return false;
+}
+
+// A turn that loads all that it needs itself: at each first use, unless a store may come before it.
 static ValueArray emitLoneTurn(Emitter *e, ValueArray before) {
   Pieces pieces = piecesOfRow(e);
   SumArray sums = listSums(e, &pieces);
   setSums(sums, before.items);
+  for (size_t i = 0; storesInPlace(e->plan) && i < pieces.count; i++)
+    evaluate(e, &pieces.items[i], listLoads(e, false));
   emitResidentPasses(e, &pieces);
   return getSums(e, sums);
 }

@@ -52,3 +52,12 @@ func.func @chain(%v0: !x, %w: !w) -> !x {
   %v9 = norm.rms_norm %v8 weight(%w : !w) eps(1.0e-5) : !x -> !x
   return %v9 : !x
 }
+
+// The sum over rows makes a block walk, and %r is overwritten a pass before it is added.
+func.func @read_after_overwrite(%x: !x, %r: !x {norm.overwritten_by = 2}) -> (!w, !w, !x) {
+  %columns = norm.reduce sum(%x) axes [0] : (!x) -> !w
+  %y = norm.rms_norm %x eps(0.0) : !x -> !x
+  %added = arith.addf %y, %r : !x
+  %rows = norm.reduce sum(%added) axes [1] : (!x) -> !w
+  return %columns, %rows, %x : !w, !w, !x
+}
