@@ -1,5 +1,7 @@
 #include "lib/check/reference/arithmetic.h"
 
+#include "lib/check/reference/deviations.h"
+
 NormElementType arithmeticComputeType(NormElementType element) {
   return element == NORM_F64 ? NORM_F64 : NORM_F32;
 }
@@ -118,6 +120,7 @@ static Vertex *sumFloats(Graph *graph, Vertex *a, Axes axes) {
   // A sum of exponentials may be taken about a running maximum, and rescaled when that moves.
   if (isExponential(a) && count > 1)
     error = 2 * error + roundingWithin(a->element, 16).relative;
+  a = deviationsAsMerged(graph, a, count);
   Vertex *terms = arithmeticCast(graph, a, arithmeticComputeType(a->element));
   return reduceFrom(graph, OP_ADD, 0, loosen(graph, terms, (Rounding){.relative = error}), axes);
 }
