@@ -106,7 +106,7 @@ static void pinField(Case *c, Random *random, int percent, const char *name, int
     wordAppend(&c->pin, "%s%s=%d", *c->pin.text ? "," : "", name, value);
 }
 
-static void drawPin(Case *c, const NormDeviceInfo *device, Random *random) {
+static void drawFields(Case *c, const NormDeviceInfo *device, Random *random) {
   static const char *const kinds[] = {"resident", "looped", "split", "cluster"};
   static const int threads[] = {1, 2, 4, 8, 16, 32, 32, 64, 64, 96, 128, 128, 224, 256, 800, 1024};
   int kind = randomChance(random, 75) ? randomIn(random, 0, 2 + hasClusters(device)) : -1;
@@ -116,12 +116,23 @@ static void drawPin(Case *c, const NormDeviceInfo *device, Random *random) {
   pinField(c, random, 20, "vector", 1 << randomIn(random, 0, 3));
   pinField(c, random, 25, "unroll", randomIn(random, 1, 5));
   pinField(c, random, kind == 2 ? 60 : 0, "split", randomIn(random, 2, 9));
-  pinField(c, random, kind == 3 ? 60 : 0, "cluster", 1 << randomIn(random, 1, 3));
+  pinField(c, random, kind == 3 || (kind == 1 && hasClusters(device)) ? 60 : 0, "cluster",
+           1 << randomIn(random, 1, 3));
   pinField(c, random, 20, "blocks", randomIn(random, 1, 8));
   if (randomChance(random, 50))
     pinField(c, random, 20, "stages", randomIn(random, 1, 3));
   else
     pinField(c, random, 40, "local_stages", randomIn(random, 2, 4));
+}
+
+static void drawPin(Case *c, const NormDeviceInfo *device, Random *random) {
+  static const char *const forms[] = {"phased", "phased", "joined"};
+  bool pinsForm = randomChance(random, c->source.isLayer ? 65 : 25);
+  c->pin = (Word){""};
+  if (!pinsForm || randomChance(random, 40))
+    drawFields(c, device, random);
+  if (pinsForm)
+    wordAppend(&c->pin, "%sform=%s", *c->pin.text ? "," : "", RANDOM_OF(random, forms));
   c->options.schedule = *c->pin.text ? c->pin.text : NULL;
 }
 
@@ -152,7 +163,7 @@ static void drawOptions(Case *c, const NormDeviceInfo *device) {
     c->forAnyArguments = randomChance(&random, 10);
   }
   random = recipeRandom(&c->recipe, PART_PIN);
-  if (recipeHas(&c->recipe, PART_PIN) && randomChance(&random, 50))
+  if (recipeHas(&c->recipe, PART_PIN) && randomChance(&random, c->source.isLayer ? 75 : 50))
     drawPin(c, device, &random);
 }
 

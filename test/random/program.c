@@ -71,18 +71,65 @@ static void drawGroups(Writer *w) {
     w->columns = w->innerColumns = (((1U << w->rank) - 2) & ~(1U << dim)) | 1U << DIM_MEMBER;
 }
 
-static Value drawDomain(Writer *w) {
+static void drawAnyDomain(Writer *w) {
   static const int ranks[] = {1, 2, 2, 2, 2, 3, 3, 3, 4};
-  static const NormElementType types[] = {NORM_BF16, NORM_BF16, NORM_F16, NORM_F32, NORM_F32};
   w->rank = RANDOM_OF(&w->random, ranks);
   w->columns = (unsigned)randomIn(&w->random, 1, (1 << w->rank) - 1);
   if (randomChance(&w->random, 60))
     w->columns = 1U << (w->rank - 1);
   w->innerColumns = w->columns & (unsigned)randomIn(&w->random, 0, (1 << w->rank) - 1);
-  w->mixesAxes = randomChance(&w->random, 20);
-  w->favourite = randomChance(&w->random, 2) ? NORM_F64 : RANDOM_OF(&w->random, types);
   drawSizes(w);
   drawGroups(w);
+}
+
+// Shares out a number of elements among the dimensions in `dims`. Returns how many it gave.
+static int64_t drawLayerSizes(Writer *w, unsigned dims, int64_t elements) {
+  int64_t product = 1;
+  for (int left = __builtin_popcount(dims); left > 0; left--) {
+    int d = randomIn(&w->random, 0, DIM_COUNT - 1);
+    while (!(dims >> d & 1))
+      d = (d + 1) % DIM_COUNT;
+    dims &= ~(1U << d);
+    int64_t room = (elements + product - 1) / product;
+    int64_t size = left > 1 ? drawSize(&w->random, room / 2 + 1) : room;
+    int64_t grain = size > 6 && randomChance(&w->random, 60) ? 8 : 1;
+    w->sizes[d] = size ? (size + grain - 1) / grain * grain : 1;
+    product *= w->sizes[d];
+  }
+  return product;
+}
+
+// The sets are too large to stay in the kernel that uses them, and any dimensions make them up.
+static void drawLayerDomain(Writer *w) {
+  enum { LARGE_SET = 129 };
+  w->rank = randomIn(&w->random, 2, MAX_DOMAIN_RANK);
+  unsigned dims = (1U << w->rank) - 1;
+  w->groupedDim = randomChance(&w->random, 45) ? randomIn(&w->random, 1, w->rank - 1) : -1;
+  w->columns = (unsigned)randomIn(&w->random, 1, (int)dims);
+  if (w->groupedDim >= 0) {
+    dims = (dims & ~(1U << w->groupedDim)) | 1U << DIM_GROUP | 1U << DIM_MEMBER;
+    w->columns = dims & ~(1U | 1U << DIM_GROUP);
+  }
+  w->innerColumns = w->columns;
+  int64_t most = w->recipe->maxElements / LARGE_SET;
+  int64_t sets = drawLayerSizes(w, dims & ~w->columns, 1 + drawSize(&w->random, most + 1));
+  drawLayerSizes(w, w->columns,
+                 LARGE_SET + drawSize(&w->random, w->recipe->maxElements / sets + 1));
+  for (int d = 0; d < DIM_COUNT; d++)
+    w->dynamic[d] = d < w->rank && d != w->groupedDim && randomChance(&w->random, 15) &&
+                    recipeHas(w->recipe, PART_DYNAMIC_SIZES);
+  if (w->groupedDim >= 0)
+    w->sizes[w->groupedDim] = w->sizes[DIM_GROUP] * w->sizes[DIM_MEMBER];
+}
+
+static Value drawDomain(Writer *w) {
+  static const NormElementType types[] = {NORM_BF16, NORM_BF16, NORM_F16, NORM_F32, NORM_F32};
+  w->mixesAxes = randomChance(&w->random, w->isLayer ? 10 : 20);
+  w->favourite = randomChance(&w->random, 2) ? NORM_F64 : RANDOM_OF(&w->random, types);
+  if (w->isLayer)
+    drawLayerDomain(w);
+  else
+    drawAnyDomain(w);
   return (Value){.element = w->favourite, .rank = w->rank, .dims = {0, 1, 2, 3}, .magnitude = 20};
 }
 
@@ -185,6 +232,8 @@ static void giveResult(Writer *w, Value value) {
   if (viewed && value.rank > 1 && randomChance(&w->random, 6)) {
     swapped.dims[0] = value.dims[1];
     swapped.dims[1] = value.dims[0];
+  } else if (viewed && w->isLayer && randomChance(&w->random, 30)) {
+    swapped = valueShuffled(w, value);
   }
   value = writeTranspose(w, value, swapped.dims);
   if (recipeHas(w->recipe, PART_IN_PLACE))
@@ -235,6 +284,8 @@ static Target drawTarget(Writer *w, Value domain) {
 static void writeBody(Writer *w) {
   w->random = recipeRandom(w->recipe, PART_OUTLINE);
   int stepCount = randomIn(&w->random, 1, randomChance(&w->random, 30) ? MAX_STEPS : 5);
+  w->isLayer = randomChance(&w->random, 33);
+  stepCount = w->isLayer ? 1 + stepCount / 3 : stepCount;
   Value domain = drawDomain(w);
   w->random = recipeRandom(w->recipe, PART_IN_PLACE);
   bool inPlace = recipeHas(w->recipe, PART_IN_PLACE) && randomChance(&w->random, 20);
@@ -242,7 +293,11 @@ static void writeBody(Writer *w) {
   writerList(w, target.value);
   for (int i = 0; i < stepCount; i++) {
     w->random = recipeRandom(w->recipe, PART_STEP + i);
-    if (recipeHas(w->recipe, PART_STEP + i))
+    if (!recipeHas(w->recipe, PART_STEP + i))
+      continue;
+    if (randomChance(&w->random, w->isLayer ? 60 : 5))
+      writeLayerStep(w);
+    else
       writeStep(w);
   }
   w->random = recipeRandom(w->recipe, PART_RESULT);
@@ -311,5 +366,6 @@ void randomProgramCreate(const Recipe *recipe, RandomProgram *out_program) {
   for (int d = 0; d < w.rank; d++)
     out_program->freeDims |= (unsigned)(w.dynamic[d] && d != w.groupedDim) << d;
   out_program->mixesAxes = w.mixesAxes;
+  out_program->isLayer = w.isLayer;
   out_program->resultCount = w.resultCount;
 }

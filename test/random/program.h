@@ -11,6 +11,7 @@ typedef struct RandomProgram {
   unsigned freeDims; ///< The dimensions of the domain that may have any other size as well.
   int resultCount;
   bool mixesAxes; ///< Its reductions may cross each other in any way.
+  bool isLayer;   ///< As in Writer.
 } RandomProgram;
 
 void randomProgramCreate(const Recipe *recipe, RandomProgram *out_program);

@@ -23,8 +23,7 @@ static Value takeAny(Writer *w) {
   return take(w, drawListed(w));
 }
 
-// The positions of `value` that hold the dimensions in `dims`.
-static unsigned positionsOf(Value value, unsigned dims) {
+unsigned positionsOf(Value value, unsigned dims) {
   unsigned positions = 0;
   for (int i = 0; i < value.rank; i++)
     positions |= (dims >> value.dims[i] & 1) << i;
@@ -246,14 +245,14 @@ static void stepView(Writer *w) {
 
 // Reductions
 
-static double countAlong(const Writer *w, Value a, unsigned axes) {
+double countAlong(const Writer *w, Value a, unsigned axes) {
   double count = 1;
   for (int i = 0; i < a.rank; i++)
     count *= axes >> i & 1 ? (double)valueSize(w, a, i) : 1;
   return count;
 }
 
-static Value writeReduction(Writer *w, const char *kind, Value a, unsigned axes) {
+Value writeReduction(Writer *w, const char *kind, Value a, unsigned axes) {
   Value result = valueReduced(a, axes, chance(w, 30));
   return writeOp(w, result, "norm.reduce %s(%%v%d) axes %s : (%s) -> %s", kind, a.id,
                  axesList(axes).text, typeOf(w, a).text, typeOf(w, result).text);

@@ -8,6 +8,9 @@
 /// Adds a random op, or a few that belong together.
 void writeStep(Writer *w);
 
+/// Adds a layer, op by op as a front end writes it.
+void writeLayerStep(Writer *w);
+
 void stepNorm(Writer *w);
 void stepNormBackward(Writer *w);
 void stepSoftmax(Writer *w);
@@ -27,6 +30,11 @@ static inline Value withMagnitude(Value value, double magnitude) {
 static inline unsigned allPositions(Value value) {
   return (1U << value.rank) - 1;
 }
+
+/// The positions of `value` that hold the dimensions in `dims`.
+unsigned positionsOf(Value value, unsigned dims);
+double countAlong(const Writer *w, Value a, unsigned axes);
+Value writeReduction(Writer *w, const char *kind, Value a, unsigned axes);
 
 NormElementType drawType(Writer *w);
 /// A listed value that still has columns to reduce.

@@ -218,6 +218,15 @@ Value writeTranspose(Writer *w, Value a, const int *dims) {
                  permutation.text, typeOf(w, a).text, typeOf(w, result).text);
 }
 
+Value valueShuffled(Writer *w, Value a) {
+  for (int i = 1; i < a.rank; i++) {
+    int other = randomIn(&w->random, 0, i), held = a.dims[i];
+    a.dims[i] = a.dims[other];
+    a.dims[other] = held;
+  }
+  return a;
+}
+
 bool valueFitsIn(Value a, Value like) {
   for (int i = 0; i < a.rank; i++) {
     int position = valuePosition(like, a.dims[i]);
@@ -354,6 +363,8 @@ Value writeInput(Writer *w, Value like) {
   if (viewed && roll < 16) {
     stored.dims[0] = like.dims[like.rank - 1];
     stored.dims[like.rank - 1] = like.dims[0];
+  } else if (viewed && w->isLayer && roll < 35) {
+    stored = valueShuffled(w, like);
   }
   return writeTranspose(w, writePlainInput(w, stored), like.dims);
 }

@@ -55,6 +55,7 @@ typedef struct Writer {
   unsigned columns;      ///< What most reductions remove, a bit for each dimension.
   unsigned innerColumns; ///< Some of those, for reductions within a row.
   bool mixesAxes;        ///< Reductions may go over any axes, and depend on each other in any way.
+  bool isLayer; ///< Its sets are large, its steps often whole layers, its tensors permuted.
   NormElementType favourite;
 
   Input inputs[MAX_INPUTS];
@@ -106,6 +107,8 @@ int writeSize(Writer *w, Value value, int position);
 Value writeSplat(Writer *w, int scalar, Value like);
 Value writeConstant(Writer *w, double number, Value like);
 Value writeTranspose(Writer *w, Value a, const int *dims);
+/// `a`'s dimensions in a random order. Nothing is written.
+Value valueShuffled(Writer *w, Value a);
 /// Whether `a` has no dimension that `like` lacks.
 bool valueFitsIn(Value a, Value like);
 /// Transposes and broadcasts `a` to the shape of `like`.
