@@ -72,6 +72,7 @@ static void expectEmitted(const NormProgram *program, NormEmitKind kind, const c
 }
 
 static void testEmit(const NormProgram *program) {
+  expectEmitted(program, NORM_EMIT_GRAPH, "part 0, in stage 0");
   expectEmitted(program, NORM_EMIT_TILE, "norm.kernel");
   expectEmitted(program, NORM_EMIT_LLVM, "nvvm.");
   expectEmitted(program, NORM_EMIT_EXPLANATION, "schedule: kind=");

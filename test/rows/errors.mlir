@@ -209,3 +209,11 @@ func.func @fact_name(%x: tensor<4xf32>) -> tensor<4xf32> attributes {norm.facts 
 func.func @false_fact(%x: tensor<4xf32>) -> tensor<4xf32> attributes {norm.facts = ["size(arg0, 0) > 9"]} {
   return %x : tensor<4xf32>
 }
+
+// -----
+
+func.func @not_in_the_table(%x: tensor<4xf16>, %s: tensor<4xf32>) -> tensor<4xf32> {
+  // expected-error @+1 {{row programs do not support 'arith.scaling_extf'}}
+  %y = arith.scaling_extf %x, %s : tensor<4xf16>, tensor<4xf32> to tensor<4xf32>
+  return %y : tensor<4xf32>
+}
