@@ -59,7 +59,8 @@ static bool isOfProgram(const RowProgram *program, const Node *node) {
 static const char *checkOp(const Node *node) {
   REQUIRE(node->op > OP_NONE && node->op < OP_COUNT, "an op is not in the table");
   const ElementOpInfo *info = elementOpInfo(node->op);
-  REQUIRE(node->inputCount == info->arity, "an op has the wrong number of inputs");
+  REQUIRE(node->inputCount == info->arity && info->arity <= MAX_NODE_INPUTS,
+          "an op has the wrong number of inputs");
   for (int i = 0; i < node->inputCount && !(info->classes & OP_MIXES_TYPES); i++)
     REQUIRE(node->inputs[i]->type.ptr == node->type.ptr, "an op's input has another type");
   return NULL;

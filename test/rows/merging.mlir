@@ -18,7 +18,7 @@
 // RUN: %{sum} --strides x=96,32,1,4 | FileCheck %s --check-prefix=SWAPPED
 // SWAPPED: columns: (i3 i2) < 32
 
-// RUN: %{sum} --strides x=3,1,48,6 | FileCheck %s --check-prefix=ACROSS
+// RUN: %{graph} --function sum --shape 16x32x4x8 --strides x=32,1,4096,512 | FileCheck %s --check-prefix=ACROSS
 // ACROSS:      rows: (i0 i1) < {{.*}}, in vectors of up to
 // ACROSS-NEXT: columns: (i2 i3) < 32{{$}}
 

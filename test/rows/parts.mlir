@@ -72,12 +72,14 @@ func.func @a_reduction_of_another_domain_goes_ahead(%a: tensor<100xf32>, %b: ten
 // CHECK-NEXT:   and within that along: i2
 // CHECK:        inner columns: (i2) < 32
 !x = tensor<16x8x32xf32>
-func.func @reductions_nest(%x: !x) -> tensor<16xf32> {
+func.func @reductions_nest(%x: !x) -> !x {
   %groups = norm.reduce max(%x) axes [2] : (!x) -> (tensor<16x8xf32>)
   %spread = norm.broadcast %groups dims [0, 1] : tensor<16x8xf32> -> !x
   %scaled = arith.divf %x, %spread : !x
-  %y = norm.reduce sum(%scaled) axes [1, 2] : (!x) -> (tensor<16xf32>)
-  return %y : tensor<16xf32>
+  %sums = norm.reduce sum(%scaled) axes [1, 2] : (!x) -> (tensor<16xf32>)
+  %totals = norm.broadcast %sums dims [0] : tensor<16xf32> -> !x
+  %y = arith.subf %scaled, %totals : !x
+  return %y : !x
 }
 
 // -----

@@ -22,7 +22,7 @@ static void printGroup(Printer *p, const Plan *plan, int id) {
     textAppend(p->text, "%s", i ? ", " : " ");
     printDimension(p, &group->dimensions.items[i]);
   }
-  if (id == (int)plan->vectorGroup)
+  if (id == (int)plan->vectorGroup && plan->vector > 1)
     textAppend(p->text, ", in vectors of up to %" PRId64, plan->vector);
   textAppend(p->text, "\n");
 }
