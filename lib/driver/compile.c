@@ -70,7 +70,10 @@ static NormStatus runPasses(Compilation *compilation) {
   RETURN_IF_FAILED(programPrepare(compilation->program, &compilation->options, compilation->kind,
                                   &compilation->subject, unit));
   Stage last = passesStageOf(compilation->kind);
-  return diagnosticsToStatus(&unit->diagnostics, passesRun(unit->module, last));
+  NormStatusCode code = compilation->program->isRowProgram
+                            ? passesRunAfterSignature(unit->module, last)
+                            : passesRun(unit->module, last);
+  return diagnosticsToStatus(&unit->diagnostics, code);
 }
 
 static const Chip *chipOf(MlirOperation module) {

@@ -7,6 +7,7 @@
 #include "lib/frontend/linalg/passes.h"
 #include "lib/frontend/outline/outline.h"
 #include "lib/frontend/source/passes.h"
+#include "lib/gpu/backend/toolchain.h"
 #include "lib/gpu/emit/passes.h"
 #include "lib/gpu/lower/passes.h"
 #include "lib/gpu/schedule/passes.h"
@@ -112,18 +113,49 @@ void passesAddForHost(MlirOpPassManager manager, Stage last) {
   passesAdd(manager, last);
 }
 
-static bool runAndVerify(const PassInfo *pass, MlirOperation module) {
-  MlirPassManager manager =
-      mlirPassManagerCreateOnOperation(mlirOperationGetContext(module), irString("builtin.module"));
-  mlirPassManagerAddOwnedPass(manager, passCreate(pass));
-  MlirLogicalResult result = mlirPassManagerRunOnOp(manager, module);
-  mlirPassManagerDestroy(manager);
-  return mlirLogicalResultIsSuccess(result);
+// Loading a dialect takes as long as a pass does, so each stage loads only what it builds.
+static void loadDialects(MlirOperation module, Stage last) {
+  static const char *const common[] = {"norm", "arith", "math", "func", "scf", "cf", "tensor"};
+  MlirContext context = mlirOperationGetContext(module);
+  for (size_t i = 0; i < COUNT_OF(common); i++)
+    mlirContextGetOrLoadDialect(context, irString(common[i]));
+  const Chip *chip = chipFind(opString(module, "norm.target"));
+  if (last == STAGE_LLVM && chip) {
+    mlirContextGetOrLoadDialect(context, irString("llvm"));
+    mlirContextGetOrLoadDialect(context, irString(toolchainOf(chip)->dialect));
+  }
 }
 
 NormStatusCode passesRun(MlirOperation module, Stage last) {
+  loadDialects(module, last);
   for (size_t i = 0; i < COUNT_OF(steps); i++)
-    if (steps[i].stage <= last && !runAndVerify(steps[i].pass, module))
+    if (steps[i].stage <= last && !(passRun(steps[i].pass, module) && mlirOperationVerify(module)))
       return steps[i].failure;
   return NORM_OK;
+}
+
+// The executable's builder checks what an entry says.
+static bool verifyKernels(MlirOperation module) {
+  FOR_EACH_OP (op, opBlock(module, 0))
+    if (!opIs(op, "norm.entry") && !mlirOperationVerify(op))
+      return false;
+  return true;
+}
+
+NormStatusCode passesRunAfterSignature(MlirOperation module, Stage last) {
+  if (last == STAGE_SIGNATURE)
+    return NORM_OK;
+  loadDialects(module, last);
+  if (!passRun(&scheduleAndEmitPass, module))
+    return NORM_DOES_NOT_FIT;
+  bool isChecked = opHasAttribute(module, "norm.checked");
+  if (!(isChecked ? mlirOperationVerify(module) : verifyKernels(module)))
+    return NORM_INVALID_PROGRAM;
+  if (last == STAGE_TILE)
+    return NORM_OK;
+  for (size_t i = 0; i < COUNT_OF(steps); i++)
+    if (steps[i].stage == STAGE_LLVM &&
+        !(passRun(steps[i].pass, module) && (!isChecked || verifyKernels(module))))
+      return steps[i].failure;
+  return isChecked || verifyKernels(module) ? NORM_OK : NORM_INVALID_PROGRAM;
 }

@@ -34,4 +34,9 @@ void passesAddForHost(MlirOpPassManager manager, Stage last);
 /// Runs the passes up to `last`, verifying after each. A failure has been reported as a diagnostic.
 NormStatusCode passesRun(MlirOperation module, Stage last);
 
+/// The same for row programs that have been through STAGE_SIGNATURE. From there on the compiler
+/// reads only what it wrote, so kernels are verified when they are made and when they are lowered.
+/// Those for the simulator are still verified after each pass.
+NormStatusCode passesRunAfterSignature(MlirOperation module, Stage last);
+
 #endif

@@ -19,21 +19,56 @@ NormStatus textDeliver(Text *text, NormWriteCallback write, void *userData) {
   return failed ? statusOutOfMemory() : normStatusOk();
 }
 
-static NormStatus openFunction(const Source *source, const char *name, Unit *out_unit,
-                               MlirOperation *out_function) {
-  RETURN_IF_FAILED(unitCreate(source, out_unit));
-  RETURN_IF_FAILED(functionFind(out_unit->module, name, out_function));
+static NormStatus parseFunction(const Source *source, const char *name, Unit *unit,
+                                MlirOperation *out_function) {
+  RETURN_IF_FAILED(unitParse(unit, source));
+  RETURN_IF_FAILED(functionFind(unit->module, name, out_function));
   if (!functionInlineCalls(*out_function))
-    return diagnosticsToStatus(&out_unit->diagnostics, NORM_INVALID_PROGRAM);
+    return diagnosticsToStatus(&unit->diagnostics, NORM_INVALID_PROGRAM);
   return normStatusOk();
 }
 
-NormStatus programOpen(const NormProgram *program, Unit *out_unit, MlirOperation *out_function) {
+static NormStatus openParsed(const NormProgram *program, const char *name, Unit *unit,
+                             MlirOperation *out_function) {
+  if (unitRestore(unit, UNIT_PARSED))
+    return functionFind(unit->module, name, out_function);
+  RETURN_IF_FAILED(parseFunction(&program->source, name, unit, out_function));
+  unitKeep(unit, UNIT_PARSED);
+  return normStatusOk();
+}
+
+// No option bears on this stage, so it serves every compile. It may replace the function's op.
+static NormStatus analyse(Unit *unit, MlirOperation *function) {
+  const char *name = opString(*function, "sym_name");
+  RETURN_IF_FAILED(
+      diagnosticsToStatus(&unit->diagnostics, passesRun(unit->module, STAGE_SIGNATURE)));
+  unitKeep(unit, UNIT_ANALYSED);
+  return functionFind(unit->module, name, function);
+}
+
+static NormStatus borrow(const NormProgram *program, Unit *out_unit) {
   *out_unit = (Unit){0};
   if (!program->source.bytes)
     return normStatusCreate(NORM_INVALID_ARGUMENT, "'%s' is compiled already, and has no source",
                             normProgramGetName(program));
-  return openFunction(&program->source, normProgramGetName(program), out_unit, out_function);
+  unitBorrow((UnitHome *)&program->home, out_unit);
+  return normStatusOk();
+}
+
+NormStatus programOpen(const NormProgram *program, Unit *out_unit, MlirOperation *out_function) {
+  RETURN_IF_FAILED(borrow(program, out_unit));
+  return openParsed(program, normProgramGetName(program), out_unit, out_function);
+}
+
+static NormStatus openIsolated(const NormProgram *program, Unit *out_unit,
+                               MlirOperation *out_function) {
+  RETURN_IF_FAILED(borrow(program, out_unit));
+  const char *name = normProgramGetName(program);
+  if (unitRestore(out_unit, UNIT_ANALYSED))
+    return functionFind(out_unit->module, name, out_function);
+  RETURN_IF_FAILED(openParsed(program, name, out_unit, out_function));
+  functionIsolate(*out_function);
+  return program->isRowProgram ? analyse(out_unit, out_function) : normStatusOk();
 }
 
 // Parsed text needs its bytes no longer.
@@ -44,9 +79,11 @@ static NormStatus openChoice(const NormProgram *program, const char *pins, Unit 
   *out_unit = (Unit){0};
   RETURN_IF_FAILED(templateChoose(source.template, pins, &choice));
   RETURN_IF_FAILED(sourceExpand(&source, choice));
-  NormStatus status = openFunction(&source, normProgramGetName(program), out_unit, out_function);
+  unitCreateEmpty(out_unit);
+  NormStatus status = parseFunction(&source, normProgramGetName(program), out_unit, out_function);
   free(source.bytes);
   RETURN_IF_FAILED(status);
+  functionIsolate(*out_function);
   Text text = {0};
   templatePrintChoice(source.template, choice, &text);
   opSetAttribute(*out_function, "schedule",
@@ -67,9 +104,8 @@ NormStatus programPrepare(const NormProgram *program, const NormCompileOptions *
     RETURN_IF_FAILED(openChoice(program, options->schedule, out_unit, &function));
     rest.schedule = NULL;
   } else {
-    RETURN_IF_FAILED(programOpen(program, out_unit, &function));
+    RETURN_IF_FAILED(openIsolated(program, out_unit, &function));
   }
-  functionIsolate(function);
   RETURN_IF_FAILED(optionsRecord(out_unit->module, &rest, optionsDefaultChip(kind)));
   Subject whole = *subject;
   whole.use.onlyWidths = options->onlyWidths;
@@ -86,18 +122,14 @@ bool programIsPinned(const NormProgram *program, const NormCompileOptions *optio
 
 static NormStatus readInterface(NormProgram *program, const char *name, Unit *unit) {
   MlirOperation function = noOp;
-  RETURN_IF_FAILED(openFunction(&program->source, name, unit, &function));
+  RETURN_IF_FAILED(openParsed(program, name, unit, &function));
   program->hasReference = functionGetReference(function).ptr != NULL;
   program->isRowProgram = opIs(function, "func.func");
   const char *pins = opString(function, "norm.schedule");
-  name = opString(function, "sym_name");
   functionIsolate(function);
   RETURN_IF_FAILED(optionsRecord(unit->module, &(NormCompileOptions){0}, NULL));
-  if (program->isRowProgram) {
-    RETURN_IF_FAILED(
-        diagnosticsToStatus(&unit->diagnostics, passesRun(unit->module, STAGE_SIGNATURE)));
-    RETURN_IF_FAILED(functionFind(unit->module, name, &function));
-  }
+  if (program->isRowProgram)
+    RETURN_IF_FAILED(analyse(unit, &function));
   RETURN_IF_FAILED(entryReadInterface(function, &program->interface));
   program->pins = strdup(pins ? pins : "");
   return program->pins ? normStatusOk() : statusOutOfMemory();
@@ -105,8 +137,11 @@ static NormStatus readInterface(NormProgram *program, const char *name, Unit *un
 
 static NormStatus parse(NormProgram *program, const char *name) {
   Unit unit;
+  unitBorrow(&program->home, &unit);
   NormStatus status = readInterface(program, name, &unit);
   unitDestroy(&unit);
+  if (!normStatusIsOk(status))
+    unitHomeClear(&program->home);
   return status;
 }
 
@@ -179,6 +214,7 @@ void normProgramRelease(NormProgram *program) {
   if (!program || atomic_fetch_sub(&program->references, 1) != 1)
     return;
   normExecutableRelease(program->interface);
+  unitHomeClear(&program->home);
   sourceDestroy(&program->source);
   free(program->pins);
   free(program);

@@ -12,10 +12,12 @@
 
 #include <stdatomic.h>
 
-/// A program keeps its source and no IR: each use parses it again, into a context of its own.
+/// A program keeps its source, and the unit that it was last used in. Only a use that overlaps
+/// another has to parse it again.
 struct NormProgram {
   atomic_size_t references;
   Source source; // It has no bytes if the program was made from an executable.
+  UnitHome home;
   NormExecutable
       *interface;  // The name, signature and requirements, and that executable's variants.
   Digest identity; // Of the source and the compiler.
@@ -33,7 +35,7 @@ NORM_MUST_USE NormStatus programCreateFromSource(const void *source, size_t size
                                                  const NormProgramOptions *options,
                                                  NormProgram **out_program);
 
-/// Parses the program again. The caller destroys `out_unit`, whether or not this fails.
+/// Gives a copy of the program's module. The caller destroys `out_unit`, whether or not this fails.
 NORM_MUST_USE NormStatus programOpen(const NormProgram *program, Unit *out_unit,
                                      MlirOperation *out_function);
 
@@ -46,7 +48,8 @@ typedef struct Subject {
   size_t guardCount;
 } Subject;
 
-/// Parses it too, leaving only the function, with the options and the subject recorded on it.
+/// The same with only the function, and with the options and the subject recorded on it. A row
+/// program has been through STAGE_SIGNATURE.
 NORM_MUST_USE NormStatus programPrepare(const NormProgram *program,
                                         const NormCompileOptions *options, NormEmitKind kind,
                                         const Subject *subject, Unit *out_unit);

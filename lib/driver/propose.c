@@ -6,7 +6,6 @@
 // are few choices; otherwise a spread of them is, and then the neighbours of the best.
 #include "lib/driver/search.h"
 
-#include "lib/driver/passes.h"
 #include "lib/frontend/source/function.h"
 
 #include <math.h>
@@ -45,8 +44,6 @@ static NormStatus listInUnit(Search *search, const NormCompileOptions *options,
   MlirOperation function = noOp;
   Subject subject = searchSubject(search);
   RETURN_IF_FAILED(programPrepare(search->program, options, NORM_EMIT_NONE, &subject, unit));
-  RETURN_IF_FAILED(
-      diagnosticsToStatus(&unit->diagnostics, passesRun(unit->module, STAGE_SIGNATURE)));
   RETURN_IF_FAILED(functionFind(unit->module, normProgramGetName(search->program), &function));
   bool listed = rankCandidates(function, search->kernel, pins, &search->candidates);
   return diagnosticsToStatus(&unit->diagnostics, listed ? NORM_OK : NORM_DOES_NOT_FIT);

@@ -5,6 +5,7 @@
 #include "dialect/host_shims.h"
 #include "lib/frontend/source/foreign.h"
 #include "lib/support/arena.h"
+#include "lib/support/invariant.h"
 
 #include <mlir-c/Dialect/Arith.h>
 #include <mlir-c/Dialect/ControlFlow.h>
@@ -20,6 +21,12 @@
 #include <mlir-c/Dialect/SCF.h>
 #include <mlir-c/Dialect/Tensor.h>
 #include <mlir-c/Dialect/Vector.h>
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+// A context never frees a type or an attribute, so one that served for ever would only grow.
+enum { MOST_LOANS = 32 };
 
 void unitRegisterDialects(MlirDialectRegistry registry) {
   MlirDialectHandle dialects[] = {
@@ -43,7 +50,7 @@ void unitCreateEmpty(Unit *out_unit) {
   *out_unit = (Unit){.context = mlirContextCreateWithRegistry(registry, false)};
   mlirDialectRegistryDestroy(registry);
   shimOmitOpsFromDiagnostics(out_unit->context);
-  diagnosticsAttach(&out_unit->diagnostics, out_unit->context);
+  out_unit->handler = diagnosticsAttach(&out_unit->diagnostics, out_unit->context);
 }
 
 NormStatus unitParse(Unit *unit, const Source *source) {
@@ -63,10 +70,66 @@ NormStatus unitCreate(const Source *source, Unit *out_unit) {
   return unitParse(out_unit, source);
 }
 
+static void destroyContext(Unit *unit) {
+  for (int form = 0; form < UNIT_FORM_COUNT; form++)
+    if (unit->kept[form].ptr)
+      mlirOperationDestroy(unit->kept[form]);
+  mlirContextDestroy(unit->context);
+}
+
+static bool goHome(const Unit *unit) {
+  Unit *idle = unit->home && unit->loans < MOST_LOANS ? malloc(sizeof *idle) : NULL;
+  if (!idle)
+    return false;
+  *idle = *unit;
+  Unit *none = NULL;
+  if (atomic_compare_exchange_strong(&unit->home->idle, &none, idle))
+    return true;
+  free(idle);
+  return false;
+}
+
 void unitDestroy(Unit *unit) {
+  if (!unit->context.ptr)
+    return;
   if (unit->module.ptr)
     mlirOperationDestroy(unit->module);
-  if (unit->context.ptr)
-    mlirContextDestroy(unit->context);
+  mlirContextDetachDiagnosticHandler(unit->context, unit->handler);
   diagnosticsDestroy(&unit->diagnostics);
+  unit->module = noOp;
+  unit->diagnostics = (Diagnostics){0};
+  if (!goHome(unit))
+    destroyContext(unit);
+}
+
+void unitBorrow(UnitHome *home, Unit *out_unit) {
+  Unit *idle = atomic_exchange(&home->idle, NULL);
+  if (idle) {
+    *out_unit = *idle;
+    out_unit->handler = diagnosticsAttach(&out_unit->diagnostics, out_unit->context);
+    free(idle);
+  } else {
+    unitCreateEmpty(out_unit);
+  }
+  out_unit->home = home;
+  out_unit->loans++;
+}
+
+void unitHomeClear(UnitHome *home) {
+  Unit *idle = atomic_exchange(&home->idle, NULL);
+  if (idle)
+    destroyContext(idle);
+  free(idle);
+}
+
+void unitKeep(Unit *unit, UnitForm form) {
+  INVARIANT(!unit->kept[form].ptr);
+  unit->kept[form] = mlirOperationClone(unit->module);
+}
+
+bool unitRestore(Unit *unit, UnitForm form) {
+  INVARIANT(!unit->module.ptr);
+  if (unit->kept[form].ptr)
+    unit->module = mlirOperationClone(unit->kept[form]);
+  return unit->module.ptr != NULL;
 }

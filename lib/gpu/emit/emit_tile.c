@@ -236,22 +236,41 @@ static void emitEntry(FunctionEmitter *f) {
   endBody(b, entry);
 }
 
-static bool run(Pass *pass) {
+static void emitFunction(Pass *pass, Scheduled *scheduled) {
+  FunctionEmitter f = {.pass = pass, .scheduled = scheduled};
+  for (size_t i = 0; i < scheduled->batches.count; i++) {
+    f.isFollowed = i + 1 < scheduled->batches.count;
+    emitBatch(&f, &scheduled->batches.items[i]);
+  }
+  emitEntry(&f);
+  mlirOperationDestroy(scheduled->program->function);
+}
+
+static bool emitAll(Pass *pass, bool mayChoose) {
   OpArray functions = programFunctions(pass);
   for (size_t i = 0; i < functions.count; i++) {
-    FunctionEmitter f = {.pass = pass,
-                         .scheduled = scheduledCreate(pass, functions.items[i], false)};
-    if (!f.scheduled)
+    Scheduled *scheduled = scheduledCreate(pass, functions.items[i], mayChoose);
+    if (scheduled && mayChoose)
+      scheduledRecord(pass, scheduled);
+    if (scheduled && scheduled->hadTrial)
+      scheduled = scheduledCreate(pass, functions.items[i], false);
+    if (!scheduled)
       return false;
-    for (size_t j = 0; j < f.scheduled->batches.count; j++) {
-      f.isFollowed = j + 1 < f.scheduled->batches.count;
-      emitBatch(&f, &f.scheduled->batches.items[j]);
-    }
-    emitEntry(&f);
-    mlirOperationDestroy(functions.items[i]);
+    emitFunction(pass, scheduled);
   }
   return true;
 }
+
+static bool run(Pass *pass) {
+  return emitAll(pass, false);
+}
+
+static bool runWithSchedule(Pass *pass) {
+  return emitAll(pass, true);
+}
+
+const PassInfo scheduleAndEmitPass = {
+    "norm-schedule-and-emit", "norm-schedule and norm-emit-tile, on one trace", runWithSchedule};
 
 const PassInfo emitTilePass = {"norm-emit-tile", "Turn scheduled row programs into tile kernels",
                                run};

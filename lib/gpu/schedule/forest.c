@@ -120,8 +120,7 @@ static bool subtreeIsSound(const Forest *forest, const unsigned char *root, size
          subtreeIsSound(forest, root, right, end, depth + 1);
 }
 
-static bool readTrees(Forest *forest, Cursor *cursor) {
-  forest->trees = cursor->at;
+static bool treesAreSound(const Forest *forest, Cursor *cursor) {
   for (int i = 0; i < forest->treeCount; i++) {
     size_t decisions = takeNumber(cursor, 2);
     const unsigned char *root = take(cursor, decisions * DECISION_BYTES);
@@ -131,7 +130,7 @@ static bool readTrees(Forest *forest, Cursor *cursor) {
   return forest->treeCount && !cursor->left;
 }
 
-NormStatus forestRead(const void *bytes, size_t size, Forest *out_forest) {
+static NormStatus readForest(const void *bytes, size_t size, bool isTrusted, Forest *out_forest) {
   const unsigned char *file = bytes;
   if (size < AT_NAMES + CHECKSUM_BYTES || memcmp(file, "normtree", AT_VERSION) != 0)
     return DAMAGED("this is not a model");
@@ -140,7 +139,7 @@ NormStatus forestRead(const void *bytes, size_t size, Forest *out_forest) {
     return DAMAGED("the model has format version %zu, and this compiler reads up to %d", version,
                    VERSION);
   size -= CHECKSUM_BYTES;
-  if (readU32(file + size) != digestCrc32(file, size))
+  if (!isTrusted && readU32(file + size) != digestCrc32(file, size))
     return DAMAGED("the model is damaged: its checksum is wrong");
   *out_forest = (Forest){.treeCount = (int)readU16(file + AT_TREES),
                          .featureCount = readU16(file + AT_FEATURES)};
@@ -148,12 +147,22 @@ NormStatus forestRead(const void *bytes, size_t size, Forest *out_forest) {
   if (!readNames(out_forest, &cursor, version))
     return DAMAGED("the model is damaged: it does not name each of its features");
   out_forest->bounds = take(&cursor, out_forest->featureCount * BOUND_BYTES);
-  if (!readFamilies(out_forest, &cursor, version) || !readTrees(out_forest, &cursor))
+  bool hasFamilies = readFamilies(out_forest, &cursor, version);
+  out_forest->trees = cursor.at;
+  if (!hasFamilies || !(isTrusted || treesAreSound(out_forest, &cursor)))
     return DAMAGED("the model is damaged: a tree is malformed");
   for (size_t i = 0; i < COUNT_OF(out_forest->margins); i++)
     out_forest->margins[i] = exp2((double)readI16(file + AT_MARGINS + 2 * i) / FOREST_SCALE);
   memcpy(out_forest->target, file + AT_TARGET, AT_NAMES - AT_TARGET);
   return normStatusOk();
+}
+
+NormStatus forestRead(const void *bytes, size_t size, Forest *out_forest) {
+  return readForest(bytes, size, false, out_forest);
+}
+
+NormStatus forestReadBuiltIn(const ForestFile *file, Forest *out_forest) {
+  return readForest(file->bytes, file->size, true, out_forest);
 }
 
 bool forestCovers(const Forest *forest, const Features *features) {

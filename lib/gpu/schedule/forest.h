@@ -61,4 +61,7 @@ typedef struct ForestFile {
 
 extern const ForestFile forestFiles[];
 
+/// As forestRead, but it leaves the checksum and the trees to the tests.
+NORM_MUST_USE NormStatus forestReadBuiltIn(const ForestFile *file, Forest *out_forest);
+
 #endif

@@ -3,6 +3,7 @@
 #include "lib/support/integer.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 // A larger tile changes its layout in portions.
 enum { MOST_CROSSED_BYTES = 32 << 10 };
@@ -27,9 +28,32 @@ static int64_t placeInnerGroups(const Plan *plan, int64_t threads, Geometry *geo
   return threads;
 }
 
+// The last answers for a plan, since weighing schedules asks the same many times in a row.
+typedef struct GeometryMemo {
+  const Plan *plan; // A copy of the plan shares the memo, but not the answers.
+  int generation;   // Of the program's sizes.
+  int64_t vector;
+  bool hasMisalignedRows;
+  Schedule schedule;
+  Geometry geometry;
+} GeometryMemo;
+
+static GeometryMemo *memoOf(const Plan *plan) {
+  int generation = plan->program->sizes.generation;
+  if (!plan->memo)
+    ((Plan *)plan)->memo = ARENA_NEW(plan->program->arena, GeometryMemo, 1);
+  if (plan->memo->plan != plan || plan->memo->generation != generation)
+    *plan->memo = (GeometryMemo){.plan = plan, .generation = generation};
+  return plan->memo;
+}
+
 static bool hasMisalignedRows(const Plan *plan, int64_t vector) {
-  return plan->anchor &&
-         planAlignment(plan, plan->anchor, vector) < planFullAlignment(plan->anchor, vector);
+  GeometryMemo *memo = memoOf(plan);
+  if (memo->vector != vector)
+    memo->hasMisalignedRows = plan->anchor && planAlignment(plan, plan->anchor, vector) <
+                                                  planFullAlignment(plan->anchor, vector);
+  memo->vector = vector;
+  return memo->hasMisalignedRows;
 }
 
 // After how many rows the anchor's alignment repeats.
@@ -94,7 +118,7 @@ static void orderDimensions(const Plan *plan, Geometry *geometry) {
     *order = TILE_ROWS;
 }
 
-Geometry geometryOf(const Plan *plan, const Schedule *schedule) {
+static Geometry layOut(const Plan *plan, const Schedule *schedule) {
   int rank = geometryDimension(plan->groupCount - 1) + 2;
   Geometry geometry = {.layout = layoutUnit(rank),
                        .shape = {.rank = rank},
@@ -114,6 +138,15 @@ Geometry geometryOf(const Plan *plan, const Schedule *schedule) {
   orderDimensions(plan, &geometry);
   placeEdges(plan, schedule, &geometry);
   return geometry;
+}
+
+Geometry geometryOf(const Plan *plan, const Schedule *schedule) {
+  GeometryMemo *memo = memoOf(plan);
+  if (!memo->schedule.vector || memcmp(&memo->schedule, schedule, sizeof *schedule) != 0) {
+    memo->geometry = layOut(plan, schedule);
+    memo->schedule = *schedule;
+  }
+  return memo->geometry;
 }
 
 #define PROBLEM(plan, ...) arenaFormat((plan)->program->arena, __VA_ARGS__)

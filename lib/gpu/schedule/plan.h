@@ -96,6 +96,8 @@ typedef struct Plan {
   bool hasLongOps;
   int64_t instructions; // A rough count, for each element.
   int reductionCount;   // Along whole rows.
+
+  struct GeometryMemo *memo; // Only geometry.c uses it.
 } Plan;
 
 /// When each node can be computed. A pass over a row ends with its reductions.

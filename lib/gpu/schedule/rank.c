@@ -32,7 +32,7 @@ bool rankFindForest(Pass *pass, const Chip *chip, const Forest **out_forest) {
   *out_forest = forest;
   return irReport(mlirOperationGetLocation(pass->module),
                   path ? loadForest(pass->arena, path, chip, forest)
-                       : forestRead(own->bytes, own->size, forest));
+                       : forestReadBuiltIn(own, forest));
 }
 
 // As in a bucket of row counts, where the last one has only a lower bound.

@@ -10,7 +10,7 @@
 #include "lib/gpu/schedule/passes.h"
 #include "lib/gpu/schedule/scheduled.h"
 
-static void record(Pass *pass, const Scheduled *scheduled) {
+void scheduledRecord(Pass *pass, const Scheduled *scheduled) {
   ScheduleList list = scheduledList(scheduled);
   const char *reason = list.count ? "" : "there is nothing to compute";
   for (size_t i = 0; i < list.count; i++) {
@@ -35,7 +35,7 @@ static bool run(Pass *pass) {
     const Scheduled *scheduled = scheduledCreate(pass, functions.items[i], true);
     if (!scheduled)
       return false;
-    record(pass, scheduled);
+    scheduledRecord(pass, scheduled);
   }
   return true;
 }

@@ -233,6 +233,7 @@ static bool mayGainFromPhases(const Scheduled *fused) {
 }
 
 static void chooseForm(Scheduled *scheduled, StoreArray stores) {
+  scheduled->hadTrial = true;
   Scheduled phased = *scheduled;
   phased.batches.items = NULL;
   phased.batches.count = 0;

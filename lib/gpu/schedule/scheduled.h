@@ -30,11 +30,15 @@ typedef struct Scheduled {
   ScheduleForm form;
   ScheduleForm otherForm; // One that is worth a trial by the tuner, or FORM_OPEN.
   double time;            // An estimate in microseconds, if the schedules were chosen here.
+  bool hadTrial;          // Of another form. That rewrote the graph, so kernels need a new trace.
 } Scheduled;
 
 /// With `mayChoose`, specializes on the tensors at hand and fills the open fields of the function's
 /// norm.schedule; otherwise that must be complete. NULL after reporting an error.
 Scheduled *scheduledCreate(Pass *pass, MlirOperation function, bool mayChoose);
+
+/// Writes the guard, the schedules and their reasons on the function.
+void scheduledRecord(Pass *pass, const Scheduled *scheduled);
 
 /// The schedules as a function records them.
 ScheduleList scheduledList(const Scheduled *scheduled);
