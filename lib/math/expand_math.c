@@ -114,8 +114,8 @@ static Lazy applyFunction(Pass *pass, MlirOperation op, const Function *function
   return isFast ? function->fast(x) : function->accurate(x);
 }
 
-/// The value of a constant, which may have been broadcast, if it is a whole number from -4 to 4.
-static bool matchSmallInteger(MlirValue value, int *out_value) {
+/// Twice a constant, which may have been broadcast, if that is a whole number from -8 to 8.
+static bool matchHalves(MlirValue value, int *out_halves) {
   while (opIs(valueDefinition(value), "norm.broadcast"))
     value = mlirOperationGetOperand(valueDefinition(value), 0);
   int64_t integer = 0;
@@ -126,8 +126,8 @@ static bool matchSmallInteger(MlirValue value, int *out_value) {
     return false;
   if (!(fabs(real) <= 4))
     return false;
-  *out_value = (int)real;
-  return *out_value == real;
+  *out_halves = (int)(2 * real);
+  return *out_halves == 2 * real;
 }
 
 static Lazy smallPower(Lazy x, int n) {
@@ -155,9 +155,13 @@ static Lazy expandPower(Pass *pass, MlirOperation op) {
   Lazy x = operandLazy(pass, op, 0);
   Lazy y = operandLazy(pass, op, 1);
   bool isInteger = opIs(op, "math.ipowi");
-  int n = 0;
-  if (matchSmallInteger(mlirOperationGetOperand(op, 1), &n) && (n >= 0 || !isInteger))
-    return smallPower(x, n);
+  int halves = 0;
+  if (matchHalves(mlirOperationGetOperand(op, 1), &halves)) {
+    if (halves % 2 == 0 && (halves >= 0 || !isInteger))
+      return smallPower(x, halves / 2);
+    if (halves % 2 && halves >= -3 && halves <= 3)
+      return mathPowHalves(x, halves);
+  }
   if (isInteger)
     return integerPower(x, y);
   return opIs(op, "math.powf") ? mathPow(x, y) : mathPowInteger(x, y);

@@ -27,11 +27,14 @@ static Pair splitLn2(Lazy x) {
   return (Pair){LAZY(high), LAZY(mathLn2 - high + 0x1.abc9e3b39803fp-56)};
 }
 
-/// In f32: 2^n, and n, for an integer n near `estimate` that keeps 2^n normal. The hardware's
+/// In f32: 2^n, and n, for the integer n nearest to x log2(e) that keeps 2^n normal. The hardware's
 /// exponential takes the rest of the argument, and their product rounds to a denormal or overflows.
-static Lazy nearbyPowerOfTwo(Lazy estimate, Lazy *out_n) {
-  Lazy shifted = ADD(MAX_NUMBER(MIN_NUMBER(estimate, 126), -126), exponentShifter(estimate));
-  *out_n = SUB(shifted, exponentShifter(estimate));
+static Lazy nearbyPowerOfTwo(Lazy x, Lazy *out_n) {
+  const double reach = 126;
+  // Chips clamp a result to [0, 1] at no cost.
+  Lazy share = MIN_NUMBER(MAX_NUMBER(FMA(x, mathLog2E / (2 * reach), 0.5), 0), 1);
+  Lazy shifted = FMA(share, 2 * reach, exponentShifter(x) - reach);
+  *out_n = SUB(shifted, exponentShifter(x));
   return powerOfTwoFromShifted(shifted);
 }
 
@@ -47,8 +50,13 @@ static Lazy scaledExp(Lazy r, Lazy n) {
   return MUL(MUL(lazySeries(r, mathInverseFactorial, 14), first), second);
 }
 
-/// `low` may be NULL.
-static Lazy exponential(Lazy x, const Lazy *low) {
+/// Slower than the hardware's, but good to an ulp or so around -1. `x` must be above -2.
+static Lazy seriesExp2(Lazy x) {
+  return MUL(lazySeries(FMA(x, mathLn2, mathLn2), mathInverseFactorial, 15), 0.5);
+}
+
+/// `low` may be NULL. In f32, `nearExp2` gives 2^x for what is left of the argument.
+static Lazy exponential(Lazy x, const Lazy *low, Lazy (*nearExp2)(Lazy)) {
   if (lazyIsDouble(x)) {
     Pair ln2 = splitLn2(x);
     x = MAXIMUM(MINIMUM(x, 750), -750);
@@ -58,17 +66,22 @@ static Lazy exponential(Lazy x, const Lazy *low) {
   }
   double log2EHigh = (float)mathLog2E;
   Lazy n;
-  Lazy scale = nearbyPowerOfTwo(MUL(x, log2EHigh), &n);
+  Lazy scale = nearbyPowerOfTwo(x, &n);
   Lazy rest = FMA(x, mathLog2E - log2EHigh, FMA(x, log2EHigh, NEG(n)));
-  return MUL(hardwareExp2(low ? FMA(*low, mathLog2E, rest) : rest), scale);
+  return MUL(nearExp2(low ? FMA(*low, mathLog2E, rest) : rest), scale);
 }
 
 Lazy mathExp(Lazy x) {
-  return exponential(x, NULL);
+  return exponential(x, NULL, hardwareExp2);
 }
 
 Lazy mathExpOfSum(Lazy high, Lazy low) {
-  return exponential(high, &low);
+  return exponential(high, &low, hardwareExp2);
+}
+
+Lazy mathHalfExp(Lazy x) {
+  Lazy low = LIKE(x, -mathLn2);
+  return exponential(ABS(x), &low, seriesExp2);
 }
 
 Lazy mathExp2(Lazy x) {
@@ -77,9 +90,9 @@ Lazy mathExp2(Lazy x) {
     Lazy n = NEAREST(x);
     return scaledExp(MUL(SUB(x, n), mathLn2), n);
   }
-  Lazy n;
-  Lazy scale = nearbyPowerOfTwo(x, &n);
-  return MUL(hardwareExp2(SUB(x, n)), scale);
+  Lazy isDenormal = LESS(x, -126);
+  Lazy power = hardwareExp2(SELECT(isDenormal, ADD(x, 64), x));
+  return SELECT(isDenormal, MUL(power, 0x1p-64), power);
 }
 
 static double expm1Coefficient(int k) {
@@ -91,16 +104,23 @@ Lazy mathExpm1(Lazy x) {
   return SELECT(LESS(ABS(x), 1), small, SUB(mathExp(x), 1));
 }
 
+static Lazy isBelowNormal(Lazy x) {
+  return LESS(x, lazyIsDouble(x) ? DBL_MIN : FLT_MIN);
+}
+
+static Lazy withoutDenormals(Lazy x) {
+  return SELECT(isBelowNormal(x), MUL(x, 0x1p64), x);
+}
+
 /// Writes a positive x as 2^exponent (1 + f), with 1 + f within a factor of sqrt 2 of 1; returns f.
 static Lazy splitExponent(Lazy x, Lazy *out_exponent) {
   bool isDouble = lazyIsDouble(x);
-  Lazy isDenormal = LESS(x, isDouble ? DBL_MIN : FLT_MIN);
-  Lazy bits = lazyBits(SELECT(isDenormal, MUL(x, 0x1p64), x));
+  Lazy bits = lazyBits(withoutDenormals(x));
   int64_t rootOfHalf = isDouble ? INT64_C(0x3fe6a09e667f3bcd) : 0x3f3504f3;
   Lazy exponent = SHIFT_RIGHT(SUB(bits, rootOfHalf), fractionBits(x));
   Lazy real =
       lazyToFloat("arith.sitofp", lazyToInteger("arith.trunci", exponent, 32), isDouble ? 64 : 32);
-  *out_exponent = SELECT(isDenormal, SUB(real, 64), real);
+  *out_exponent = SELECT(isBelowNormal(x), SUB(real, 64), real);
   return SUB(lazyFromBits(SUB(bits, SHIFT_LEFT(exponent, fractionBits(x)))), 1);
 }
 
@@ -109,19 +129,23 @@ static double atanhCoefficient(int k) {
 }
 
 /// With s = f / (2 + f), log(1 + f) = 2 s + s tail(s).
-static Lazy logTail(Lazy s) {
+static Lazy logTail(Lazy s, int singleTerms) {
   Lazy z = MUL(s, s);
-  return MUL(z, lazySeries(z, atanhCoefficient, lazyIsDouble(s) ? 11 : 5));
+  return MUL(z, lazySeries(z, atanhCoefficient, lazyIsDouble(s) ? 11 : singleTerms));
 }
 
 /// log(1 + f). Writing 2 s as f - s f keeps the quotient's error out of the leading term.
 static Lazy logNearOne(Lazy f) {
   Lazy s = FAST_DIV(f, ADD(f, 2));
-  return FMA(s, SUB(logTail(s), f), f);
+  return FMA(s, SUB(logTail(s, 4), f), f);
 }
 
 /// `logarithm` where x is positive and finite, and any logarithm's value elsewhere.
 static Lazy withLogLimits(Lazy x, Lazy logarithm) {
+  if (!lazyIsDouble(x)) {
+    Lazy rough = lazyApproximate(UNARY("math.log2", withoutDenormals(x)));
+    return SELECT(LESS(ABS(rough), INFINITY), logarithm, rough);
+  }
   Lazy result = SELECT(LESS(x, INFINITY), logarithm, x);
   return SELECT(LESS(x, 0), NAN, SELECT(EQUAL(x, 0), -INFINITY, result));
 }
@@ -170,7 +194,7 @@ static Pair preciseLog(Lazy x) {
   Pair ln2 = splitLn2(x);
   Pair leading = exactSum(MUL(exponent, ln2.high), ADD(s, s));
   Lazy small = FMA(sLow, FMA(ADD(s, s), s, 2), FMA(exponent, ln2.low, leading.low));
-  return exactSum(leading.high, FMA(s, logTail(s), small));
+  return exactSum(leading.high, FMA(s, logTail(s, 5), small));
 }
 
 /// |x|^y, but for the cases that are 1 by convention.
@@ -206,6 +230,16 @@ Lazy mathRsqrt(Lazy x) {
   Lazy isDenormal = LESS(x, FLT_MIN);
   Lazy root = lazyApproximate(UNARY("math.rsqrt", SELECT(isDenormal, MUL(x, 0x1p24), x)));
   return SELECT(isDenormal, MUL(root, 0x1p12), root);
+}
+
+Lazy mathPowHalves(Lazy x, int halves) {
+  // Unlike a root, a power takes -0 for 0 and -inf for inf.
+  Lazy base = SELECT(EQUAL(x, -INFINITY), INFINITY, ADD(x, 0));
+  if (halves < 0)
+    return halves == -1 ? mathRsqrt(base) : DIV(mathRsqrt(base), base);
+  Lazy root = lazyApproximate(SQRT(withoutDenormals(base)));
+  root = SELECT(isBelowNormal(base), MUL(root, 0x1p-32), root);
+  return halves == 1 ? root : MUL(root, base);
 }
 
 Lazy mathCbrt(Lazy x) {

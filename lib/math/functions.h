@@ -27,6 +27,8 @@ static inline double mathInverseFactorial(int n) {
 Lazy mathExp(Lazy x);
 /// exp(high + low), for a finite `low` no larger than 1.
 Lazy mathExpOfSum(Lazy high, Lazy low);
+/// exp(|x|) / 2, which is finite a little further than exp(|x|) is, and in f32 more accurate.
+Lazy mathHalfExp(Lazy x);
 Lazy mathExp2(Lazy x);
 Lazy mathExpm1(Lazy x);
 Lazy mathLog(Lazy x);
@@ -36,6 +38,8 @@ Lazy mathLog1p(Lazy x);
 Lazy mathPow(Lazy x, Lazy y);
 /// x to the power of the integer lazy value `n`.
 Lazy mathPowInteger(Lazy x, Lazy n);
+/// x to the power of `halves` / 2, where `halves` is -3, -1, 1 or 3.
+Lazy mathPowHalves(Lazy x, int halves);
 Lazy mathRsqrt(Lazy x);
 Lazy mathCbrt(Lazy x);
 

@@ -4,11 +4,6 @@
 /// Above this, x^2 + 1 and x^2 - 1 both round to x^2.
 static const double large = 0x1p28;
 
-/// exp(|x|) / 2, which is finite a little further than exp(|x|) is.
-static Lazy halfExp(Lazy x) {
-  return mathExpOfSum(ABS(x), LIKE(x, -mathLn2));
-}
-
 static double sinhCoefficient(int k) {
   return mathInverseFactorial(2 * k + 3);
 }
@@ -16,12 +11,12 @@ static double sinhCoefficient(int k) {
 Lazy mathSinh(Lazy x) {
   Lazy z = MUL(x, x);
   Lazy near = FMA(MUL(z, lazySeries(z, sinhCoefficient, lazyIsDouble(x) ? 9 : 5)), x, x);
-  Lazy half = halfExp(x);
+  Lazy half = mathHalfExp(x);
   return SELECT(LESS(z, 1), near, COPY_SIGN(SUB(half, FAST_DIV(0.25, half)), x));
 }
 
 Lazy mathCosh(Lazy x) {
-  Lazy half = halfExp(x);
+  Lazy half = mathHalfExp(x);
   return MAXIMUM(ADD(half, FAST_DIV(0.25, half)), 1);
 }
 

@@ -5,9 +5,10 @@
 
 #define POLYNOMIAL(x, table) lazyPolynomial(x, table, COUNT_OF(table))
 
-// (tanh(x) / x - 1) / z in z = x^2, for |x| <= 0.6.
-static const double tanhNearZero[] = {-0.333332986, 0.133319587, -0.0537866838, 0.020805385,
-                                      -0.00590586802};
+// (tanh(x) / x - 1) / z in z = x^2, for |x| <= 0.7, is offset + residue / (z + pole).
+static const struct {
+  double offset, residue, pole;
+} tanhNearZero = {-0.003782681326558234, -0.8145656115873763, 2.47175};
 
 // erf(x) / x - 1 in x^2, for |x| <= 0.875.
 static const double erfNearZero[] = {0.128379151,   -0.376125574,  0.112825245,
@@ -39,11 +40,13 @@ Lazy mathTanh(Lazy x) {
     Lazy grown = mathExpm1(MUL(MINIMUM(a, 20), 2));
     return COPY_SIGN(DIV(grown, ADD(grown, 2)), x);
   }
+  // One reciprocal serves both the fit near 0 and 1 - 2 / (exp(2 a) + 1).
+  Lazy isNear = LESS(a, 0.7);
   Lazy z = MUL(x, x);
-  Lazy near = FMA(MUL(z, POLYNOMIAL(z, tanhNearZero)), a, a);
   Lazy grown = lazyApproximate(UNARY("math.exp2", MUL(a, 2 * mathLog2E)));
-  Lazy far = FMA(FAST_DIV(1, ADD(grown, 1)), -2, 1);
-  return COPY_SIGN(SELECT(LESS(a, 0.6), near, far), x);
+  Lazy reciprocal = FAST_DIV(1, SELECT(isNear, ADD(z, tanhNearZero.pole), ADD(grown, 1)));
+  Lazy near = FMA(MUL(z, FMA(reciprocal, tanhNearZero.residue, tanhNearZero.offset)), a, a);
+  return COPY_SIGN(SELECT(isNear, near, FMA(reciprocal, -2, 1)), x);
 }
 
 static Lazy erfcOfMagnitude(Lazy x) {

@@ -141,68 +141,29 @@ static void tryOperation(Harness *harness, const Operation *operation, const Typ
                        false});
 }
 
-/// Mostly of a moderate size; now and then a zero, or any bits at all.
-static float randomOperand(Harness *harness) {
-  int kind = harnessBelow(harness, 64);
-  long double value = typeDecode(&f32, typeWrap(&f32, harnessRandom(harness)));
-  int exponent = 0;
-  if (kind > 3)
-    value = ldexpl(frexpl(value, &exponent), harnessBelow(harness, 90) - 45);
-  return (float)(kind ? value : copysignl(0, value));
+/// The second is the first plus 5, or differs from that in one bit.
+static void sampleNearby(Harness *harness, const Mapping *mapping, uint64_t *operands) {
+  (void)mapping;
+  uint64_t flip = harnessBelow(harness, 2) ? UINT64_C(1) << harnessBelow(harness, 64) : 0;
+  operands[1] = (operands[0] + 5) ^ flip;
 }
 
-/// A thread divides eight values by one divisor, which takes a shorter way than other divisions.
-static void trySharedDivisor(Harness *harness) {
-  enum { THREADS = 32, SHARED = 8, ROW = 12 };
-  int blocks = (harness->samples + THREADS - 1) / THREADS;
-  size_t rows = (size_t)blocks * THREADS;
-  Trial *trial = harnessBegin(harness, toolFormat("a shared divisor"), rows * ROW * sizeof(float),
-                              rows * ROW * sizeof(float));
-  trial->threads = THREADS;
-  trial->blocks = blocks;
-  for (size_t row = 0; row < rows; row++) {
-    float values[ROW];
-    for (int i = 0; i < ROW; i++)
-      values[i] = randomOperand(harness);
-    memcpy(trial->input + row * sizeof values, values, sizeof values);
-    for (int i = 0; i < SHARED; i++)
-      values[i] = isnan(values[i] / values[SHARED]) ? values[i] : values[i] / values[SHARED];
-    memcpy(trial->expected + row * sizeof values, values, SHARED * sizeof(float));
-  }
-  static const char layout[] = "#norm.layout<elements = [8], threads = [32], order = [0]>";
-  trialEmit(trial,
-            "%%x = norm.pointer_cast %%in : !norm.ptr<i8> -> !norm.ptr<f32>\n"
-            "%%y = norm.pointer_cast %%out : !norm.ptr<i8> -> !norm.ptr<f32>\n"
-            "%%block = norm.block_id 0 : i32\n"
-            "%%thread = norm.thread_id : i32\n"
-            "%%threads = arith.constant %d : i32\n"
-            "%%width = arith.constant %d : i32\n"
-            "%%shared = arith.constant %d : i32\n"
-            "%%top = arith.muli %%block, %%threads : i32\n"
-            "%%row = arith.addi %%top, %%thread : i32\n"
-            "%%start = arith.muli %%row, %%width : i32\n"
-            "%%end = arith.addi %%start, %%shared : i32\n"
-            "%%divisor = norm.load %%x[%%end] : i32 -> f32",
-            THREADS, ROW, SHARED);
-  trialEmit(trial,
-            "%%i = norm.iota 0 : tensor<256xi32, %s>\n"
-            "%%seven = arith.constant dense<7> : tensor<256xi32, %s>\n"
-            "%%column = arith.andi %%i, %%seven : tensor<256xi32, %s>\n"
-            "%%starts = norm.broadcast %%start : i32 -> tensor<256xi32, %s>\n"
-            "%%offsets = arith.addi %%starts, %%column : tensor<256xi32, %s>",
-            layout, layout, layout, layout, layout);
-  trialEmit(trial,
-            "%%a = norm.load %%x[%%offsets] : tensor<256xi32, %s> -> tensor<256xf32, %s>\n"
-            "%%b = norm.broadcast %%divisor : f32 -> tensor<256xf32, %s>\n"
-            "%%q = arith.divf %%a, %%b : tensor<256xf32, %s>\n"
-            "%%nan = arith.cmpf uno, %%q, %%q : tensor<256xf32, %s>\n"
-            "%%r = arith.select %%nan, %%a, %%q : tensor<256xi1, %s>, tensor<256xf32, %s>\n"
-            "norm.store %%r, %%y[%%offsets] : tensor<256xf32, %s>, tensor<256xi32, %s>",
-            layout, layout, layout, layout, layout, layout, layout, layout, layout);
+static bool defineNearby(const Mapping *mapping, const uint64_t *operands, long double *out_exact) {
+  (void)mapping;
+  *out_exact = operands[0] + 5 == operands[1];
+  return true;
+}
+
+/// The lowering does this comparison in 32 bits.
+static void tryNearbyComparison(Harness *harness) {
+  const char *code = "%k = arith.constant dense<5> : A %s = arith.addi %a, %k : A "
+                     "%p = arith.cmpi eq, %s, %b : A %r = arith.extui %p : M to R";
+  tryMapping(harness, toolFormat("a + 5 == b on i64"),
+             (Mapping){{&i64, &i64}, &i8, code, sampleNearby, defineNearby, NULL, 0, false});
 }
 
 void tryArithmetic(Harness *harness) {
-  trySharedDivisor(harness);
+  tryNearbyComparison(harness);
   static const Type *const floats[] = {&f64, &f32, &f16, &bf16, &e4m3fn};
   static const Type *const integers[] = {&i8, &i16, &i32, &i64};
   for (size_t t = 0; t < COUNT_OF(floats); t++)

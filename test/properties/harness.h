@@ -59,5 +59,6 @@ void tryAccesses(Harness *harness);
 void tryMath(Harness *harness);
 void tryConversions(Harness *harness);
 void tryArithmetic(Harness *harness);
+void tryDivision(Harness *harness);
 
 #endif

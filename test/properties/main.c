@@ -7,11 +7,9 @@
 static const struct {
   const char *name;
   void (*run)(Harness *harness);
-} suites[] = {{"layouts", tryLayouts},
-              {"accesses", tryAccesses},
-              {"math", tryMath},
-              {"conversions", tryConversions},
-              {"arithmetic", tryArithmetic}};
+} suites[] = {
+    {"layouts", tryLayouts},         {"accesses", tryAccesses},     {"math", tryMath},
+    {"conversions", tryConversions}, {"arithmetic", tryArithmetic}, {"division", tryDivision}};
 
 static size_t findSuite(const char *name) {
   for (size_t i = 0; i < COUNT_OF(suites); i++)
@@ -57,7 +55,8 @@ int main(int argc, char **argv) {
   flagsParse(tables, argc, argv, &chosen);
   flagsRefuseUnknown(tables, &chosen);
   if (wantsHelp) {
-    puts("usage: norm-properties [layouts|accesses|math|conversions|arithmetic]... [flags]");
+    puts("usage: norm-properties [layouts|accesses|math|conversions|arithmetic|division]... "
+         "[flags]");
     flagsPrintHelp(tables);
     wordListFree(&chosen);
     return 0;

@@ -89,17 +89,17 @@ static void tryFunction(Harness *harness, const Function *function, const Type *
 
 static bool defineSmallPower(const Mapping *mapping, const uint64_t *operands,
                              long double *out_exact) {
-  *out_exact = powl(typeDecode(&f32, operands[0]), *(const int *)mapping->subject);
+  *out_exact = powl(typeDecode(&f32, operands[0]), *(const double *)mapping->subject);
   return true;
 }
 
-/// Constant exponents become products.
+/// Constant exponents become products and roots.
 static void trySmallPowers(Harness *harness) {
-  static const int exponents[] = {-4, -1, 0, 2, 3};
+  static const double exponents[] = {-4, -1.5, -1, -0.5, 0, 0.5, 1.5, 2, 3};
   for (size_t i = 0; i < COUNT_OF(exponents); i++) {
-    char *code = toolFormat("%%n = arith.constant dense<%d.0> : A\n  %%r = math.powf %%a, %%n : A",
+    char *code = toolFormat("%%n = arith.constant dense<%.1f> : A\n  %%r = math.powf %%a, %%n : A",
                             exponents[i]);
-    tryMapping(harness, toolFormat("powf by %d on f32", exponents[i]),
+    tryMapping(harness, toolFormat("powf by %g on f32", exponents[i]),
                (Mapping){{&f32}, &f32, code, NULL, defineSmallPower, &exponents[i], 8, false});
     free(code);
   }

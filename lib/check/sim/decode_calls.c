@@ -1,6 +1,8 @@
 // Calls of intrinsics. lib/gpu/backend/intrinsics.def names the function here that decodes each.
 #include "lib/check/sim/decoder.h"
 
+#include <stdlib.h>
+
 enum { MAX_ARGUMENTS = 8 };
 
 static Register argument(Decoder *decoder, LLVMValueRef call, unsigned index) {
@@ -151,6 +153,8 @@ static void decodeFlushing(Decoder *decoder, LLVMValueRef call, int op) {
   for (int i = 0; i < laneOpInfo(op)->arity; i++)
     operands[i] = emitUnary(decoder, LANE_FLUSH, argument(decoder, call, (unsigned)i), 0);
   Register result = emitReal(decoder, op, LLVMTypeOf(call), operands);
+  if (getenv("NORM_SIM_WORST_CASE"))
+    result = emitBinary(decoder, LANE_SPOIL, result, operands[0], (uint64_t)op);
   defineScalar(decoder, call, emitUnary(decoder, LANE_FLUSH, result, 0));
 }
 

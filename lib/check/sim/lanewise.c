@@ -132,6 +132,23 @@ static inline uint64_t narrow(uint64_t bits, const SmallFormat *format, bool sat
   return negative ? magnitude | format->sign : magnitude;
 }
 
+// The rounded f32 `result` of `op`, moved up, down or not at all by the error that PTX allows its
+// approximation. The argument's bits decide which. Roots and powers of powers of two stay exact.
+static inline uint64_t spoil(uint64_t result, uint64_t argument, LaneOp op) {
+  float x = asSingle(argument), y = asSingle(result);
+  if (!isnormal(y) || !((op == LANE_LOG2 ? argument : result) & 0x7fffff))
+    return result;
+  int direction = (int)((argument * UINT64_C(0x9e3779b97f4a7c15) >> 40) % 3) - 1;
+  int ulps = op == LANE_RECIPROCAL || op == LANE_SQRT ? 1 : 2;
+  float moved = asSingle(result + (uint64_t)(direction * ulps));
+  if (op == LANE_LOG2 && fabsf(y) < 1)
+    moved = y + (float)direction * 0x1p-22F;
+  // NVIDIA's own exact reciprocal is this step, which rules out 33 of the 3 * 2^23 values.
+  if (op == LANE_RECIPROCAL && fmaf(fmaf(-x, moved, 1), moved, moved) != y)
+    return result;
+  return isnormal(moved) ? singleBits(moved) : result;
+}
+
 // The functions, and their table
 
 #define DEFINE(function, Type, read, result)                                                       \

@@ -170,6 +170,14 @@ bool codeMatchInt(MlirValue value, int64_t *out_value) {
   return true;
 }
 
+bool codeMatchFloat(MlirValue value, double *out_value) {
+  MlirOperation op = valueDefinition(value);
+  if (!opIs(op, "llvm.mlir.constant") || !mlirTypeIsAFloat(mlirValueGetType(value)))
+    return false;
+  *out_value = mlirFloatAttrGetValueDouble(opAttribute(op, "value"));
+  return true;
+}
+
 MlirValue codeUnary(Code *c, const char *name, MlirValue x) {
   return codePure(c, name, mlirValueGetType(x), VALUES(x), noAttributes);
 }

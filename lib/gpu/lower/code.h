@@ -57,6 +57,7 @@ MlirValue codeInt(Code *c, MlirType type, int64_t value);
 MlirValue codeI32(Code *c, int64_t value);
 MlirValue codeFloat(Code *c, MlirType type, double value);
 bool codeMatchInt(MlirValue value, int64_t *out_value);
+bool codeMatchFloat(MlirValue value, double *out_value);
 
 MlirValue codeUnary(Code *c, const char *name, MlirValue x);
 MlirValue codeBinary(Code *c, const char *name, MlirValue x, MlirValue y);

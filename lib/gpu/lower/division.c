@@ -1,8 +1,12 @@
 // Exact float quotients and remainders.
+//
+// A few f32 quotients at a time take a short way, and then one branch tests whether that was exact
+// for all of them. If it was not, a loop divides them again, in a way that is right for any
+// operands.
 #include "lib/gpu/lower/lowering.h"
 
+#include <float.h>
 #include <math.h>
-#include <string.h>
 
 static MlirValue fusedMultiplyAdd(Code *c, MlirValue x, MlirValue y, MlirValue z) {
   return codePure(c, "llvm.intr.fma", mlirValueGetType(x), VALUES(x, y, z), noAttributes);
@@ -12,59 +16,227 @@ static MlirValue compareWith(Code *c, FloatPredicate predicate, MlirValue x, dou
   return codeCompareFloat(c, predicate, x, codeFloat(c, mlirValueGetType(x), y));
 }
 
+static bool areEqual(const MlirValue *values, size_t count) {
+  for (size_t i = 1; i < count; i++)
+    if (!mlirValueEqual(values[i], values[0]))
+      return false;
+  return true;
+}
+
+static MlirValue negated(Code *c, MlirValue x) {
+  return codeUnary(c, "llvm.fneg", x);
+}
+
+static MlirValue magnitude(Code *c, MlirValue x) {
+  return codeUnary(c, "llvm.intr.fabs", x);
+}
+
+static MlirValue roughReciprocal(Lowering *l, MlirValue x) {
+  return codeIntrinsic(l->c, l->primitives->approximations[APPROXIMATE_RECIPROCAL], l->b->f32,
+                       VALUES(x));
+}
+
+/// Where divisions call, correctly rounded if `x` and the result are normal. Otherwise it is 0 or
+/// NaN.
+static MlirValue shortReciprocal(Lowering *l, MlirValue x) {
+  Code *c = l->c;
+  MlirValue rough = roughReciprocal(l, x);
+  MlirValue miss = fusedMultiplyAdd(c, negated(c, x), rough, codeFloat(c, l->b->f32, 1));
+  return fusedMultiplyAdd(c, rough, miss, rough);
+}
+
+/// Correctly rounded if `x` and the result are normal.
+static MlirValue normalReciprocal(Lowering *l, MlirValue x) {
+  double constant = 0;
+  if (l->primitives->divisionCalls && !codeMatchFloat(x, &constant))
+    return shortReciprocal(l, x);
+  return codeBinary(l->c, "llvm.fdiv", codeFloat(l->c, l->b->f32, 1), x);
+}
+
 /// x times the correctly rounded reciprocal, corrected once by its exact residual, is the correctly
-/// rounded quotient (Markstein), as long as nothing underflows. An overflow gives NaN.
+/// rounded quotient (Markstein), as long as nothing underflows. An overflow gives NaN, and a zero
+/// over a negative divisor may have the wrong sign.
 static MlirValue correctedQuotient(Code *c, MlirValue x, MlirValue divisor, MlirValue reciprocal) {
   MlirValue estimate = codeBinary(c, "llvm.fmul", x, reciprocal);
-  MlirValue excess = fusedMultiplyAdd(c, divisor, estimate, codeUnary(c, "llvm.fneg", x));
-  return fusedMultiplyAdd(c, codeUnary(c, "llvm.fneg", reciprocal), excess, estimate);
+  MlirValue excess = fusedMultiplyAdd(c, divisor, estimate, negated(c, x));
+  return fusedMultiplyAdd(c, negated(c, reciprocal), excess, estimate);
 }
 
-static MlirValue isQuotientExact(Code *c, MlirValue x, MlirValue quotient, bool tinyIsZero) {
-  if (tinyIsZero)
-    return codeCompareFloat(c, FLOAT_ORD, quotient, quotient);
-  MlirValue isLarge = compareWith(c, FLOAT_OGE, codeUnary(c, "llvm.intr.fabs", quotient), 0x1p-60);
-  return codeBinary(c, "llvm.or", isLarge, compareWith(c, FLOAT_OEQ, x, 0));
+/// Whether the divisor is a small whole constant and no denormal quotient is a tie. Every residual
+/// is then exact, even where it underflows, so that there are no rare cases.
+static bool isByHarmlessConstant(const Divisions *d) {
+  double divisor = 0;
+  return areEqual(d->divisors, d->count) && codeMatchFloat(d->divisors[0], &divisor) &&
+         divisor >= 1 && divisor <= 0x1p15 && divisor == trunc(divisor) &&
+         (d->areNarrow || fmod(divisor, 2) == 1);
 }
 
-/// The rare way is a loop, to keep it short: it divides the first value and moves that to the end.
-static void divideInLoop(Code *c, MlirValue *values, size_t count, MlirValue divisor) {
-  MlirType *types = ARENA_NEW(c->arena, MlirType, count + 1);
-  MlirValue *carried = ARENA_NEW(c->arena, MlirValue, count + 1);
-  for (size_t i = 0; i <= count; i++) {
-    carried[i] = i < count ? values[i] : codeI32(c, (int64_t)count);
-    types[i] = mlirValueGetType(carried[i]);
+static MlirValue divideByHarmlessConstant(Lowering *l, MlirValue x, MlirValue divisor) {
+  Code *c = l->c;
+  MlirValue reciprocal = normalReciprocal(l, divisor);
+  MlirValue estimate = codeBinary(c, "llvm.fmul", x, reciprocal);
+  // The residual of an infinity is NaN, which this drops.
+  MlirValue excess = codeFloatWith(c, "llvm.intr.minnum",
+                                   fusedMultiplyAdd(c, divisor, estimate, negated(c, x)), FLT_MAX);
+  return fusedMultiplyAdd(c, negated(c, reciprocal), excess, estimate);
+}
+
+// The short ways. Each returns whether all its quotients are exact.
+
+/// With a reciprocal of at most this, the dividend of a quotient that is not tiny is too large for
+/// its residual to underflow.
+static const double largestReciprocal = 0x1p40, tiny = 0x1p-60;
+
+static MlirValue isLargeOrOf(Code *c, MlirValue quotient, MlirValue x, MlirValue zero) {
+  MlirValue isLarge = compareWith(c, FLOAT_OGE, magnitude(c, quotient), tiny);
+  return codeBinary(c, "llvm.or", isLarge, codeCompareFloat(c, FLOAT_OEQ, x, zero));
+}
+
+static MlirValue divideByShared(Lowering *l, const Divisions *d, MlirValue *out_quotients) {
+  Code *c = l->c;
+  MlirValue reciprocal = normalReciprocal(l, d->divisors[0]);
+  MlirValue size = d->isRangeShort ? d->divisors[0] : magnitude(c, d->divisors[0]);
+  MlirValue isExact = compareWith(c, FLOAT_OGE, size, 1 / largestReciprocal);
+  isExact = codeBoth(c, isExact, compareWith(c, FLOAT_OLE, size, 1 / FLT_MIN));
+  MlirValue isPositive = compareWith(c, FLOAT_OGT, d->divisors[0], 0);
+  // No dividend equals this where a zero would lose its sign.
+  MlirValue zero =
+      codeSelect(c, isPositive, codeFloat(c, l->b->f32, 0), codeFloat(c, l->b->f32, NAN));
+  for (size_t i = 0; i < d->count; i++) {
+    MlirValue quotient = correctedQuotient(c, d->dividends[i], d->divisors[0], reciprocal);
+    isExact = codeBoth(c, isExact,
+                       d->isRangeShort ? codeCompareFloat(c, FLOAT_ORD, quotient, quotient)
+                                       : isLargeOrOf(c, quotient, d->dividends[i], zero));
+    out_quotients[i] = quotient;
   }
-  MlirBlock loop = codeNewBlock(c, (TypeList){types, count + 1});
+  return isExact;
+}
+
+static MlirValue invertEach(Lowering *l, const Divisions *d, MlirValue *out_quotients) {
+  MlirValue isExact = noValue;
+  for (size_t i = 0; i < d->count; i++) {
+    out_quotients[i] = shortReciprocal(l, d->divisors[i]);
+    MlirValue size = magnitude(l->c, out_quotients[i]);
+    isExact = codeBoth(l->c, isExact, compareWith(l->c, FLOAT_OGT, size, FLT_MIN));
+  }
+  return isExact;
+}
+
+static MlirValue divideEach(Lowering *l, const Divisions *d, MlirValue *out_quotients) {
+  Code *c = l->c;
+  MlirValue isExact = noValue;
+  for (size_t i = 0; i < d->count; i++) {
+    MlirValue x = d->dividends[i];
+    MlirValue reciprocal = shortReciprocal(l, d->divisors[i]);
+    MlirValue quotient = correctedQuotient(c, x, d->divisors[i], reciprocal);
+    isExact = codeBoth(c, isExact,
+                       compareWith(c, FLOAT_OLE, magnitude(c, reciprocal), largestReciprocal));
+    isExact = codeBoth(c, isExact, isLargeOrOf(c, quotient, x, codeFloat(c, l->b->f32, 0)));
+    out_quotients[i] =
+        codeBinary(c, "llvm.intr.copysign", quotient, codeBinary(c, "llvm.fmul", x, reciprocal));
+  }
+  return isExact;
+}
+
+// The rare way
+
+/// Right for any operands, unless the quotient is tiny or huge. It takes no call, around which the
+/// assembler would spill registers.
+static MlirValue divideInRange(Lowering *l, MlirValue x, MlirValue y) {
+  Code *c = l->c;
+  MlirValue scale = codeSelect(c, compareWith(c, FLOAT_OLT, magnitude(c, y), 1),
+                               codeFloat(c, l->b->f32, 0x1p80), codeFloat(c, l->b->f32, 0x1p-40));
+  scale = codeBinary(c, "llvm.intr.copysign", scale, y);
+  y = codeBinary(c, "llvm.fmul", y, scale);
+  x = codeBinary(c, "llvm.fmul", x, scale);
+  MlirValue quotient = correctedQuotient(c, x, y, shortReciprocal(l, y));
+  // This is right where an operand is 0, infinite or NaN, and after an overflow.
+  MlirValue product = codeBinary(c, "llvm.fmul", x, roughReciprocal(l, y));
+  return codeSelect(c, codeCompareFloat(c, FLOAT_UNO, quotient, quotient), product, quotient);
+}
+
+/// A loop keeps the rare way short. It carries a queue of the operands that vary, and a counter.
+/// Each turn takes operands from the front of the queue, and puts their quotient at its end.
+static void divideInLoop(Lowering *l, const Divisions *d, MlirValue *out_quotients) {
+  Code *c = l->c;
+  bool divisorVaries = !areEqual(d->divisors, d->count);
+  bool dividendVaries = !divisorVaries || !areEqual(d->dividends, d->count);
+  size_t step = (size_t)dividendVaries + divisorVaries, length = 0;
+  MlirValue queue[2 * MOST_DIVISIONS + 1];
+  MlirType types[COUNT_OF(queue)];
+  for (size_t i = 0; i < d->count; i++) {
+    if (dividendVaries)
+      queue[length++] = d->dividends[i];
+    if (divisorVaries)
+      queue[length++] = d->divisors[i];
+  }
+  queue[length] = codeI32(c, (int64_t)d->count);
+  for (size_t i = 0; i <= length; i++)
+    types[i] = mlirValueGetType(queue[i]);
+  MlirBlock loop = codeNewBlock(c, (TypeList){types, length + 1});
   MlirBlock done = codeNewBlock(c, noTypes);
-  codeEnter(c, codeJump(c, loop, (ValueList){carried, count + 1}), loop);
-  for (size_t i = 1; i < count; i++)
-    carried[i - 1] = mlirBlockGetArgument(loop, (intptr_t)i);
-  carried[count - 1] = codeBinary(c, "llvm.fdiv", mlirBlockGetArgument(loop, 0), divisor);
-  carried[count] = codeBinaryWith(c, "llvm.sub", mlirBlockGetArgument(loop, (intptr_t)count), 1);
-  MlirValue isLast = codeCompareWith(c, INT_EQ, carried[count], 0);
-  Scope *latch = codeBranch(c, isLast, done, loop, (ValueList){carried, count + 1});
+  codeEnter(c, codeJump(c, loop, (ValueList){queue, length + 1}), loop);
+  for (size_t i = 0; i <= length; i++)
+    queue[i] = mlirBlockGetArgument(loop, (intptr_t)i);
+  MlirValue x = dividendVaries ? queue[0] : d->dividends[0];
+  MlirValue y = divisorVaries ? queue[step - 1] : d->divisors[0];
+  MlirValue quotient = d->isRangeShort && l->primitives->divisionCalls
+                           ? divideInRange(l, x, y)
+                           : codeBinary(c, "llvm.fdiv", x, y);
+  for (size_t i = 0; i < length; i++)
+    queue[i] = i + step < length ? queue[i + step] : quotient;
+  queue[length] = codeBinaryWith(c, "llvm.sub", queue[length], 1);
+  MlirValue isLast = codeCompareWith(c, INT_EQ, queue[length], 0);
+  Scope *latch = codeBranch(c, isLast, done, loop, (ValueList){queue, length + 1});
   opSetAttribute(latch->end.before, "loop_annotation",
                  codeAttribute(c, "#llvm.loop_annotation<unroll = <disable = true>>"));
   codeEnter(c, latch, done);
-  memcpy(values, carried, count * sizeof *values);
+  for (size_t i = 0; i < d->count; i++)
+    out_quotients[i] = queue[i * step];
 }
 
-void floatDivideAll(Lowering *l, MlirValue *values, size_t count, MlirValue divisor,
-                    bool tinyIsZero) {
+/// LLVM makes such a division a product.
+static bool isByPowerOfTwo(const Divisions *d) {
+  double divisor = 0;
+  int exponent = 0;
+  return areEqual(d->divisors, d->count) && codeMatchFloat(d->divisors[0], &divisor) &&
+         isnormal((float)(1 / divisor)) && fabs(frexp(divisor, &exponent)) == 0.5;
+}
+
+typedef MlirValue (*ShortWay)(Lowering *l, const Divisions *d, MlirValue *out_quotients);
+
+/// NULL where LLVM's own division is as good.
+static ShortWay chooseShortWay(const Lowering *l, const Divisions *d) {
+  enum { LEAST_SHARED = 4 };
+  bool isShared = areEqual(d->divisors, d->count);
+  bool hasOneDividend = areEqual(d->dividends, d->count);
+  double constant = 0;
+  if (isShared && hasOneDividend)
+    return NULL;
+  if (!l->primitives->divisionCalls)
+    return isShared && d->count >= LEAST_SHARED ? divideByShared : NULL;
+  if (hasOneDividend && codeMatchFloat(d->dividends[0], &constant) && constant == 1)
+    return invertEach;
+  return isShared ? divideByShared : divideEach;
+}
+
+void floatDivideAll(Lowering *l, const Divisions *divisions, MlirValue *out_quotients) {
   Code *c = l->c;
-  MlirValue reciprocal = codeBinary(c, "llvm.fdiv", codeFloat(c, l->b->f32, 1), divisor);
-  MlirValue isExact = compareWith(c, FLOAT_OGE, divisor, 0x1p-40);
-  isExact = codeBoth(c, isExact, compareWith(c, FLOAT_OLE, divisor, 0x1p40));
-  MlirValue *quotients = ARENA_NEW(l->arena, MlirValue, count);
-  for (size_t i = 0; i < count; i++) {
-    quotients[i] = correctedQuotient(c, values[i], divisor, reciprocal);
-    isExact = codeBoth(c, isExact, isQuotientExact(c, values[i], quotients[i], tinyIsZero));
+  bool isProduct = isByPowerOfTwo(divisions);
+  bool isHarmless = !isProduct && isByHarmlessConstant(divisions);
+  ShortWay shortWay = isProduct || isHarmless ? NULL : chooseShortWay(l, divisions);
+  if (!shortWay) {
+    for (size_t i = 0; i < divisions->count; i++) {
+      MlirValue x = divisions->dividends[i], y = divisions->divisors[i];
+      out_quotients[i] =
+          isHarmless ? divideByHarmlessConstant(l, x, y) : codeBinary(c, "llvm.fdiv", x, y);
+    }
+    return;
   }
-  Guard guard =
-      codeBeginGuard(c, codeBinaryWith(c, "llvm.xor", isExact, 1), (ValueList){quotients, count});
-  divideInLoop(c, values, count, divisor);
-  codeEndGuard(c, guard, values, count);
+  MlirValue isRare = codeBinaryWith(c, "llvm.xor", shortWay(l, divisions, out_quotients), 1);
+  Guard guard = codeBeginGuard(c, isRare, (ValueList){out_quotients, divisions->count});
+  divideInLoop(l, divisions, out_quotients);
+  codeEndGuard(c, guard, out_quotients, divisions->count);
 }
 
 /// `step` doubled for as long as it stays at most `limit`.

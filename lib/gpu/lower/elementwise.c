@@ -178,7 +178,32 @@ static Element integerCast(Lowering *l, Tile *tile, int64_t reg) {
 
 // Any type
 
+/// Compares i64 elements that differ from their neighbours' by constants, such as an index and a
+/// label, for equality. They share the difference of the rest, which is narrowed to 32 bits once.
+/// Null for any other comparison.
+static MlirValue compareNearby(Lowering *l, Tile *tile, int64_t reg) {
+  Code *c = l->c;
+  MlirType type = tile->operands[0]->type;
+  IntPredicate predicate = (IntPredicate)opInteger(tile->op, "predicate", 0);
+  if (tile->count == 1 || !typeIsAffine(type) || typeBits(type) != 64 ||
+      (predicate != INT_EQ && predicate != INT_NE))
+    return noValue;
+  Element x = operandElement(l, tile, 0, reg);
+  Element y = operandElement(l, tile, 1, reg);
+  int64_t distance = (int64_t)((uint64_t)x.addend - (uint64_t)y.addend);
+  if (!x.value.ptr || !y.value.ptr || !distance || distance <= INT32_MIN || distance > INT32_MAX)
+    return noValue;
+  MlirValue wide = codeBinary(c, "llvm.sub", y.value, x.value);
+  MlirValue narrow = codeResize(c, wide, l->b->i32, true);
+  MlirValue fits = codeCompare(c, INT_EQ, codeResize(c, narrow, l->b->i64, true), wide);
+  narrow = hideWord(l, codeSelect(c, fits, narrow, codeI32(c, INT32_MIN)), false);
+  return codeCompareWith(c, predicate, narrow, distance);
+}
+
 static Element comparison(Lowering *l, Tile *tile, int64_t reg) {
+  MlirValue nearby = compareNearby(l, tile, reg);
+  if (nearby.ptr)
+    return (Element){.value = nearby};
   bool isFloat = mlirTypeIsAFloat(tile->operands[0]->type);
   MlirValue x = (isFloat ? operandFloat : operandValue)(l, tile, 0, reg);
   MlirValue y = (isFloat ? operandFloat : operandValue)(l, tile, 1, reg);
@@ -285,35 +310,55 @@ static MlirValue floatQuotient(Lowering *l, Tile *tile, int64_t reg) {
                   ATTRIBUTES({"fastmathFlags", codeFastMath(l->c, flags & FAST_MATH_CONTRACT)}));
 }
 
-/// Whether the result is only ever rounded to 8 bits, which keeps nothing of a tiny value.
-static bool isQuantized(MlirOperation op) {
+/// Whether the result, clamped or not, is only ever rounded to types that tell neither tiny
+/// values apart nor huge ones.
+static bool endsInShortRange(MlirOperation op, int clamps) {
   MlirOpOperand use = mlirValueGetFirstUse(opResult(op));
   for (; !mlirOpOperandIsNull(use); use = mlirOpOperandGetNextUse(use)) {
     MlirOperation user = mlirOpOperandGetOwner(use);
-    if (!opIs(user, "norm.convert") || typeBits(valueElementType(opResult(user))) != 8)
+    if (opIs(user, "norm.convert") || opIs(user, "arith.truncf")) {
+      MlirType type = valueElementType(opResult(user));
+      if (mlirTypeIsAFloat(type) && !floatHasShortRange(type))
+        return false;
+    } else if (!clamps || !(opIs(user, "arith.minimumf") || opIs(user, "arith.maximumf")) ||
+               !endsInShortRange(user, clamps - 1)) {
       return false;
+    }
   }
   return true;
 }
 
-/// Neighbours that have one divisor, such as their row's scale, share most of an exact division.
+/// Whether the tile's floats have 16 bits or fewer, or were widened from such.
+static bool isNarrow(const Tile *tile) {
+  return typeIsPacked((opIs(tile->op, "arith.extf") ? tile->operands[0] : tile)->type);
+}
+
+/// Neighbours are divided together, so that they share a branch, and what they can of a divisor.
 static Element floatDivision(Lowering *l, Tile *tile, int64_t reg) {
-  enum { LEAST_SHARED = 4, MOST_SHARED = 8 };
-  int64_t first = reg - reg % MOST_SHARED;
-  int64_t count = minInt(MOST_SHARED, tile->count - first);
-  if (!mlirTypeIsAF32(tile->type) || count < LEAST_SHARED || !codeCanBranch(l->c) ||
+  if (mlirTypeIsAF64(tile->type) || !codeCanBranch(l->c) ||
       siteOf(tile)->fastMath & (FAST_MATH_AFN | FAST_MATH_ARCP))
     return rounded(l, tile, reg);
-  MlirValue divisor = operandValue(l, tile, 1, reg);
-  for (int64_t i = first; i < first + count; i++)
-    if (!mlirValueEqual(divisor, operandValue(l, tile, 1, i)))
-      return rounded(l, tile, reg);
-  MlirValue values[MOST_SHARED];
-  for (int64_t i = 0; i < count; i++)
-    values[i] = operandValue(l, tile, 0, first + i);
-  floatDivideAll(l, values, (size_t)count, divisor, isQuantized(tile->op));
-  for (int64_t i = 0; i < count; i++)
-    tileSet(tile, first + i, (Element){.value = values[i]});
+  int64_t first = reg - reg % MOST_DIVISIONS;
+  int64_t count = minInt(MOST_DIVISIONS, tile->count - first);
+  Divisions divisions = {.count = (size_t)count,
+                         .areNarrow = isNarrow(tile->operands[0]),
+                         .isRangeShort =
+                             floatHasShortRange(tile->type) || endsInShortRange(tile->op, 2)};
+  for (int64_t i = 0; i < count; i++) {
+    divisions.dividends[i] = operandFloat(l, tile, 0, first + i);
+    divisions.divisors[i] = operandFloat(l, tile, 1, first + i);
+  }
+  MlirValue quotients[MOST_DIVISIONS];
+  floatDivideAll(l, &divisions, quotients);
+  for (int64_t i = 0; i < count; i++) {
+    int64_t pair[2];
+    pairOf(tile, first + i, pair);
+    if (!typeIsPacked(tile->type))
+      tileSet(tile, first + i, (Element){.value = quotients[i]});
+    else if (pair[0] == first + i)
+      setPair(tile, pair,
+              floatNarrow(l, tile->type, quotients[i], quotients[pair[1] - first], false), reg);
+  }
   return tile->elements[reg];
 }
 

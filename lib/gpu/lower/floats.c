@@ -121,9 +121,41 @@ static MlirValue overflowToNan(Code *c, const Fp8Format *format, MlirValue x) {
   return codeSelect(c, overflows, codeFloat(c, c->b->f32, NAN), x);
 }
 
+/// Whether `*x` is the result of `name` with the constant `bound`. It then becomes the other
+/// operand.
+static bool takeBound(MlirValue *x, const char *name, double bound) {
+  MlirOperation op = valueDefinition(*x);
+  for (int i = 0; i < 2 && opIs(op, name); i++) {
+    double constant = 0;
+    if (codeMatchFloat(mlirOperationGetOperand(op, i), &constant) && constant == bound) {
+      *x = mlirOperationGetOperand(op, 1 - i);
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Whether `*x` was clamped to [-largest, largest]. It then becomes the value before the clamp.
+static bool takeClamp(MlirValue *x, double largest) {
+  MlirValue inner = *x;
+  bool hasUpper = takeBound(&inner, "llvm.intr.minimum", largest);
+  if (!takeBound(&inner, "llvm.intr.maximum", -largest) ||
+      !(hasUpper || takeBound(&inner, "llvm.intr.minimum", largest)))
+    return false;
+  *x = inner;
+  return true;
+}
+
 static MlirValue narrowToFp8(Lowering *l, const Fp8Format *format, MlirValue first,
                              MlirValue second, bool saturate) {
   Code *c = l->c;
+  // A clamp to the format's range is what a saturating conversion does anyway.
+  MlirValue unclamped[] = {first, second};
+  if (takeClamp(&unclamped[0], format->largest) && takeClamp(&unclamped[1], format->largest)) {
+    first = unclamped[0];
+    second = unclamped[1];
+    saturate = true;
+  }
   if (!chipHas(l->chip, format->instruction) || (!saturate && format == &e5m2)) {
     first = emulateNarrowToFp8(c, format, first, saturate);
     second = emulateNarrowToFp8(c, format, second, saturate);
@@ -149,6 +181,10 @@ MlirValue floatNarrow(Lowering *l, MlirType type, MlirValue first, MlirValue sec
   MlirValue pair = codeVector(l->c, VALUES(first, second));
   return codeBitcast(l->c, codeCast(l->c, "llvm.fptrunc", pair, codeVectorType(type, 2)),
                      l->b->i32);
+}
+
+bool floatHasShortRange(MlirType type) {
+  return fp8Format(type) || mlirTypeIsAF16(type);
 }
 
 static double largestFinite(MlirType type) {

@@ -126,6 +126,8 @@ MlirValue floatWiden(Lowering *l, MlirType type, Element element);
 /// Rounds two f32 or f64 values to a packed float type, at the bottom of a word. With `saturate`,
 /// what is too large becomes the largest finite number.
 MlirValue floatNarrow(Lowering *l, MlirType type, MlirValue first, MlirValue second, bool saturate);
+/// Whether everything below 2^-30 rounds to zero in `type`, and everything above 2^40 overflows.
+bool floatHasShortRange(MlirType type);
 /// `x` limited to the finite range of the float type `type`.
 MlirValue floatClamp(Lowering *l, MlirValue x, MlirType type);
 /// An integer as a float that rounds to `type` just as the integer itself would.
@@ -135,10 +137,19 @@ MlirValue floatToNearestInteger(Lowering *l, MlirValue x);
 
 // division.c. These emit branches, and so need codeCanBranch.
 
-/// Divides f32 values in place by one divisor, in about four instructions each. With `tinyIsZero`,
-/// a quotient below 2^-60 may be off by a few ulp.
-void floatDivideAll(Lowering *l, MlirValue *values, size_t count, MlirValue divisor,
-                    bool tinyIsZero);
+enum { MOST_DIVISIONS = 8 };
+
+/// f32 divisions that share one branch for their rare cases.
+typedef struct Divisions {
+  size_t count;
+  MlirValue dividends[MOST_DIVISIONS], divisors[MOST_DIVISIONS];
+  bool areNarrow; // The dividends were widened from 16 bits or fewer.
+  /// A quotient below 2^-30 or above 2^40 may be any such number of its sign, or infinite.
+  bool isRangeShort;
+} Divisions;
+
+/// The correctly rounded quotients.
+void floatDivideAll(Lowering *l, const Divisions *divisions, MlirValue *out_quotients);
 /// C's fmod.
 MlirValue floatRemainder(Lowering *l, MlirValue x, MlirValue y);
 

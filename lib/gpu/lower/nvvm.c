@@ -182,6 +182,7 @@ const Primitives nvvmPrimitives = {
             [APPROXIMATE_RSQRT] = "llvm.nvvm.rsqrt.approx.ftz.f",
             [APPROXIMATE_SQRT] = "llvm.nvvm.sqrt.approx.ftz.f",
         },
+    .divisionCalls = true,
     .roundToInteger = "llvm.nvvm.f2i.rn",
     .sameRegister = "=r,0",
     .narrowToFp8 = narrowToFp8,

@@ -45,6 +45,9 @@ typedef struct Primitives {
 
   /// LLVM's names of the intrinsics.
   const char *approximations[APPROXIMATION_COUNT];
+  /// The assembler makes an f32 division a branch and a call. Where it takes no call, it relies on
+  /// one step of Newton's method to round the approximate reciprocal correctly, and so may we.
+  bool divisionCalls;
   /// Optional: the intrinsic that rounds f32 to i32, saturating, with NaN as 0.
   const char *roundToInteger;
   /// Constraints for inline assembly that takes a register and gives it back.

@@ -67,10 +67,11 @@ norm.kernel @opaque(%x: !norm.ptr<bf16>) threads 32 {
 }
 
 // CHECK-LABEL: llvm.func @quantize
-// CHECK: llvm.fdiv %{{.*}}, %arg2
+// SM90: llvm.nvvm.rcp.approx.ftz.f"(%arg2)
+// AMD: llvm.fdiv %{{.*}}, %arg2
 // CHECK-COUNT-8: llvm.intr.fma
 // SM90-COUNT-2: llvm.nvvm.ff.to.e4m3x2.rn
-// SM80-NOT: llvm.call_intrinsic
+// SM80-NOT: e4m3x2
 // SM80: llvm.intr.umin
 // AMD-COUNT-2: rocdl.cvt.pk.fp8.f32
 norm.kernel @quantize(%x: !norm.ptr<f32>, %y: !norm.ptr<f8E4M3FN>, %s: f32) threads 32 {
@@ -80,6 +81,38 @@ norm.kernel @quantize(%x: !norm.ptr<f32>, %y: !norm.ptr<f8E4M3FN>, %s: f32) thre
   %scaled = arith.divf %v, %scale : !f
   %q = norm.convert %scaled : !f -> !q
   norm.store %q, %y[%i] contiguity 4 alignment 4 : !q, !i
+}
+
+// A clamp to the type's range is left to the conversion.
+// CHECK-LABEL: llvm.func @clamped
+// SM90: %[[X:.*]] = llvm.bitcast %{{.*}} : i32 to f32
+// SM90: llvm.intr.maximum(%[[X]],
+// SM90: llvm.nvvm.ff.to.e4m3x2.rn"(%{{.*}}, %[[X]])
+norm.kernel @clamped(%x: !norm.ptr<f32>, %y: !norm.ptr<f8E4M3FN>) threads 32 {
+  %i = norm.iota 0 : !i
+  %v = norm.load %x[%i] contiguity 4 alignment 16 : !i -> !f
+  %low = arith.constant dense<-448.0> : !f
+  %high = arith.constant dense<448.0> : !f
+  %raised = arith.maximumf %v, %low : !f
+  %clamped = arith.minimumf %raised, %high : !f
+  %q = arith.truncf %clamped : !f to !q
+  norm.store %q, %y[%i] contiguity 4 alignment 4 : !q, !i
+}
+
+// Neighbours share one branch, and one division for their rare cases.
+// CHECK-LABEL: llvm.func @reciprocals
+// SM90-NOT: llvm.cond_br
+// SM90-COUNT-4: llvm.nvvm.rcp.approx.ftz
+// SM90: llvm.cond_br
+// SM90: llvm.fdiv
+// SM90-NOT: llvm.fdiv
+// AMD-COUNT-4: llvm.fdiv
+norm.kernel @reciprocals(%x: !norm.ptr<f32>) threads 32 {
+  %i = norm.iota 0 : !i
+  %v = norm.load %x[%i] contiguity 4 alignment 16 : !i -> !f
+  %one = arith.constant dense<1.0> : !f
+  %r = arith.divf %one, %v : !f
+  norm.store %r, %x[%i] contiguity 4 alignment 16 : !f, !i
 }
 
 // CHECK-LABEL: llvm.func @approximate
