@@ -1,8 +1,10 @@
 #include "dialect/llvm_shims.h"
 
 #include <llvm/BinaryFormat/MsgPackDocument.h>
+#include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/Module.h>
+#include <llvm/Support/MemoryBuffer.h>
 #include <mlir/CAPI/IR.h>
 #include <mlir/Dialect/LLVMIR/LLVMTypes.h>
 #include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
@@ -21,6 +23,13 @@ LLVMModuleRef shimTranslateToLLVM(MlirOperation module, LLVMContextRef context) 
                                                   *llvm::unwrap(context), "norm",
                                                   /*disableVerification=*/true)
                         .release());
+}
+
+LLVMMemoryBufferRef shimWriteExactBitcode(LLVMModuleRef module) {
+  std::string bytes;
+  llvm::raw_string_ostream stream(bytes);
+  llvm::WriteBitcodeToFile(*llvm::unwrap(module), stream, /*ShouldPreserveUseListOrder=*/true);
+  return llvm::wrap(llvm::MemoryBuffer::getMemBufferCopy(bytes).release());
 }
 
 MlirType shimFindForeignType(MlirOperation handle) {

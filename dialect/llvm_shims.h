@@ -13,6 +13,10 @@ extern "C" {
 /// would print what it finds. Returns NULL after reporting an error.
 LLVMModuleRef shimTranslateToLLVM(MlirOperation module, LLVMContextRef context);
 
+/// Bitcode that keeps the order of each value's uses, which can decide the code that LLVM
+/// generates.
+LLVMMemoryBufferRef shimWriteExactBitcode(LLVMModuleRef module);
+
 /// A type that `op` names and LLVM lacks, which the translation would crash on; or a null one.
 MlirType shimFindForeignType(MlirOperation op);
 

@@ -13,7 +13,7 @@ extern "C" {
 #endif
 
 /// The newest format that this library reads. It writes the oldest one that holds the bundle.
-#define NORM_BUNDLE_VERSION 2
+#define NORM_BUNDLE_VERSION 3
 
 typedef struct NormBundle NormBundle;
 

@@ -52,7 +52,7 @@ typedef struct NormVariantInfo {
   const char *reason;    ///< Likewise.
   NormCodeFormat format;
   bool tuned;
-  const void *code; ///< One module with all the kernels. The stored copy has a 0 byte after it.
+  const void *code; ///< One module with the kernels. The stored copy has a 0 byte after it.
   size_t codeBytes;
   const char *const *asserts; ///< The message of each assert in the kernels, with its place.
   size_t assertCount;
@@ -77,6 +77,10 @@ typedef struct NormKernelInfo {
   int32_t dynamicLocalBytes; ///< Local memory that the launch must ask for.
   bool dependentLaunch;      ///< It may start before the kernel ahead of it has finished.
   NormResources resources;   ///< As far as the compiler knows.
+  /// If not NULL, a module in the variant's format that holds this kernel in place of the variant's
+  /// code. Only just-in-time compiles give these, never normProgramCompile.
+  const void *code;
+  size_t codeBytes;
 } NormKernelInfo;
 
 typedef struct NormLaunchInfo {

@@ -89,12 +89,12 @@ static NormStatus compileCode(MlirOperation module, BackendOutput output, Backen
 }
 
 static NormStatus compileLoadable(MlirOperation module, const NormCompileOptions *options,
-                                  BackendCode *out_code) {
+                                  bool isAwaited, BackendCode *out_code) {
   if (options->simulate)
     return compileCode(module, BackendSimulator, out_code);
   if (options->ptx && chipHas(chipOf(module), ChipDriverAssembles))
     return compileCode(module, BackendAssembly, out_code);
-  RETURN_IF_FAILED(compileCode(module, BackendLoadable, out_code));
+  RETURN_IF_FAILED(compileCode(module, isAwaited ? BackendApart : BackendLoadable, out_code));
   if (options->driverVersion == 0 || backendDriverLoads(out_code, (int)options->driverVersion))
     return normStatusOk();
   backendCodeDestroy(out_code);
@@ -107,7 +107,8 @@ static NormStatus buildExecutable(Compilation *compilation, NormExecutable **out
   MlirOperation entry = noOp;
   RETURN_IF_FAILED(functionFind(module, normProgramGetName(compilation->program), &entry));
   BackendCode code;
-  RETURN_IF_FAILED(compileLoadable(module, &compilation->options, &code));
+  RETURN_IF_FAILED(
+      compileLoadable(module, &compilation->options, compilation->subject.isAwaited, &code));
   NormStatus status =
       entryReadExecutable(entry, chipOf(module), &code, remarksOf(compilation), out_executable);
   backendCodeDestroy(&code);

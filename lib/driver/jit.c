@@ -87,7 +87,8 @@ static NormStatus compileUntuned(const Jit *jit, const NormCompileRequest *reque
     options.schedule = jit->tune.candidates[0];
   Subject subject = {.arguments = request->arguments,
                      .count = request->argumentCount,
-                     .use.widthsChange = widthsChange};
+                     .use.widthsChange = widthsChange,
+                     .isAwaited = true};
   RETURN_IF_FAILED(programCompile(jit->program, &options, &subject, out_executable));
   if (!request->maxCluster || !jit->program->isRowProgram)
     return normStatusOk();

@@ -46,6 +46,8 @@ typedef struct Subject {
   ArgumentsUse use;
   const char *const *guards;
   size_t guardCount;
+  bool
+      isAwaited; // By a call, so its kernels are compiled in parallel, each to a module of its own.
 } Subject;
 
 /// The same with only the function, and with the options and the subject recorded on it. A row

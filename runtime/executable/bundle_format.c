@@ -14,7 +14,7 @@ static const char magic[8] = {'\x89', 'N', 'O', 'R', 'M', '\r', '\n', '\n'};
 
 enum { VERSION_AT = 8, CHECKSUM_AT = 12, LENGTH_AT = 16, HEADER_BYTES = 24 };
 enum { MOST_KERNELS = 4096, FLAG_TUNED = 1, FLAG_DEPENDENT_LAUNCH = 1 };
-enum { FIRST_VERSION = 1, VERSION_WITH_ASSERTS = 2 };
+enum { FIRST_VERSION = 1, VERSION_WITH_ASSERTS = 2, VERSION_WITH_KERNEL_CODE = 3 };
 
 bool normBundleHasMagic(const void *bytes, size_t size) {
   return size >= sizeof magic && memcmp(bytes, magic, sizeof magic) == 0;
@@ -49,7 +49,7 @@ static void writeStrings(Text *out, const char *const *strings, size_t count) {
     writeString(out, strings[i]);
 }
 
-static void writeKernel(Text *out, const NormKernelInfo *kernel) {
+static void writeKernel(Text *out, const NormKernelInfo *kernel, int version) {
   const NormResources *uses = &kernel->resources;
   int32_t words[] = {kernel->threads,           kernel->cluster,
                      kernel->dynamicLocalBytes, kernel->dependentLaunch ? FLAG_DEPENDENT_LAUNCH : 0,
@@ -59,6 +59,8 @@ static void writeKernel(Text *out, const NormKernelInfo *kernel) {
   writeString(out, kernel->name);
   for (size_t i = 0; i < COUNT_OF(words); i++)
     writeWord(out, (uint32_t)words[i]);
+  if (version >= VERSION_WITH_KERNEL_CODE)
+    writeBytes(out, kernel->code ? kernel->code : "", kernel->codeBytes);
 }
 
 static void writeLaunch(Text *out, const NormLaunchInfo *launch) {
@@ -82,7 +84,7 @@ static void writeVariant(Text *out, const Variant *variant, int version) {
     writeStrings(out, info->asserts, info->assertCount);
   writeWord(out, variant->kernels.count);
   for (size_t i = 0; i < variant->kernels.count; i++)
-    writeKernel(out, &variant->kernels.items[i]);
+    writeKernel(out, &variant->kernels.items[i], version);
   writeWord(out, variant->launches.count);
   for (size_t i = 0; i < variant->launches.count; i++)
     writeLaunch(out, &variant->launches.items[i].info);
@@ -99,13 +101,20 @@ static void writeExecutable(Text *out, const NormExecutable *executable, int ver
     writeVariant(out, &executable->variants.items[i], version);
 }
 
+static int versionOf(const Variant *variant) {
+  for (size_t i = 0; i < variant->kernels.count; i++)
+    if (variant->kernels.items[i].code)
+      return VERSION_WITH_KERNEL_CODE;
+  return variant->hasAsserts ? VERSION_WITH_ASSERTS : FIRST_VERSION;
+}
+
 // The oldest that holds the bundle, so that as many runtimes as possible can read it.
 static int chooseVersion(const NormBundle *bundle) {
+  int64_t version = FIRST_VERSION;
   for (size_t i = 0; i < bundle->count; i++)
     for (size_t v = 0; v < bundle->executables[i]->variants.count; v++)
-      if (bundle->executables[i]->variants.items[v].hasAsserts)
-        return VERSION_WITH_ASSERTS;
-  return FIRST_VERSION;
+      version = maxInt(version, versionOf(&bundle->executables[i]->variants.items[v]));
+  return (int)version;
 }
 
 NormStatus bundleEncode(const NormBundle *bundle, Text *out_bytes) {
@@ -202,6 +211,9 @@ static NormStatus readKernel(Reader *reader, NormExecutable *executable) {
   kernel.resources.spillBytes = readInt(reader);
   kernel.resources.blocksPerProcessor = readInt(reader);
   kernel.resources.residentBlocks = readInt(reader);
+  if (reader->version >= VERSION_WITH_KERNEL_CODE)
+    kernel.codeBytes = readWord(reader, UINT32_MAX);
+  kernel.code = kernel.codeBytes ? take(reader, kernel.codeBytes) : NULL;
   RETURN_IF_FAILED(readerStatus(reader));
   return normExecutableAddKernel(executable, &kernel);
 }

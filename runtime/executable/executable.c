@@ -153,6 +153,9 @@ static NormStatus checkKernel(const Variant *variant, const NormKernelInfo *kern
     return INVALID_ARGUMENT("a kernel needs a name");
   if (findKernel(variant, kernel->name) < variant->kernels.count)
     return INVALID_ARGUMENT("kernel '%s' was added twice", kernel->name);
+  if (!kernel->code != !kernel->codeBytes)
+    return INVALID_ARGUMENT("kernel '%s' needs both its code and that code's size, or neither",
+                            kernel->name);
   if (kernel->threads < 1 || kernel->threads > MAX_THREADS)
     return INVALID_ARGUMENT("kernel '%s' has %d threads, but a block has 1 to %d", kernel->name,
                             kernel->threads, MAX_THREADS);
@@ -170,6 +173,9 @@ NormStatus normExecutableAddKernel(NormExecutable *executable, const NormKernelI
   RETURN_IF_FAILED(GROWABLE_READ(NormKernelInfo, &added, kernel));
   RETURN_IF_FAILED(own(executable, &added.name, ""));
   RETURN_IF_FAILED(checkKernel(variant, &added));
+  if (added.code &&
+      !(added.code = arenaCopyString(&executable->arena, added.code, added.codeBytes)))
+    return statusOutOfMemory();
   added.cluster = added.cluster ? added.cluster : 1;
   PUSH_OR_RETURN(&executable->arena, variant->kernels, added);
   return normStatusOk();

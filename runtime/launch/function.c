@@ -23,12 +23,14 @@ static NormStatus requireCode(const NormDevice *device, const NormExecutable *ex
 
 static Choice *createChoice(NormExecutable *executable, const Variant *variant) {
   size_t count = variant->kernels.count;
-  Choice *choice = calloc(1, sizeof *choice + count * (sizeof(void *) + sizeof(NormResources)));
+  Choice *choice =
+      calloc(1, sizeof *choice + (2 * count + 1) * sizeof(void *) + count * sizeof(NormResources));
   if (!choice)
     return NULL;
   choice->executable = normExecutableRetain(executable);
   choice->variant = variant;
-  choice->kernels = (void **)(choice + 1);
+  choice->modules = (void **)(choice + 1);
+  choice->kernels = choice->modules + count + 1;
   choice->resources = (NormResources *)(choice->kernels + count);
   return choice;
 }
@@ -94,28 +96,49 @@ static NormStatus noChoice(NormFunction *function, Choice *last, const Environme
 
 //===-- Loading --------------------------------------------------------------------------------===
 
-static NormStatus findKernels(NormDevice *device, Choice *choice) {
-  for (size_t i = 0; i < choice->variant->kernels.count; i++) {
-    const NormKernelInfo *kernel = &choice->variant->kernels.items[i];
+static NormStatus loadModule(NormDevice *device, Choice *choice, const void *code, size_t bytes) {
+  NormVariantInfo info = choice->variant->info;
+  info.code = code;
+  info.codeBytes = bytes;
+  RETURN_IF_FAILED(
+      device->table.loadModule(device->self, &info, &choice->modules[choice->moduleCount]));
+  choice->moduleCount++;
+  return normStatusOk();
+}
+
+static NormStatus loadKernels(NormDevice *device, Choice *choice) {
+  const Variant *variant = choice->variant;
+  if (variant->kernels.count)
+    RETURN_IF_FAILED(loadModule(device, choice, variant->info.code, variant->info.codeBytes));
+  for (size_t i = 0; i < variant->kernels.count; i++) {
+    const NormKernelInfo *kernel = &variant->kernels.items[i];
+    if (kernel->code)
+      RETURN_IF_FAILED(loadModule(device, choice, kernel->code, kernel->codeBytes));
+    void *module = choice->modules[kernel->code ? choice->moduleCount - 1 : 0];
     choice->resources[i] = kernel->resources;
-    RETURN_IF_FAILED(device->table.getKernel(device->self, choice->module, kernel,
-                                             &choice->kernels[i], &choice->resources[i]));
+    RETURN_IF_FAILED(device->table.getKernel(device->self, module, kernel, &choice->kernels[i],
+                                             &choice->resources[i]));
   }
   return normStatusOk();
 }
 
-static NormStatus loadLocked(NormDevice *device, Choice *choice) {
-  if (choice->variant->kernels.count) {
-    RETURN_IF_FAILED(
-        device->table.loadModule(device->self, &choice->variant->info, &choice->module));
-    NormStatus status = findKernels(device, choice);
-    if (!normStatusIsOk(status)) {
-      device->table.unloadModule(device->self, choice->module);
-      return status;
-    }
+static void releaseModules(NormDevice *device, Choice *choice) {
+  while (choice->moduleCount) {
+    void *module = choice->modules[--choice->moduleCount];
+    if (choice->captured)
+      deviceKeepModule(device, module);
+    else
+      device->table.unloadModule(device->self, module);
   }
-  choice->loaded = true;
-  return normStatusOk();
+}
+
+static NormStatus loadLocked(NormDevice *device, Choice *choice) {
+  NormStatus status = loadKernels(device, choice);
+  if (normStatusIsOk(status))
+    choice->loaded = true;
+  else
+    releaseModules(device, choice);
+  return status;
 }
 
 static NormStatus load(NormFunction *function, Choice *choice) {
@@ -402,12 +425,7 @@ NormStatus functionGetPeer(NormFunction *function, int ordinal, NormFunction **o
 }
 
 static void destroyChoice(NormDevice *device, Choice *choice) {
-  if (choice->loaded && choice->variant->kernels.count) {
-    if (choice->captured)
-      deviceKeepModule(device, choice->module);
-    else
-      device->table.unloadModule(device->self, choice->module);
-  }
+  releaseModules(device, choice);
   normExecutableRelease(choice->executable);
   free(choice);
 }

@@ -19,7 +19,8 @@ typedef struct Choice {
   atomic_size_t lastFalseGuard; // tried first, since it is likely to be false again
   atomic_bool captured;         // a graph may hold its kernels
   atomic_bool loaded;           // the rest is set
-  void *module;
+  void **modules;               // the variant's, and then those that kernels have to themselves
+  size_t moduleCount;
   void **kernels;
   NormResources *resources;
 } Choice;

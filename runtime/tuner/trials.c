@@ -1,8 +1,8 @@
 #include "runtime/tuner/trials.h"
 
 #include "lib/support/integer.h"
+#include "lib/support/parallel.h"
 
-#include <sched.h>
 #include <string.h>
 #include <time.h>
 
@@ -71,8 +71,7 @@ static void *compileAll(void *argument) {
 }
 
 static int spareProcessors(void) {
-  cpu_set_t set;
-  int count = sched_getaffinity(0, sizeof set, &set) ? 1 : CPU_COUNT(&set);
+  int count = parallelProcessorCount();
   return count > 2 ? count - 1 : count;
 }
 

@@ -120,9 +120,9 @@ static void refusesDamage(Bytes *sample) {
     sample->data[i] ^= 0x10;
   }
   EXPECT_DAMAGED(tryRead(sample->data, sample->size + 1), "has trailing bytes");
-  sample->data[8] = 3;
+  sample->data[8] = 4;
   EXPECT_DAMAGED(tryRead(sample->data, sample->size),
-                 "format version 3, but this runtime reads up to 2");
+                 "format version 4, but this runtime reads up to 3");
   sample->data[8] = 1;
   NormBundle *bundle = NULL;
   EXPECT_ERROR(normBundleReadFile(INPUTS "/absent", &bundle), NORM_IO_ERROR,

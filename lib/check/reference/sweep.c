@@ -2,9 +2,9 @@
 
 #include "lib/support/integer.h"
 #include "lib/support/map.h"
+#include "lib/support/parallel.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 
 enum {
@@ -92,10 +92,7 @@ static void *runWorker(void *argument) {
 }
 
 static int workerCount(const Graph *graph, const Sweep *sweep) {
-  int threads = graph->threads;
-  cpu_set_t processors;
-  if (threads <= 0)
-    threads = sched_getaffinity(0, sizeof processors, &processors) ? 1 : CPU_COUNT(&processors);
+  int threads = graph->threads > 0 ? graph->threads : parallelProcessorCount();
   return (int)minInt(threads, taskCount(sweep));
 }
 

@@ -112,7 +112,6 @@ static void expandCastsToBits(Job *job) {
 }
 
 NormStatus jobOptimize(Job *job, const char *morePasses) {
-  LLVMStripModuleDebugInfo(job->module);
   RETURN_IF_FAILED(jobRunPasses(job, arenaFormat(&job->arena, CLEAN_UP "%s", morePasses)));
   expandCastsToBits(job);
   return normStatusOk();
@@ -129,29 +128,21 @@ NormStatus jobGenerate(Job *job, LLVMCodeGenFileType type) {
   return normStatusOk();
 }
 
-static NormStatus runStages(Job *job, MlirModule module) {
+static NormStatus runGuarded(Job *job, JobStages stages, const void *input) {
   jmp_buf escape;
   job->arena.onExhausted = &escape;
   if (setjmp(escape))
     return statusOutOfMemory();
   RETURN_IF_FAILED(createMachine(job));
-  RETURN_IF_FAILED(jobTranslate(job, module));
-  RETURN_IF_FAILED(jobCheck(job));
-  RETURN_IF_FAILED(jobPrepareKernels(job));
-  if (job->output == BackendSimulator)
-    return emitBitcode(job);
-  return job->toolchain->emit(job);
+  return stages(job, input);
 }
 
-NormStatus backendCompile(MlirModule module, const Chip *chip, BackendOutput output,
-                          BackendCode *out_code) {
-  *out_code = (BackendCode){0};
-  Job job = {.chip = chip, .toolchain = toolchainOf(chip), .output = output, .code = out_code};
+NormStatus jobRun(const Chip *chip, BackendOutput output, JobStages stages, const void *input,
+                  BackendCode *code) {
+  Job job = {.chip = chip, .toolchain = toolchainOf(chip), .output = output, .code = code};
   job.context = llvmContextCreate(&job.errors);
   LLVMContextSetDiscardValueNames(job.context, true);
-  NormStatus status = runStages(&job, module);
-  if (!normStatusIsOk(status))
-    backendCodeDestroy(out_code);
+  NormStatus status = runGuarded(&job, stages, input);
   LLVMDisposeMemoryBuffer(job.emitted);
   LLVMContextDispose(job.context);
   LLVMDisposeTargetMachine(job.machine);
@@ -162,10 +153,30 @@ NormStatus backendCompile(MlirModule module, const Chip *chip, BackendOutput out
   return status;
 }
 
+static NormStatus compileModule(Job *job, const void *module) {
+  RETURN_IF_FAILED(jobTranslate(job, *(const MlirModule *)module));
+  RETURN_IF_FAILED(jobCheck(job));
+  RETURN_IF_FAILED(jobPrepareKernels(job));
+  if (job->output == BackendSimulator)
+    return emitBitcode(job);
+  LLVMStripModuleDebugInfo(job->module);
+  return jobGainsApart(job) ? jobEmitApart(job) : job->toolchain->emit(job);
+}
+
+NormStatus backendCompile(MlirModule module, const Chip *chip, BackendOutput output,
+                          BackendCode *out_code) {
+  *out_code = (BackendCode){0};
+  NormStatus status = jobRun(chip, output, compileModule, &module, out_code);
+  if (!normStatusIsOk(status))
+    backendCodeDestroy(out_code);
+  return status;
+}
+
 void backendCodeDestroy(BackendCode *code) {
   for (size_t i = 0; i < code->kernelCount; i++) {
     free((char *)code->kernels[i].sourceName);
     free((char *)code->kernels[i].info.name);
+    free((void *)code->kernels[i].info.code);
   }
   free(code->kernels);
   free(code->bytes);

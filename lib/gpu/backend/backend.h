@@ -16,6 +16,7 @@ typedef enum {
   BackendAssembly,  // PTX or amdgcn text
   BackendBinary,    // a cubin or hsaco; an error without ptxas or ld.lld
   BackendLoadable,  // a binary, or without ptxas the PTX, which the driver compiles
+  BackendApart,     // the same, but a binary for each kernel, which are made in parallel
   BackendSimulator, // self-contained bitcode for lib/check/sim, with source locations
 } BackendOutput;
 
