@@ -234,9 +234,55 @@ void floatDivideAll(Lowering *l, const Divisions *divisions, MlirValue *out_quot
     return;
   }
   MlirValue isRare = codeBinaryWith(c, "llvm.xor", shortWay(l, divisions, out_quotients), 1);
+  MlirBlock block = c->scope->end.block;
   Guard guard = codeBeginGuard(c, isRare, (ValueList){out_quotients, divisions->count});
+  if (c->body.ptr && l->primitives->divisionCalls)
+    ARRAY_PUSH(l->arena, l->rareBranches, mlirBlockGetTerminator(block));
   divideInLoop(l, divisions, out_quotients);
   codeEndGuard(c, guard, out_quotients, divisions->count);
+}
+
+/// Whether `op` gives words of data, rather than an index, that only later blocks use.
+static bool givesDataForLater(MlirOperation op) {
+  if (mlirOperationGetNumResults(op) != 1)
+    return false;
+  MlirType type = valueElementType(opResult(op));
+  bool isWord = opIs(op, "llvm.load") || opIs(op, "llvm.extractelement") ||
+                opIs(op, "llvm.bitcast") || opIs(op, "llvm.zext");
+  if (!mlirTypeIsAF32(type) && !(isWord && mlirTypeIsAInteger(type) && typeBits(type) == 32))
+    return false;
+  MlirOpOperand use = mlirValueGetFirstUse(opResult(op));
+  bool isUsed = !mlirOpOperandIsNull(use);
+  for (; !mlirOpOperandIsNull(use); use = mlirOpOperandGetNextUse(use))
+    if (mlirBlockEqual(mlirOperationGetBlock(mlirOpOperandGetOwner(use)),
+                       mlirOperationGetBlock(op)))
+      return false;
+  return isUsed;
+}
+
+// LLVM sinks an op to the block that uses it. Loads would then start one after another, and a tile
+// would wait for its store in the form of its operands, which takes several times the registers.
+void floatPinAtDivisions(Lowering *l) {
+  Scope *outer = l->c->scope;
+  for (size_t i = 0; i < l->rareBranches.count; i++) {
+    MlirOperation branch = l->rareBranches.items[i];
+    MlirBlock block = mlirOperationGetBlock(branch);
+    OpArray ops = {0};
+    FOR_EACH_OP (op, block)
+      if (givesDataForLater(op))
+        ARRAY_PUSH(l->arena, ops, op);
+    l->c->scope = &(Scope){.end = {block, branch}};
+    for (size_t k = 0; k < ops.count; k++) {
+      MlirValue word = opResult(ops.items[k]);
+      if (mlirTypeIsAVector(mlirValueGetType(word)))
+        word = codePinned(l->c, "llvm.extractelement", valueElementType(word),
+                          VALUES(word, codeI32(l->c, 0)), noAttributes);
+      if (mlirTypeIsAF32(mlirValueGetType(word)))
+        word = codePinned(l->c, "llvm.bitcast", l->b->i32, VALUES(word), noAttributes);
+      hideWord(l, word, true);
+    }
+  }
+  l->c->scope = outer;
 }
 
 /// `step` doubled for as long as it stays at most `limit`.

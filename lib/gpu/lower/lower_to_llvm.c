@@ -173,6 +173,7 @@ static void lowerKernel(Lowering l, MlirOperation kernel) {
   lowerBlock(&l, opBlock(kernel, 0));
   l.b->location = mlirOperationGetLocation(kernel);
   codeOp(l.c, (OpSpec){.name = "llvm.return"});
+  floatPinAtDivisions(&l);
   mlirOperationDestroy(l.b->failed ? l.function : kernel);
 }
 

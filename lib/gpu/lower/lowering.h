@@ -61,7 +61,8 @@ struct Lowering {
   bool isChecked;   // Declared facts become assumptions, for the simulator.
   MlirValue threadId;
   MlirValue localMemory;
-  MlirValue receives; // A variable: how many times the thread has passed a norm.cluster_receive.
+  MlirValue receives;   // A variable: how many times the thread has passed a norm.cluster_receive.
+  OpArray rareBranches; // Those that lead to the rare cases of divisions.
   Map tiles;
 };
 
@@ -150,6 +151,8 @@ typedef struct Divisions {
 
 /// The correctly rounded quotients.
 void floatDivideAll(Lowering *l, const Divisions *divisions, MlirValue *out_quotients);
+/// Keeps loads and finished results ahead of the divisions' branches. It comes last in a kernel.
+void floatPinAtDivisions(Lowering *l);
 /// C's fmod.
 MlirValue floatRemainder(Lowering *l, MlirValue x, MlirValue y);
 

@@ -115,6 +115,24 @@ norm.kernel @reciprocals(%x: !norm.ptr<f32>) threads 32 {
   norm.store %r, %x[%i] contiguity 4 alignment 16 : !f, !i
 }
 
+// A load that is needed only after that branch must not sink past it.
+// CHECK-LABEL: llvm.func @pinned_load
+// SM90: llvm.load %{{.*}} -> i32
+// SM90-NOT: llvm.cond_br
+// SM90: llvm.inline_asm has_side_effects
+// SM90: llvm.cond_br
+// AMD-NOT: llvm.inline_asm
+norm.kernel @pinned_load(%x: !norm.ptr<f32>, %y: !norm.ptr<f32>, %k: i32) threads 32 {
+  %i = norm.iota 0 : !i
+  %v = norm.load %x[%i] contiguity 4 alignment 16 : !i -> !f
+  %later = norm.load %y[%k] : i32 -> f32
+  %one = arith.constant dense<1.0> : !f
+  %r = arith.divf %one, %v : !f
+  %factor = norm.broadcast %later : f32 -> !f
+  %p = arith.mulf %r, %factor : !f
+  norm.store %p, %x[%i] contiguity 4 alignment 16 : !f, !i
+}
+
 // CHECK-LABEL: llvm.func @approximate
 // SM90: llvm.nvvm.ex2.approx.ftz
 // SM90: llvm.nvvm.rcp.approx.ftz
