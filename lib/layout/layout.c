@@ -33,10 +33,6 @@ Layout layoutUnit(int rank) {
   return layout;
 }
 
-int64_t layoutThreadCount(const Layout *layout) {
-  return product(layout->threads, layout->rank);
-}
-
 int64_t layoutBlockCount(const Layout *layout) {
   return product(layout->blocks, layout->rank);
 }

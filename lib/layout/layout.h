@@ -92,7 +92,6 @@ typedef struct {
 
 /// One element, thread and block along each dimension; the last is fastest.
 Layout layoutUnit(int rank);
-int64_t layoutThreadCount(const Layout *layout);
 int64_t layoutBlockCount(const Layout *layout);
 
 bool layoutCheck(const Layout *layout, LayoutError *out_error);

@@ -42,11 +42,14 @@ PyObject *nativePackIntegers(const int64_t *values, int32_t count) {
   return tuple;
 }
 
-static DlpackDescribe findDescribe(PyObject *capsule) {
-  if (!PyCapsule_IsValid(capsule, DLPACK_CAPSULE))
+static DLPackDLTensorFromPyObjectNoSync findDescribe(PyObject *capsule) {
+  static const char name[] = "dlpack_exchange_api";
+  if (!PyCapsule_IsValid(capsule, name))
     return NULL;
-  const DlpackExchange *exchange = PyCapsule_GetPointer(capsule, DLPACK_CAPSULE);
-  return exchange->major == DLPACK_MAJOR ? exchange->describe : NULL;
+  const DLPackExchangeAPI *exchange = PyCapsule_GetPointer(capsule, name);
+  return exchange->header.version.major == DLPACK_MAJOR_VERSION
+             ? exchange->dltensor_from_py_object_no_sync
+             : NULL;
 }
 
 static PyObject *connectHooks(PyObject *module, PyObject *hooks) {

@@ -12,8 +12,9 @@
 #endif
 #include <Python.h>
 
-#include "dlpack.h"
 #include "norm/Compiler.h"
+
+#include <dlpack/dlpack.h>
 
 #define NATIVE_PROGRAM "norm_torch.Program"
 #define NATIVE_DEVICE "norm_torch.Device"
@@ -45,7 +46,7 @@ typedef enum NativeHook {
   HOOK_ELEMENTS,      ///< {dtype: NormElementType}
   HOOK_DTYPES,        ///< A tuple of them, indexed by NormElementType.
   HOOK_DEVICES,       ///< {device: a positive number of its own}
-  HOOK_EXCHANGE,      ///< The capsule of a DlpackExchange, or anything else.
+  HOOK_EXCHANGE,      ///< The capsule of a DLPackExchangeAPI, or anything else.
   HOOK_IS_NEG,        ///< (tensor) -> bool
   HOOK_GRAD_ENABLED,  ///< () -> bool
   HOOK_INTERCEPTIONS, ///< A tuple of () -> bool: whether something wants to see each op.
@@ -56,7 +57,7 @@ typedef enum NativeHook {
 typedef struct NativeState {
   PyObject *names[NAME_COUNT];
   PyObject *hooks[HOOK_COUNT];
-  DlpackDescribe describe; ///< NULL where PyTorch has none.
+  DLPackDLTensorFromPyObjectNoSync describe; ///< NULL where PyTorch has none.
 } NativeState;
 
 /// What the allocator was last given for one tensor. Most calls ask for the same again.

@@ -7,55 +7,63 @@
 
 //===-- Through DLPack -------------------------------------------------------------------------===
 
-static NormElementType findElement(const DlpackTensor *tensor) {
+static NormElementType findElement(const DLTensor *tensor) {
   static const struct {
     uint8_t code, bits;
     NormElementType element;
-  } types[] = {{DLPACK_BFLOAT, 16, NORM_BF16},    {DLPACK_FLOAT, 32, NORM_F32},
-               {DLPACK_FLOAT, 16, NORM_F16},      {DLPACK_FLOAT, 64, NORM_F64},
-               {DLPACK_E4M3FN, 8, NORM_F8E4M3FN}, {DLPACK_E4M3FNUZ, 8, NORM_F8E4M3FNUZ},
-               {DLPACK_E5M2, 8, NORM_F8E5M2},     {DLPACK_INT, 64, NORM_I64},
-               {DLPACK_INT, 32, NORM_I32},        {DLPACK_INT, 16, NORM_I16},
-               {DLPACK_INT, 8, NORM_I8},          {DLPACK_BOOL, 8, NORM_I1},
-               {DLPACK_UINT, 64, NORM_I64},       {DLPACK_UINT, 32, NORM_I32},
-               {DLPACK_UINT, 16, NORM_I16},       {DLPACK_UINT, 8, NORM_I8}};
-  for (size_t i = 0; tensor->lanes == 1 && i < sizeof types / sizeof *types; ++i)
-    if (types[i].code == tensor->code && types[i].bits == tensor->bits)
+  } types[] = {{kDLBfloat, 16, NORM_BF16},
+               {kDLFloat, 32, NORM_F32},
+               {kDLFloat, 16, NORM_F16},
+               {kDLFloat, 64, NORM_F64},
+               {kDLFloat8_e4m3fn, 8, NORM_F8E4M3FN},
+               {kDLFloat8_e4m3fnuz, 8, NORM_F8E4M3FNUZ},
+               {kDLFloat8_e5m2, 8, NORM_F8E5M2},
+               {kDLInt, 64, NORM_I64},
+               {kDLInt, 32, NORM_I32},
+               {kDLInt, 16, NORM_I16},
+               {kDLInt, 8, NORM_I8},
+               {kDLBool, 8, NORM_I1},
+               {kDLUInt, 64, NORM_I64},
+               {kDLUInt, 32, NORM_I32},
+               {kDLUInt, 16, NORM_I16},
+               {kDLUInt, 8, NORM_I8}};
+  for (size_t i = 0; tensor->dtype.lanes == 1 && i < sizeof types / sizeof *types; ++i)
+    if (types[i].code == tensor->dtype.code && types[i].bits == tensor->dtype.bits)
       return types[i].element;
   return NORM_ELEMENT_INVALID;
 }
 
 /// Never leaves an exception.
-static bool describe(const NativeState *state, PyObject *tensor, DlpackTensor *out) {
+static bool describe(const NativeState *state, PyObject *tensor, DLTensor *out) {
   if (!state->describe)
     return false;
   if (state->describe(tensor, out) != 0) {
     PyErr_Clear();
     return false;
   }
-  int32_t type = out->deviceType;
-  return type == DLPACK_CUDA || type == DLPACK_ROCM || type == DLPACK_CPU;
+  DLDeviceType type = out->device.device_type;
+  return type == kDLCUDA || type == kDLROCM || type == kDLCPU;
 }
 
-static void *getAddress(const DlpackTensor *tensor) {
-  return tensor->data ? tensor->data + tensor->byteOffset : NULL;
+static void *getAddress(const DLTensor *tensor) {
+  return tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
 }
 
 /// The device's number is positive. Never leaves an exception.
 static bool readQuickly(const Call *call, PyObject *tensor, NormArgument *out,
                         int64_t *out_device) {
-  DlpackTensor view;
-  if (!describe(call->state, tensor, &view) || view.rank > NORM_MAX_RANK ||
-      (view.rank && !view.strides))
+  DLTensor view;
+  if (!describe(call->state, tensor, &view) || view.ndim > NORM_MAX_RANK ||
+      (view.ndim && !view.strides))
     return false;
   out->element = findElement(&view);
-  out->rank = view.rank;
+  out->rank = view.ndim;
   out->data = getAddress(&view);
-  for (int32_t d = 0; d < view.rank; ++d) {
-    out->sizes[d] = view.sizes[d];
+  for (int32_t d = 0; d < view.ndim; ++d) {
+    out->sizes[d] = view.shape[d];
     out->strides[d] = view.strides[d];
   }
-  *out_device = (int64_t)view.deviceType << 32 | (uint32_t)view.deviceIndex;
+  *out_device = (int64_t)view.device.device_type << 32 | (uint32_t)view.device.device_id;
   return out->element != NORM_ELEMENT_INVALID;
 }
 
@@ -130,7 +138,7 @@ bool callReadTensor(Call *call, PyObject *tensor, NormArgument *out) {
 }
 
 bool callReadAddress(const Call *call, PyObject *tensor, void **out_address) {
-  DlpackTensor view;
+  DLTensor view;
   if (!describe(call->state, tensor, &view))
     return nativeTakeAddress(callMethod(call, tensor, NAME_DATA_PTR), out_address);
   *out_address = getAddress(&view);

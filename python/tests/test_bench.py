@@ -15,6 +15,7 @@ from support import DEVICE
 
 import compare
 import host_time
+import plot
 import training
 from peers import timing, worker
 from peers.cases import UNMEASURED, Case, Results, read_results, read_suite
@@ -31,6 +32,22 @@ def test_training() -> None:
 def test_host_time(capsys: pytest.CaptureFixture[str]) -> None:
     host_time.main(DEVICE, calls=1, rounds=1)
     assert "| `rms_norm` | " in capsys.readouterr().out
+
+
+def test_plot(tmp_path: Path) -> None:
+    table, picture = tmp_path / "sweep.csv", tmp_path / "sweep.svg"
+    table.write_text("function,shape,us,ratio,gb_per_s\nmul,4x128,1,1.5,20\nmul,4x64,1,2,10\n")
+    (axes,) = plot.draw(*plot.make_lines(plot.read_rows([str(table)]))).axes
+    assert axes.get_xlabel() == "N (columns)"
+    assert {line.get_label(): line.get_xydata().tolist() for line in axes.lines} == {
+        "mul 4xN": [[64, 10], [128, 20]],
+        "copy": [[64, 20], [128, 30]],
+    }
+    plot.main([str(table), "-o", str(picture)])
+    assert "<svg" in picture.read_text()
+    table.write_text("nonsense\n")
+    with pytest.raises(SystemExit, match="no timed rows"):
+        plot.main([str(table), "-o", str(picture)])
 
 
 def run_comparison(folder: Path, options: str) -> tuple[int, Results]:

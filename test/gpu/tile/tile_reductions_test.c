@@ -15,11 +15,14 @@ typedef struct Case {
 
 // Other vectors along the axes, and sometimes other threads.
 static Layout pickEdgeLayout(Random *random, Layout layout, unsigned axes) {
-  for (int d = 0; d < layout.rank; d++)
+  int64_t threads = 1;
+  for (int d = 0; d < layout.rank; d++) {
+    threads *= layout.threads[d];
     if (axes >> d & 1)
       layout.elements[d] = PICK_OF(random, 1, 2);
+  }
   if (axes + 1 == 1U << layout.rank)
-    pickFactors(random, layout.rank, layoutThreadCount(&layout), layout.threads);
+    pickFactors(random, layout.rank, threads, layout.threads);
   return layout;
 }
 
