@@ -44,14 +44,26 @@ static bool isLarge(const Phaser *p, const Node *node) {
          sizeRange(&p->program->sizes, axisSetSize(p->program, node->reduced)).max > SMALL_SET;
 }
 
-// A reduction is phased if it is large and reads arguments, or if such a one needs it.
+// Whether the part reduces both along rows and over them. Its fused form has blocks that walk.
+static bool hasTwoWays(const Part *part) {
+  for (size_t i = 0; i < part->nodes.count; i++)
+    for (size_t j = 0; part->nodes.items[i]->reduced && j < i; j++) {
+      AxisSet a = part->nodes.items[i]->reduced, b = part->nodes.items[j]->reduced;
+      if ((a & ~b) && (b & ~a))
+        return true;
+    }
+  return false;
+}
+
+// A reduction that reads arguments is phased if it is large or the part has two ways, and so is any
+// that such a one needs.
 static bool survey(Phaser *p, const Part *part) {
   RowProgram *program = p->program;
   p->part = part;
   p->isPhased = nodeNewMarks(program);
   p->hasReduction = nodeNewMarks(program);
   p->widestLoad = ARENA_NEW(program->arena, const Node *, program->nodes.count);
-  bool found = false;
+  bool found = false, takesAll = hasTwoWays(part);
   for (size_t i = 0; i < part->nodes.count; i++) {
     const Node *node = part->nodes.items[i];
     const Node **widest = &p->widestLoad[node->id];
@@ -62,7 +74,7 @@ static bool survey(Phaser *p, const Part *part) {
       if (isWider(p->widestLoad[node->inputs[j]->id], *widest))
         *widest = p->widestLoad[node->inputs[j]->id];
     }
-    p->isPhased[node->id] = isLarge(p, node);
+    p->isPhased[node->id] = isLarge(p, node) || (takesAll && node->kind == NODE_REDUCE && *widest);
     found |= p->isPhased[node->id];
   }
   nodeMarkInputs(program, p->isPhased);

@@ -18,32 +18,36 @@ enum {
 // Adding a chip is adding a row. Threads, blocks and local memory (KiB) are per processor.
 // The processors are those of the A100, A40, AGX Orin, RTX 4090, H100 SXM, B200, B300, Thor,
 // RTX 5090 and GB10; and of one die of the MI250X, the MI300X, MI355X and RX 7900 XTX.
+// Their memory's rate and last cache (MB) are from the makers' data sheets.
 // On RDNA a processor is a pair of compute units, as HIP counts it; one block has half its memory.
 // clang-format off
-#define CHIPS(NVVM, ROCDL)                                                        \
-  /*    name       features processors threads blocks local cluster ptx */        \
-  NVVM("sm_80",    Ampere,  108,       2048,   32,    164,  1,      78)           \
-  NVVM("sm_86",    Ampere,  84,        1536,   16,    100,  1,      78)           \
-  NVVM("sm_87",    Ampere,  16,        1536,   16,    164,  1,      78)           \
-  NVVM("sm_89",    Ada,     128,       1536,   24,    100,  1,      81)           \
-  NVVM("sm_90",    Hopper,  132,       2048,   32,    228,  16,     81)           \
-  NVVM("sm_100",   Hopper,  148,       2048,   32,    228,  16,     86)           \
-  NVVM("sm_103",   Hopper,  148,       2048,   32,    228,  16,     88)           \
-  NVVM("sm_110",   Hopper,  20,        1536,   24,    228,  8,      90)           \
-  NVVM("sm_120",   Hopper,  170,       1536,   24,    100,  8,      87)           \
-  NVVM("sm_121",   Hopper,  48,        1536,   24,    100,  8,      88)           \
-  /*    name       features processors threads blocks local lanes registers */    \
-  ROCDL("gfx90a",  Cdna2,   110,       2048,   32,    64,   64,   128 * KiB)      \
-  ROCDL("gfx942",  Cdna3,   304,       2048,   32,    64,   64,   128 * KiB)      \
-  ROCDL("gfx950",  Cdna4,   256,       2048,   32,    160,  64,   128 * KiB)      \
-  ROCDL("gfx1100", Rdna3,   48,        2048,   32,    128,  32,   192 * KiB)
+#define CHIPS(NVVM, ROCDL)                                                                    \
+  /*    name       features GB/s  cache processors threads blocks local cluster ptx */        \
+  NVVM("sm_80",    Ampere,  2039, 40,   108,       2048,   32,    164,  1,      78)           \
+  NVVM("sm_86",    Ampere,  696,  6,    84,        1536,   16,    100,  1,      78)           \
+  NVVM("sm_87",    Ampere,  205,  4,    16,        1536,   16,    164,  1,      78)           \
+  NVVM("sm_89",    Ada,     1008, 72,   128,       1536,   24,    100,  1,      81)           \
+  NVVM("sm_90",    Hopper,  3350, 50,   132,       2048,   32,    228,  16,     81)           \
+  NVVM("sm_100",   Hopper,  8000, 126,  148,       2048,   32,    228,  16,     86)           \
+  NVVM("sm_103",   Hopper,  8000, 126,  148,       2048,   32,    228,  16,     88)           \
+  NVVM("sm_110",   Hopper,  273,  32,   20,        1536,   24,    228,  8,      90)           \
+  NVVM("sm_120",   Hopper,  1792, 96,   170,       1536,   24,    100,  8,      87)           \
+  NVVM("sm_121",   Hopper,  273,  24,   48,        1536,   24,    100,  8,      88)           \
+  /*    name       features GB/s  cache processors threads blocks local lanes registers */    \
+  ROCDL("gfx90a",  Cdna2,   1638, 8,    110,       2048,   32,    64,   64,   128 * KiB)      \
+  ROCDL("gfx942",  Cdna3,   5300, 256,  304,       2048,   32,    64,   64,   128 * KiB)      \
+  ROCDL("gfx950",  Cdna4,   8000, 256,  256,       2048,   32,    160,  64,   128 * KiB)      \
+  ROCDL("gfx1100", Rdna3,   960,  96,   48,        2048,   32,    128,  32,   192 * KiB)
 // clang-format on
 
-#define NVVM_ROW(NAME, FEATURES, PROCESSORS, THREADS, BLOCKS, LOCAL, CLUSTER, PTX)                 \
+#define NVVM_ROW(NAME, FEATURES, RATE, CACHE, PROCESSORS, THREADS, BLOCKS, LOCAL, CLUSTER, PTX)    \
   {.name = (NAME),                                                                                 \
    .primitives = ChipPrimitivesNvvm,                                                               \
    .features = (FEATURES) | ChipDriverAssembles,                                                   \
    .lanes = 32,                                                                                    \
+   .memoryRate = (RATE) * 1e3,                                                                     \
+   .cacheBytes = (CACHE) * 1e6,                                                                    \
+   .figures = &h100Figures,                                                                        \
    .processors = (PROCESSORS),                                                                     \
    .maxThreadsPerBlock = 1024,                                                                     \
    .maxThreadsPerProcessor = (THREADS),                                                            \
@@ -65,11 +69,15 @@ enum {
    .ptxVersion = (PTX)},
 
 #define ROCDL_BLOCK_LOCAL(LOCAL, LANES) ((LANES) == 32 ? (LOCAL) / 2 : (LOCAL))
-#define ROCDL_ROW(NAME, FEATURES, PROCESSORS, THREADS, BLOCKS, LOCAL, LANES, REGISTERS)            \
+#define ROCDL_ROW(NAME, FEATURES, RATE, CACHE, PROCESSORS, THREADS, BLOCKS, LOCAL, LANES,          \
+                  REGISTERS)                                                                       \
   {.name = (NAME),                                                                                 \
    .primitives = ChipPrimitivesRocdl,                                                              \
    .features = (FEATURES) | ChipWaveLimit,                                                         \
    .lanes = (LANES),                                                                               \
+   .memoryRate = (RATE) * 1e3,                                                                     \
+   .cacheBytes = (CACHE) * 1e6,                                                                    \
+   .figures = &h100Figures,                                                                        \
    .processors = (PROCESSORS),                                                                     \
    .maxThreadsPerBlock = 1024,                                                                     \
    .maxThreadsPerProcessor = (THREADS),                                                            \

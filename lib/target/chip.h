@@ -5,6 +5,8 @@
 #ifndef NORM_TARGET_CHIP_H
 #define NORM_TARGET_CHIP_H
 
+#include "lib/target/figures.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -63,6 +65,10 @@ typedef struct Chip {
   int banks;              // of local memory, each 4 bytes wide
 
   unsigned defaultNan; // the bits of the f32 NaN that arithmetic makes
+
+  double memoryRate; // bytes a microsecond, by the data sheet
+  double cacheBytes; // of the last cache before memory
+  const CostFigures *figures;
 
   const char *triple;
   const char *llvmFeatures;

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.autograd import forward_ad
 from torch.autograd.functional import hessian, jacobian
 from torch.distributed.device_mesh import DeviceMesh
-from torch.distributed.tensor import Shard, distribute_module, distribute_tensor
+from torch.distributed.tensor import DTensor, Shard, distribute_module
 from torch.export.passes import move_to_device_pass
 from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
@@ -322,7 +322,7 @@ def mesh() -> Iterator[DeviceMesh]:
 @pytest.mark.parametrize("layer", ["rms_norm", "layer_norm", "log_softmax", "llama", "gemma"])
 def test_dtensor(layer: str, mesh: DeviceMesh) -> None:
     def use(model: Any, x: Tensor) -> Any:
-        model, x = distribute_module(model, mesh), distribute_tensor(x, mesh, [Shard(0)])
+        model, x = distribute_module(model, mesh), DTensor.from_local(x.clone(), mesh, [Shard(0)])
         y = model(x.requires_grad_())
         results = y, *torch.autograd.grad(y.square().sum(), [x, *model.parameters()])
         return [result.to_local() for result in results]

@@ -141,7 +141,7 @@ static uint32_t nextRandom(uint64_t *state) {
 
 // As bf16 or as f32, these bits are numbers of either sign between 1/8 and 2.
 static void fillWithNoise(Collector *collector) {
-  size_t bytes = (collector->bytes / NOISE_BYTES + 1) * NOISE_BYTES;
+  size_t bytes = (2 * collector->bytes / NOISE_BYTES + 1) * NOISE_BYTES;
   uint32_t *noise = toolAllocateZeroed(NOISE_BYTES, 1);
   uint64_t state = 1;
   for (size_t i = 0; i < NOISE_BYTES / sizeof *noise; i++)
@@ -153,11 +153,16 @@ static void fillWithNoise(Collector *collector) {
   free(noise);
 }
 
-static void placeTensors(const Collector *collector) {
-  for (Case *item = collector->cases; item < collector->cases + collector->caseCount; item++)
-    for (size_t i = 0; i < item->count; i++)
-      if (item->arguments[i].rank != NORM_RANK_SCALAR)
-        item->arguments[i].data = collector->memory + item->arguments[i].integer;
+// Results lie apart from all inputs. As another case's input, their bits would take rare paths.
+static void placeCase(const Collector *collector, Case *item) {
+  const NormSignature *signature = normProgramGetSignature(item->program);
+  for (size_t i = 0; i < item->count; i++) {
+    bool isApart = i >= normSignatureGetInputCount(signature) &&
+                   normSignatureGetParameter(signature, i)->overwrites < 0;
+    if (item->arguments[i].rank != NORM_RANK_SCALAR)
+      item->arguments[i].data =
+          collector->memory + (isApart ? collector->bytes : 0) + item->arguments[i].integer;
+  }
 }
 
 static void keepCandidate(const NormCandidate *candidate, void *data) {
@@ -300,7 +305,8 @@ static bool timeCandidates(Collector *collector, const char *evaluationPath) {
 static bool timeAll(Collector *collector, const char *device, const char *evaluationPath) {
   toolRequire(normDeviceOpen(device, &collector->device));
   fillWithNoise(collector);
-  placeTensors(collector);
+  for (size_t i = 0; i < collector->caseCount; i++)
+    placeCase(collector, &collector->cases[i]);
   bool isWhole = collector->bench ? benchAll(collector) : timeCandidates(collector, evaluationPath);
   normDeviceFree(collector->device, collector->memory);
   normDeviceRelease(collector->device);

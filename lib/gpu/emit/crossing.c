@@ -9,9 +9,6 @@
 
 #include "lib/support/integer.h"
 
-// With fewer elements along the crossing, a tile has no run worth the trip.
-enum { SHORTEST_CROSSING = 4 };
-
 static int64_t crossingThreads(Emitter *e) {
   return e->geometry.layout.threads[geometryCrossing(e->plan)];
 }
@@ -19,7 +16,7 @@ static int64_t crossingThreads(Emitter *e) {
 // What is done again has masks that differ from row to row.
 bool crossingApplies(Emitter *e, const Piece *piece, const Access *access) {
   return piece != &e->rows && !piece->isEdges && !e->redone.ptr && planCrosses(e->plan, access) &&
-         crossingThreads(e) >= SHORTEST_CROSSING;
+         crossingThreads(e) > 1;
 }
 
 // Each thread trades its vector for a run of the crossing, as far as sizes and alignment allow.
@@ -40,7 +37,12 @@ static Emitter emitterAcross(Emitter *e, const Piece *piece, const Access *acces
   int crossing = geometryCrossing(e->plan), vector = e->geometry.vectorDimension;
   layout->elements[crossing] = layout->threads[vector] = across.crossedRun;
   layout->threads[crossing] /= across.crossedRun;
-  layout->elements[vector] = e->schedule->vector / across.crossedRun;
+  // A short crossing goes on in memory along the vector, so neighbouring threads take that too.
+  int along = e->plan->isTransposed ? TILE_ROWS : e->geometry.vectorDimension - 1;
+  int64_t moved = gcdInt(e->schedule->vector / across.crossedRun, layout->threads[along]);
+  layout->threads[along] /= moved;
+  layout->threads[vector] *= moved;
+  layout->elements[vector] = 1;
   int at = 0;
   layout->order[at++] = crossing;
   for (int i = 0; i < layout->rank; i++)

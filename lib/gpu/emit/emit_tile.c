@@ -13,8 +13,11 @@
 #include "lib/gpu/emit/emitter.h"
 #include "lib/gpu/emit/passes.h"
 
-#include <stdlib.h>
 #include <string.h>
+
+// Every block of a dependent kernel waits, and that empties its processor's first-level cache. With
+// more blocks than this, the loss outweighs the early start.
+enum { MOST_WAITING_WAVES = 2 };
 
 typedef struct Launch {
   const char *kernel;
@@ -26,7 +29,8 @@ typedef struct FunctionEmitter {
   Pass *pass;
   Scheduled *scheduled;
   ARRAY(Launch) launches;
-  Kernel kernel;   // The open one.
+  Kernel kernel; // The open one.
+  const Batch *batch;
   bool isFollowed; // By another of the function's kernels.
 } FunctionEmitter;
 
@@ -52,16 +56,18 @@ static MlirValue openKernel(FunctionEmitter *f, const Schedule *schedule) {
   Builder *b = f->pass->builder;
   builderSetBefore(b, f->scheduled->program->function);
   const Target *target = &f->scheduled->target;
-  bool overlaps = chipHas(target->chip, ChipDependentLaunch) && !getenv("NORM_X_NOPDL");
+  bool overlaps = chipHas(target->chip, ChipDependentLaunch);
+  bool mayStartEarly = target->dependentLaunch || (overlaps && f->launches.count);
   KernelSpec spec = {.name = newKernelName(f),
                      .threads = schedule->threads * schedule->rows,
                      .cluster = schedule->cluster,
                      .minBlocks = schedule->occupancy,
                      .wavesPerEu = schedule->wavesPerEu,
-                     .dependentLaunch = target->dependentLaunch || (overlaps && f->launches.count)};
-  f->kernel = (Kernel){.op = beginKernel(b, &spec)};
+                     .dependentLaunch = mayStartEarly && f->batch->waves <= MOST_WAITING_WAVES};
+  f->kernel = (Kernel){.op = beginKernel(b, &spec),
+                       .followsOthers = spec.dependentLaunch && target->dependentLaunch};
   bool releases = target->dependentLaunch || (overlaps && f->isFollowed);
-  if (releases && !getenv("NORM_X_NORELEASE"))
+  if (releases)
     buildGridRelease(b);
   if (spec.dependentLaunch)
     buildGridWait(b);
@@ -136,7 +142,7 @@ static void emitBlock(Emitter *e, MlirValue block, int pass, const Size *partial
   if (e->schedule->kind == SCHEDULE_SPLIT && pass < e->passes.count)
     block = takeShare(e, block, pass);
   e->step = buildCast(b, "arith.extui", block, b->i64);
-  if (e->plan->part->isBackwards && !getenv("NORM_X_FORWARD"))
+  if (e->plan->part->isBackwards)
     e->step = buildSub(b, tileBinaryInt(e, "arith.subi", emitSize(e, rowStepCount(e)), 1), e->step);
   enterRows(e, e->step, false);
   if (e->schedule->kind == SCHEDULE_SPLIT && !e->plan->part->sharer)
@@ -239,6 +245,7 @@ static void emitEntry(FunctionEmitter *f) {
 static void emitFunction(Pass *pass, Scheduled *scheduled) {
   FunctionEmitter f = {.pass = pass, .scheduled = scheduled};
   for (size_t i = 0; i < scheduled->batches.count; i++) {
+    f.batch = &scheduled->batches.items[i];
     f.isFollowed = i + 1 < scheduled->batches.count;
     emitBatch(&f, &scheduled->batches.items[i]);
   }

@@ -21,7 +21,8 @@ typedef ARRAY(MlirValue) ValueArray;
 typedef struct Kernel {
   MlirOperation op;
   StringArray arguments;
-  Map values; // From a Size to its argument.
+  Map values;         // From a Size to its argument.
+  bool followsOthers; // It may start while kernels of the caller's still write its operands.
 } Kernel;
 
 /// Where one load of one piece waits in local memory.
@@ -207,12 +208,14 @@ typedef struct Gathering {
 Gathering gatheringOf(Emitter *e, int pass);
 /// Takes in a piece that has the reductions' inputs.
 void gatherPiece(Emitter *e, const Piece *piece, Gathering *gathering);
+/// The two steps of that: the plain reductions, and the sums that have anchors. `before` has the
+/// anchors that those sums were last measured from, or is NULL if they are the same.
+void gatherAnchors(Emitter *e, const Piece *piece, Gathering *gathering);
+void gatherTerms(Emitter *e, const Piece *piece, Gathering *gathering, const Gathering *before);
 /// Combines the partial results of a row's threads.
 void gatherThreads(Emitter *e, Gathering *gathering);
 /// Makes whole rows' results known to the passes that follow.
 void gatherPublish(Emitter *e, const Gathering *gathering);
-/// Whether a pass of the plan has a reducer with anchors.
-bool planHasAnchors(const Plan *plan);
 
 // outputs.c
 

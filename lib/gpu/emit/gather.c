@@ -7,14 +7,6 @@ Gathering gatheringOf(Emitter *e, int pass) {
   return (Gathering){reductions, ARENA_NEW(e->arena, MlirValue, reductions.count)};
 }
 
-bool planHasAnchors(const Plan *plan) {
-  for (size_t i = 0; i < plan->part->nodes.count; i++)
-    if (plan->part->nodes.items[i]->kind == NODE_REDUCE &&
-        plan->part->nodes.items[i]->inputCount > 1)
-      return true;
-  return false;
-}
-
 static size_t positionOf(const Gathering *gathering, const Node *node) {
   size_t position = 0;
   while (gathering->reductions.items[position] != node)
@@ -40,12 +32,12 @@ static Formula formulaOf(Emitter *e, const Node *sum) {
   return (Formula){e->b, sum->source.ptr && (opFastMath(sum->source) & FAST_MATH_AFN)};
 }
 
-// In a loop, a warp skips the move while none of its threads has a new centre.
+// A warp skips the move while none of its threads has a new centre.
 static MlirValue moveToCentre(Emitter *e, const Node *sum, MlirValue partial, Anchors from,
                               Anchors to, MlirValue centre) {
   Builder *b = e->b;
   Reducer reducer = reducerOf(sum->reduction);
-  if (!reducer.seldomMoves || scheduleIsResident(e->schedule))
+  if (!reducer.seldomMoves)
     return reducer.move(formulaOf(e, sum), partial, from.values, centre);
   MlirValue moved = buildCompareFloat(b, FLOAT_UNE, to.values[0], from.values[0]);
   MlirValue votes = buildBallot(b, buildInt(b, b->i64, -1), moved);
@@ -67,26 +59,43 @@ static MlirValue addPiece(Emitter *e, const Piece *piece, const Node *node, Mlir
   return buildCombine(e->b, kind, partial, own);
 }
 
-// Anchors come before their sum, so by then they have taken in the piece.
-void gatherPiece(Emitter *e, const Piece *piece, Gathering *gathering) {
-  Gathering before = *gathering;
-  gathering->partials = ARENA_NEW(e->arena, MlirValue, gathering->reductions.count);
+void gatherAnchors(Emitter *e, const Piece *piece, Gathering *gathering) {
+  for (size_t i = 0; i < gathering->reductions.count; i++) {
+    const Node *node = gathering->reductions.items[i];
+    e->b->location = node->location;
+    if (!reducerOf(node->reduction).anchorCount)
+      gathering->partials[i] =
+          addPiece(e, piece, node, gathering->partials[i], valueOf(e, piece, node->inputs[0]));
+  }
+}
+
+void gatherTerms(Emitter *e, const Piece *piece, Gathering *gathering, const Gathering *before) {
   for (size_t i = 0; i < gathering->reductions.count; i++) {
     const Node *node = gathering->reductions.items[i];
     Reducer reducer = reducerOf(node->reduction);
+    if (!reducer.anchorCount)
+      continue;
     e->b->location = node->location;
-    MlirValue partial = before.partials[i];
-    MlirValue operands[] = {valueOf(e, piece, node->inputs[0]), noValue};
-    if (reducer.anchorCount) {
-      Anchors now = anchorsOf(e, gathering, node);
-      operands[1] = reducer.centre(formulaOf(e, node), now.values);
-      if (partial.ptr)
-        partial = moveToCentre(e, node, partial, anchorsOf(e, &before, node), now, operands[1]);
-      tileStretchAll(e, operands, 2);
-      operands[0] = reducer.term(formulaOf(e, node), operands[0], operands[1]);
-    }
-    gathering->partials[i] = addPiece(e, piece, node, partial, operands[0]);
+    Anchors now = anchorsOf(e, gathering, node);
+    MlirValue partial = gathering->partials[i];
+    MlirValue operands[] = {valueOf(e, piece, node->inputs[0]),
+                            reducer.centre(formulaOf(e, node), now.values)};
+    if (before)
+      partial = moveToCentre(e, node, partial, anchorsOf(e, before, node), now, operands[1]);
+    tileStretchAll(e, operands, 2);
+    MlirValue terms = reducer.term(formulaOf(e, node), operands[0], operands[1]);
+    gathering->partials[i] = addPiece(e, piece, node, partial, terms);
   }
+}
+
+void gatherPiece(Emitter *e, const Piece *piece, Gathering *gathering) {
+  Gathering before = *gathering;
+  size_t count = gathering->reductions.count;
+  gathering->partials = ARENA_NEW(e->arena, MlirValue, count);
+  for (size_t i = 0; i < count; i++)
+    gathering->partials[i] = before.partials[i];
+  gatherAnchors(e, piece, gathering);
+  gatherTerms(e, piece, gathering, &before);
 }
 
 static bool isAnchor(const Gathering *gathering, const Node *node) {

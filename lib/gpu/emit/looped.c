@@ -3,8 +3,6 @@
 
 #include "lib/support/integer.h"
 
-#include <stdlib.h>
-
 enum { LONGEST_F32_SUM = 256 };
 
 static void runPiece(Emitter *e, Piece *piece, int pass, Gathering *gathering) {
@@ -23,8 +21,7 @@ Size chunkCount(Emitter *e) {
 // Every other pass starts at the end, which the cache still has from the one before.
 static Piece pieceOfTurn(Emitter *e, int pass, MlirValue turn) {
   bool isBounded = sizeRange(e->sizes, chunkCount(e)).max <= INT32_MAX;
-  if ((pass % 2 != 0) == e->plan->part->isBackwards || e->redone.ptr || !isBounded ||
-      getenv("NORM_X_FORWARD"))
+  if ((pass % 2 != 0) == e->plan->part->isBackwards || e->redone.ptr || !isBounded)
     return pieceOfChunk(e, turn);
   MlirValue last = tileBinaryInt(e, "arith.subi", emitSize(e, chunkCount(e)), 1);
   return pieceOfChunk(e, buildSub(e->b, last, turn));

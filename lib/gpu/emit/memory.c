@@ -3,8 +3,6 @@
 
 #include "lib/support/integer.h"
 
-#include <stdlib.h>
-
 static MlirValue addStep(Emitter *e, MlirValue offsets, MlirValue coordinate, Size stride) {
   if (sizeIs(e->sizes, stride, 0))
     return offsets;
@@ -112,8 +110,6 @@ GlobalAccess describeLoad(Emitter *e, const Piece *piece, const Access *access, 
 
 // Bypassing the cache slows a kernel that also writes as much, and gains 1% in one that only reads.
 static bool loadsAreStreaming(Emitter *e) {
-  if (e->plan->part->isPhase && !e->plan->part->levelCount && getenv("NORM_X_SL"))
-    return true;
   for (size_t i = 0; i < e->plan->outputs.count; i++)
     if (planOutputIsInPiece(e->plan, &e->plan->outputs.items[i]))
       return false;
@@ -121,11 +117,10 @@ static bool loadsAreStreaming(Emitter *e) {
          (scheduleIsResident(e->schedule) || e->passes.count == 1);
 }
 
-// Weights that nearly fill the first-level cache stay in it only if the results keep out.
+// Weights that nearly fill the first-level cache stay in it only if the results keep out, and so
+// does what a phase left in the second.
 static bool storesAreStreaming(Emitter *e) {
-  if (((e->plan->part->isPhase && !e->plan->part->levelCount) ||
-       (e->passes.count > 1 && !scheduleIsResident(e->schedule))) &&
-      getenv("NORM_X_SS"))
+  if (e->plan->part->isBackwards && !e->plan->part->levelCount)
     return true;
   int64_t width = sizeRange(e->sizes, axisSetSize(e->plan->program, e->plan->columns)).max;
   return e->schedule->kind == SCHEDULE_RESIDENT && !e->plan->part->walker &&
@@ -139,8 +134,7 @@ MlirValue emitLoad(Emitter *e, const Piece *piece, const Access *access, MlirVal
   global.other = other;
   global.streaming = loadsAreStreaming(e);
   // Under dependent launch, the kernel before this one may write it while this one runs.
-  global.invariant =
-      !access->operand->isWritten && !e->plan->target->dependentLaunch && !piece->isPrefetch;
+  global.invariant = !access->operand->isWritten && !e->kernel->followsOthers && !piece->isPrefetch;
   return windowApplies(e, piece, access) ? emitWindowLoad(e, piece, access, global)
                                          : buildLoad(e->b, &global);
 }

@@ -50,13 +50,15 @@ static bool *findWorthKeeping(Emitter *e, const Piece *piece) {
   return keep;
 }
 
-// Leaves a piece with only the cheapest values from which the passes after `pass` can go on. Narrow
-// ones are copied opaquely; otherwise their widened forms would be kept too, at twice the
-// registers.
-static void keepLeast(Emitter *e, Piece *piece, int pass) {
+// Leaves a piece with only the cheapest values from which the passes after `pass`, and `also`, can
+// go on. Narrow ones are copied opaquely; otherwise their widened forms would be kept too, at twice
+// the registers.
+static void keepLeast(Emitter *e, Piece *piece, int pass, NodeArray also) {
   const NodeArray *nodes = &e->plan->part->nodes;
   const bool *keep = findWorthKeeping(e, piece);
   bool *needed = nodeNewMarks(e->plan->program);
+  for (size_t i = 0; i < also.count; i++)
+    needed[also.items[i]->id] = true;
   for (int later = pass + 1; later < e->passes.count; later++) {
     NodeArray roots = rootsOf(e, later);
     for (size_t i = 0; i < roots.count; i++)
@@ -72,7 +74,7 @@ static void keepLeast(Emitter *e, Piece *piece, int pass) {
     if (!needed[node->id] || !keep[node->id])
       *value = noValue;
     else if (typeBits(node->type) < 32 && typeBits(node->type) > 1 && valueHasUses(*value))
-      *value = emitFreshCopy(e, *value, pass);
+      *value = emitFreshCopy(e, *value, also.count ? e->passes.count + 1 + pass : pass);
   }
 }
 
@@ -96,36 +98,52 @@ static void reducePieces(Emitter *e, const Pieces *pieces, NodeArray reductions)
     setReduced(e, reductions.items[i], mlirOperationGetResult(op, (intptr_t)i));
 }
 
-// A sum with anchors reads each element twice. Taking in one piece at a time keeps only that piece
-// widened.
-static void runPass(Emitter *e, Pieces *pieces, int pass) {
+static void keepLeastOfAll(Emitter *e, Pieces *pieces, int pass, NodeArray also) {
+  bool savesRegisters = e->geometry.threadElements > FEW_ELEMENTS / (e->plan->part->walker ? 2 : 1);
+  for (size_t i = 0; savesRegisters && i < pieces->count; i++)
+    if (!pieces->items[i].isEdges)
+      keepLeast(e, &pieces->items[i], pass, also);
+}
+
+// The elements that the pass's sums with anchors are of.
+static NodeArray anchoredInputs(Emitter *e, NodeArray reductions) {
+  NodeArray inputs = {0};
+  for (size_t i = 0; i < reductions.count; i++)
+    if (reductions.items[i]->inputCount > 1)
+      ARRAY_PUSH(e->arena, inputs, reductions.items[i]->inputs[0]);
+  return inputs;
+}
+
+// These are two passes over a thread's own elements, with no exchange between them.
+static void gatherFromCentres(Emitter *e, Pieces *pieces, int pass, NodeArray inputs) {
   Gathering gathering = gatheringOf(e, pass);
-  bool goesByPiece = planHasAnchors(e->plan) && gathering.reductions.count;
-  // Before a redo, the masked pieces go first. Otherwise the assembler holds the others' results
-  // until after their branches, and spills them.
-  bool reverses = goesByPiece || (e->plan->careful && pass + 1 == e->passes.count);
-  for (size_t i = 0; i < pieces->count; i++) {
-    Piece *piece = &pieces->items[reverses ? pieces->count - 1 - i : i];
-    evaluate(e, piece, rootsOf(e, pass));
-    emitOutputs(e, piece, pass);
-    if (goesByPiece)
-      gatherPiece(e, piece, &gathering);
+  for (size_t i = pieces->count; i-- > 0;)
+    gatherAnchors(e, &pieces->items[i], &gathering);
+  keepLeastOfAll(e, pieces, pass, inputs);
+  for (size_t i = pieces->count; i-- > 0;) {
+    evaluate(e, &pieces->items[i], inputs);
+    gatherTerms(e, &pieces->items[i], &gathering, NULL);
   }
-  if (goesByPiece) {
-    gatherThreads(e, &gathering);
-    gatherPublish(e, &gathering);
-  } else if (gathering.reductions.count) {
-    reducePieces(e, pieces, gathering.reductions);
-  }
+  gatherThreads(e, &gathering);
+  gatherPublish(e, &gathering);
 }
 
 void emitResidentPasses(Emitter *e, Pieces *pieces) {
-  bool savesRegisters = e->geometry.threadElements > FEW_ELEMENTS / (e->plan->part->walker ? 2 : 1);
   for (int pass = 0; pass < e->passes.count; pass++) {
-    runPass(e, pieces, pass);
-    for (size_t i = 0; savesRegisters && i < pieces->count; i++)
-      if (!pieces->items[i].isEdges)
-        keepLeast(e, &pieces->items[i], pass);
+    // Before a redo, the masked pieces go first. Otherwise the assembler holds the others' results
+    // until after their branches, and spills them.
+    bool reverses = e->plan->careful && pass + 1 == e->passes.count;
+    for (size_t i = 0; i < pieces->count; i++) {
+      Piece *piece = &pieces->items[reverses ? pieces->count - 1 - i : i];
+      evaluate(e, piece, rootsOf(e, pass));
+      emitOutputs(e, piece, pass);
+    }
+    NodeArray reductions = reductionsOf(e, pass), inputs = anchoredInputs(e, reductions);
+    if (inputs.count)
+      gatherFromCentres(e, pieces, pass, inputs);
+    else if (reductions.count)
+      reducePieces(e, pieces, reductions);
+    keepLeastOfAll(e, pieces, pass, (NodeArray){0});
   }
   emitRowOutputs(e);
 }

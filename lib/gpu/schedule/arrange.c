@@ -169,6 +169,23 @@ static void findCrossing(Plan *plan, const Axis *axis) {
     plan->crossing = &group->dimensions.items[group->dimensions.count - 1];
 }
 
+// Of the views that run along `axis`.
+static Run findRun(const Plan *plan, ViewArray full, Axis *axis, bool isInRows) {
+  ViewArray own = {0};
+  for (size_t i = 0; i < full.count; i++)
+    if (planHasUnitStride(plan, full.items[i].access, axis))
+      ARRAY_PUSH(plan->program->arena, own, full.items[i]);
+  AxisSet side = planRealAxes(plan, isInRows ? plan->groups[GROUP_ROWS].axes : plan->columns);
+  if (!own.count || !(side & axisBit(axis)))
+    return (Run){0};
+  Dimension run = growDimension(plan, own, axis, side);
+  const Group *other = &plan->groups[isInRows ? plan->groupCount - 1 : GROUP_ROWS];
+  const Dimension *next =
+      other->dimensions.count ? &other->dimensions.items[other->dimensions.count - 1] : NULL;
+  return (Run){run.size, run.axes == side,
+               next && liesAbove(plan->program, own, next->innermost, &run)};
+}
+
 void planArrange(Plan *plan, ViewArray views) {
   const Part *part = plan->part;
   ViewArray full = keepFullSize(plan, views);
@@ -195,11 +212,10 @@ void planArrange(Plan *plan, ViewArray views) {
         makeGroup(plan, views, sets[id], hasFastest ? fastest : crossing, isLoose ? full : views);
   }
   findCrossing(plan, crossing);
-  AxisSet along = planRealAxes(plan, plan->isTransposed ? sets[GROUP_ROWS] : plan->columns);
-  if (!fastest || !(along & axisBit(fastest)) || plan->crossing)
-    return;
-  Dimension run = growDimension(plan, full, fastest, along);
-  plan->run = run.axes == along ? NULL : run.size;
+  if (fastest)
+    plan->run = findRun(plan, full, fastest, plan->isTransposed);
+  if (plan->crossing)
+    plan->crossingRun = findRun(plan, full, crossing, !plan->isTransposed);
 }
 
 bool planIsEven(const Plan *plan, const Access *access, const Dimension *dimension) {

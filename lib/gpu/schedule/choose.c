@@ -166,6 +166,9 @@ static bool kindIsAllowed(const Chooser *c, ScheduleKind kind) {
   const Schedule *pins = &c->pins;
   if (pins->kind)
     return kind == pins->kind;
+  // A phase has no pass after its reductions, or else very little to do.
+  if (c->plan->part->isPhase && kind == SCHEDULE_CLUSTER && !c->plan->storedBytes && !pins->cluster)
+    return false;
   if (pins->cluster > 1 || pins->split > 1)
     return kind == (pins->cluster > 1 ? SCHEDULE_CLUSTER : SCHEDULE_SPLIT);
   return (kind != SCHEDULE_CLUSTER || (c->chip->maxClusterSize > 1 && !pins->cluster)) &&

@@ -1,43 +1,9 @@
-// What a schedule is expected to cost: roughly the fraction of time lost against a copy. The terms
-// follow sweeps on an H100, and scale with the chip's table.
+// What a schedule is expected to cost: roughly the fraction of time lost against a copy. Every
+// figure comes from the chip: see lib/target/figures.h.
 #ifndef NORM_GPU_SCHEDULE_COST_H
 #define NORM_GPU_SCHEDULE_COST_H
 
-#include "lib/gpu/schedule/geometry.h"
-
-/// A plan's sizes as numbers. A size with no useful bound counts as large.
-typedef struct Workload {
-  const Plan *plan;
-  int64_t rowSteps;     // All rows, kept ones included; vectors of them where those run along rows.
-  int64_t width;        // Elements a row.
-  int64_t vector;       // The one to reckon with, whatever a candidate has.
-  int64_t elementBytes; // Loaded for each element.
-  double bytes;         // Loaded in all.
-  int passes;           // Over a resident row.
-  int loopedPasses;     // Over one that is read again each time.
-} Workload;
-
-/// What one block of a schedule takes and holds.
-typedef struct Footprint {
-  Geometry geometry;
-  int64_t chunks;    // In a row.
-  int64_t registers; // An estimate, for a thread.
-  int64_t resident;  // Blocks on a processor at once; 0 if there are too few registers for one.
-  double filled;     // The share of a tile that lies inside the row, on average.
-  double blockBytes; // What the block loads at once.
-} Footprint;
-
-/// `vector` is a pinned one, or 0.
-Workload workloadOf(const Plan *plan, int64_t vector);
-
-/// The processors that clusters of this size can cover.
-int64_t reachableProcessors(const Plan *plan, int64_t cluster);
-
-/// A block's local memory where rows wait in it. Else it has too little to limit occupancy: 0.
-int stagedBytes(const Plan *plan, const Schedule *schedule);
-
-/// `schedule` has its threads, rows, unroll and stages.
-Footprint footprintOf(const Workload *work, const Schedule *schedule);
+#include "lib/gpu/schedule/workload.h" // IWYU pragma: export
 
 /// A thread that holds more elements than this makes code that is slow to compile.
 enum { QUICK_ELEMENTS = 96 };
@@ -45,13 +11,42 @@ enum { QUICK_ELEMENTS = 96 };
 /// A schedule with too few registers or too little local memory costs at least this.
 enum { COST_OF_MISFIT = 100000 };
 
+/// The causes of a loss.
+typedef enum Cause {
+  CAUSE_SHAPE,
+  CAUSE_SEGMENTS,
+  CAUSE_FLIGHT,
+  CAUSE_LATENCY,
+  CAUSE_REREADS,
+  CAUSE_EXCHANGE,
+  CAUSE_ARITHMETIC,
+  CAUSE_REGISTERS,
+  CAUSE_COUNT,
+} Cause;
+
+typedef struct Losses {
+  double of[CAUSE_COUNT];
+  double total;
+  double issueShare; // The time that its instructions take, as a share of the copy's.
+} Losses;
+
 /// `schedule` is complete and fits.
-double costOf(const Workload *work, const Schedule *schedule);
+Losses costLosses(const Workload *work, const Schedule *schedule);
+
+static inline double costOf(const Workload *work, const Schedule *schedule) {
+  return costLosses(work, schedule).total;
+}
+
+/// How much more than its own bytes a part moves under any schedule, as a factor.
+double costWaste(const Workload *work);
 
 /// The microseconds that a part is expected to take, which decide between forms.
-double costTime(const Plan *plan, const Schedule *schedule);
+double costTime(const Workload *work, const Schedule *schedule);
 
 /// Whether a part of the fused form is so far from a copy's time that phases are worth a look.
-bool costInvitesPhases(const Plan *plan, const Schedule *schedule);
+bool costInvitesPhases(const Workload *work, const Schedule *schedule);
+
+/// What is slow about a schedule that is far from a copy's time, as a phrase; otherwise NULL.
+const char *costExplain(const Workload *work, const Schedule *schedule);
 
 #endif

@@ -53,6 +53,12 @@ static void describeWork(Features *features, const Workload *work) {
   SET(inner_groups, plan->groupCount - GROUP_COLUMNS - 1);
   SET(transposed, plan->isTransposed);
   SET_LOG(widest_vector, plan->vector);
+  SET(gathers, plan->part->sharer != NULL);
+  SET(row_values, plan->rowValues);
+  SET(vector_loads, plan->vectorLoads);
+  SET(crossed_bytes, plan->crossedBytes);
+  SET_LOG(run, fmax(work->run, 1));
+  SET_LOG(waste, costWaste(work));
   SET_LOG(processors, plan->target->processors);
 }
 
@@ -139,6 +145,21 @@ static void describeGrid(Features *features, const Workload *work, const Schedul
   SET(partial_share, 16 * partials / movedBytes(work));
 }
 
+// Losses are small numbers, so they are stored finer.
+static double scaled(double loss) {
+  return 8 * fmin(loss, 16);
+}
+
+static void describeLosses(Features *features, const Workload *work, const Schedule *s) {
+  Losses losses = costLosses(work, s);
+  SET(cost, scaled(losses.total));
+  SET(segment_loss, scaled(losses.of[CAUSE_SEGMENTS]));
+  SET(reread_loss, scaled(losses.of[CAUSE_REREADS]));
+  SET(exchange_loss, scaled(losses.of[CAUSE_EXCHANGE]));
+  SET(flight_loss, scaled(losses.of[CAUSE_FLIGHT]));
+  SET_LOG(issue_share, fmax(losses.issueShare, 1.0 / 64));
+}
+
 Features featuresOf(const Workload *work, const Schedule *schedule) {
   Features features = {0};
   Geometry geometry = geometryOf(work->plan, schedule);
@@ -146,6 +167,6 @@ Features featuresOf(const Workload *work, const Schedule *schedule) {
   describeSchedule(&features, work, schedule);
   int64_t resident = describeRegisters(&features, work, schedule, &geometry);
   describeGrid(&features, work, schedule, &geometry, resident);
-  store(&features, FEATURE_cost, 8 * fmin(costOf(work, schedule), 16));
+  describeLosses(&features, work, schedule);
   return features;
 }

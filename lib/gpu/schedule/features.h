@@ -18,7 +18,9 @@ enum { FEATURE_SCALE = 64 };
   X(log_thread_bytes) X(log_thread_work) X(data_registers) X(register_cap) X(spare_registers)      \
   X(spare_share) X(resident_blocks) X(log_resident_threads) X(log_resident_bytes)                  \
   X(log_block_bytes) X(log_blocks) X(log_all_threads) X(log_waves) X(wave_fill) X(balance)         \
-  X(lane_use) X(log_steps) X(partial_share) X(warp_skew) X(cost)
+  X(lane_use) X(log_steps) X(partial_share) X(warp_skew) X(cost)                               \
+  X(gathers) X(row_values) X(vector_loads) X(crossed_bytes) X(log_run) X(log_waste)                \
+  X(log_issue_share) X(segment_loss) X(reread_loss) X(exchange_loss) X(flight_loss)
 // clang-format on
 
 #define FEATURE_ID(name) FEATURE_##name,

@@ -56,6 +56,7 @@ static void classifyNodes(Plan *plan) {
   for (size_t i = 0; i < plan->part->stores.count; i++) {
     const Store *store = &plan->part->stores.items[i];
     countCrossing(plan, &store->access, &traffic);
+    plan->accessCount += (store->axes & plan->columns) != 0;
     if (store->axes == plan->part->domain && !store->access.operand->failure)
       traffic.stored.bits += operandElementSize(store->access.operand).bits;
   }
@@ -78,8 +79,10 @@ static void classifyNodes(Plan *plan) {
       plan->rowValues += !plan->inPiece[input->id] && input->varies && !isHeld[input->id];
       isHeld[input->id] = true;
     }
+    plan->hasIndices |= inPiece && node->kind == NODE_INDEX;
     if (node->kind != NODE_LOAD || !inPiece)
       continue;
+    plan->accessCount++;
     countCrossing(plan, &node->access, &traffic);
     if (plan->vector > 1 && !(node->varies & along->axes))
       plan->vectorLoads++;
@@ -131,7 +134,8 @@ static Plan *planOfResolved(const Plan *model, const Part *part) {
                  .mayHaveEdges = model->mayHaveEdges,
                  .anchor = model->anchor,
                  .crossing = model->crossing,
-                 .run = model->run};
+                 .run = model->run,
+                 .crossingRun = model->crossingRun};
   memcpy(plan->groups, model->groups, sizeof plan->groups);
   listOutputs(plan);
   classifyNodes(plan);

@@ -55,6 +55,13 @@ typedef struct Output {
   const Accumulator *accumulator; // NULL for a store.
 } Output;
 
+/// Elements that lie side by side in memory, within the columns or within the rows.
+typedef struct Run {
+  Size length;    // NULL where no stride is 1.
+  bool isWhole;   // It is all of them.
+  bool continues; // The next one lies right behind it, one step along the tile's other side.
+} Run;
+
 typedef struct Plan {
   RowProgram *program;
   const Part *part;
@@ -81,9 +88,8 @@ typedef struct Plan {
   /// plan is transposed, of the columns. This is that dimension, or NULL.
   const Dimension *crossing;
 
-  /// The elements that full-size accesses have side by side in the group that vectors run along, if
-  /// the group is made of several such runs; otherwise NULL.
-  Size run;
+  Run run;         // Of the full-size accesses, in the group that vectors run along,
+  Run crossingRun; // and of those that cross.
 
   bool *inPiece;       // By node id: it has a value for each piece of a row, not one for the row.
   int64_t loadedBytes; // For each element of the domain.
@@ -94,6 +100,8 @@ typedef struct Plan {
   int rowValues;           // Those of a row that its pieces use, and so keep in registers.
   int vectorLoads;         // Loads of one element for a whole vector.
   bool hasLongOps;
+  bool hasIndices;
+  int accessCount;      // Of the loads and stores in a piece.
   int64_t instructions; // A rough count, for each element.
   int reductionCount;   // Along whole rows.
 

@@ -148,8 +148,17 @@ static bool scheduleParts(Scheduled *scheduled, PartArray parts, const ScheduleL
       return false;
     ARRAY_PUSH(program->arena, batch->plans, plan);
     placeOutputs(scheduled, plan, &batch->schedule);
-    if (mayChoose)
-      scheduled->time += costTime(plan, &batch->schedule);
+    Workload work = workloadOf(plan, batch->schedule.vector);
+    scheduled->time += costTime(&work, &batch->schedule);
+    scheduled->invitesPhases |= costInvitesPhases(&work, &batch->schedule);
+    batch->waves +=
+        footprintOf(&work, &batch->schedule).blocks *
+        (double)(batch->schedule.threads * batch->schedule.rows) /
+        (double)(scheduled->target.processors * scheduled->target.chip->maxThreadsPerProcessor);
+    const char *slow =
+        mayChoose && batch->plans.count == 1 ? costExplain(&work, &batch->schedule) : NULL;
+    if (slow)
+      batch->reason = arenaFormat(program->arena, "%s (slow: %s)", batch->reason, slow);
   }
   if (pins->count > scheduled->batches.count && pins->count > 1)
     return irError(functionLocation(scheduled),
@@ -221,17 +230,6 @@ static bool scheduleInPhases(Scheduled *scheduled, StoreArray stores, const Sche
   return scheduleParts(scheduled, parts, pins, mayChoose);
 }
 
-// Phases move more bytes, so they can only win where the fused form is far from a copy's time.
-// Their order of sums follows the strides, which batch invariance forbids.
-static bool mayGainFromPhases(const Scheduled *fused) {
-  bool mayGain = false;
-  for (size_t i = 0; i < fused->batches.count && !fused->target.batchInvariant; i++) {
-    const Batch *batch = &fused->batches.items[i];
-    mayGain |= costInvitesPhases(batch->plans.items[0], &batch->schedule);
-  }
-  return mayGain;
-}
-
 static void chooseForm(Scheduled *scheduled, StoreArray stores) {
   scheduled->hadTrial = true;
   Scheduled phased = *scheduled;
@@ -247,7 +245,7 @@ static void chooseForm(Scheduled *scheduled, StoreArray stores) {
     fprintf(stderr, "fused %.1f phased %.1f\n", scheduled->time, phased.time);
   scheduled->otherForm = FORM_PHASED;
   phased.otherForm = scheduled->form;
-  if (phased.time < 0.9 * scheduled->time)
+  if (phased.time < scheduled->target.chip->figures->phaseMargin * scheduled->time)
     *scheduled = phased;
 }
 
@@ -277,7 +275,8 @@ Scheduled *scheduledCreate(Pass *pass, MlirOperation function, bool mayChoose) {
     return NULL;
   if (!scheduleParts(scheduled, analysis.parts, &pins, mayChoose))
     return NULL;
-  if (!form && mayGainFromPhases(scheduled))
+  // The order of the sums in phases follows the strides, which batch invariance forbids.
+  if (!form && scheduled->invitesPhases && !scheduled->target.batchInvariant)
     chooseForm(scheduled, analysis.stores);
   return scheduled;
 }

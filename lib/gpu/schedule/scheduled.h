@@ -16,6 +16,7 @@ typedef struct Batch {
   ARRAY(const Plan *) plans;
   Schedule schedule;
   const char *reason;
+  double waves; // Its threads, over those that the chip can hold at once.
 } Batch;
 
 typedef struct Scheduled {
@@ -29,7 +30,8 @@ typedef struct Scheduled {
   Size workspaceBytes;
   ScheduleForm form;
   ScheduleForm otherForm; // One that is worth a trial by the tuner, or FORM_OPEN.
-  double time;            // An estimate in microseconds, if the schedules were chosen here.
+  double time;            // An estimate, in microseconds.
+  bool invitesPhases;
   bool hadTrial;          // Of another form. That rewrote the graph, so kernels need a new trace.
 } Scheduled;
 

@@ -167,10 +167,11 @@ static bool isUsefulBlock(const Space *space, const Schedule *s) {
   int64_t threads = s->threads * s->rows;
   int64_t lanes = space->chip->lanes;
   if (space->plan->crossing)
-    return threads >= 128 && s->rows >= 4 && s->rows <= 4 * lanes;
+    return threads >= 128 && s->rows <= 8 * lanes && s->rows < 2 * space->work->rowSteps &&
+           (s->rows >= 4 || s->rows >= space->work->rowSteps);
   if (space->plan->isTransposed)
-    return s->rows <= 2 * lanes && (s->rows >= 4 || s->rows >= space->work->rowSteps) &&
-           threads >= 2 * lanes;
+    return s->rows <= (isSmallAcrossRows(space) ? 2 : 4) * lanes &&
+           (s->rows >= 4 || s->rows >= space->work->rowSteps) && threads >= 2 * lanes;
   if (s->rows > 1 && (s->rows >= 2 * space->work->rowSteps || s->cluster > 1))
     return false;
   if (s->rows == 1)
@@ -241,9 +242,10 @@ static void tryWalking(Space *space, Schedule s) {
       continue;
     for (s.unroll = pinnedOr(space->pins.unroll, 1); s.unroll <= MAX_THREAD_ELEMENTS;
          s.unroll *= 2) {
-      isWorthwhile = s.unroll <= (reduces || space->plan->part->isPhase ? 8 : 4) &&
-                     (s.unroll < repeats || s.unroll == 1) && (repeats > 1 || space->pins.kind) &&
-                     (s.unroll > 1 || !reduces || repeats <= 8 || space->plan->part->walker);
+      isWorthwhile =
+          s.unroll <= (reduces || space->plan->part->isPhase ? 8 : 4) * (s.vector == 1 ? 2 : 1) &&
+          (s.unroll < repeats || s.unroll == 1) && (repeats > 1 || space->pins.kind) &&
+          (s.unroll > 1 || !reduces || repeats <= 8 || space->plan->part->walker);
       if (admits(space->pins.unroll, s.unroll, isWorthwhile))
         tryRows(space, s);
     }

@@ -1,0 +1,166 @@
+#include "lib/gpu/schedule/workload.h"
+
+#include "lib/support/integer.h"
+
+#include <math.h>
+
+enum { MANY = 1 << 24, NO_BOUND = 1 << 30, REGISTER_BYTES = 4 };
+
+static int64_t likelyValue(Sizes *sizes, Size size) {
+  Range range = sizeRange(sizes, size);
+  if (range.max < NO_BOUND)
+    return maxInt(range.max, 1);
+  return range.min > 1024 ? minInt(range.min, INT64_C(1) << 40) * 2 : MANY;
+}
+
+// A value is computed again in each pass, from the first that can to the last that needs it.
+static double countInstructions(const Plan *plan, const Passes *passes) {
+  int *last = ARENA_NEW(plan->program->arena, int, plan->program->nodes.count);
+  for (size_t i = 0; i < plan->outputs.count; i++) {
+    const Output *output = &plan->outputs.items[i];
+    last[output->value->id] = planOutputReadyAt(plan, passes, output);
+  }
+  double count = (double)plan->part->accumulators.count;
+  for (size_t i = plan->part->nodes.count; i-- > 0;) {
+    const Node *node = plan->part->nodes.items[i];
+    int first = passes->of[node->id];
+    int until = plan->inPiece[node->id] ? (int)maxInt(last[node->id], first) : first;
+    for (int j = 0; j < node->inputCount; j++)
+      last[node->inputs[j]->id] = (int)maxInt(last[node->inputs[j]->id], until);
+    if (plan->inPiece[node->id] || planIsRowReduction(plan, node))
+      count += nodeCost(node) * (double)minInt(until - first + 1, FEW_PASSES);
+  }
+  return count;
+}
+
+static double runLength(Sizes *sizes, Run run) {
+  return run.length ? (double)likelyValue(sizes, run.length) : 0;
+}
+
+Workload workloadOf(const Plan *plan, int64_t vector) {
+  RowProgram *program = plan->program;
+  Sizes *sizes = &program->sizes;
+  // A batch-invariant schedule is the one for many rows, whatever divides their number and however
+  // they lie.
+  bool invariant = plan->target->batchInvariant && plan->part->levelCount;
+  Size rowCount = axisSetSize(program, plan->part->domain & ~plan->columns);
+  int64_t rows = invariant ? MANY : likelyValue(sizes, rowCount);
+  if (!vector)
+    vector = invariant && plan->isTransposed ? 8 : plan->vector;
+  Size width = axisSetSize(program, plan->columns);
+  Passes passes = planPasses(plan), looped = planPasses(plan->merged);
+  Workload work = {.plan = plan,
+                   .figures = plan->target->chip->figures,
+                   .rowSteps = plan->isTransposed ? ceilDiv(rows, vector) : rows,
+                   .width = likelyValue(sizes, width),
+                   .vector = vector,
+                   .elementBytes = maxInt(plan->loadedBytes, 1),
+                   .passes = passes.count,
+                   .loopedPasses = (int)maxInt(looped.count, 1),
+                   .instructions = countInstructions(plan, &passes),
+                   .loopedInstructions = countInstructions(plan->merged, &looped),
+                   .run = invariant ? MANY : runLength(sizes, plan->run),
+                   .crossingRun = runLength(sizes, plan->crossingRun)};
+  int64_t kept = invariant ? 1 : likelyValue(sizes, plan->groups[GROUP_KEPT].size);
+  work.walkedSteps = fmax((double)work.rowSteps / (double)kept, 1);
+  double share = (double)sizeRange(sizes, width).min / (double)work.width;
+  work.narrowest = share > 0.5 ? share : workloadIsBounded(&work) && share > 0 ? 0.5 : 1;
+  work.bytes = (double)rows * (double)work.width * (double)work.elementBytes;
+  return work;
+}
+
+bool workloadIsBounded(const Workload *work) {
+  RowProgram *program = work->plan->program;
+  return sizeRange(&program->sizes, axisSetSize(program, work->plan->columns)).max < NO_BOUND;
+}
+
+static int64_t registersFor(int64_t elements, int64_t bytes) {
+  return ceilDiv(elements * bytes, REGISTER_BYTES);
+}
+
+// Each reduction keeps a widened value of each element. A staged row is read again, not kept, but
+// needs its slots' addresses.
+static int64_t walkerRegisters(const Workload *work, const Schedule *s, const Geometry *geometry,
+                               int64_t elements, int64_t bytes) {
+  const Plan *plan = work->plan;
+  const CostFigures *k = work->figures;
+  int64_t sums = (int64_t)plan->part->accumulators.count;
+  int64_t held =
+      (s->localStages ? 1 : bytes) + (REGISTER_BYTES + 1) * (int64_t)plan->reductionCount;
+  int64_t others = k->walkerRegisters + (geometry->edgeCount ? k->edgeRegisters : 0) +
+                   (s->localStages ? k->slotRegisters : 0);
+  if (plan->isTransposed)
+    return registersFor(elements, held) + s->unroll * (sums + plan->vectorLoads) + others;
+  return registersFor(elements, held + plan->sharedBytes + REGISTER_BYTES * sums) + others;
+}
+
+// A long row lends the weights the registers that it has finished with. Under misaligned rows,
+// weights come in pairs of vectors. With several dimensions, each vector keeps its own offset.
+static int64_t rowRegisters(const Workload *work, const Schedule *s, const Geometry *geometry,
+                            int64_t elements, int64_t bytes) {
+  const Plan *plan = work->plan;
+  const CostFigures *k = work->figures;
+  if (elements <= FEW_ELEMENTS)
+    return registersFor(elements, maxInt(bytes, REGISTER_BYTES) + plan->sharedBytes) +
+           k->shortRowRegisters;
+  bool isRagged = plan->groups[GROUP_COLUMNS].dimensions.count > 1 && !plan->target->batchInvariant;
+  int64_t weights = (plan->sharedBytes > 2 && elements < 64 ? 8 : 0) +
+                    (plan->vectorLoads + 2 * isRagged) * s->unroll +
+                    (geometry->anchor ? 4 * plan->sharedBytes : 0);
+  return registersFor(elements, bytes) + weights +
+         (plan->hasLongOps || plan->hasIndices ? k->longOpRegisters : k->rowRegisters);
+}
+
+// The data that a thread holds, and the indices, addresses and temporaries around it. An access
+// takes a whole register, and across rows each element of a vector has statistics of its own.
+static int64_t estimateRegisters(const Workload *work, const Schedule *s,
+                                 const Geometry *geometry) {
+  const Plan *plan = work->plan;
+  const CostFigures *k = work->figures;
+  int64_t elements = minInt(geometry->threadElements, MANY);
+  int64_t sums = (int64_t)plan->part->accumulators.count;
+  int64_t padding = plan->widestVector * REGISTER_BYTES / (VECTOR_BYTES * s->vector);
+  int64_t bytes = work->elementBytes * maxInt(s->stages, 1) * maxInt(padding, 1);
+  int64_t ofRows = plan->isTransposed ? s->vector * (plan->rowValues + plan->reductionCount) : 0;
+  if (!scheduleIsResident(s))
+    return ofRows + registersFor(elements, bytes) + k->loopRegisters + k->sumRegisters * sums;
+  if (sums)
+    return ofRows / 2 + walkerRegisters(work, s, geometry, elements, bytes);
+  return ofRows + rowRegisters(work, s, geometry, elements, bytes);
+}
+
+// A cluster must lie within one group of processors, and the groups are uneven.
+int64_t reachableProcessors(const Plan *plan, int64_t cluster) {
+  int64_t processors = plan->target->processors;
+  double reached = (double)processors * plan->target->chip->figures->clusterReach;
+  return cluster > 2 ? maxInt((int64_t)(reached + 1e-6), cluster) : processors;
+}
+
+int stagedBytes(const Plan *plan, const Schedule *schedule) {
+  return schedule->localStages ? (int)minInt(geometryLocalBytes(plan, schedule), NO_BOUND) : 0;
+}
+
+Footprint footprintOf(const Workload *work, const Schedule *schedule) {
+  const Plan *plan = work->plan;
+  Schedule s = *schedule;
+  s.vector = work->vector;
+  Footprint f = {.geometry = geometryOf(plan, &s)};
+  int64_t elements = minInt(f.geometry.threadElements, MANY);
+  f.registers = estimateRegisters(work, &s, &f.geometry);
+  f.resident = chipResidentBlocks(plan->target->chip, (int)(s.threads * s.rows), (int)f.registers,
+                                  stagedBytes(plan, &s));
+  int64_t columns =
+      elements / (plan->isTransposed ? s.vector : 1) * s.threads * scheduleCluster(&s);
+  // With no bound, the steps must follow from the width that stands in for it.
+  int64_t steps = sizeRange(&plan->program->sizes, f.geometry.counts[GROUP_COLUMNS]).max;
+  f.chunks = steps < NO_BOUND ? ceilDiv(maxInt(steps, 1), f.geometry.chunk)
+                              : ceilDiv(work->width, columns);
+  f.filled = fmin((double)work->width / ((double)columns * (double)f.chunks), 1);
+  f.blockBytes =
+      (double)(elements * s.threads * minInt(s.rows, work->rowSteps) * work->elementBytes) *
+      f.filled * (f.chunks == 1 ? work->narrowest : 1);
+  f.shares = s.kind == SCHEDULE_SPLIT ? (double)(s.split ? s.split : f.chunks) : 1;
+  f.blocks = (double)ceilDiv(work->rowSteps, s.rows) * f.shares * (double)scheduleCluster(&s);
+  f.blocks = s.blocks ? fmin(f.blocks, (double)s.blocks) : f.blocks;
+  return f;
+}

@@ -1,0 +1,86 @@
+// The figures from which a schedule's time is predicted. Each chip names a set of them.
+//
+// A *loss* is a share of a copy's time: 0.05 makes a kernel 5% slower. A loss "a doubling" is paid
+// for each doubling of some quantity past its limit. Times are in microseconds.
+#ifndef NORM_TARGET_FIGURES_H
+#define NORM_TARGET_FIGURES_H
+
+/// A loss for each doubling beyond a limit, or each halving beneath it.
+typedef struct Slope {
+  double limit, loss;
+} Slope;
+
+typedef struct CostFigures {
+  // Rates and fixed times
+  double memoryEfficiency;    // The share of the data sheet's rate that a copy reaches.
+  double loneSpeedup;         // Of one processor's rate, when few of them run.
+  double burstBytes;          // What a processor loads before its rate counts.
+  double issueRate;           // Instructions that a processor's threads finish in a microsecond.
+  double launchTime;          // Of a kernel, in a graph.
+  double clusterExchangeTime; // Beyond that of a block's exchange.
+  double elementTime, walkerElementTime; // Of each element that a thread holds beyond a few.
+  double stageTime;                      // Of each row that is prefetched.
+  double blockRowTime; // For each doubling of the rows whose sums a block combines.
+  Slope blockTime;     // In threads; its loss is a time.
+  Slope shareTime;     // In partial results that a finish reads for a row; also a time.
+
+  // Instructions that a thread runs besides the program's own
+  double threadInstructions;  // To start, and to find its row.
+  double accessInstructions;  // For each access, and again for each further dimension.
+  double shuffleInstructions; // For each value and step of an exchange.
+
+  // Registers that a thread needs besides its data
+  int loopRegisters, shortRowRegisters, rowRegisters, longOpRegisters;
+  int walkerRegisters, edgeRegisters, slotRegisters, sumRegisters;
+
+  // Bytes that a processor must have on their way from memory
+  double flightBytes;        // With many blocks,
+  double flightBytesAWait;   // and more for each barrier, shared among its blocks,
+  double mostFlightBytes;    // up to this, which a loop along rows always needs.
+  double clusterFlightBytes; // Where no weights are loaded.
+  double acrossFlightBytes;  // Of a loop with vectors across rows.
+  double walkerFlightBytes;
+  double starvationLoss; // A halving beneath what is needed.
+
+  // The shape of a block
+  double sectorBytes;              // The least that memory moves well.
+  double sectorLoss;               // For each further byte that is moved for one that is used.
+  Slope line;                      // In bytes that neighbouring threads cover together.
+  Slope rowThreads, loopThreads;   // In threads along a row.
+  Slope smallBlock, largeBlock;    // In threads.
+  Slope busyThreads;               // In threads of the blocks that walk on a processor.
+  double idleLoss, acrossIdleLoss; // For each idle element beside a used one.
+  double partialWarpLoss;          // A doubling of a block by idle lanes.
+  double unrollLoss;               // A doubling of a thread's elements.
+  Slope longCode, walkerCode, longWalkerCode, phaseCode; // In a thread's elements.
+  double spillLoss;     // A doubling of the blocks that are forced onto a processor.
+  double loneBlockLoss; // For each barrier, where a processor has one block.
+  double loneWalkerLoss;
+  double lastWaveLoss; // Of a grid that has one wave more than fits.
+
+  // Clusters
+  double clusterReach; // The share of the processors that clusters of 4 or more can use.
+  double clusterLoss, walkingClusterLoss, clusterSizeLoss, clusterRowsLoss;
+  Slope clusterShare; // In bytes of a row for each block.
+  Slope clusterThreads;
+
+  // More traffic
+  double rereadLoss; // Of each pass over memory after the first.
+  double keptShare;  // Of the second-level cache: what it surely keeps for the next pass.
+  double cachedGain; // What a byte from that cache saves of one from memory.
+  double loopLoss, freeLoopLoss, splitLoss; // Of a loop with reductions, with none, and of a split.
+  double memorySumsLoss;                    // Of accumulators that lie in the workspace.
+  double brokenVectorLoss;
+  double asyncCopyLoss;
+  double warpPartialsLoss; // Across rows, for each warp's result beyond a few a vector.
+  double partialsLoss;     // For each byte of partial results that a finish reads for one of data.
+  double rowValueLoss, acrossRowValueLoss; // For each value that a phase's thread fetches a vector.
+  double cacheSpeedup; // Of the first-level cache over memory, as small operands meet it.
+  double phaseMargin;  // The share of the fused form's time that phases must stay under.
+} CostFigures;
+
+/// Fitted to sweeps over schedules on an H100 SXM. No other chip has been measured, so all use it,
+/// with their own memory rate, cache and limits.
+extern const CostFigures h100Figures;
+
+#endif
