@@ -165,11 +165,19 @@ static void placeCase(const Collector *collector, Case *item) {
   }
 }
 
+// Where no model covers a candidate, the heuristic's cost ranks it.
+static double expectation(const NormCandidate *candidate) {
+  for (size_t i = 0; !candidate->predicted && i < candidate->featureCount; i++)
+    if (!strcmp(normGetFeatureName(i), "cost"))
+      return 1 + candidate->features[i];
+  return candidate->predicted;
+}
+
 static void keepCandidate(const NormCandidate *candidate, void *data) {
   Case *item = data;
   item->draws = toolResize(item->draws, item->drawCount + 1, sizeof(Draw));
   item->draws[item->drawCount++] =
-      (Draw){toolFormat("%s", candidate->schedule), candidate->predicted};
+      (Draw){toolFormat("%s", candidate->schedule), expectation(candidate)};
 }
 
 // After the heuristic's, random ones alternate with the model's favourites, whose errors matter

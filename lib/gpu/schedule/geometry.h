@@ -8,6 +8,8 @@
 #include "lib/abi/schedule.h"
 #include "lib/gpu/schedule/plan.h"
 
+#include <stdlib.h>
+
 enum { TILE_ROWS, TILE_REPEATS, TILE_THREADS };
 
 /// More elements a thread than this would only spill, and take long to compile.
@@ -54,11 +56,15 @@ static inline int64_t scheduleCluster(const Schedule *schedule) {
 }
 
 /// The form of a plan that a schedule runs. A block that has only a share of a row cannot go back
-/// over the whole of it, and within one block's registers a pass costs less than a merge does.
+/// over the whole of it. A row in registers takes merged reductions only to save a cluster an
+/// exchange, and only where a thread has the registers to spare.
 static inline const Plan *schedulePlan(const Schedule *schedule, const Plan *plan) {
   if (schedule->kind == SCHEDULE_SPLIT && plan->careful)
     plan = plan->careful;
-  return schedule->kind == SCHEDULE_RESIDENT ? plan : plan->merged;
+  bool hasRoom =
+      schedule->unroll * schedule->vector <= 2 * FEW_ELEMENTS && !getenv("NORM_X_NOMERGE");
+  bool merges = schedule->kind == SCHEDULE_CLUSTER ? hasRoom : schedule->kind != SCHEDULE_RESIDENT;
+  return merges ? plan->merged : plan;
 }
 
 /// The tile dimension that a plan's crossing lies along.
