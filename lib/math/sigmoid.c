@@ -10,13 +10,13 @@ static const struct {
   double offset, residue, pole;
 } tanhNearZero = {-0.003782681326558234, -0.8145656115873763, 2.47175};
 
-// erf(x) / x - 1 in x^2, for |x| <= 0.875.
-static const double erfNearZero[] = {0.128379151,   -0.376125574,  0.112825245,
-                                     -0.0267939549, 0.00503587211, -0.000622242282};
+// erf(x) / x - 1 in x^2, for |x| <= 0.75.
+static const double erfNearZero[] = {0.128379086, -0.376119293, 0.112737319, -0.0263601326,
+                                     0.00415870987};
 
-// log2(erfc(x)) / x, for x from 0.875 to 4.
-static const double erfFarExponent[] = {-1.62811375,  -0.917108655,   -0.151911452,
-                                        0.0330553092, -0.00464807218, 0.000309898052};
+// log2(erfc(x)), for x from 0.75 to 4. Beyond that it keeps falling.
+static const double erfFarExponent[] = {-0.00147623179, -1.62074645,  -0.932000243,
+                                        -0.136333907,   0.0241742387, -0.00203457589};
 
 // (1 + 2 x) exp(x^2) erfc(x) in (x - 2) / (x + 2), for x from 0 to 10.5.
 static const double erfcScaledSingle[] = {
@@ -80,9 +80,9 @@ Lazy mathErf(Lazy x) {
     near = lazySeries(z, erfCoefficient, 17);
     tail = erfcOfMagnitude(x);
   } else {
-    Lazy bounded = MIN_NUMBER(a, 4);
     near = POLYNOMIAL(z, erfNearZero);
-    tail = lazyApproximate(UNARY("math.exp2", MUL(bounded, POLYNOMIAL(bounded, erfFarExponent))));
+    tail = lazyApproximate(UNARY("math.exp2", POLYNOMIAL(a, erfFarExponent)));
   }
-  return SELECT(LESS(0.875, a), COPY_SIGN(SUB(1, tail), x), FMA(near, x, x));
+  return SELECT(LESS(lazyIsDouble(x) ? 0.875 : 0.75, a), COPY_SIGN(SUB(1, tail), x),
+                FMA(near, x, x));
 }
