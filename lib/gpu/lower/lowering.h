@@ -42,9 +42,10 @@ struct Tile {
   Evaluator evaluate;
   MlirOperation op;
   Scope *scope;
-  Tile **operands; // Those of `op`.
-  void *state;     // The evaluator's own.
-  int depth;       // How deep emitting an element may recurse.
+  MlirValue threadId; // As it was in `scope`: a branch that is kept apart has its own.
+  Tile **operands;    // Those of `op`.
+  void *state;        // The evaluator's own.
+  int depth;          // How deep emitting an element may recurse.
 };
 
 struct Lowering {

@@ -40,6 +40,7 @@ void tileDefer(Lowering *l, MlirValue result, Evaluator evaluate, void *state) {
   tile->evaluate = evaluate;
   tile->op = valueDefinition(result);
   tile->scope = l->c->scope;
+  tile->threadId = l->threadId;
   tile->state = state;
   intptr_t operandCount = mlirOperationGetNumOperands(tile->op);
   tile->operands = ARENA_NEW(l->arena, Tile *, (size_t)operandCount);
@@ -65,10 +66,13 @@ Element tileElement(Lowering *l, Tile *tile, int64_t reg) {
   if (!tile->isEmitted[reg]) {
     Scope *scope = l->c->scope;
     MlirLocation location = l->b->location;
+    MlirValue threadId = l->threadId;
     l->c->scope = tile->scope;
+    l->threadId = tile->threadId;
     l->b->location = mlirOperationGetLocation(tile->op);
     tileSet(tile, reg, tile->evaluate(l, tile, reg));
     l->c->scope = scope;
+    l->threadId = threadId;
     l->b->location = location;
   }
   return tile->elements[reg];

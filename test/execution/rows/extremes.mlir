@@ -61,3 +61,12 @@ func.func @read_after_overwrite(%x: !x, %r: !x {norm.overwritten_by = 2}) -> (!w
   %rows = norm.reduce sum(%added) axes [1] : (!x) -> !w
   return %columns, %rows, %x : !w, !w, !x
 }
+
+// An index from before the branch that goes back over rows is first needed inside it.
+!cube = tensor<?x?x?xf32>
+func.func @first_used_in_redo(%x: !cube, %dy: !cube, %w: !x) -> !x {
+  %y = norm.layer_norm %x eps(1.0e-3) axes [0] : !cube -> !cube
+  %dw, %db = norm.rms_norm_backward %dy, %y weight(%w : !x) eps(1.0e-3) axes [0, 2]
+      : !cube, !cube -> dw(!x) db(!x)
+  return %dw : !x
+}
