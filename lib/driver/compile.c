@@ -110,7 +110,8 @@ static NormStatus buildExecutable(Compilation *compilation, NormExecutable **out
   RETURN_IF_FAILED(
       compileLoadable(module, &compilation->options, compilation->subject.isAwaited, &code));
   NormStatus status =
-      entryReadExecutable(entry, chipOf(module), &code, remarksOf(compilation), out_executable);
+      entryReadExecutable(entry, normProgramGetSignature(compilation->program), chipOf(module),
+                          &code, remarksOf(compilation), out_executable);
   backendCodeDestroy(&code);
   return status;
 }
@@ -130,7 +131,7 @@ static NormStatus explainEntries(MlirOperation module, const BackendCode *code, 
     if (!opIs(op, "norm.entry"))
       continue;
     NormExecutable *executable = NULL;
-    RETURN_IF_FAILED(entryReadExecutable(op, chipOf(module), code, "", &executable));
+    RETURN_IF_FAILED(entryReadExecutable(op, NULL, chipOf(module), code, "", &executable));
     NormStatus status = normExecutableExplain(executable, 0, NULL, write, userData);
     normExecutableRelease(executable);
     RETURN_IF_FAILED(status);

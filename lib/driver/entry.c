@@ -2,8 +2,10 @@
 
 #include "lib/frontend/source/diagnostics.h"
 #include "lib/ir/tile_ops.h"
+#include "runtime/executable/executable.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // The strings of an array attribute. They live as long as the context; free `items`.
 typedef struct Strings {
@@ -37,13 +39,17 @@ static NormStatus addRequirements(NormExecutable *executable, MlirOperation op, 
   return status;
 }
 
-static NormStatus readInterface(MlirOperation function, NormExecutable **out_executable) {
+static NormStatus readInterface(MlirOperation function, const NormSignature *known,
+                                NormExecutable **out_executable) {
   bool isEntry = opIs(function, "norm.entry");
   const char *signature = opString(function, isEntry ? "signature" : "norm.signature");
   if (!signature)
     return normStatusCreate(NORM_INVALID_PROGRAM,
                             "this function is not a row program: it has no body or no results");
-  RETURN_IF_FAILED(normExecutableCreate(opString(function, "sym_name"), signature, out_executable));
+  const char *name = opString(function, "sym_name");
+  RETURN_IF_FAILED(known && !strcmp(known->text, signature)
+                       ? executableCreateWith(name, known, out_executable)
+                       : normExecutableCreate(name, signature, out_executable));
   return addRequirements(*out_executable, function, isEntry ? "requires" : "norm.requires");
 }
 
@@ -57,7 +63,7 @@ static NormStatus releaseIfFailed(NormStatus status, NormExecutable **executable
 
 NormStatus entryReadInterface(MlirOperation function, NormExecutable **out_executable) {
   *out_executable = NULL;
-  NormStatus status = readInterface(function, out_executable);
+  NormStatus status = readInterface(function, NULL, out_executable);
   return releaseIfFailed(diagnosticsLocate(status, mlirOperationGetLocation(function)),
                          out_executable);
 }
@@ -134,10 +140,14 @@ static NormStatus addLaunch(NormExecutable *executable, MlirOperation launch,
   return diagnosticsLocate(status, mlirOperationGetLocation(launch));
 }
 
-NormStatus entryReadExecutable(MlirOperation entry, const Chip *chip, const BackendCode *code,
-                               const char *remarks, NormExecutable **out_executable) {
-  RETURN_IF_FAILED(entryReadInterface(entry, out_executable));
-  NormStatus status = addVariant(*out_executable, entry, chip, code, remarks);
+NormStatus entryReadExecutable(MlirOperation entry, const NormSignature *known, const Chip *chip,
+                               const BackendCode *code, const char *remarks,
+                               NormExecutable **out_executable) {
+  *out_executable = NULL;
+  NormStatus status = diagnosticsLocate(readInterface(entry, known, out_executable),
+                                        mlirOperationGetLocation(entry));
+  if (normStatusIsOk(status))
+    status = addVariant(*out_executable, entry, chip, code, remarks);
   FOR_EACH_OP (op, opBlock(entry, 0))
     if (normStatusIsOk(status) && opIs(op, "norm.launch"))
       status = addLaunch(*out_executable, op, code);

@@ -11,9 +11,10 @@
 NORM_MUST_USE NormStatus entryReadInterface(MlirOperation function,
                                             NormExecutable **out_executable);
 
-/// Gives the interface and one variant. `remarks` are added to its reason.
-NORM_MUST_USE NormStatus entryReadExecutable(MlirOperation entry, const Chip *chip,
-                                             const BackendCode *code, const char *remarks,
-                                             NormExecutable **out_executable);
+/// Gives the interface and one variant. `remarks` are added to its reason. `known` may be NULL,
+/// and is shared if it is the entry's signature.
+NORM_MUST_USE NormStatus entryReadExecutable(MlirOperation entry, const NormSignature *known,
+                                             const Chip *chip, const BackendCode *code,
+                                             const char *remarks, NormExecutable **out_executable);
 
 #endif

@@ -290,8 +290,8 @@ NormStatus jitFindTuned(NormProgram *program, const NormCompileOptions *options,
                         NormExecutable **out_executable) {
   Jit jit = {.program = program, .options = *options};
   NormExecutable *found = NULL;
-  RETURN_IF_FAILED(normExecutableCreate(
-      normProgramGetName(program), normSignatureGetText(normProgramGetSignature(program)), &found));
+  RETURN_IF_FAILED(
+      executableCreateWith(normProgramGetName(program), normProgramGetSignature(program), &found));
   NormStatus status = appendTuned(&jit, found);
   if (normStatusIsOk(status) && normExecutableGetVariantCount(found))
     *out_executable = found;

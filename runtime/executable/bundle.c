@@ -44,7 +44,7 @@ NormExecutable *normBundleGetExecutable(const NormBundle *bundle, size_t index) 
 // Functions may hold the earlier executable, so it is replaced rather than changed.
 static NormStatus merge(const NormExecutable *earlier, const NormExecutable *later,
                         NormExecutable **out_merged) {
-  RETURN_IF_FAILED(normExecutableCreate(later->name, later->signature->text, out_merged));
+  RETURN_IF_FAILED(executableCreateWith(later->name, later->signature, out_merged));
   NormStatus status = earlier ? normExecutableAppend(*out_merged, earlier) : normStatusOk();
   if (normStatusIsOk(status))
     status = normExecutableAppend(*out_merged, later);

@@ -46,7 +46,7 @@ static NormStatus ownFormulas(NormExecutable *executable, const char *const **te
 
 //===-- Building -------------------------------------------------------------------------------===
 
-NormStatus normExecutableCreate(const char *name, const char *signature,
+NormStatus executableCreateWith(const char *name, const NormSignature *signature,
                                 NormExecutable **out_executable) {
   *out_executable = NULL;
   NormExecutable *executable = calloc(1, sizeof *executable);
@@ -54,13 +54,23 @@ NormStatus normExecutableCreate(const char *name, const char *signature,
     return statusOutOfMemory();
   atomic_init(&executable->references, 1);
   executable->name = name;
+  executable->signature = (NormSignature *)signature;
+  atomic_fetch_add(&executable->signature->references, 1);
   NormStatus status = own(executable, &executable->name, "");
-  if (normStatusIsOk(status))
-    status = normSignatureParse(signature, &executable->signature);
   if (normStatusIsOk(status))
     *out_executable = executable;
   else
     normExecutableRelease(executable);
+  return status;
+}
+
+NormStatus normExecutableCreate(const char *name, const char *signature,
+                                NormExecutable **out_executable) {
+  *out_executable = NULL;
+  NormSignature *parsed = NULL;
+  RETURN_IF_FAILED(normSignatureParse(signature, &parsed));
+  NormStatus status = executableCreateWith(name, parsed, out_executable);
+  normSignatureDestroy(parsed);
   return status;
 }
 
@@ -280,7 +290,7 @@ NormStatus normExecutableAppend(NormExecutable *executable, const NormExecutable
 
 NormStatus executableExtract(const NormExecutable *source, size_t variant, const char *name,
                              NormExecutable **out_executable) {
-  RETURN_IF_FAILED(normExecutableCreate(name, source->signature->text, out_executable));
+  RETURN_IF_FAILED(executableCreateWith(name, source->signature, out_executable));
   NormStatus status = executableCopyVariants(*out_executable, source, variant, variant + 1);
   if (!normStatusIsOk(status)) {
     normExecutableRelease(*out_executable);
@@ -291,7 +301,7 @@ NormStatus executableExtract(const NormExecutable *source, size_t variant, const
 
 NormStatus executableRelabel(const NormExecutable *source, const NormVariantInfo *info,
                              NormExecutable **out_executable) {
-  RETURN_IF_FAILED(normExecutableCreate(source->name, source->signature->text, out_executable));
+  RETURN_IF_FAILED(executableCreateWith(source->name, source->signature, out_executable));
   NormStatus status = executableCopyVariants(*out_executable, source, 0, 0);
   if (normStatusIsOk(status))
     status = copyVariant(*out_executable, &source->variants.items[0], info);

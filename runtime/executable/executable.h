@@ -47,6 +47,10 @@ struct NormExecutable {
   ARRAY(Variant) variants;
 };
 
+/// As normExecutableCreate, but it shares a signature that is parsed already.
+NORM_MUST_USE NormStatus executableCreateWith(const char *name, const NormSignature *signature,
+                                              NormExecutable **out_executable);
+
 NORM_MUST_USE NormStatus executableCheckRequirements(const NormExecutable *executable,
                                                      const Environment *environment);
 

@@ -144,6 +144,7 @@ NormStatus normSignatureParse(const char *text, NormSignature **out_signature) {
   NormSignature *signature = calloc(1, sizeof *signature);
   if (!signature)
     return statusOutOfMemory();
+  atomic_init(&signature->references, 1);
   NormStatus status = initialize(signature, text);
   if (normStatusIsOk(status))
     *out_signature = signature;
@@ -153,8 +154,9 @@ NormStatus normSignatureParse(const char *text, NormSignature **out_signature) {
 }
 
 void normSignatureDestroy(NormSignature *signature) {
-  if (signature)
-    arenaDestroy(&signature->arena);
+  if (!signature || atomic_fetch_sub(&signature->references, 1) > 1)
+    return;
+  arenaDestroy(&signature->arena);
   free(signature);
 }
 

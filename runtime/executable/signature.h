@@ -6,6 +6,8 @@
 #include "norm/Signature.h"
 #include "runtime/executable/formula.h"
 
+#include <stdatomic.h>
+
 // An environment holds every value that an expression can name: the workspace's address, and then a
 // run of slots for each parameter. A tensor's strides follow its sizes.
 enum { SLOT_WORKSPACE = 0 };
@@ -25,7 +27,9 @@ typedef struct Parameter {
   Formula sizes[NORM_MAX_RANK]; // zeroed where the size binds its symbol
 } Parameter;
 
+/// It never changes, so executables that take the same arguments share one.
 struct NormSignature {
+  atomic_int references;
   Arena arena;
   const char *text;
   Signature syntax;

@@ -19,7 +19,7 @@ static bool fits(const Variant *variant, int maxCluster) {
 static NormStatus keepFitting(const NormExecutable *source, int maxCluster,
                               NormExecutable **out_executable) {
   NormExecutable *kept = NULL;
-  RETURN_IF_FAILED(normExecutableCreate(source->name, source->signature->text, &kept));
+  RETURN_IF_FAILED(executableCreateWith(source->name, source->signature, &kept));
   NormStatus status = executableCopyVariants(kept, source, 0, 0);
   for (size_t i = 0; i < source->variants.count && normStatusIsOk(status); i++)
     if (fits(&source->variants.items[i], maxCluster))
