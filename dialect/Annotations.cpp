@@ -71,6 +71,7 @@ constexpr Annotation annotations[] = {
     {"norm.local_bytes", "llvm.func", count},
     {"norm.dynamic_local_bytes", "llvm.func", count},
     {"norm.dependent_launch", "llvm.func", unit},
+    {"norm.cooperative", "llvm.func", unit},
     {"norm.message", "llvm.intr.assume", string},
 };
 

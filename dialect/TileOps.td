@@ -190,6 +190,80 @@ def Norm_StoreOp : Norm_CheckedOp<"store", [MemoryEffects<[MemWrite]>, Norm_Poin
   }];
 }
 
+def Norm_AtomicWord : AnyTypeOf<[I32, I64], "i32 or i64">;
+def Norm_AtomicWords : AnyTypeOf<[I32, I64, RankedTensorOf<[I32, I64]>],
+                                 "i32, i64 or a tile of them">;
+defvar Norm_AtomicClauses = (ins Optional<Norm_Mask>:$mask, OptionalAttr<StrAttr>:$ordering,
+                                 OptionalAttr<StrAttr>:$scope);
+
+def Norm_AtomicOp : Norm_CheckedOp<"atomic", [
+    AttrSizedOperandSegments, Norm_Pinned, AllTypesMatch<["value", "result"]>,
+    Norm_PointsTo<"value">, Norm_MaskFor<"offsets">,
+    OptionalTypesMatchWith<"expected has the value's type", "value", "expected", "$_self">]> {
+  let summary = "update integers in global memory, each in one indivisible step";
+  let description = [{
+    Combines each element of the value with the integer at its offset, and gives the integer that
+    was there. The kinds are `add`, `and`, `or`, `xor`, `max`, `min`, `umax`, `umin` and `exchange`.
+    An exchange with `expected` writes only where it finds that value. Where the mask is false
+    nothing is accessed, and the result is 0.
+
+    The `ordering` is `relaxed` (the default), `acquire`, `release` or `acq_rel`. The `scope` is
+    `block`, `cluster` or `device` (the default), and must hold every thread that uses the integer
+    meanwhile. A scalar is applied by every thread whose mask is true. A replicated element of a
+    tile is applied by its owner alone, so the result of such a tile cannot be used.
+
+    ```mlir
+    %ticket = norm.atomic "add" %one, %counters[%i] mask %first ordering "acq_rel" : i32, i32
+    %seen = norm.atomic "exchange" %new, %x[%i] expected %old scope "block" : i64, i32
+    ```
+  }];
+  let arguments = !con((ins StrAttr:$kind, Norm_AtomicWords:$value, Norm_PointerType:$base,
+                            Norm_Offsets:$offsets, Optional<Norm_AtomicWords>:$expected),
+                       Norm_AtomicClauses);
+  let results = (outs Norm_AtomicWords:$result);
+  let assemblyFormat = [{
+    $kind $value `,` $base `[` $offsets `]`
+    oilist(`expected` $expected | `mask` $mask | `ordering` $ordering | `scope` $scope)
+    attr-dict `:` type($value) `,` type($offsets)
+  }];
+}
+
+def Norm_AtomicLoadOp : Norm_CheckedOp<"atomic_load", [Norm_Pinned, Norm_PointsTo<"result">,
+                                                       Norm_MaskFor<"offset">]> {
+  let summary = "read an integer that other threads may be writing";
+  let description = [{
+    The clauses are those of `norm.atomic`. The ordering is `relaxed` or `acquire`.
+
+    ```mlir
+    %ready = norm.atomic_load %flags[%i] ordering "acquire" : i32 -> i32
+    ```
+  }];
+  let arguments = !con((ins Norm_PointerType:$base, Norm_Integer:$offset), Norm_AtomicClauses);
+  let results = (outs Norm_AtomicWord:$result);
+  let assemblyFormat = [{
+    $base `[` $offset `]` oilist(`mask` $mask | `ordering` $ordering | `scope` $scope)
+    attr-dict `:` type($offset) `->` type($result)
+  }];
+}
+
+def Norm_AtomicStoreOp : Norm_CheckedOp<"atomic_store", [Norm_Pinned, Norm_PointsTo<"value">,
+                                                         Norm_MaskFor<"offset">]> {
+  let summary = "write an integer that other threads may be reading";
+  let description = [{
+    The clauses are those of `norm.atomic`. The ordering is `relaxed` or `release`.
+
+    ```mlir
+    norm.atomic_store %one, %flags[%i] mask %first ordering "release" : i32, i32
+    ```
+  }];
+  let arguments = !con((ins Norm_AtomicWord:$value, Norm_PointerType:$base, Norm_Integer:$offset),
+                       Norm_AtomicClauses);
+  let assemblyFormat = [{
+    $value `,` $base `[` $offset `]` oilist(`mask` $mask | `ordering` $ordering | `scope` $scope)
+    attr-dict `:` type($value) `,` type($offset)
+  }];
+}
+
 def Norm_AdvanceOp : Norm_Op<"advance", [Pure, AllTypesMatch<["base", "result"]>]> {
   let summary = "move a pointer by a signed number of elements";
   let description = [{
@@ -443,6 +517,21 @@ def Norm_ClusterReceiveOp : Norm_SyncOp<"cluster_receive", "wait for counted sto
     "cluster's barrier, it does not wait for accesses to global memory.", " 256"> {
   let arguments = (ins ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<1048575>]>:$bytes);
   let assemblyFormat = "$bytes attr-dict";
+  let hasVerifier = 1;
+}
+
+def Norm_Counters
+    : Type<CPred<"$_self == ::mlir::norm::pointerTo(::mlir::IntegerType::get($_self.getContext(), 32))">,
+           "a pointer to i32">,
+      BuildableType<"::mlir::norm::pointerTo($_builder.getI32Type())">;
+
+def Norm_GridBarrierOp : Norm_SyncOp<"grid_barrier", "wait for every thread of the grid",
+    "Orders the grid's accesses to memory. Every block executes it equally often. The operand is " #
+    "the kernel argument to which launches pass `$counters`, and the barrier takes the first of " #
+    "those. The kernel is launched cooperatively, so all of its blocks must be resident at once, " #
+    "and it cannot have clusters.", " %counters"> {
+  let arguments = (ins Norm_Counters:$counters);
+  let assemblyFormat = "$counters attr-dict";
   let hasVerifier = 1;
 }
 

@@ -159,6 +159,21 @@ static LogicalResult verifyArgumentTypes(LaunchOp launch, KernelOp kernel) {
   return success();
 }
 
+static bool servesGridBarrier(Value argument) {
+  return llvm::any_of(argument.getUsers(), llvm::IsaPred<GridBarrierOp>);
+}
+
+// Only the runtime's counters are sure to be zero, and to be no other stream's.
+static LogicalResult verifyCounters(LaunchOp launch, KernelOp kernel) {
+  for (auto [text, argument] : llvm::zip(launch.getArguments().getAsValueRange<StringAttr>(),
+                                         kernel.getBody().getArguments()))
+    if (servesGridBarrier(argument) && text != SIGNATURE_COUNTERS)
+      return launch.emitOpError("must pass \"" SIGNATURE_COUNTERS
+                                "\" for the kernel's grid barrier, not \"")
+             << text << "\"";
+  return success();
+}
+
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   Operation *target = symbols.lookupNearestSymbolFrom(*this, getKernelAttr());
   if (!target || !(isa<KernelOp>(target) || target->getName().getStringRef() == "llvm.func"))
@@ -168,7 +183,8 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
     return emitOpError("passes ") << getArguments().size() << " arguments, but " << getKernelAttr()
                                   << " takes " << count;
   auto kernel = dyn_cast<KernelOp>(target);
-  return kernel ? verifyArgumentTypes(*this, kernel) : success();
+  return failure(kernel && (failed(verifyArgumentTypes(*this, kernel)) ||
+                            failed(verifyCounters(*this, kernel))));
 }
 
 // Global memory
@@ -198,6 +214,60 @@ LogicalResult LoadOp::verify() {
 
 LogicalResult StoreOp::verify() {
   return verifyGlobalAccess(*this, getValue().getType());
+}
+
+static LogicalResult verifyChoice(Operation *op, StringRef what, std::optional<StringRef> given,
+                                  ArrayRef<StringRef> known) {
+  if (!given || llvm::is_contained(known, *given))
+    return success();
+  return op->emitOpError("has no ") << what << " '" << *given << "'; the known ones are " << known;
+}
+
+template <typename Op> static LogicalResult verifyAtomic(Op op, ArrayRef<StringRef> orderings) {
+  return failure(failed(verifyChoice(op, "ordering", op.getOrdering(), orderings)) ||
+                 failed(verifyChoice(op, "scope", op.getScope(), {"block", "cluster", "device"})));
+}
+
+static bool hasCopies(const Distribution &tile) {
+  for (int d = 0; d < tile.shape.rank; d++)
+    if (tile.dims[d].threadCopies > 1 || tile.dims[d].blockCopies > 1)
+      return true;
+  return false;
+}
+
+LogicalResult AtomicOp::verify() {
+  if (failed(verifyChoice(*this, "kind", getKind(),
+                          {"add", "and", "or", "xor", "max", "min", "umax", "umin", "exchange"})))
+    return failure();
+  if (getExpected() && getKind() != "exchange")
+    return emitOpError("takes 'expected' only for an exchange");
+  if (maskFor(getOffsets().getType()) != maskFor(getType()))
+    return emitOpError("needs offsets with the shape and layout of its values");
+  std::optional<Distribution> tile = distributionOf(getType());
+  if (tile && hasCopies(*tile) && !getResult().use_empty())
+    return emitOpError("on a replicated tile has no result to use, since only an element's owner "
+                       "sees it; use a scalar and a mask");
+  return verifyAtomic(*this, {"relaxed", "acquire", "release", "acq_rel"});
+}
+
+LogicalResult AtomicLoadOp::verify() {
+  return verifyAtomic(*this, {"relaxed", "acquire"});
+}
+
+LogicalResult AtomicStoreOp::verify() {
+  return verifyAtomic(*this, {"relaxed", "release"});
+}
+
+LogicalResult GridBarrierOp::verify() {
+  auto kernel = (*this)->getParentOfType<KernelOp>();
+  if (!kernel || kernel.getCluster().value_or(1) > 1)
+    return emitOpError("needs a norm.kernel without clusters");
+  Block::BlockArgListType arguments = kernel.getBody().getArguments();
+  if (!llvm::is_contained(arguments, getCounters()) ||
+      llvm::count_if(arguments, servesGridBarrier) > 1)
+    return emitOpError("needs an argument of the kernel, and the same one as its other grid "
+                       "barriers");
+  return success();
 }
 
 LogicalResult ConstantBufferOp::verify() {

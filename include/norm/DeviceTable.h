@@ -32,6 +32,7 @@ typedef struct NormDispatch {
   void *workspace;
   size_t workspaceBytes;
   NormFailureRecord *failureRecord; ///< NULL unless the call has asserts.
+  void *counters;                   ///< NULL unless a launch of the call passes them.
 } NormDispatch;
 
 /// What `locate` gives for memory that belongs to no one device.
@@ -57,8 +58,9 @@ typedef struct NormDeviceTable {
   /// overwrites what it knows better.
   NormStatus (*getKernel)(void *self, void *module, const NormKernelInfo *info, void **out_kernel,
                           NormResources *resources);
-  /// NORM_DOES_NOT_FIT means that the stream has no room for the kernel's clusters, and that
-  /// nothing was queued. The runtime then looks for a variant with smaller ones.
+  /// NORM_DOES_NOT_FIT means that the stream has no room for the kernel's clusters, or for all
+  /// blocks of a cooperative kernel, and that nothing was queued. The runtime then looks for a
+  /// variant that needs less.
   NormStatus (*launch)(void *self, NormStream stream, const NormDispatch *dispatch);
 
   // Streams: all or none. A device with none finishes its work before each call returns, and

@@ -20,6 +20,11 @@ extern "C" {
 /// The most asserts that one variant may have.
 #define NORM_MAX_ASSERTS 65536
 
+/// A launch passes the address of this many bytes of counters as the argument "$counters". The
+/// runtime owns them, apart for each stream and capture. They are zero when a kernel starts, and it
+/// must leave them so.
+#define NORM_COUNTER_BYTES 16384
+
 typedef struct NormExecutable NormExecutable;
 
 /// Where kernels report a failed assert. A launch passes a record's address as the argument
@@ -81,6 +86,10 @@ typedef struct NormKernelInfo {
   /// code. Only just-in-time compiles give these, never normProgramCompile.
   const void *code;
   size_t codeBytes;
+  /// Its blocks wait for each other, so they are started together or not at all. It has no
+  /// clusters.
+  bool cooperative;
+  bool reserved[7];
 } NormKernelInfo;
 
 typedef struct NormLaunchInfo {

@@ -25,6 +25,7 @@ typedef struct NormCompileRequest {
   NormStream stream;
   bool capturing;     ///< The stream is being captured, so nothing may be timed or waited for.
   int32_t maxCluster; ///< If not 0, the device has no room for clusters of more blocks than this.
+  bool refusesCooperative; ///< The device could not hold all blocks of a cooperative kernel.
 } NormCompileRequest;
 
 typedef struct NormFunctionOptions {

@@ -39,7 +39,7 @@ NormStatus signatureCheckExpr(const Signature *signature, const Expr *expr) {
   if (!expr->name)
     return normStatusOk();
   if (!strcmp(expr->name, SIGNATURE_FAILURE_RECORD) ||
-      !strcmp(expr->name, SIGNATURE_FAILURE_TICKET))
+      !strcmp(expr->name, SIGNATURE_FAILURE_TICKET) || !strcmp(expr->name, SIGNATURE_COUNTERS))
     return INVALID("'%s' can only be a kernel's argument, on its own", expr->name);
   if (!isKnownName(signature, expr->name))
     return INVALID("unknown name '%s'", expr->name);

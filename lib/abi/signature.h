@@ -24,6 +24,8 @@ enum { SIGNATURE_MAX_PARAMETERS = 128, SIGNATURE_SCALAR = -1 };
 /// a whole kernel argument and nothing else, so signatureCheckExpr knows neither.
 #define SIGNATURE_FAILURE_RECORD "$record"
 #define SIGNATURE_FAILURE_TICKET "$ticket"
+/// Likewise, the address of the runtime's counters; see NORM_COUNTER_BYTES.
+#define SIGNATURE_COUNTERS "$counters"
 
 typedef struct SignatureParameter {
   const char *name;

@@ -20,6 +20,8 @@ static void appendKernel(Text *text, const NormKernelInfo *kernel, const NormRes
     textAppend(text, ", %d scalar registers", resources->scalarRegisters);
   if (resources->blocksPerProcessor > 0)
     textAppend(text, ", %d blocks a processor", resources->blocksPerProcessor);
+  if (kernel->cooperative)
+    textAppend(text, ", cooperative");
   textAppend(text, "%s\n", kernel->dependentLaunch ? ", dependent launch" : "");
 }
 

@@ -105,7 +105,8 @@ static NormStatus compileVariant(void *data, const NormCompileRequest *request,
                                  NormExecutable **out_executable) {
   const Jit *jit = data;
   NormCompileOptions options = optionsFor(jit, request);
-  if (options.tune && !request->capturing && !request->maxCluster && hasWork(jit, request)) {
+  if (options.tune && !request->capturing && !request->maxCluster && !request->refusesCooperative &&
+      hasWork(jit, request)) {
     NormStatus status = searchRun(jit->program, &options, request, jit->key.digits, out_executable);
     if (normStatusIsOk(status))
       return recordLabel(jit, &options, out_executable);

@@ -403,6 +403,10 @@ MlirOperation buildClusterReceive(Builder *b, int64_t bytes) {
                      ATTRIBUTES({"bytes", attributeI64(b, bytes)}));
 }
 
+void buildGridBarrier(Builder *b, MlirValue counters) {
+  buildEffect(b, "norm.grid_barrier", VALUES(counters), noAttributes);
+}
+
 void buildGridWait(Builder *b) {
   buildEffect(b, "norm.grid_wait", noValues, noAttributes);
 }

@@ -158,6 +158,8 @@ MlirOperation buildBarrier(Builder *b);
 void buildClusterArrive(Builder *b, bool relaxed);
 MlirOperation buildClusterWait(Builder *b);
 MlirOperation buildClusterReceive(Builder *b, int64_t bytes);
+/// `counters` is the kernel's argument that launches give SIGNATURE_COUNTERS.
+void buildGridBarrier(Builder *b, MlirValue counters);
 void buildGridWait(Builder *b);
 void buildGridRelease(Builder *b);
 

@@ -85,7 +85,10 @@ static CudaLaunchConfig configure(const NormKernelInfo *info, const uint32_t gri
   if (info->cluster > 1)
     attributes[count++] =
         (CudaLaunchAttribute){CUDA_LAUNCH_CLUSTER, {.cluster = {(unsigned)info->cluster, 1, 1}}};
-  if (info->dependentLaunch)
+  // A cooperative kernel needs the room that the kernel ahead of it holds.
+  if (info->cooperative)
+    attributes[count++] = (CudaLaunchAttribute){CUDA_LAUNCH_COOPERATIVE, {.allowed = 1}};
+  else if (info->dependentLaunch)
     attributes[count++] = (CudaLaunchAttribute){CUDA_LAUNCH_DEPENDENT, {.allowed = 1}};
   return (CudaLaunchConfig){.grid = {grid[0], grid[1], grid[2]},
                             .block = {(unsigned)info->threads, 1, 1},
@@ -97,6 +100,10 @@ static CudaLaunchConfig configure(const NormKernelInfo *info, const uint32_t gri
 
 static bool refusesCluster(DriverResult result) {
   return result == CUDA_INVALID_CLUSTER || result == DRIVER_OUT_OF_RESOURCES;
+}
+
+static bool refusesGrid(DriverResult result) {
+  return result == DRIVER_GRID_TOO_LARGE || result == DRIVER_NOT_SUPPORTED;
 }
 
 static NormStatus countResidentClusters(Gpu *gpu, void *kernel, const NormKernelInfo *info,
@@ -134,13 +141,11 @@ static NormStatus cudaLaunch(Gpu *gpu, NormStream stream, const NormDispatch *di
   CudaLaunchAttribute attributes[2];
   CudaLaunchConfig config = configure(dispatch->info, dispatch->grid, stream, attributes);
   DriverResult result = gpu->driver.cuda.launch(&config, dispatch->kernel, parameters, NULL);
-  NormStatus status = gpuCheck(gpu, result, "launching '%s'", dispatch->info->name);
   // The stream may be a green context's, which has only some of the processors.
-  if (dispatch->info->cluster == 1 || !refusesCluster(result))
-    return status;
-  NormStatus unfit = normStatusCreate(NORM_DOES_NOT_FIT, "%s", normStatusGetMessage(status));
-  normStatusDestroy(status);
-  return unfit;
+  const NormKernelInfo *info = dispatch->info;
+  return gpuCheckLaunch(gpu, result, info,
+                        info->cooperative ? refusesGrid(result)
+                                          : info->cluster > 1 && refusesCluster(result));
 }
 
 // Each thread moves one 16-byte vector.

@@ -136,6 +136,12 @@ typedef DRIVER_TYPE(const void *, const void *, HipHostSource) DriverHostSource;
     (DriverKernel, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,           \
      DriverStream, void **, void **))
 
+// It came with ROCm 5.5.
+#define HIP_COOPERATIVE_SYMBOLS(X)                                                                 \
+  X(launchCooperative, hipModuleLaunchCooperativeKernel, DriverResult,                             \
+    (DriverKernel, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,           \
+     DriverStream, void **))
+
 // X(our name, value, CUDA's name, HIP's name)
 #define DRIVER_CONSTANTS(X)                                                                        \
   X(DRIVER_SUCCESS, 0, CUDA_SUCCESS, hipSuccess)                                                   \
@@ -150,6 +156,9 @@ typedef DRIVER_TYPE(const void *, const void *, HipHostSource) DriverHostSource;
   X(DRIVER_TIMEOUT, 702, CUDA_ERROR_LAUNCH_TIMEOUT, hipErrorLaunchTimeOut)                         \
   X(DRIVER_ASSERT, 710, CUDA_ERROR_ASSERT, hipErrorAssert)                                         \
   X(DRIVER_LAUNCH_FAILED, 719, CUDA_ERROR_LAUNCH_FAILED, hipErrorLaunchFailure)                    \
+  X(DRIVER_GRID_TOO_LARGE, 720, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE,                           \
+    hipErrorCooperativeLaunchTooLarge)                                                             \
+  X(DRIVER_NOT_SUPPORTED, 801, CUDA_ERROR_NOT_SUPPORTED, hipErrorNotSupported)                     \
   X(DRIVER_HOST_PORTABLE, 1, CU_MEMHOSTALLOC_PORTABLE, hipHostMallocPortable)                      \
   X(DRIVER_HOST_MAPPED, 2, CU_MEMHOSTALLOC_DEVICEMAP, hipHostMallocMapped)                         \
   X(DRIVER_STREAM_NON_BLOCKING, 1, CU_STREAM_NON_BLOCKING, hipStreamNonBlocking)                   \
@@ -196,12 +205,14 @@ typedef DRIVER_TYPE(const void *, const void *, HipHostSource) DriverHostSource;
   X(CUDA_JIT_ERROR_LOG_BYTES, 6, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)                               \
   X(CUDA_KERNEL_MAX_DYNAMIC_LOCAL, 8, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)             \
   X(CUDA_KERNEL_LARGE_CLUSTERS, 14, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)           \
+  X(CUDA_LAUNCH_COOPERATIVE, 2, CU_LAUNCH_ATTRIBUTE_COOPERATIVE)                                   \
   X(CUDA_LAUNCH_CLUSTER, 4, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)                                 \
   X(CUDA_LAUNCH_DEPENDENT, 6, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
 
 #define HIP_CONSTANTS(X)                                                                           \
   X(HIP_INVALID_DEVICE, 101, hipErrorInvalidDevice)                                                \
   X(HIP_HOST_COHERENT, 0x40000000, hipHostMallocCoherent)                                          \
+  X(HIP_COOPERATIVE_LAUNCH, 10, hipDeviceAttributeCooperativeLaunch)                               \
   X(HIP_PROCESSORS, 63, hipDeviceAttributeMultiprocessorCount)                                     \
   X(HIP_MAX_LOCAL, 74, hipDeviceAttributeMaxSharedMemoryPerBlock)                                  \
   X(HIP_PAGEABLE_ACCESS, 65, hipDeviceAttributePageableMemoryAccess)                               \
@@ -238,6 +249,7 @@ typedef struct {
     } cuda;
     struct {
       HIP_SYMBOLS(DRIVER_VENDOR_FIELD)
+      HIP_COOPERATIVE_SYMBOLS(DRIVER_VENDOR_FIELD)
     } hip;
   };
 } Driver;

@@ -169,6 +169,16 @@ static NormStatus gpuGetKernel(void *self, void *module, const NormKernelInfo *i
   return scopeClose(&scope, findKernel(self, module, info, out_kernel, resources));
 }
 
+NormStatus gpuCheckLaunch(const Gpu *gpu, DriverResult result, const NormKernelInfo *kernel,
+                          bool lacksRoom) {
+  NormStatus status = gpuCheck(gpu, result, "launching '%s'", kernel->name);
+  if (!lacksRoom)
+    return status;
+  NormStatus unfit = normStatusCreate(NORM_DOES_NOT_FIT, "%s", normStatusGetMessage(status));
+  normStatusDestroy(status);
+  return unfit;
+}
+
 static NormStatus gpuLaunch(void *self, NormStream stream, const NormDispatch *dispatch) {
   void *parameters[NORM_MAX_KERNEL_ARGUMENTS];
   for (size_t i = 0; i < dispatch->slotCount; i++)

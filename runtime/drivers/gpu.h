@@ -82,6 +82,10 @@ NormStatus gpuConnect(Gpu *gpu);
 NormStatus gpuCheck(const Gpu *gpu, DriverResult result, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+// The same for a launch. One that `lacksRoom` has the code NORM_DOES_NOT_FIT.
+NormStatus gpuCheckLaunch(const Gpu *gpu, DriverResult result, const NormKernelInfo *kernel,
+                          bool lacksRoom);
+
 NormStatus gpuGetAttribute(const Gpu *gpu, unsigned attribute, int32_t *out_value);
 
 #endif

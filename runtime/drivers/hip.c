@@ -32,8 +32,8 @@ static NormStatus readTarget(Gpu *gpu) {
   return normStatusOk();
 }
 
-// Releases before 5 lack some of our symbols. The early ones of 5 have them all, but they cannot be
-// asked whether the default stream is being captured, and their hipFree waits for one stream only.
+// Releases before 5.5 lack some of our symbols. That one has them all, but it cannot be asked
+// whether the default stream is being captured, and its hipFree waits for one stream only.
 static NormStatus checkRelease(const Gpu *gpu) {
   int version = gpu->info.driverVersion;
   if (version < HIP_RELEASE(5, 0) || version >= HIP_RELEASE(5, 6))
@@ -86,6 +86,32 @@ static bool hipOutwaitQueued(Gpu *gpu) {
   return false;
 }
 
+// Releases before 7 may run such a launch at once, where they should capture it.
+static NormStatus checkCooperative(Gpu *gpu, NormStream stream, const char *name) {
+  int32_t isAble = 0;
+  unsigned state = DRIVER_NOT_CAPTURING;
+  DriverCaptureId id = 0;
+  RETURN_IF_FAILED(gpuGetAttribute(gpu, HIP_COOPERATIVE_LAUNCH, &isAble));
+  if (gpu->info.driverVersion < HIP_RELEASE(7, 0))
+    RETURN_IF_FAILED(gpuCheck(gpu, gpu->driver.getCapture(stream, &state, &id),
+                              "asking whether a stream is being captured"));
+  if (isAble && state == DRIVER_NOT_CAPTURING)
+    return normStatusOk();
+  return normStatusCreate(NORM_DOES_NOT_FIT, "%s cannot launch '%s' cooperatively%s",
+                          gpu->info.name, name, isAble ? " in a capture before ROCm 7" : "");
+}
+
+static NormStatus launchCooperatively(Gpu *gpu, NormStream stream, const NormDispatch *dispatch,
+                                      void **parameters) {
+  const NormKernelInfo *info = dispatch->info;
+  const uint32_t *grid = dispatch->grid;
+  RETURN_IF_FAILED(checkCooperative(gpu, stream, info->name));
+  DriverResult result = gpu->driver.hip.launchCooperative(
+      dispatch->kernel, grid[0], grid[1], grid[2], (unsigned)info->threads, 1, 1,
+      (unsigned)info->dynamicLocalBytes, stream, parameters);
+  return gpuCheckLaunch(gpu, result, info, result == DRIVER_GRID_TOO_LARGE);
+}
+
 // The hardware counts a grid in threads, in 32 bits.
 static NormStatus hipLaunch(Gpu *gpu, NormStream stream, const NormDispatch *dispatch,
                             void **parameters) {
@@ -96,10 +122,12 @@ static NormStatus hipLaunch(Gpu *gpu, NormStream stream, const NormDispatch *dis
         NORM_INVALID_ARGUMENT,
         "'%s' needs %u blocks of %d threads, but %s allows 2^32 - 1 threads along x", info->name,
         grid[0], info->threads, gpu->info.name);
+  if (info->cooperative)
+    return launchCooperatively(gpu, stream, dispatch, parameters);
   DriverResult result =
       gpu->driver.hip.launch(dispatch->kernel, grid[0], grid[1], grid[2], (unsigned)info->threads,
                              1, 1, (unsigned)info->dynamicLocalBytes, stream, parameters, NULL);
-  return gpuCheck(gpu, result, "launching '%s'", info->name);
+  return gpuCheckLaunch(gpu, result, info, false);
 }
 
 // HIP compiles nothing at load time, so the floor is the driver's own copy.
@@ -144,7 +172,8 @@ const GpuVendor hipVendor = {
     .libraries = (const char *const[]){"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6",
                                        "libamdhip64.so.5", "/opt/rocm/lib/libamdhip64.so", NULL},
     .stem = "libamdhip64",
-    .symbols = (const GpuSymbol[]){DRIVER_SYMBOLS(COMMON_SYMBOL) HIP_SYMBOLS(OWN_SYMBOL){0}},
+    .symbols = (const GpuSymbol[]){DRIVER_SYMBOLS(COMMON_SYMBOL) HIP_SYMBOLS(OWN_SYMBOL)
+                                       HIP_COOPERATIVE_SYMBOLS(OWN_SYMBOL){0}},
     .userObjectSymbols = (const GpuSymbol[]){DRIVER_USER_OBJECT_SYMBOLS(COMMON_SYMBOL){0}},
     .userObjectsFrom = HIP_RELEASE(6, 3),
     .alsoNoDevice = HIP_INVALID_DEVICE,

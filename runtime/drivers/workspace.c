@@ -19,6 +19,7 @@ struct Workspace {
   pthread_mutex_t lock;
   void *memory;
   size_t bytes;
+  void *counters; // NULL until a call needs them
 };
 
 static bool serves(const Workspace *workspace, NormStream stream, uint64_t capture) {
@@ -92,35 +93,78 @@ static NormStatus grow(NormDevice *device, Workspace *workspace, size_t bytes) {
   return normStatusOk();
 }
 
-NormStatus workspaceAcquire(NormDevice *device, NormStream stream, uint64_t capture, size_t bytes,
-                            WorkspaceLease *out_lease) {
-  *out_lease = (WorkspaceLease){0};
-  if (!device->table.createStream)
-    return normDeviceAllocate(device, bytes, &out_lease->memory);
+// On a stream of its own, so that a graph neither relies on a replay for it nor repeats it.
+static NormStatus clearCounters(NormDevice *device, void *counters) {
+  NormStream stream = NULL;
+  RETURN_IF_FAILED(normStreamCreate(device, &stream));
+  NormStatus status = device->table.fill(device->self, stream, counters, 0, NORM_COUNTER_BYTES);
+  if (normStatusIsOk(status))
+    status = deviceWait(device, stream);
+  if (stream)
+    device->table.destroyStream(device->self, stream);
+  return status;
+}
+
+static NormStatus createCounters(NormDevice *device, void **out_counters) {
+  void *counters = NULL;
+  NormStatus status = normDeviceAllocate(device, NORM_COUNTER_BYTES, &counters);
+  if (normStatusIsOk(status))
+    status = clearCounters(device, counters);
+  if (normStatusIsOk(status))
+    *out_counters = counters;
+  else
+    normDeviceFree(device, counters);
+  return normStatusPrefix(status, "for the counters");
+}
+
+static NormStatus leaseFresh(NormDevice *device, WorkspaceNeeds needs, WorkspaceLease *lease) {
+  RETURN_IF_FAILED(normDeviceAllocate(device, needs.bytes, &lease->memory));
+  return needs.counters ? createCounters(device, &lease->counters) : normStatusOk();
+}
+
+static NormStatus leaseKept(NormDevice *device, NormStream stream, uint64_t capture,
+                            WorkspaceNeeds needs, WorkspaceLease *lease) {
   pthread_mutex_lock(&device->lock);
   Workspace *workspace = findOrAdd(device, stream, capture);
   pthread_mutex_unlock(&device->lock);
   if (!workspace)
     return statusOutOfMemory();
   pthread_mutex_lock(&workspace->lock);
-  NormStatus status = bytes > workspace->bytes ? grow(device, workspace, bytes) : normStatusOk();
-  if (normStatusIsOk(status))
-    *out_lease = (WorkspaceLease){workspace, workspace->memory};
-  else
-    pthread_mutex_unlock(&workspace->lock);
+  lease->workspace = workspace;
+  if (needs.bytes > workspace->bytes)
+    RETURN_IF_FAILED(grow(device, workspace, needs.bytes));
+  if (needs.counters && !workspace->counters)
+    RETURN_IF_FAILED(createCounters(device, &workspace->counters));
+  lease->memory = needs.bytes ? workspace->memory : NULL;
+  lease->counters = needs.counters ? workspace->counters : NULL;
+  return normStatusOk();
+}
+
+NormStatus workspaceAcquire(NormDevice *device, NormStream stream, uint64_t capture,
+                            WorkspaceNeeds needs, WorkspaceLease *out_lease) {
+  *out_lease = (WorkspaceLease){0};
+  if (!needs.bytes && !needs.counters)
+    return normStatusOk();
+  NormStatus status = device->table.createStream
+                          ? leaseKept(device, stream, capture, needs, out_lease)
+                          : leaseFresh(device, needs, out_lease);
+  if (!normStatusIsOk(status))
+    workspaceRelease(device, *out_lease);
   return status;
 }
 
 void workspaceRelease(NormDevice *device, WorkspaceLease lease) {
-  if (lease.workspace)
+  if (lease.workspace) {
     pthread_mutex_unlock(&lease.workspace->lock);
-  else
-    normDeviceFree(device, lease.memory);
+    return;
+  }
+  normDeviceFree(device, lease.memory);
+  normDeviceFree(device, lease.counters);
 }
 
 NormStatus normStreamReserveWorkspace(NormDevice *device, NormStream stream, size_t bytes) {
   WorkspaceLease lease;
-  RETURN_IF_FAILED(workspaceAcquire(device, stream, 0, bytes, &lease));
+  RETURN_IF_FAILED(workspaceAcquire(device, stream, 0, (WorkspaceNeeds){.bytes = bytes}, &lease));
   workspaceRelease(device, lease);
   return normStatusOk();
 }
@@ -129,6 +173,7 @@ static void freeList(NormDevice *device, Workspace *workspace) {
   while (workspace) {
     Workspace *next = workspace->next;
     normDeviceFree(device, workspace->memory);
+    normDeviceFree(device, workspace->counters);
     dropWatch(workspace->watch);
     pthread_mutex_destroy(&workspace->lock);
     free(workspace);

@@ -13,7 +13,7 @@
 static const char magic[8] = {'\x89', 'N', 'O', 'R', 'M', '\r', '\n', '\n'};
 
 enum { VERSION_AT = 8, CHECKSUM_AT = 12, LENGTH_AT = 16, HEADER_BYTES = 24 };
-enum { MOST_KERNELS = 4096, FLAG_TUNED = 1, FLAG_DEPENDENT_LAUNCH = 1 };
+enum { MOST_KERNELS = 4096, FLAG_TUNED = 1, FLAG_DEPENDENT_LAUNCH = 1, FLAG_COOPERATIVE = 2 };
 enum { FIRST_VERSION = 1, VERSION_WITH_ASSERTS = 2, VERSION_WITH_KERNEL_CODE = 3 };
 
 bool normBundleHasMagic(const void *bytes, size_t size) {
@@ -51,11 +51,12 @@ static void writeStrings(Text *out, const char *const *strings, size_t count) {
 
 static void writeKernel(Text *out, const NormKernelInfo *kernel, int version) {
   const NormResources *uses = &kernel->resources;
-  int32_t words[] = {kernel->threads,           kernel->cluster,
-                     kernel->dynamicLocalBytes, kernel->dependentLaunch ? FLAG_DEPENDENT_LAUNCH : 0,
-                     uses->registers,           uses->scalarRegisters,
-                     uses->localBytes,          uses->spillBytes,
-                     uses->blocksPerProcessor,  uses->residentBlocks};
+  int32_t flags = (kernel->dependentLaunch ? FLAG_DEPENDENT_LAUNCH : 0) |
+                  (kernel->cooperative ? FLAG_COOPERATIVE : 0);
+  int32_t words[] = {
+      kernel->threads,          kernel->cluster,       kernel->dynamicLocalBytes, flags,
+      uses->registers,          uses->scalarRegisters, uses->localBytes,          uses->spillBytes,
+      uses->blocksPerProcessor, uses->residentBlocks};
   writeString(out, kernel->name);
   for (size_t i = 0; i < COUNT_OF(words); i++)
     writeWord(out, (uint32_t)words[i]);
@@ -102,10 +103,14 @@ static void writeExecutable(Text *out, const NormExecutable *executable, int ver
 }
 
 static int versionOf(const Variant *variant) {
-  for (size_t i = 0; i < variant->kernels.count; i++)
+  bool isCooperative = false;
+  for (size_t i = 0; i < variant->kernels.count; i++) {
     if (variant->kernels.items[i].code)
       return VERSION_WITH_KERNEL_CODE;
-  return variant->hasAsserts ? VERSION_WITH_ASSERTS : FIRST_VERSION;
+    isCooperative |= variant->kernels.items[i].cooperative;
+  }
+  return variant->hasAsserts || variant->hasCounters || isCooperative ? VERSION_WITH_ASSERTS
+                                                                      : FIRST_VERSION;
 }
 
 // The oldest that holds the bundle, so that as many runtimes as possible can read it.
@@ -204,7 +209,9 @@ static NormStatus readKernel(Reader *reader, NormExecutable *executable) {
   kernel.threads = readInt(reader);
   kernel.cluster = readInt(reader);
   kernel.dynamicLocalBytes = readInt(reader);
-  kernel.dependentLaunch = readWord(reader, FLAG_DEPENDENT_LAUNCH);
+  uint32_t flags = readWord(reader, FLAG_DEPENDENT_LAUNCH | FLAG_COOPERATIVE);
+  kernel.dependentLaunch = flags & FLAG_DEPENDENT_LAUNCH;
+  kernel.cooperative = flags & FLAG_COOPERATIVE;
   kernel.resources.registers = readInt(reader);
   kernel.resources.scalarRegisters = readInt(reader);
   kernel.resources.localBytes = readInt(reader);

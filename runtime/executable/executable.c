@@ -172,6 +172,8 @@ static NormStatus checkKernel(const Variant *variant, const NormKernelInfo *kern
   if (kernel->cluster < 0 || kernel->cluster > UINT8_MAX || kernel->dynamicLocalBytes < 0)
     return INVALID_ARGUMENT("kernel '%s' cannot have clusters of %d and %d bytes of local memory",
                             kernel->name, kernel->cluster, kernel->dynamicLocalBytes);
+  if (kernel->cooperative && kernel->cluster > 1)
+    return INVALID_ARGUMENT("kernel '%s' is cooperative, so it cannot have clusters", kernel->name);
   return normStatusOk();
 }
 
@@ -197,6 +199,8 @@ static NormStatus ownArgument(NormExecutable *executable, const char **text,
     out_argument->kind = ARGUMENT_FAILURE_RECORD;
   else if (*text && !strcmp(*text, SIGNATURE_FAILURE_TICKET))
     out_argument->kind = ARGUMENT_FAILURE_TICKET;
+  else if (*text && !strcmp(*text, SIGNATURE_COUNTERS))
+    out_argument->kind = ARGUMENT_COUNTERS;
   else
     return ownFormula(executable, text, &out_argument->formula);
   return own(executable, text, "");
@@ -240,8 +244,12 @@ NormStatus normExecutableAddLaunch(NormExecutable *executable, const NormLaunchI
     return INVALID_ARGUMENT("the variant has no kernel '%s' to launch", added.info.kernel);
   RETURN_IF_FAILED(ownLaunch(executable, &added));
   PUSH_OR_RETURN(&executable->arena, variant->launches, added);
-  for (size_t i = 0; i < added.info.argumentCount; i++)
-    variant->hasAsserts |= added.arguments[i].kind != ARGUMENT_FORMULA;
+  for (size_t i = 0; i < added.info.argumentCount; i++) {
+    if (added.arguments[i].kind == ARGUMENT_COUNTERS)
+      variant->hasCounters = true;
+    else if (added.arguments[i].kind != ARGUMENT_FORMULA)
+      variant->hasAsserts = true;
+  }
   return normStatusOk();
 }
 

@@ -12,7 +12,12 @@
 #include <stdatomic.h>
 
 typedef struct LaunchArgument {
-  enum { ARGUMENT_FORMULA, ARGUMENT_FAILURE_RECORD, ARGUMENT_FAILURE_TICKET } kind;
+  enum {
+    ARGUMENT_FORMULA,
+    ARGUMENT_FAILURE_RECORD,
+    ARGUMENT_FAILURE_TICKET,
+    ARGUMENT_COUNTERS
+  } kind;
   Formula formula;
 } LaunchArgument;
 
@@ -29,7 +34,8 @@ typedef struct Variant {
   Formula workspace; // zeroed if there is none
   ARRAY(NormKernelInfo) kernels;
   ARRAY(Launch) launches;
-  bool hasAsserts; // it has messages, or a launch passes the failure record or the ticket
+  bool hasAsserts;  // it has messages, or a launch passes the failure record or the ticket
+  bool hasCounters; // a launch passes them
   AssertMessages asserts;
 } Variant;
 

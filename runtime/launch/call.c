@@ -5,8 +5,8 @@
 #include "runtime/drivers/asserts.h"
 #include "runtime/drivers/workspace.h"
 #include "runtime/executable/overlap.h"
-#include "runtime/launch/clusters.h"
 #include "runtime/launch/function.h"
+#include "runtime/launch/room.h"
 
 #include <inttypes.h>
 #include <sys/uio.h>
@@ -81,8 +81,8 @@ static NormStatus evaluate(const Call *call, const Formula *formula, int64_t *ou
 
 // Settles on a variant that fits, from the one that was chosen.
 static NormStatus settle(Call *call, bool *out_isNarrowed) {
-  for (const NormKernelInfo *unfit; (unfit = clustersFindUnfit(call)); *out_isNarrowed = true)
-    RETURN_IF_FAILED(clustersNarrow(call, unfit));
+  for (const Launch *unfit; (unfit = roomFindUnfit(call)); *out_isNarrowed = true)
+    RETURN_IF_FAILED(roomNarrow(call, unfit));
   int64_t bytes = 0;
   RETURN_IF_FAILED(evaluate(call, &call->choice->variant->workspace, &bytes));
   if (bytes < 0)
@@ -134,17 +134,24 @@ static NormStatus evaluateGrid(const Call *call, const Launch *launch, NormDispa
   return normStatusOk();
 }
 
+// What the runtime gives a call's kernels besides its arguments.
+typedef struct Extras {
+  void *workspace, *counters;
+  AssertTicket ticket;
+} Extras;
+
 static NormStatus evaluateArgument(const Call *call, const LaunchArgument *argument,
-                                   AssertTicket ticket, int64_t *out_value) {
+                                   const Extras *extras, int64_t *out_value) {
   if (argument->kind == ARGUMENT_FORMULA)
     return evaluate(call, &argument->formula, out_value);
-  bool isRecord = argument->kind == ARGUMENT_FAILURE_RECORD;
-  *out_value = (int64_t)(isRecord ? (uintptr_t)ticket.record : ticket.number);
+  const uint64_t values[] = {[ARGUMENT_FAILURE_RECORD] = (uintptr_t)extras->ticket.record,
+                             [ARGUMENT_FAILURE_TICKET] = extras->ticket.number,
+                             [ARGUMENT_COUNTERS] = (uintptr_t)extras->counters};
+  *out_value = (int64_t)values[argument->kind];
   return normStatusOk();
 }
 
-static NormStatus dispatchOne(const Call *call, const Launch *launch, void *workspace,
-                              AssertTicket ticket) {
+static NormStatus dispatchOne(const Call *call, const Launch *launch, const Extras *extras) {
   int64_t slots[NORM_MAX_KERNEL_ARGUMENTS];
   NormDispatch dispatch = {.kernel = call->choice->kernels[launch->kernel],
                            .info = &call->choice->variant->kernels.items[launch->kernel],
@@ -153,38 +160,57 @@ static NormStatus dispatchOne(const Call *call, const Launch *launch, void *work
                            .signature = call->function->executable->signature,
                            .arguments = call->arguments,
                            .argumentCount = call->count,
-                           .workspace = workspace,
+                           .workspace = extras->workspace,
                            .workspaceBytes = call->workspaceBytes,
-                           .failureRecord = ticket.record};
+                           .failureRecord = extras->ticket.record,
+                           .counters = extras->counters};
   RETURN_IF_FAILED(evaluateGrid(call, launch, &dispatch));
   if (!dispatch.grid[0])
     return normStatusOk();
   for (size_t i = 0; i < dispatch.slotCount; i++)
-    RETURN_IF_FAILED(evaluateArgument(call, &launch->arguments[i], ticket, &slots[i]));
+    RETURN_IF_FAILED(evaluateArgument(call, &launch->arguments[i], extras, &slots[i]));
   NormDevice *device = call->function->device;
   return device->table.launch(device->self, call->stream, &dispatch);
 }
 
 // After a failure, `out_failed` is the index of the launch that had it.
-static NormStatus dispatchAll(Call *call, void *workspace, AssertTicket ticket,
-                              size_t *out_failed) {
+static NormStatus dispatchAll(Call *call, const Extras *extras, size_t *out_failed) {
   INVARIANT(call->choice->loaded);
   const Variant *variant = call->choice->variant;
-  call->environment.slots[SLOT_WORKSPACE] = (int64_t)(uintptr_t)workspace;
+  call->environment.slots[SLOT_WORKSPACE] = (int64_t)(uintptr_t)extras->workspace;
   for (size_t i = 0; i < variant->launches.count; i++) {
     *out_failed = i;
-    RETURN_IF_FAILED(dispatchOne(call, &variant->launches.items[i], workspace, ticket));
+    RETURN_IF_FAILED(dispatchOne(call, &variant->launches.items[i], extras));
   }
   return normStatusOk();
 }
 
+// Adds the counters of the stream or the capture, and its workspace if `extras` has none.
+static NormStatus dispatchWithLease(Call *call, uint64_t capture, Extras extras,
+                                    size_t *out_failed) {
+  NormDevice *device = call->function->device;
+  WorkspaceNeeds needs = {extras.workspace ? 0 : call->workspaceBytes,
+                          call->choice->variant->hasCounters};
+  WorkspaceLease lease;
+  RETURN_IF_FAILED(workspaceAcquire(device, call->stream, capture, needs, &lease));
+  extras.workspace = needs.bytes ? lease.memory : extras.workspace;
+  extras.counters = lease.counters;
+  NormStatus status = dispatchAll(call, &extras, out_failed);
+  workspaceRelease(device, lease);
+  return status;
+}
+
 // Timing and tuning come this way, and what their data does to an assert is nobody's error.
 NormStatus callDispatch(Call *call, void *workspace) {
-  AssertTicket ticket = {0};
+  NormDevice *device = call->function->device;
+  Extras extras = {.workspace = workspace};
+  uint64_t capture = 0;
   size_t failed = 0;
   if (call->choice->variant->hasAsserts)
-    RETURN_IF_FAILED(assertsIssueIgnoredTicket(call->function->device, call->stream, &ticket));
-  return dispatchAll(call, workspace, ticket, &failed);
+    RETURN_IF_FAILED(assertsIssueIgnoredTicket(device, call->stream, &extras.ticket));
+  if (call->choice->variant->hasCounters)
+    RETURN_IF_FAILED(deviceGetCapture(device, call->stream, &capture));
+  return dispatchWithLease(call, capture, extras, &failed);
 }
 
 //===-- The caller's launches ------------------------------------------------------------------===
@@ -216,7 +242,7 @@ static NormStatus queue(Call *call, const GivenWorkspace *given, size_t *out_fai
   NormDevice *device = call->function->device;
   const Variant *variant = call->choice->variant;
   uint64_t capture = 0;
-  AssertTicket ticket = {0};
+  Extras extras = {.workspace = given && call->workspaceBytes ? given->memory : NULL};
   if (given)
     RETURN_IF_FAILED(normStatusPrefix(checkWorkspace(call, given->memory, given->bytes), "'%s'",
                                       call->function->executable->name));
@@ -226,14 +252,8 @@ static NormStatus queue(Call *call, const GivenWorkspace *given, size_t *out_fai
     call->choice->captured = true;
   if (variant->hasAsserts)
     RETURN_IF_FAILED(
-        assertsIssueTicket(device, call->stream, capture != 0, &variant->asserts, &ticket));
-  if (given || !call->workspaceBytes)
-    return dispatchAll(call, call->workspaceBytes ? given->memory : NULL, ticket, out_failed);
-  WorkspaceLease lease;
-  RETURN_IF_FAILED(workspaceAcquire(device, call->stream, capture, call->workspaceBytes, &lease));
-  NormStatus status = dispatchAll(call, lease.memory, ticket, out_failed);
-  workspaceRelease(device, lease);
-  return status;
+        assertsIssueTicket(device, call->stream, capture != 0, &variant->asserts, &extras.ticket));
+  return dispatchWithLease(call, capture, extras, out_failed);
 }
 
 static bool overwritesAnInput(const Call *call) {
@@ -249,12 +269,13 @@ static NormStatus recover(Call *call, size_t failed, NormStatus refusal) {
   const Variant *variant = call->choice->variant;
   if (normStatusGetCode(refusal) != NORM_DOES_NOT_FIT || failed >= variant->launches.count)
     return refusal;
-  const NormKernelInfo *kernel = &variant->kernels.items[variant->launches.items[failed].kernel];
-  if (kernel->cluster == 1)
+  const Launch *launch = &variant->launches.items[failed];
+  const NormKernelInfo *kernel = &variant->kernels.items[launch->kernel];
+  if (kernel->cluster == 1 && !kernel->cooperative)
     return refusal;
-  NormStatus status = clustersNarrow(call, kernel);
+  NormStatus status = roomNarrow(call, launch);
   if (normStatusIsOk(status) && failed > 0 && overwritesAnInput(call))
-    return normStatusPrefix(refusal, "the call ran only in part; later ones take smaller clusters");
+    return normStatusPrefix(refusal, "the call ran only in part; later ones take another variant");
   normStatusDestroy(refusal);
   return status;
 }

@@ -9,8 +9,8 @@ target_compile_definitions(norm_stand_in_rocm_5 PRIVATE STAND_IN_ROCM_5)
 target_link_options(norm_stand_in_rocm_5 PRIVATE -Wl,-Bsymbolic)
 
 # These need no MLIR.
-foreach(name IN ITEMS asserts_test bundle_test cache_test clusters_test driver_test expr_test
-    function_test signature_test tuner_test)
+foreach(name IN ITEMS asserts_test bundle_test cache_test clusters_test cooperative_test
+    driver_test expr_test function_test signature_test tuner_test)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE ${norm_runtime_targets} norm_stand_in m dl pthread)
   add_dependencies(${name} norm_stand_in_rocm_5)

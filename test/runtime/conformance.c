@@ -82,6 +82,29 @@ static const char checkedSource[] =
     "  norm.launch @checked_kernel grid [\"cdiv(N, 64)\"]\n"
     "      arguments [\"y\", \"x\", \"N\", \"k\", \"$record\", \"$ticket\"]\n}";
 
+// y = reverse(x + k), through the workspace, in one kernel with a grid barrier
+static const char togetherSource[] =
+    "norm.kernel @together_kernel(%to: !norm.ptr<i32>, %from: !norm.ptr<i32>, %n: i64, %k: i32,\n"
+    "    %counters: !norm.ptr<i32>, %scratch: !norm.ptr<i32>) threads 64 {\n" FIND_INDEX
+    "  %blocks = norm.grid_size 0 : i64\n"
+    "  %step = arith.muli %blocks, %width : i64\n"
+    "  scf.for %j = %i to %n step %step : i64 {\n"
+    "    %v = norm.load %from[%j] : i64 -> i32\n"
+    "    %sum = arith.addi %v, %k : i32\n"
+    "    norm.store %sum, %scratch[%j] : i32, i64\n"
+    "  }\n"
+    "  norm.grid_barrier %counters\n"
+    "  %one = arith.constant 1 : i64\n"
+    "  %last = arith.subi %n, %one : i64\n"
+    "  scf.for %j = %i to %n step %step : i64 {\n"
+    "    %mirror = arith.subi %last, %j : i64\n"
+    "    %v = norm.load %scratch[%mirror] : i64 -> i32\n"
+    "    norm.store %v, %to[%j] : i32, i64\n"
+    "  }\n}\n"
+    ENTRY("together", "workspace \"4 * N\"")
+    "  norm.launch @together_kernel grid [\"min(cdiv(N, 128), 256)\"]\n"
+    "      arguments [\"y\", \"x\", \"N\", \"k\", \"$counters\", \"workspace\"]\n}";
+
 // y[block] = the block's rank in its cluster
 static const char rankSource[] =
     "norm.kernel @rank_kernel(%to: !norm.ptr<i32>) threads 1 cluster 16 {\n"
@@ -237,14 +260,22 @@ static const char *callersWorkspace(const Suite *suite) {
   return NULL;
 }
 
-static const char *twoStreams(const Suite *suite) {
-  NormFunction *function = justInTime(suite, reverseSource);
+static const char *reverseOnTwoStreams(const Suite *suite, const char *source) {
+  NormFunction *function = justInTime(suite, source);
   for (int i = 0; i < OUTPUTS; i++)
     launch(suite, function, suite->streams[i % 2], i);
   for (int i = 0; i < OUTPUTS; i++)
     EXPECT(holds(suite, suite->streams[i % 2], i, BACKWARDS));
   normFunctionDestroy(function);
   return NULL;
+}
+
+static const char *twoStreams(const Suite *suite) {
+  return reverseOnTwoStreams(suite, reverseSource);
+}
+
+static const char *gridBarrier(const Suite *suite) {
+  return reverseOnTwoStreams(suite, togetherSource);
 }
 
 typedef struct Task {
@@ -277,13 +308,13 @@ static const char *threadsShareAStream(const Suite *suite) {
 
 // The first capture compiles, loads and allocates. The graphs outlive the function, and run beside
 // each other.
-static const char *graphs(const Suite *suite) {
+static const char *reverseInGraphs(const Suite *suite, const char *source) {
   NormDevice *device = suite->device;
   if (!normDeviceHasGraphs(device)) {
     EXPECT_ERROR(normStreamBeginCapture(device, NULL), NORM_UNAVAILABLE, "has no graphs");
     return "the device has no graphs";
   }
-  NormFunction *function = justInTime(suite, reverseSource);
+  NormFunction *function = justInTime(suite, source);
   NormGraph *graphs[2];
   for (int i = 0; i < 2; i++) {
     EXPECT_OK(normStreamBeginCapture(device, suite->streams[0]));
@@ -301,6 +332,26 @@ static const char *graphs(const Suite *suite) {
   }
   for (int i = 0; i < 2; i++)
     normGraphDestroy(device, graphs[i]);
+  return NULL;
+}
+
+static const char *graphs(const Suite *suite) {
+  return reverseInGraphs(suite, reverseSource);
+}
+
+static const char *gridBarrierInGraphs(const Suite *suite) {
+  const NormDeviceInfo *info = normDeviceGetInfo(suite->device);
+  if (info->kind != NORM_DEVICE_KIND_HIP || info->driverVersion >= 70000000)
+    return reverseInGraphs(suite, togetherSource);
+  // ROCm before 7 may not capture the launch, and this function has no other variant.
+  NormFunction *function = justInTime(suite, togetherSource);
+  NormGraph *graph = NULL;
+  EXPECT_OK(normStreamBeginCapture(suite->device, suite->streams[0]));
+  EXPECT_INVALID(normFunctionLaunch(function, suite->streams[0], ARGUMENTS(suite, 0, suite->count)),
+                 "cannot start all 256 blocks");
+  EXPECT_OK(normStreamEndCapture(suite->device, suite->streams[0], &graph));
+  normGraphDestroy(suite->device, graph);
+  normFunctionDestroy(function);
   return NULL;
 }
 
@@ -478,6 +529,8 @@ int main(int argc, char **argv) {
       {"two streams", twoStreams},
       {"threads share a stream", threadsShareAStream},
       {"graphs", graphs},
+      {"a grid barrier on two streams", gridBarrier},
+      {"a grid barrier in graphs", gridBarrierInGraphs},
       {"large local memory", largeLocalMemory},
       {"dependent launch", dependentLaunch},
       {"large clusters", largeClusters},

@@ -31,6 +31,7 @@ enum { HIP_VERSION = HIP_RELEASE(6, 3) };
 StandIn standIn = {.deviceCount = 2,
                    .largestCluster = 16,
                    .largestStreamCluster = 16,
+                   .largestStreamGrid = UINT32_MAX,
                    .hipVersion = HIP_VERSION,
                    .largestAllocation = (size_t)8 << 30};
 
@@ -376,6 +377,10 @@ static unsigned launch(Object *kernel, StandInLaunch launch, void *stream, void 
     standIn.refusals++;
     return INVALID_CLUSTER_SIZE;
   }
+  if (launch.cooperative && stream && launch.grid[0] > standIn.largestStreamGrid) {
+    standIn.refusals++;
+    return DRIVER_GRID_TOO_LARGE;
+  }
   for (int i = 0; kernel->twin->parameters[i]; i++)
     memcpy(&launch.slots[i], parameters[i], (size_t)(kernel->twin->parameters[i] - '0'));
   launch.device = kernel->device;
@@ -392,6 +397,8 @@ static StandInLaunch readConfig(const CudaLaunchConfig *config) {
   for (unsigned i = 0; i < config->attributeCount; i++) {
     if (config->attributes[i].id == CUDA_LAUNCH_CLUSTER)
       launch.cluster = config->attributes[i].value.cluster[0];
+    if (config->attributes[i].id == CUDA_LAUNCH_COOPERATIVE)
+      launch.cooperative = config->attributes[i].value.allowed;
     if (config->attributes[i].id == CUDA_LAUNCH_DEPENDENT)
       launch.dependent = config->attributes[i].value.allowed;
   }
@@ -451,7 +458,8 @@ static const int cudaAttributes[128] = {[CUDA_MAJOR] = 9,
                                         [CUDA_MAX_GRID_X] = INT32_MAX,
                                         [CUDA_MAX_GRID_Y] = 65535,
                                         [CUDA_MAX_GRID_Z] = 65535};
-static const int hipAttributes[128] = {[HIP_PROCESSORS] = 304, [HIP_MAX_LOCAL] = 64 << 10};
+static const int hipAttributes[128] = {
+    [HIP_COOPERATIVE_LAUNCH] = 1, [HIP_PROCESSORS] = 304, [HIP_MAX_LOCAL] = 64 << 10};
 
 //===-- Entry points ---------------------------------------------------------------------------===
 
@@ -575,6 +583,11 @@ BOTH(cuLaunchKernel, hipModuleLaunchKernel, true,
         unsigned deep, unsigned local, void *s, void **p, void **extra),
        extra || height * deep != 1 ? INVALID_VALUE
            : launch(k, (StandInLaunch){{x, y, z}, threads, local, .cluster = 1}, s, p))
+DEFINE(hipModuleLaunchCooperativeKernel, true,
+       (void *k, unsigned x, unsigned y, unsigned z, unsigned threads, unsigned height,
+        unsigned deep, unsigned local, void *s, void **p),
+       height * deep != 1 ? INVALID_VALUE
+           : launch(k, (StandInLaunch){{x, y, z}, threads, local, 1, .cooperative = true}, s, p))
 // clang-format on
 
 STAND_IN_EXPORT unsigned cuInit(unsigned flags) {

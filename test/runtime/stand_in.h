@@ -22,6 +22,7 @@ typedef struct StandInLaunch {
   unsigned localBytes;
   unsigned cluster;
   bool dependent;
+  bool cooperative;
   int device;
   uint64_t slots[STAND_IN_SLOTS];
 } StandInLaunch;
@@ -34,13 +35,14 @@ typedef struct StandIn {
   size_t largestAllocation;
   unsigned largestCluster;       // on the device, as in a MIG slice
   unsigned largestStreamCluster; // on all but the default stream, as in a green context
+  unsigned largestStreamGrid;    // likewise, of a cooperative launch
   // Read by tests.
   int initializedBy; // a process id
   int live;          // contexts, allocations, modules, streams, events and graphs
   int allocations;   // ever
   int loads;         // ever
   int launches;      // ever
-  int refusals;      // of clusters, ever
+  int refusals;      // of clusters and cooperative launches, ever
   int queued;
   unsigned fault; // sticks, as on a real device
   StandInLaunch last;

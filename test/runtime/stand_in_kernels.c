@@ -51,6 +51,18 @@ static double checked(const StandInLaunch *launch) {
   return map(launch, false);
 }
 
+// (to, from, count, addend, counters, scratch): reverses and adds, in one launch. It faults unless
+// that is cooperative and the counters are zero.
+static double together(const StandInLaunch *launch) {
+  static const char zeros[NORM_COUNTER_BYTES];
+  const void *counters = standInReach(launch->device, launch->slots[4], sizeof zeros);
+  if (!launch->cooperative || !counters || memcmp(counters, zeros, sizeof zeros) != 0)
+    standIn.fault = 719;
+  StandInLaunch wide = *launch;
+  wide.grid[0] = UINT32_MAX;
+  return map(&wide, true);
+}
+
 // (to): each block writes its rank in its cluster.
 static double rank(const StandInLaunch *launch) {
   int32_t *to = standInReach(launch->device, launch->slots[0], launch->grid[0] * sizeof *to);
@@ -83,6 +95,7 @@ const StandInKernel *standInFindKernel(const char *name) {
                                           {"dependent_kernel", "8884", add},
                                           {"scripted_kernel", "888488", scripted},
                                           {"checked_kernel", "888488", checked},
+                                          {"together_kernel", "888488", together},
                                           {"rank_kernel", "8", rank},
                                           {"norm_copy", "888", copy},
                                           {"record_kernel", "88888888", nothing},

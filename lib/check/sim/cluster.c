@@ -12,7 +12,7 @@ static Warp *warpsEnd(const Cluster *cluster) {
 #define FOR_EACH_WARP(warp, cluster)                                                               \
   for (Warp * (warp) = (cluster)->blocks->warps; (warp) < warpsEnd(cluster); (warp)++)
 
-static bool allocateWarps(Cluster *cluster, Block *block, Arena *arena) {
+static void allocateWarps(Cluster *cluster, Block *block, Arena *arena) {
   const Launch *launch = cluster->launch;
   for (unsigned i = 0; i < launch->warpsPerBlock; i++) {
     Warp *warp = &block->warps[i];
@@ -24,28 +24,25 @@ static bool allocateWarps(Cluster *cluster, Block *block, Arena *arena) {
     warp->registers =
         ARENA_NEW(arena, uint64_t, launch->program->registerCount * launch->lanes + 1);
     warp->privateMemory = arenaAllocate(arena, launch->lanes, launch->program->privateBytes + 1);
-    if (!warp->registers || !warp->privateMemory)
-      return false;
+    if (launch->program->hasAtomics)
+      warp->order = ARENA_NEW(arena, LaneOrder, launch->lanes);
   }
-  return true;
 }
 
-Cluster *clusterCreate(const Launch *launch, Arena *arena) {
+Cluster *clusterCreate(const Launch *launch, Worker *worker) {
+  Arena *arena = &worker->arena;
   Cluster *cluster = ARENA_NEW(arena, Cluster, 1);
   Block *blocks = ARENA_NEW(arena, Block, launch->clusterSize);
   Warp *warps = ARENA_NEW(arena, Warp, warpsInCluster(launch));
-  if (!cluster || !blocks || !warps)
-    return NULL;
-  *cluster = (Cluster){.launch = launch, .blocks = blocks};
+  *cluster = (Cluster){.launch = launch, .worker = worker, .blocks = blocks};
   for (unsigned rank = 0; rank < launch->clusterSize; rank++) {
     Block *block = &blocks[rank];
     block->rank = rank;
     block->warps = warps + (size_t)rank * launch->warpsPerBlock;
     block->local = ARENA_NEW(arena, uint8_t, launch->localBytes + 1);
     block->cells = ARENA_NEW(arena, LocalCell, launch->localBytes + 1);
-    if (!block->local || !block->cells || !allocateWarps(cluster, block, arena) ||
-        !countersAllocate(block, launch, arena))
-      return NULL;
+    allocateWarps(cluster, block, arena);
+    countersAllocate(block, launch, arena);
   }
   return cluster;
 }
@@ -64,14 +61,19 @@ static void startWarp(Warp *warp) {
   warp->fencedAt = warp->arrivals = warp->waits = 0;
   warp->copies.count = 0;
   memset(warp->syncedAt, 0, sizeof warp->syncedAt);
+  memset(warp->metAt, 0, sizeof warp->metAt);
+  warp->known = NULL;
+  warp->poll = (Poll){0};
+  if (warp->order)
+    memset(warp->order, 0, warp->launch->lanes * sizeof(LaneOrder));
   memset(warp->commits, 0, sizeof warp->commits);
   memset(warp->privateMemory, 0xff, warp->launch->lanes * warp->launch->program->privateBytes);
 }
 
-static void startCluster(Cluster *cluster, uint64_t number) {
+void clusterStart(Cluster *cluster, uint64_t number) {
   const Launch *launch = cluster->launch;
   uint64_t perRow = launch->grid[0] / launch->clusterSize, row = number / perRow;
-  cluster->now = 1;
+  *cluster = (Cluster){launch, cluster->worker, cluster->blocks, number, .now = 1};
   for (Block *block = cluster->blocks; block < cluster->blocks + launch->clusterSize; block++) {
     block->id[0] = (uint32_t)(number % perRow) * launch->clusterSize + block->rank;
     block->id[1] = (uint32_t)(row % launch->grid[1]);
@@ -96,6 +98,8 @@ static bool synchronizeLanes(Warp *warp) {
     return false;
   FOR_EACH_LANE (lane, warp->active)
     warp->syncedAt[lane] = warp->cluster->now;
+  if (warp->order)
+    orderingShareInWarp(warp);
   return true;
 }
 
@@ -106,6 +110,8 @@ static bool arrive(Warp *warp) {
     warp->fencedAt = warp->cluster->now;
   warp->arrivalTimes[++warp->arrivals % ARRIVAL_HISTORY] =
       (Arrival){.reads = warp->cluster->now, .writes = warp->fencedAt};
+  if (warp->order)
+    orderingArrive(warp);
   return true;
 }
 
@@ -130,7 +136,9 @@ bool warpSynchronize(Warp *warp) {
     return warpCheckWhole(warp, "cluster wait") &&
            (warp->arrivals != warp->waits || warpFault(warp, 0, "a cluster wait with no arrive"));
   default:
-    warp->fencedAt = warp->cluster->now;
+    if (warp->instruction->releases && warp->instruction->scope > SCOPE_BLOCK)
+      warp->fencedAt = warp->cluster->now;
+    orderingFence(warp);
     return true;
   }
 }
@@ -155,10 +163,14 @@ static void release(Warp *waiter) {
   if (waiter->state == WARP_AT_CLUSTER_WAIT) {
     waiter->waits++;
     countersPassBarrier(waiter);
+    if (waiter->order)
+      orderingWait(waiter);
     waiter->state = WARP_READY;
     return;
   }
   waiter->block->barrierAt = ++waiter->cluster->now;
+  if (waiter->order)
+    orderingShareInBlock(waiter->block);
   for (unsigned i = 0; i < waiter->launch->warpsPerBlock; i++)
     waiter->block->warps[i].state = WARP_READY;
 }
@@ -191,7 +203,10 @@ static bool checkExit(Cluster *cluster, const Block *block) {
   return false;
 }
 
-static bool finishCluster(Cluster *cluster) {
+bool clusterFinish(Cluster *cluster) {
+  FOR_EACH_WARP (warp, cluster)
+    if (warp->state == WARP_POLLING)
+      return warpReportPolling(warp);
   FOR_EACH_WARP (warp, cluster)
     if (warp->state == WARP_AT_COUNTER)
       return countersReportWait(warp);
@@ -205,26 +220,24 @@ static bool finishCluster(Cluster *cluster) {
   return true;
 }
 
-// Every other cluster runs its warps backwards, so that a result which depends on their order,
-// through global memory, is wrong in some blocks.
-bool clusterRun(Cluster *cluster, uint64_t number) {
-  startCluster(cluster, number);
+// Every other cluster runs its warps backwards, so that a result which depends on the order of
+// their atomics differs in some blocks.
+bool clusterStep(Cluster *cluster, bool *out_moved) {
   Warp *warps = cluster->blocks->warps;
   size_t count = (size_t)(warpsEnd(cluster) - warps);
-  for (bool moved = true; moved;) {
-    moved = false;
-    for (size_t i = 0; i < count; i++) {
-      Warp *warp = &warps[number % 2 ? count - 1 - i : i];
-      if (warp->state == WARP_AT_COUNTER)
-        countersRelease(warp);
-      else if (warp->state != WARP_READY && warp->state != WARP_DONE && !findLaggard(warp))
-        release(warp);
-      if (warp->state != WARP_READY)
-        continue;
-      moved = true;
-      if (!warpRun(warp))
-        return false;
-    }
+  for (size_t i = 0; i < count; i++) {
+    Warp *warp = &warps[cluster->number % 2 ? count - 1 - i : i];
+    if (warp->state == WARP_AT_COUNTER)
+      countersRelease(warp);
+    else if (warp->state == WARP_POLLING)
+      warpResumePolling(warp);
+    else if (warp->state != WARP_READY && warp->state != WARP_DONE && !findLaggard(warp))
+      release(warp);
+    if (warp->state != WARP_READY)
+      continue;
+    *out_moved = true;
+    if (!warpRun(warp))
+      return false;
   }
-  return finishCluster(cluster);
+  return true;
 }

@@ -6,12 +6,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-bool countersAllocate(Block *block, const Launch *launch, Arena *arena) {
+void countersAllocate(Block *block, const Launch *launch, Arena *arena) {
   size_t count = warpsInCluster(launch);
   block->clocks = ARENA_NEW(arena, Time, (2 * COUNTERS + launch->warpsPerBlock) * count);
-  for (size_t i = 0; block->clocks && i < launch->warpsPerBlock; i++)
+  for (size_t i = 0; i < launch->warpsPerBlock; i++)
     block->warps[i].heard = block->clocks + (2 * (size_t)COUNTERS + i) * count;
-  return block->clocks != NULL;
 }
 
 void countersReset(Block *block, const Launch *launch) {

@@ -196,7 +196,7 @@ static uint64_t resultOf(const Exchange *exchange, uint64_t lane) {
   }
 }
 
-bool warpExchange(const Warp *warp) {
+bool warpExchange(Warp *warp) {
   const Instruction *instruction = warp->instruction;
   SimOpcode opcode = instruction->opcode;
   if ((opcode == SIM_VOTE && !warpCheckMask(warp, 0, "vote")) ||
@@ -211,7 +211,9 @@ bool warpExchange(const Warp *warp) {
     exchange.operands[i] = warpOperand(warp, i < instruction->operandCount ? i : 0);
   if (opcode == SIM_VOTE || opcode == SIM_BALLOT)
     exchange.ballot = warpTest(warp, instruction->operandCount - 1U);
-  FOR_EACH_LANE (lane, exchange.active)
+  FOR_EACH_LANE (lane, exchange.active) {
     exchange.result[lane] = resultOf(&exchange, lane);
-  return true;
+    warp->metAt[lane] = warp->cluster->now + 1;
+  }
+  return warpAdvanceClock(warp);
 }

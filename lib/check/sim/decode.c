@@ -7,6 +7,39 @@
 
 // Memory
 
+static SimScope scopeOf(LLVMValueRef atomic) {
+  static const struct {
+    const char *name;
+    SimScope scope;
+  } narrow[] = {{"block", SCOPE_BLOCK},
+                {"workgroup", SCOPE_BLOCK},
+                {"wavefront", SCOPE_BLOCK},
+                {"cluster", SCOPE_CLUSTER}};
+  LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(atomic));
+  for (size_t i = 0; i < COUNT_OF(narrow); i++)
+    if (LLVMGetSyncScopeID(context, narrow[i].name, strlen(narrow[i].name)) ==
+        LLVMGetAtomicSyncScopeID(atomic))
+      return narrow[i].scope;
+  return SCOPE_DEVICE;
+}
+
+static void decodeOrdering(Decoder *decoder, LLVMValueRef atomic, Instruction *instruction) {
+  LLVMAtomicOrdering ordering = LLVMIsAAtomicCmpXchgInst(atomic)
+                                    ? LLVMGetCmpXchgSuccessOrdering(atomic)
+                                    : LLVMGetOrdering(atomic);
+  instruction->scope = scopeOf(atomic);
+  instruction->acquires =
+      ordering >= LLVMAtomicOrderingAcquire && ordering != LLVMAtomicOrderingRelease;
+  instruction->releases = ordering >= LLVMAtomicOrderingRelease;
+  decoder->program->hasAtomics = true;
+}
+
+static bool isInvariant(LLVMValueRef access) {
+  static const char name[] = "invariant.load";
+  LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(access));
+  return LLVMGetMetadata(access, LLVMGetMDKindIDInContext(context, name, sizeof name - 1));
+}
+
 static Instruction *emitAccess(Decoder *decoder, SimOpcode opcode, LLVMValueRef access,
                                LLVMValueRef pointer, LLVMTypeRef type, Leaves values) {
   LLVMTypeKind kind = LLVMGetTypeKind(type);
@@ -23,6 +56,11 @@ static Instruction *emitAccess(Decoder *decoder, SimOpcode opcode, LLVMValueRef 
   instruction->space = (uint8_t)llvmSpaceOf(pointer);
   instruction->elementBytes = (uint8_t)(bytes / count);
   instruction->detail = LLVMGetAlignment(access);
+  instruction->isInvariant = isInvariant(access);
+  if (LLVMIsAtomic(access))
+    decodeOrdering(decoder, access, instruction);
+  else if (LLVMGetVolatile(access))
+    instruction->scope = SCOPE_DEVICE;
   return instruction;
 }
 
@@ -180,7 +218,7 @@ static void decodeInstruction(Decoder *decoder, Flow *flow, LLVMValueRef instruc
     emitInstruction(decoder, SIM_TRAP, 0, NULL, 0);
     break;
   case LLVMFence:
-    emitInstruction(decoder, SIM_FENCE, 0, NULL, 0);
+    decodeOrdering(decoder, instruction, emitInstruction(decoder, SIM_FENCE, 0, NULL, 0));
     break;
   case LLVMLoad:
     decodeLoad(decoder, instruction);

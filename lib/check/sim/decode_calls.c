@@ -57,6 +57,13 @@ static void decodeArrive(Decoder *decoder, LLVMValueRef call, int publishes) {
   emitCall(decoder, call, SIM_CLUSTER_ARRIVE, publishes);
 }
 
+static void decodeFence(Decoder *decoder, LLVMValueRef call, int scope) {
+  Instruction *fence = emitCall(decoder, call, SIM_FENCE, 0);
+  fence->scope = (SimScope)scope;
+  fence->acquires = fence->releases = true;
+  decoder->program->hasAtomics = true;
+}
+
 static void decodeVote(Decoder *decoder, LLVMValueRef call, int kind) {
   emitCall(decoder, call, SIM_VOTE, kind);
 }

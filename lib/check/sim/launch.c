@@ -1,9 +1,12 @@
 // Sets up a launch and spreads its clusters over host threads. Whatever the threads do, the fault
-// that is reported is that of the first cluster that has one.
+// that is reported is that of the first cluster that has one. Only a race between two clusters may
+// be found by either.
 #include "lib/check/sim/machine.h"
 
 #include <fenv.h>
+#include <inttypes.h>
 #include <math.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -55,6 +58,11 @@ static void addRegions(Launch *launch, const NormDispatch *dispatch, Arena *aren
   }
   ARRAY_PUSH(arena, launch->regions,
              regionOfBytes("the workspace", dispatch->workspace, dispatch->workspaceBytes, true));
+  if (dispatch->counters)
+    ARRAY_PUSH(arena, launch->regions,
+               regionOfBytes("the counters", dispatch->counters, NORM_COUNTER_BYTES, true));
+  // Threads may race for the failure record, so it comes after the history.
+  launch->history = historyCreate(launch, arena);
   if (dispatch->failureRecord)
     ARRAY_PUSH(arena, launch->regions,
                regionOfBytes("the failure record", dispatch->failureRecord,
@@ -110,26 +118,80 @@ static void keepFault(Queue *queue, uint64_t number, NormStatus fault) {
   pthread_mutex_unlock(&queue->faultLock);
 }
 
-// A worker that gets no memory leaves the clusters to the others.
-static void *work(void *argument) {
-  Queue *queue = argument;
+/// The clusters that one host thread holds at once.
+typedef struct Residents {
+  Worker worker;
+  ARRAY(Cluster *) clusters;
+} Residents;
+
+// These three return the cluster that has a fault, or NULL.
+
+static Cluster *runUntilStill(const Residents *residents) {
+  for (bool moved = true; moved;) {
+    moved = false;
+    for (size_t i = 0; i < residents->clusters.count; i++)
+      if (!clusterStep(residents->clusters.items[i], &moved))
+        return residents->clusters.items[i];
+  }
+  return NULL;
+}
+
+static Cluster *findAbsent(const Residents *residents) {
+  Cluster **clusters = residents->clusters.items, *leader = clusters[0];
+  for (size_t i = 0; i < residents->clusters.count; i++)
+    leader = clusters[i]->gridWaits > leader->gridWaits ? clusters[i] : leader;
+  for (size_t i = 0; i < residents->clusters.count; i++)
+    if (!clusterCheckGridBarrier(clusters[i], leader))
+      return clusters[i];
+  return NULL;
+}
+
+static Cluster *runTogether(const Residents *residents, uint64_t first) {
+  Cluster **clusters = residents->clusters.items;
+  for (size_t i = 0; i < residents->clusters.count; i++)
+    clusterStart(clusters[i], first + i);
+  Cluster *faulty = runUntilStill(residents);
+  faulty = faulty ? faulty : findAbsent(residents);
+  for (size_t i = 0; !faulty && i < residents->clusters.count; i++)
+    faulty = clusterFinish(clusters[i]) ? NULL : clusters[i];
+  return faulty;
+}
+
+static void runQueue(Queue *queue, Residents *residents) {
+  jmp_buf escape;
+  Worker *worker = &residents->worker;
+  worker->arena.onExhausted = &escape;
+  if (setjmp(escape)) {
+    keepFault(queue, 0, statusOutOfMemory());
+    return;
+  }
+  uint64_t count = queue->launch->isCooperative ? queue->end : 1;
+  for (uint64_t i = 0; i < count; i++)
+    ARRAY_PUSH(&worker->arena, residents->clusters, clusterCreate(queue->launch, worker));
+  for (uint64_t first; (first = atomic_fetch_add(&queue->next, count)) < queue->end;) {
+    Cluster *faulty = runTogether(residents, first);
+    if (faulty)
+      keepFault(queue, first, faulty->fault);
+  }
+}
+
+static void *work(void *queue) {
   fenv_t callers;
   fegetenv(&callers);
   fesetenv(FE_DFL_ENV);
-  Arena arena = {0};
-  Cluster *cluster = clusterCreate(queue->launch, &arena);
-  if (cluster) {
-    for (uint64_t number = queue->next++; number < queue->end; number = queue->next++)
-      if (!clusterRun(cluster, number))
-        keepFault(queue, number, cluster->fault);
-    clusterRelease(cluster);
-  }
-  arenaDestroy(&arena);
+  Residents residents = {0};
+  runQueue(queue, &residents);
+  for (size_t i = 0; i < residents.clusters.count; i++)
+    clusterRelease(residents.clusters.items[i]);
+  arenaDestroy(&residents.worker.arena);
   fesetenv(&callers);
   return NULL;
 }
 
+// Atomics happen in one order, which is the same in every run.
 static size_t countWorkers(const Launch *launch, uint64_t clusters) {
+  if (launch->program->hasAtomics || launch->isCooperative)
+    return 1;
   cpu_set_t cpus;
   double count = sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : CPU_COUNT(&cpus);
   double useful = (double)clusters * launch->clusterSize * launch->warpsPerBlock *
@@ -148,7 +210,7 @@ static NormStatus runClusters(const Launch *launch) {
   work(&queue);
   while (started)
     pthread_join(helpers[--started], NULL);
-  return queue.next ? queue.fault : statusOutOfMemory();
+  return queue.fault;
 }
 
 // What a driver would refuse.
@@ -170,9 +232,31 @@ static NormStatus checkGeometry(const Launch *launch, const NormDispatch *dispat
   return normStatusOk();
 }
 
+static NormStatus checkResidency(const Launch *launch) {
+  const Program *program = launch->program;
+  const Chip *chip = program->chip;
+  double blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
+  int resident =
+      chip->processors * chipResidentBlocks(chip, (int)launch->threads, 0, (int)launch->localBytes);
+  if (!launch->isCooperative || blocks <= resident)
+    return normStatusOk();
+  return normStatusCreate(
+      NORM_DOES_NOT_FIT,
+      "kernel @%s has %.0f blocks that wait for each other, but %s holds %d at once", program->name,
+      blocks, chip->name, resident);
+}
+
+static NormStatus checkCounters(const Launch *launch) {
+  for (size_t i = 0; launch->counters && i < NORM_COUNTER_BYTES / sizeof(uint32_t); i++)
+    if (launch->counters[i])
+      return normStatusCreate(
+          NORM_DEVICE_ERROR, "kernel @%s leaves counter %zu at %" PRIu32 ", but must leave it at 0",
+          launch->program->name, i, launch->counters[i]);
+  return normStatusOk();
+}
+
 NormStatus launchRun(const Program *program, const NormDispatch *dispatch) {
   const NormKernelInfo *info = dispatch->info;
-  pthread_mutex_t atomics = PTHREAD_MUTEX_INITIALIZER;
   int lanes = program->chip->lanes;
   Launch launch = {.program = program,
                    .lanes = (size_t)lanes,
@@ -182,11 +266,13 @@ NormStatus launchRun(const Program *program, const NormDispatch *dispatch) {
                    .grid = {dispatch->grid[0], dispatch->grid[1], dispatch->grid[2]},
                    .localBytes = program->staticLocalBytes + (uint32_t)info->dynamicLocalBytes,
                    .isDependent = info->dependentLaunch,
-                   .atomics = &atomics};
+                   .isCooperative = info->cooperative,
+                   .counters = dispatch->counters};
   RETURN_IF_FAILED(checkGeometry(&launch, dispatch));
+  RETURN_IF_FAILED(checkResidency(&launch));
   Arena arena = {0};
   NormStatus status =
       prepare(&launch, dispatch, &arena) ? runClusters(&launch) : statusOutOfMemory();
   arenaDestroy(&arena);
-  return status;
+  return normStatusIsOk(status) ? checkCounters(&launch) : status;
 }

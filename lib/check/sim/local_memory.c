@@ -8,7 +8,7 @@
 /// The time of an async copy's write until it lands: nothing is ordered after that.
 static const Time inFlight = UINT32_MAX;
 
-static LocalAccess accessBy(const Warp *warp, uint64_t lane, uint32_t site, Time time) {
+LocalAccess accessBy(const Warp *warp, uint64_t lane, uint32_t site, Time time) {
   LocalAccess access = {.time = time,
                         .site = site,
                         .thread = warp->firstThread + (unsigned)lane,
@@ -23,14 +23,7 @@ static const Warp *warpOf(const Cluster *cluster, LocalAccess access) {
   return &cluster->blocks[access.rank].warps[access.thread / (unsigned)cluster->launch->lanes];
 }
 
-// Whether `earlier`, which may be no access, is ordered before what the lane does now.
-static bool isOrdered(const Warp *warp, uint64_t lane, LocalAccess earlier, bool wasWrite) {
-  if (!earlier.time)
-    return true;
-  const Cluster *cluster = warp->cluster;
-  bool isHeard = earlier.time < warp->heard[warpOf(cluster, earlier) - cluster->blocks->warps];
-  if (earlier.isCounted || (isHeard && !wasWrite))
-    return isHeard;
+bool barriersOrder(const Warp *warp, uint64_t lane, LocalAccess earlier, bool wasWrite) {
   if (earlier.rank == warp->block->rank) {
     if (earlier.time < warp->block->barrierAt)
       return true;
@@ -45,6 +38,17 @@ static bool isOrdered(const Warp *warp, uint64_t lane, LocalAccess earlier, bool
     return false;
   Arrival arrival = warpOf(warp->cluster, earlier)->arrivalTimes[warp->waits % ARRIVAL_HISTORY];
   return earlier.time < (wasWrite ? arrival.writes : arrival.reads);
+}
+
+// Whether `earlier`, which may be no access, is ordered before what the lane does now.
+static bool isOrdered(const Warp *warp, uint64_t lane, LocalAccess earlier, bool wasWrite) {
+  if (!earlier.time)
+    return true;
+  const Cluster *cluster = warp->cluster;
+  bool isHeard = earlier.time < warp->heard[warpOf(cluster, earlier) - cluster->blocks->warps];
+  if (earlier.isCounted || (isHeard && !wasWrite))
+    return isHeard;
+  return barriersOrder(warp, lane, earlier, wasWrite);
 }
 
 typedef struct Visit {

@@ -1,15 +1,14 @@
 // The state of a running launch. Each host thread owns one Cluster and runs the grid's clusters on
-// it in turn; a kernel without clusters has clusters of one block. A warp runs until it has to
-// wait.
+// it in turn; a kernel without clusters has clusters of one block. A cooperative launch has one
+// host thread, which holds all of its blocks at once. A warp runs until it has to wait.
 #ifndef NORM_CHECK_SIM_MACHINE_H
 #define NORM_CHECK_SIM_MACHINE_H
 
 #include "lib/check/sim/program.h"
 #include "lib/check/sim/regions.h"
 #include "lib/gpu/backend/llvm_ir.h"
+#include "lib/support/map.h"
 #include "norm/DeviceTable.h"
-
-#include <pthread.h>
 
 enum { MAX_LANES = 64, MAX_ASYNC_BYTES = 16, ARRIVAL_HISTORY = 4 };
 
@@ -23,10 +22,12 @@ typedef struct Launch {
   uint32_t grid[3];
   size_t localBytes;
   bool isDependent;
-  uint64_t *uniforms; ///< The program's, each repeated for every lane.
+  bool isCooperative;
+  const uint32_t *counters; ///< The runtime's, or NULL. The first is the grid barrier's.
+  uint64_t *uniforms;       ///< The program's, each repeated for every lane.
   ARRAY(Region) regions;
   uint64_t implicitArguments; ///< The address of AMD's hidden kernel arguments.
-  pthread_mutex_t *atomics;
+  struct History *history;    ///< Of global memory; it has locks of its own.
 } Launch;
 
 /// A cluster's clock, which moves on at each synchronization. It starts at 1.
@@ -66,8 +67,29 @@ typedef enum WarpState {
   WARP_AT_BARRIER,
   WARP_AT_CLUSTER_WAIT,
   WARP_AT_COUNTER,
+  WARP_POLLING, ///< It has read an atomic, and lets the others have a turn.
   WARP_DONE,
 } WarpState;
+
+/// The accesses that are known to have happened; see knowledge.c. NULL knows of none.
+typedef const struct KnowledgeNode *Knowledge;
+
+/// What atomics and fences have taught one thread. The arrays are by SimScope.
+typedef struct LaneOrder {
+  Knowledge known;
+  Knowledge observed[SCOPE_COUNT]; ///< By its atomics, for the next fence that acquires.
+  Knowledge released[SCOPE_COUNT]; ///< By its last fence, for its later atomics.
+  Time releasedAt[SCOPE_COUNT];
+} LaneOrder;
+
+/// The state of a warp at an atomic that changed nothing. If it comes back, the warp is stuck.
+typedef struct Poll {
+  const Instruction *instruction;
+  uint64_t writes; ///< The worker's.
+  uint64_t digest; ///< Of the registers.
+  uint64_t rounds;
+  bool isStuck;
+} Poll;
 
 /// What a block's cluster receives wait on.
 typedef struct Counter {
@@ -103,7 +125,11 @@ typedef struct Warp {
 
   uint64_t pastGridWait;
   Time syncedAt[MAX_LANES]; ///< Each lane's last warp barrier.
+  Time metAt[MAX_LANES];    ///< Each lane's last vote or exchange.
   Time fencedAt;
+  Knowledge known;  ///< To all of its lanes.
+  LaneOrder *order; ///< For each lane, in a program with atomics.
+  Poll poll;
   uint32_t arrivals; ///< At the cluster's barrier.
   uint32_t waits;
   Arrival arrivalTimes[ARRIVAL_HISTORY];
@@ -132,10 +158,23 @@ typedef struct Block {
   Time *clocks; ///< The storage of its counters' and warps' times.
 } Block;
 
+/// What one host thread's clusters share. A program with atomics has only one.
+typedef struct Worker {
+  Arena arena;     ///< It jumps out when memory runs out.
+  Map releases;    ///< By the address of an atomic: what has been released to it.
+  uint64_t writes; ///< How often its threads may have changed memory.
+} Worker;
+
 typedef struct Cluster {
   const Launch *launch;
+  Worker *worker;
   Block *blocks;
+  uint64_t number;
   Time now;
+  Knowledge arrived; ///< What has been published at its barrier.
+  /// Its arrivals at the grid barrier, those at which it has waited, and where it last did.
+  uint64_t gridArrivals, gridWaits;
+  uint32_t gridSite;
   NormStatus fault;
 } Cluster;
 
@@ -185,7 +224,7 @@ bool clusterFault(Cluster *cluster, const Block *block, unsigned thread, uint32_
 
 /// Checks that the lanes of the operand's mask, and no others, are at this instruction.
 bool warpCheckMask(const Warp *warp, size_t operand, const char *what);
-bool warpExchange(const Warp *warp);
+bool warpExchange(Warp *warp);
 
 // memory.c
 
@@ -197,15 +236,61 @@ void warpFinishCopies(Warp *warp);
 
 typedef enum LocalUse { LOCAL_READ, LOCAL_WRITE, LOCAL_COPY, LOCAL_SEND } LocalUse;
 
+LocalAccess accessBy(const Warp *warp, uint64_t lane, uint32_t site, Time time);
+/// Whether its own thread or a barrier puts `earlier`, an access by the warp's cluster, before what
+/// the lane does now.
+bool barriersOrder(const Warp *warp, uint64_t lane, LocalAccess earlier, bool wasWrite);
 /// Checks and records an access; returns its bytes, or NULL after a fault.
 uint8_t *localAccess(Warp *warp, uint64_t lane, uint64_t address, size_t bytes, LocalUse use);
 /// Writes the data of a copy that localAccess has announced.
 void localLand(Warp *warp, const AsyncCopy *copy);
 
+// global_races.c
+
+/// Marks the regions that are to be watched. The history lives in `arena`.
+struct History *historyCreate(Launch *launch, Arena *arena);
+/// Checks and records the lane's access to a watched region. With `data`, it also stores that.
+bool historyVisit(Warp *warp, uint64_t lane, const Region *region, uint8_t *place, size_t bytes,
+                  const uint8_t *data);
+
+// knowledge.c. Values are immutable, and live in the worker's arena.
+
+/// `agent`'s accesses before `time`, besides those of `knowledge`.
+Knowledge knowledgeAdd(const Cluster *cluster, Knowledge knowledge, uint64_t agent, Time time);
+Knowledge knowledgeJoin(const Cluster *cluster, Knowledge a, Knowledge b);
+/// The time before which `agent`'s accesses are known.
+Time knowledgeTime(const Launch *launch, Knowledge knowledge, uint64_t agent);
+/// The agents of one block have numbers that differ only in this many low bits.
+enum { AGENT_BITS = 12 };
+
+// ordering.c, for programs with atomics
+
+void orderingFence(Warp *warp);
+/// These two surround the lane's part in the atomic access at hand.
+void orderingBeginAtomic(Warp *warp, uint64_t lane);
+void orderingEndAtomic(Warp *warp, uint64_t lane, const void *place);
+/// These pass on what threads know: among the active lanes, a block, and a cluster.
+void orderingShareInWarp(Warp *warp);
+void orderingShareInBlock(Block *block);
+void orderingArrive(Warp *warp);
+void orderingWait(Warp *warp);
+/// Whether the lane has acquired an access by that cluster.
+bool orderingKnows(const Warp *warp, uint64_t lane, uint64_t cluster, LocalAccess earlier,
+                   bool wasAtomic);
+
+// waiting.c, for programs with atomics
+
+/// Notes an atomic access to `place`, and ends the warp's turn if memory is as it was.
+void warpNoteAtomic(Warp *warp, const void *place, bool changedMemory);
+/// Makes a polling warp ready, unless it would only find the same again.
+void warpResumePolling(Warp *warp);
+bool warpReportPolling(const Warp *warp);
+/// Checks that `cluster` has waited at the grid barrier as often as `leader`.
+bool clusterCheckGridBarrier(Cluster *cluster, const Cluster *leader);
+
 // counters.c
 
-/// False if memory ran out.
-bool countersAllocate(Block *block, const Launch *launch, Arena *arena);
+void countersAllocate(Block *block, const Launch *launch, Arena *arena);
 void countersReset(Block *block, const Launch *launch);
 bool warpUseCounters(Warp *warp);
 /// Makes a warp that is at a counter ready, if its phase has ended.
@@ -221,11 +306,15 @@ bool warpAdvanceClock(Warp *warp);
 /// Checks that all of the warp's lanes are at the instruction at hand.
 bool warpCheckWhole(const Warp *warp, const char *what);
 bool warpSynchronize(Warp *warp);
-/// NULL if memory ran out. It lives in `arena`, but for what clusterRelease frees.
-Cluster *clusterCreate(const Launch *launch, Arena *arena);
+/// It lives in the worker's arena, but for what clusterRelease frees.
+Cluster *clusterCreate(const Launch *launch, Worker *worker);
 void clusterRelease(Cluster *cluster);
-/// Runs the grid's cluster of that number. The caller takes `cluster->fault`.
-bool clusterRun(Cluster *cluster, uint64_t number);
+/// Makes it the grid's cluster of that number.
+void clusterStart(Cluster *cluster, uint64_t number);
+/// Gives each warp a turn, and sets `out_moved` if any took it. The caller takes `cluster->fault`.
+bool clusterStep(Cluster *cluster, bool *out_moved);
+/// Checks a cluster in which no warp can move.
+bool clusterFinish(Cluster *cluster);
 
 // launch.c
 

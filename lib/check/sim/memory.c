@@ -12,6 +12,7 @@ typedef struct Access {
   size_t bytes;
   uint64_t alignment;
   bool writes;
+  const Region *watched; ///< Set once the access is known to lie in a region that may have races.
 } Access;
 
 static const char *verb(const Access *access) {
@@ -66,8 +67,9 @@ static void reportOutOfBounds(const Warp *warp, const Access *access) {
   textDestroy(&place);
 }
 
-static uint8_t *globalBytes(const Warp *warp, const Access *access) {
+static uint8_t *globalBytes(const Warp *warp, Access *access) {
   const Region *region = findRegion(warp->launch, access);
+  access->watched = region && region->isWatched ? region : NULL;
   if (!region)
     reportOutOfBounds(warp, access);
   else if (access->writes && !region->isWritable)
@@ -91,7 +93,7 @@ static uint8_t *privateBytes(const Warp *warp, const Access *access, uint64_t of
 }
 
 // The host's copy of the bytes, or NULL after a fault.
-static uint8_t *resolve(Warp *warp, const Access *access, unsigned space, LocalUse use) {
+static uint8_t *resolve(Warp *warp, Access *access, unsigned space, LocalUse use) {
   uint64_t tag = space == SPACE_GENERIC ? access->pointer >> POINTER_TAG_SHIFT : 0;
   bool isLocal = space == SPACE_LOCAL || space == SPACE_CLUSTER || tag == TAG_LOCAL;
   if (!isLocal && space != SPACE_PRIVATE && tag != TAG_PRIVATE)
@@ -136,52 +138,106 @@ static inline void writeElement(uint8_t *to, size_t bytes, uint64_t value) {
     to[i] = (uint8_t)(value >> 8 * i);
 }
 
-static uint64_t update(const Warp *warp, uint64_t lane, uint8_t *bytes) {
+static void loadElements(const Warp *warp, uint8_t *const *places) {
+  size_t size = warp->instruction->elementBytes;
+  for (size_t i = 0; i < warp->instruction->resultCount; i++) {
+    uint64_t *values = warpResult(warp, i);
+    FOR_EACH_LANE (lane, warp->active)
+      values[lane] = readElement(places[lane] + i * size, size);
+  }
+}
+
+// Writes some of the lane's elements of the store at hand.
+static void storeElements(const Warp *warp, uint64_t lane, size_t first, size_t count,
+                          uint8_t *to) {
+  size_t size = warp->instruction->elementBytes;
+  for (size_t i = 0; i < count; i++)
+    writeElement(to + i * size, size, warpOperand(warp, 1 + first + i)[lane]);
+}
+
+static bool storeLane(Warp *warp, const Access *access, uint8_t *place) {
+  enum { AT_ONCE = 16 };
+  size_t size = warp->instruction->elementBytes, count = warp->instruction->operandCount - 1U;
+  if (!access->watched) {
+    storeElements(warp, access->lane, 0, count, place);
+    return true;
+  }
+  for (size_t first = 0; first < count; first += AT_ONCE) {
+    uint8_t data[AT_ONCE * sizeof(uint64_t)];
+    size_t taken = count - first < AT_ONCE ? count - first : AT_ONCE;
+    storeElements(warp, access->lane, first, taken, data);
+    if (!historyVisit(warp, access->lane, access->watched, place + first * size, taken * size,
+                      data))
+      return false;
+  }
+  return true;
+}
+
+// Returns whether that changed the memory.
+static bool updateLane(const Warp *warp, uint64_t lane, uint8_t *place) {
   const Instruction *instruction = warp->instruction;
   size_t size = instruction->elementBytes;
-  pthread_mutex_lock(warp->launch->atomics);
-  uint64_t old = readElement(bytes, size);
-  writeElement(bytes, size,
+  uint64_t old = warpResult(warp, 0)[lane] = readElement(place, size);
+  writeElement(place, size,
                laneApply(instruction->function, old, warpOperand(warp, 1)[lane],
                          warpOperand(warp, 2)[lane], 8 * size));
-  pthread_mutex_unlock(warp->launch->atomics);
-  return old;
+  return readElement(place, size) != old;
 }
 
-static void moveElements(const Warp *warp, uint8_t *const *places, size_t element) {
-  size_t size = warp->instruction->elementBytes, offset = element * size;
-  if (warp->instruction->opcode == SIM_STORE) {
-    const uint64_t *values = warpOperand(warp, 1 + element);
-    FOR_EACH_LANE (lane, warp->active)
-      writeElement(places[lane] + offset, size, values[lane]);
-    return;
-  }
-  bool isAtomic = warp->instruction->opcode == SIM_ATOMIC;
-  uint64_t *values = warpResult(warp, element);
-  FOR_EACH_LANE (lane, warp->active)
-    values[lane] =
-        isAtomic ? update(warp, lane, places[lane]) : readElement(places[lane] + offset, size);
-}
-
-bool warpAccess(Warp *warp) {
+// Checks the lane's access, and makes it if it is a store. Returns its place, or NULL after a
+// fault.
+static uint8_t *accessLane(Warp *warp, uint64_t lane) {
   const Instruction *instruction = warp->instruction;
   bool stores = instruction->opcode == SIM_STORE;
   size_t count = stores ? instruction->operandCount - 1U : instruction->resultCount;
-  Access access = {.bytes = count * instruction->elementBytes,
+  Access access = {.lane = lane,
+                   .pointer = warpOperand(warp, 0)[lane],
+                   .bytes = count * instruction->elementBytes,
                    .alignment = instruction->detail,
                    .writes = instruction->opcode != SIM_LOAD};
-  const uint64_t *pointers = warpOperand(warp, 0);
+  // Atomics do not race with each other, so local memory's history takes them as reads.
+  uint8_t *place = resolve(warp, &access, instruction->space, stores ? LOCAL_WRITE : LOCAL_READ);
+  if (place && stores)
+    return storeLane(warp, &access, place) ? place : NULL;
+  if (place && access.watched &&
+      !historyVisit(warp, lane, access.watched, place, access.bytes, NULL))
+    return NULL;
+  return place;
+}
+
+// One lane after the other, each seeing what those before it did.
+static bool accessAtomically(Warp *warp) {
+  const Instruction *instruction = warp->instruction;
+  bool changedMemory = instruction->opcode == SIM_STORE;
+  uint8_t *places[MAX_LANES], *place = NULL;
+  FOR_EACH_LANE (lane, warp->active) {
+    if (!warpAdvanceClock(warp))
+      return false;
+    orderingBeginAtomic(warp, lane);
+    place = places[lane] = accessLane(warp, lane);
+    if (!place)
+      return false;
+    if (instruction->opcode == SIM_ATOMIC)
+      changedMemory |= updateLane(warp, lane, place);
+    orderingEndAtomic(warp, lane, place);
+  }
+  if (instruction->opcode == SIM_LOAD)
+    loadElements(warp, places);
+  warpNoteAtomic(warp, place, changedMemory);
+  return warpAdvanceClock(warp);
+}
+
+bool warpAccess(Warp *warp) {
+  if (warp->instruction->scope && warp->order)
+    return accessAtomically(warp);
   uint8_t *places[MAX_LANES];
   FOR_EACH_LANE (lane, warp->active) {
-    access.lane = lane;
-    access.pointer = pointers[lane];
-    // Atomics do not race with each other, so local memory's history takes them as reads.
-    places[lane] = resolve(warp, &access, instruction->space, stores ? LOCAL_WRITE : LOCAL_READ);
+    places[lane] = accessLane(warp, lane);
     if (!places[lane])
       return false;
   }
-  for (size_t i = 0; i < count; i++)
-    moveElements(warp, places, i);
+  loadElements(warp, places);
+  warp->cluster->worker->writes += warp->instruction->opcode == SIM_STORE;
   return true;
 }
 
@@ -203,8 +259,9 @@ static bool reserveCopies(Warp *warp) {
 
 static bool startCopy(Warp *warp, uint64_t lane) {
   size_t bytes = warp->instruction->detail;
-  Access to = {lane, warpOperand(warp, 0)[lane], bytes, bytes, true};
-  Access from = {lane, warpOperand(warp, 1)[lane], warpOperand(warp, 2)[lane], bytes, false};
+  Access to = {lane, warpOperand(warp, 0)[lane], bytes, bytes, .writes = true};
+  Access from = {lane, warpOperand(warp, 1)[lane], warpOperand(warp, 2)[lane], bytes,
+                 .writes = false};
   if (from.bytes > bytes)
     return warpFault(warp, lane, "an async copy of %zu bytes reads %zu", bytes, from.bytes);
   AsyncCopy copy = {.offset = (uint32_t)to.pointer,
@@ -213,8 +270,9 @@ static bool startCopy(Warp *warp, uint64_t lane) {
                     .bytes = (uint8_t)bytes,
                     .lane = (uint8_t)lane};
   if (from.bytes) {
-    const uint8_t *source = globalBytes(warp, &from);
-    if (!source)
+    uint8_t *source = globalBytes(warp, &from);
+    if (!source ||
+        (from.watched && !historyVisit(warp, lane, from.watched, source, from.bytes, NULL)))
       return false;
     memcpy(copy.data, source, from.bytes);
   }

@@ -77,6 +77,15 @@ typedef enum SimId {
 typedef enum SimVote { VOTE_BALLOT, VOTE_ANY, VOTE_ALL, VOTE_UNIFORM } SimVote;
 typedef enum SimShuffle { SHUFFLE_INDEX, SHUFFLE_XOR, SHUFFLE_UP, SHUFFLE_DOWN } SimShuffle;
 
+/// The threads among which an access is atomic, or a fence orders. A wider one is larger.
+typedef enum SimScope {
+  SCOPE_NONE,
+  SCOPE_BLOCK,
+  SCOPE_CLUSTER,
+  SCOPE_DEVICE,
+  SCOPE_COUNT
+} SimScope;
+
 typedef struct Instruction {
   SimOpcode opcode;
   uint32_t site; ///< Where it is in the source.
@@ -84,7 +93,11 @@ typedef struct Instruction {
   uint16_t operandCount;
   uint8_t space;        ///< Of a memory access: the address space.
   uint8_t elementBytes; ///< Of a memory access, whose alignment is `detail`.
-  Register *registers;  ///< The results, and then the operands.
+  uint8_t scope : 2;    ///< Of a memory access or a fence: a SimScope.
+  uint8_t acquires : 1;
+  uint8_t releases : 1;
+  uint8_t isInvariant : 1; ///< Of a load: nothing may write what it reads.
+  Register *registers;     ///< The results, and then the operands.
   LaneFunction *function;
   uint64_t detail;
 } Instruction;
@@ -113,6 +126,7 @@ typedef struct Program {
   size_t registerCount;
   size_t staticLocalBytes; ///< Dynamic local memory starts here.
   size_t privateBytes;     ///< A thread.
+  bool hasAtomics;         ///< Or fences: its blocks may be ordered, and may wait for each other.
 } Program;
 
 typedef ARRAY(Program) ProgramArray;

@@ -20,6 +20,7 @@ typedef struct Region {
   RegionAxis axes[NORM_MAX_RANK]; ///< Largest stride first.
   bool isWritable;
   bool isConstant; ///< No earlier kernel can be writing it.
+  bool isWatched;  ///< Accesses to it may race: it is writable, or overlaps a region that is.
 } Region;
 
 /// Neither copies `name`.

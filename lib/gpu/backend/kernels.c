@@ -121,6 +121,7 @@ static NormStatus prepareKernel(Job *job, LLVMValueRef function, BackendKernel *
   info->structSize = sizeof *info;
   RETURN_IF_FAILED(readThreads(job, function, op, info));
   RETURN_IF_FAILED(readLocalMemory(job, function, op, info));
+  info->cooperative = opHasAttribute(op, "norm.cooperative");
   info->dependentLaunch = opHasAttribute(op, "norm.dependent_launch");
   if (info->dependentLaunch && !chipHas(job->chip, ChipDependentLaunch))
     return jobError(job, function, "%s has no dependent launch", job->chip->name);

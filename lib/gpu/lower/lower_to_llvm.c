@@ -49,8 +49,8 @@ static void failUnlowered(Lowering *l, MlirOperation op) {
 
 void lowerOp(Lowering *l, MlirOperation op) {
   static bool (*const lowerings[])(Lowering *, MlirOperation) = {
-      lowerConstant, lowerElementwise, lowerRegisterOp,  lowerGlobalOp,
-      lowerLocalOp,  lowerControlFlow, lowerCollectiveOp};
+      lowerConstant, lowerElementwise, lowerRegisterOp,   lowerGlobalOp,
+      lowerLocalOp,  lowerControlFlow, lowerCollectiveOp, lowerAtomicOp};
   l->b->location = mlirOperationGetLocation(op);
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
     if (!checkType(l, mlirValueGetType(mlirOperationGetResult(op, i))))
@@ -167,11 +167,13 @@ static void lowerKernel(Lowering l, MlirOperation kernel) {
     declareLocalMemory(&l, localBytes);
   bindArguments(&l, opBlock(kernel, 0), entry);
   countedDeclare(&l);
+  gridBarrierDeclare(&l);
   MlirBlock start = codeNewBlock(l.c, noTypes);
   codeEnter(l.c, codeJump(l.c, start, noValues), start);
   countedOpen(&l);
   lowerBlock(&l, opBlock(kernel, 0));
   l.b->location = mlirOperationGetLocation(kernel);
+  gridBarrierClose(&l);
   codeOp(l.c, (OpSpec){.name = "llvm.return"});
   floatPinAtDivisions(&l);
   mlirOperationDestroy(l.b->failed ? l.function : kernel);

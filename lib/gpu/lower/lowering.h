@@ -62,8 +62,10 @@ struct Lowering {
   bool isChecked;   // Declared facts become assumptions, for the simulator.
   MlirValue threadId;
   MlirValue localMemory;
-  MlirValue receives;   // A variable: how many times the thread has passed a norm.cluster_receive.
-  OpArray rareBranches; // Those that lead to the rare cases of divisions.
+  MlirValue receives;    // A variable: how many times the thread has passed a norm.cluster_receive.
+  OpArray rareBranches;  // Those that lead to the rare cases of divisions.
+  MlirValue gridCounter; // The word of norm.grid_barrier, if the kernel has one.
+  MlirValue gridPhase;   // A variable: what that word held when the thread last passed one.
   Map tiles;
 };
 
@@ -164,6 +166,12 @@ void countedDeclare(Lowering *l);
 void countedOpen(Lowering *l);
 void countedReceive(Lowering *l, int64_t bytes);
 
+// atomics.c
+
+/// These two start a kernel, in its entry block, and end it.
+void gridBarrierDeclare(Lowering *l);
+void gridBarrierClose(Lowering *l);
+
 // The ops. Those that return bool return false for an op that is not theirs.
 
 void lowerBlock(Lowering *l, MlirBlock block);
@@ -175,6 +183,7 @@ bool lowerControlFlow(Lowering *l, MlirOperation op);
 bool lowerRegisterOp(Lowering *l, MlirOperation op);
 bool lowerConstant(Lowering *l, MlirOperation op);
 bool lowerGlobalOp(Lowering *l, MlirOperation op);
+bool lowerAtomicOp(Lowering *l, MlirOperation op);
 bool lowerLocalOp(Lowering *l, MlirOperation op);
 bool lowerCollectiveOp(Lowering *l, MlirOperation op);
 

@@ -170,6 +170,7 @@ const Primitives nvvmPrimitives = {
     .blockId = blockId,
     .gridSize = gridSize,
     .barrier = barrier,
+    .syncScopes = {"block", "cluster", "device"},
     .ballot = ballot,
     .ballotTakesMask = true,
     .shuffle = shuffle,

@@ -19,6 +19,14 @@ typedef enum Approximation {
   APPROXIMATION_COUNT,
 } Approximation;
 
+/// The threads among which an atomic access or a fence takes effect.
+typedef enum SyncScope {
+  SYNC_BLOCK,
+  SYNC_CLUSTER,
+  SYNC_DEVICE,
+  SYNC_SCOPE_COUNT,
+} SyncScope;
+
 /// An exchange in which each lane reads the lane whose number differs in one bit.
 typedef struct Butterfly {
   const Chip *chip;
@@ -35,6 +43,10 @@ typedef struct Primitives {
   MlirValue (*blockId)(Code *c, int axis);
   MlirValue (*gridSize)(Code *c, int axis);
   MlirOperation (*barrier)(Code *c);
+  /// LLVM's names of the scopes.
+  const char *syncScopes[SYNC_SCOPE_COUNT];
+  /// Where a thread's variables are allocated.
+  unsigned variableAddressSpace;
 
   /// `mask` and the result have one bit for each of the chip's lanes.
   MlirValue (*ballot)(Code *c, MlirValue mask, MlirValue predicate);

@@ -110,6 +110,8 @@ const Primitives rocdlPrimitives = {
     .blockId = blockId,
     .gridSize = gridSize,
     .barrier = barrier,
+    .syncScopes = {[SYNC_BLOCK] = "workgroup", [SYNC_DEVICE] = "agent"},
+    .variableAddressSpace = 5,
     .ballot = ballot,
     .shuffle = shuffle,
     .butterfly = butterfly,

@@ -16,6 +16,7 @@ static bool kindOf(MlirOperation op, StepKind *out_kind) {
     StepKind kind;
   } kinds[] = {
       {"norm.barrier", STEP_BARRIER},
+      {"norm.grid_barrier", STEP_BARRIER},
       {"norm.cluster_arrive", STEP_ARRIVE},
       {"norm.cluster_wait", STEP_CLUSTER_WAIT},
       {"norm.cluster_receive", STEP_RECEIVE},

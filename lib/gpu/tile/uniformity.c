@@ -47,6 +47,9 @@ static bool isDefinedBy(MlirOperation op, intptr_t operand, const char *name) {
 static Variation ofResults(const Analysis *analysis, MlirOperation op) {
   if (opIs(op, "norm.thread_id") || opIs(op, "norm.lane_id") || opIs(op, "norm.unpack"))
     return VARIES_BY_THREAD;
+  if ((opIs(op, "norm.atomic") || opIs(op, "norm.atomic_load")) &&
+      !mlirTypeIsARankedTensor(mlirValueGetType(opResult(op))))
+    return VARIES_BY_THREAD;
   if (opIs(op, "norm.cluster_rank"))
     return VARIES_BY_BLOCK;
   int64_t mask = 0;

@@ -240,7 +240,7 @@ norm.entry @trap "() -> (y: i32[32])" {
   norm.launch @trap_kernel grid ["1"] arguments ["y"]
 }
 
-// Two warps race to write a block's result: each of them wins in some block.
+// Two warps race, with atomics, to write a block's result: each of them wins in some block.
 // RUN: norm-run %s --device sim:sm_90 --function warp_order --expect '[1,0]'
 llvm.func @warp_order_kernel(%y: !llvm.ptr<1>)
     attributes {nvvm.kernel, norm.threads = 64 : i64} {
@@ -249,7 +249,7 @@ llvm.func @warp_order_kernel(%y: !llvm.ptr<1>)
   %c5 = llvm.mlir.constant(5 : i32) : i32
   %warp = llvm.lshr %t, %c5 : i32
   %p = llvm.getelementptr %y[%b] : (!llvm.ptr<1>, i32) -> !llvm.ptr<1>, i32
-  llvm.store %warp, %p : i32, !llvm.ptr<1>
+  llvm.store %warp, %p atomic monotonic {alignment = 4 : i64} : i32, !llvm.ptr<1>
   llvm.return
 }
 norm.entry @warp_order "() -> (y: i32[2])" {

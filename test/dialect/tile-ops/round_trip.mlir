@@ -152,6 +152,21 @@ norm.kernel @registers(%zero: i32, %p: i1) threads 64 cluster 2 {
   %total = norm.to_scalar %s#0 : tensor<1x1xi32, #l>
 }
 
+// CHECK-LABEL: @atomics
+norm.kernel @atomics(%x: !norm.ptr<i32>, %i: i32, %p: i1) threads 64 {
+  %at = norm.iota 0 : tensor<2x128xi32, #l>
+  // CHECK: norm.atomic "add" %0, %arg0[%0] : tensor<2x128xi32, {{.*}}>, tensor<2x128xi32,
+  %a = norm.atomic "add" %at, %x[%at] : tensor<2x128xi32, #l>, tensor<2x128xi32, #l>
+  // CHECK-NEXT: norm.atomic "exchange" %arg1, %arg0[%arg1] expected %arg1 mask %arg2 ordering "acq_rel" scope "block" : i32, i32
+  %b = norm.atomic "exchange" %i, %x[%i] expected %i mask %p ordering "acq_rel" scope "block" : i32, i32
+  // CHECK-NEXT: norm.atomic_load %arg0[%arg1] mask %arg2 ordering "acquire" scope "cluster" : i32 -> i32
+  %c = norm.atomic_load %x[%i] mask %p ordering "acquire" scope "cluster" : i32 -> i32
+  // CHECK-NEXT: norm.atomic_store %arg1, %arg0[%arg1] mask %arg2 ordering "release" : i32, i32
+  norm.atomic_store %i, %x[%i] mask %p ordering "release" : i32, i32
+  // CHECK-NEXT: norm.grid_barrier %arg0
+  norm.grid_barrier %x
+}
+
 // CHECK-LABEL: @rows
 func.func @rows(%x: tensor<?x?xf32>) -> tensor<?x?xf8E4M3FN> {
   // CHECK-NEXT: %[[MEAN:.*]] = norm.reduce mean(%arg0) axes [1] : (tensor<?x?xf32>) -> tensor<?xf32>

@@ -116,3 +116,16 @@ norm.kernel @store_before_the_wait() threads 64 cluster 2 {
   norm.local_store %v, %b all_peers : !rows, !buffer
   norm.cluster_wait
 }
+
+// -----
+
+norm.kernel @grid_barrier_after_an_atomic(%counters: !norm.ptr<i32>) threads 64 {
+  %one = arith.constant 1 : i32
+  %before = norm.atomic "add" %one, %counters[%one] : i32, i32
+  %second = arith.cmpi eq, %before, %one : i32
+  // expected-note @below {{the threads of a block may take different paths here}}
+  scf.if %second {
+    // expected-error @below {{a barrier is in divergent control flow}}
+    norm.grid_barrier %counters
+  }
+}
