@@ -122,10 +122,11 @@ static MlirValue evaluateOp(Emitter *e, const Piece *piece, const Node *node) {
   MlirValue mean = isF32Mean(node) ? emitMean(e, node, inputs) : noValue;
   if (mean.ptr)
     return mean;
-  // Elements outside the row hold zeros, which must not become divisors.
-  if (dividesIntegers(node) && e->plan->inPiece[node->id]) {
+  // Elements outside the rows may hold zeros, which must not become divisors.
+  if (dividesIntegers(node)) {
     MlirValue mask = pieceMask(e, piece, node->inputs[1]->varies);
-    mask = tileAnd(e, mask, e->plan->crossing ? piece->masks[GROUP_ROWS] : noValue);
+    if (node->inputs[1]->varies & e->plan->groups[GROUP_ROWS].axes)
+      mask = tileAnd(e, mask, piece->masks[GROUP_ROWS]);
     inputs[1] = tileSelect(e, mask, inputs[1], buildInt(e->b, node->type, 1));
   }
   return emitOp(e, node, inputs);

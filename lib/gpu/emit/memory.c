@@ -101,6 +101,9 @@ int64_t accessRunBytes(Emitter *e, const Piece *piece, const Access *access) {
 
 GlobalAccess describeLoad(Emitter *e, const Piece *piece, const Access *access, MlirValue mask) {
   GlobalAccess global = describe(e, piece, access);
+  // Rows past the end repeat the last one, whose own threads may be overwriting it.
+  if (access->operand->isWritten && !access->operand->isTemporary)
+    mask = tileAnd(e, mask, piece->masks[GROUP_ROWS]);
   MlirValue operands[] = {global.offsets, mask};
   tileStretchAll(e, operands, 2);
   global.offsets = operands[0];

@@ -35,17 +35,31 @@ MlirValue sumOverBlock(Emitter *e, const Output *output, MlirValue value, MlirVa
   return reduceOne(e, kind, (ReducePiece){value, mask}, TILE_ROWS, TILE_ROWS + 1);
 }
 
+// The first of the threads that hold copies of a tile's elements; null if there are no copies.
+static MlirValue firstCopies(Emitter *e, MlirValue tile) {
+  TileShape shape = tileShapeOf(mlirValueGetType(tile));
+  MlirValue mask = noValue;
+  for (int d = 0; d < shape.rank; d++) {
+    int64_t threads = e->geometry.layout.threads[d];
+    if (shape.extents[d] == 1 && threads > 1)
+      mask = tileAnd(e, mask, tileIsZero(e, tileIota(e, d, threads, e->b->i32)));
+  }
+  return mask;
+}
+
 // A row too wide for registers keeps its accumulators in the block's own part of the workspace.
+// Only the thread that stores one may load it: any other would race with that store.
 static void accumulateInMemory(Emitter *e, const Piece *piece, const Output *output,
                                MlirValue value, MlirValue rows) {
   ReduceKind kind = output->accumulator->reduction;
   value = sumOverBlock(e, output, value, rows);
   MlirValue started = e->redone.ptr ? noValue : tileCompare(e, INT_NE, e->step, e->share);
-  MlirValue mask = tileAnd(e, started, pieceMask(e, piece, output->axes));
+  MlirValue owners = firstCopies(e, value);
+  MlirValue mask = tileAnd(e, tileAnd(e, started, owners), pieceMask(e, piece, output->axes));
   MlirValue identity = buildIdentity(e->b, kind, output->value->type);
   MlirValue operands[] = {emitLoad(e, piece, output->access, mask, identity), value};
   tileStretchAll(e, operands, 2);
-  emitStore(e, piece, output, buildCombine(e->b, kind, operands[0], operands[1]), noValue);
+  emitStore(e, piece, output, buildCombine(e->b, kind, operands[0], operands[1]), owners);
 }
 
 // The rows that this plan makes an output for, or null for all.
