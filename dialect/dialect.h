@@ -21,6 +21,9 @@ void shimRegisterPass(MlirPass (*create)(const void *data), const void *data);
 /// bits.
 const void *shimElementsData(MlirAttribute attribute, size_t *out_size);
 
+/// The bits of an #arith.fastmath; 0 for a null attribute or any other.
+unsigned shimFastMathFlags(MlirAttribute attribute);
+
 void shimEmitRemark(MlirLocation location, const char *remark);
 void shimEmitErrorWithNote(MlirLocation location, const char *error, MlirLocation noteLocation,
                            const char *note);

@@ -1,9 +1,9 @@
 #include "lib/ir/arith_ops.h"
 
+#include "dialect/dialect.h"
 #include "lib/support/integer.h"
 
 #include <stdio.h>
-#include <string.h>
 
 MlirValue buildConstant(Builder *b, MlirType type, MlirAttribute element) {
   MlirAttribute value =
@@ -124,16 +124,5 @@ const char *fastMathName(FastMathFlag flag) {
 }
 
 unsigned opFastMath(MlirOperation op) {
-  MlirAttribute attribute = opAttribute(op, "fastmath");
-  if (!attribute.ptr)
-    return 0;
-  // The C API has no accessor for this attribute.
-  Text text = {0};
-  mlirAttributePrint(attribute, irAppendToText, &text);
-  unsigned flags = strstr(textString(&text), "<fast>") ? FAST_MATH_ALL : 0;
-  for (unsigned flag = 1; flag < FAST_MATH_ALL; flag *= 2)
-    if (strstr(textString(&text), fastMathName((FastMathFlag)flag)))
-      flags |= flag;
-  textDestroy(&text);
-  return flags;
+  return shimFastMathFlags(opAttribute(op, "fastmath"));
 }
