@@ -55,15 +55,15 @@ static bool hasTwoWays(const Part *part) {
   return false;
 }
 
-// A reduction that reads arguments is phased if it is large or the part has two ways, and so is any
-// that such a one needs.
+// A reduction that reads arguments is phased if it is large, and so is any that such a one needs.
+// Where none is large but the part has two ways, all are.
 static bool survey(Phaser *p, const Part *part) {
   RowProgram *program = p->program;
   p->part = part;
   p->isPhased = nodeNewMarks(program);
   p->hasReduction = nodeNewMarks(program);
   p->widestLoad = ARENA_NEW(program->arena, const Node *, program->nodes.count);
-  bool found = false, takesAll = hasTwoWays(part);
+  bool found = false;
   for (size_t i = 0; i < part->nodes.count; i++) {
     const Node *node = part->nodes.items[i];
     const Node **widest = &p->widestLoad[node->id];
@@ -74,11 +74,16 @@ static bool survey(Phaser *p, const Part *part) {
       if (isWider(p->widestLoad[node->inputs[j]->id], *widest))
         *widest = p->widestLoad[node->inputs[j]->id];
     }
-    p->isPhased[node->id] = isLarge(p, node) || (takesAll && node->kind == NODE_REDUCE && *widest);
+    p->isPhased[node->id] = isLarge(p, node);
     found |= p->isPhased[node->id];
   }
+  bool takesAll = !found && hasTwoWays(part);
+  for (size_t i = 0; takesAll && i < part->nodes.count; i++) {
+    const Node *node = part->nodes.items[i];
+    p->isPhased[node->id] = node->kind == NODE_REDUCE && p->widestLoad[node->id];
+  }
   nodeMarkInputs(program, p->isPhased);
-  return found;
+  return found || takesAll;
 }
 
 static bool isReady(const Phaser *p, const Node *node) {

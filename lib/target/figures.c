@@ -7,6 +7,7 @@ const CostFigures h100Figures = {
     .loneSpeedup = 1.09,
     .burstBytes = 8 * KiB,
     .issueRate = 0.8 * 128 * 1750, // 128 lanes at 1750 MHz, busy for 80% of the time.
+    .blockStartTime = 0.08,
     .launchTime = 1.2,
     .clusterExchangeTime = 0.12,
     .elementTime = 0.012,
@@ -14,6 +15,7 @@ const CostFigures h100Figures = {
     .stageTime = 0.01,
     .blockRowTime = 0.03,
     .blockTime = {256, 0.05},
+    .acrossTime = {32, 1.2},
     .shareTime = {128, 0.4},
 
     .threadInstructions = 30,
@@ -39,7 +41,7 @@ const CostFigures h100Figures = {
 
     .sectorBytes = 64,
     .sectorLoss = 0.45,
-    .line = {128, 0.04},
+    .line = {128, 0.07},
     .rowThreads = {32, 0.02},
     .loopThreads = {256, 0.02},
     .smallBlock = {128, 0.03},
@@ -67,6 +69,7 @@ const CostFigures h100Figures = {
     .clusterThreads = {128, 0.1},
 
     .rereadLoss = 0.5,
+    .acrossSplitLoss = 0.15,
     .keptShare = 0.16,
     .cachedGain = 0.6,
     .loopLoss = 0.02,
@@ -80,5 +83,4 @@ const CostFigures h100Figures = {
     .rowValueLoss = 0.02,
     .acrossRowValueLoss = 0.1,
     .cacheSpeedup = 4,
-    .phaseMargin = 0.9,
 };

@@ -16,12 +16,14 @@ typedef struct CostFigures {
   double loneSpeedup;         // Of one processor's rate, when few of them run.
   double burstBytes;          // What a processor loads before its rate counts.
   double issueRate;           // Instructions that a processor's threads finish in a microsecond.
+  double blockStartTime;      // That a processor takes to start a block.
   double launchTime;          // Of a kernel, in a graph.
   double clusterExchangeTime; // Beyond that of a block's exchange.
   double elementTime, walkerElementTime; // Of each element that a thread holds beyond a few.
   double stageTime;                      // Of each row that is prefetched.
   double blockRowTime; // For each doubling of the rows whose sums a block combines.
   Slope blockTime;     // In threads; its loss is a time.
+  Slope acrossTime;    // In threads that exchange the results of a vector of rows; also a time.
   Slope shareTime;     // In partial results that a finish reads for a row; also a time.
 
   // Instructions that a thread runs besides the program's own
@@ -65,9 +67,10 @@ typedef struct CostFigures {
   Slope clusterThreads;
 
   // More traffic
-  double rereadLoss; // Of each pass over memory after the first.
-  double keptShare;  // Of the second-level cache: what it surely keeps for the next pass.
-  double cachedGain; // What a byte from that cache saves of one from memory.
+  double rereadLoss;      // Of each pass over memory after the first.
+  double acrossSplitLoss; // More for each, where every block first combines a vector of rows.
+  double keptShare;       // Of the second-level cache: what it surely keeps for the next pass.
+  double cachedGain;      // What a byte from that cache saves of one from memory.
   double loopLoss, freeLoopLoss, splitLoss; // Of a loop with reductions, with none, and of a split.
   double memorySumsLoss;                    // Of accumulators that lie in the workspace.
   double brokenVectorLoss;
@@ -76,7 +79,6 @@ typedef struct CostFigures {
   double partialsLoss;     // For each byte of partial results that a finish reads for one of data.
   double rowValueLoss, acrossRowValueLoss; // For each value that a phase's thread fetches a vector.
   double cacheSpeedup; // Of the first-level cache over memory, as small operands meet it.
-  double phaseMargin;  // The share of the fused form's time that phases must stay under.
 } CostFigures;
 
 /// Fitted to sweeps over schedules on an H100 SXM. No other chip has been measured, so all use it,

@@ -15,8 +15,8 @@
 
 #include <string.h>
 
-// Every block of a dependent kernel waits, and that empties its processor's first-level cache. With
-// more blocks than this, the loss outweighs the early start.
+// Waiting and releasing each cost every block a little. With more waves of blocks than this, that
+// outweighs the early start.
 enum { MOST_WAITING_WAVES = 2 };
 
 typedef struct Launch {
@@ -57,17 +57,18 @@ static MlirValue openKernel(FunctionEmitter *f, const Schedule *schedule) {
   builderSetBefore(b, f->scheduled->program->function);
   const Target *target = &f->scheduled->target;
   bool overlaps = chipHas(target->chip, ChipDependentLaunch);
+  bool isShort = f->batch->waves <= MOST_WAITING_WAVES;
   bool mayStartEarly = target->dependentLaunch || (overlaps && f->launches.count);
   KernelSpec spec = {.name = newKernelName(f),
                      .threads = schedule->threads * schedule->rows,
                      .cluster = schedule->cluster,
                      .minBlocks = schedule->occupancy,
                      .wavesPerEu = schedule->wavesPerEu,
-                     .dependentLaunch = mayStartEarly && f->batch->waves <= MOST_WAITING_WAVES};
+                     .dependentLaunch = mayStartEarly && isShort};
   f->kernel = (Kernel){.op = beginKernel(b, &spec),
                        .followsOthers = spec.dependentLaunch && target->dependentLaunch};
   bool releases = target->dependentLaunch || (overlaps && f->isFollowed);
-  if (releases)
+  if (releases && isShort)
     buildGridRelease(b);
   if (spec.dependentLaunch)
     buildGridWait(b);

@@ -196,6 +196,7 @@ void planArrange(Plan *plan, ViewArray views) {
   AxisSet rows = part->domain & ~plan->columns;
   AxisSet kept = part->walker ? rows & ~part->walked : 0;
   plan->isTransposed = fastest && (rows & ~kept & axisBit(fastest));
+  plan->runsAlongKept = fastest && (kept & axisBit(fastest));
   plan->groupCount = GROUP_COLUMNS + (int)maxInt(part->levelCount, 1);
   plan->vectorGroup = plan->isTransposed ? GROUP_ROWS : (GroupId)(plan->groupCount - 1);
   AxisSet sets[GROUP_COUNT] = {[GROUP_KEPT] = kept, [GROUP_ROWS] = rows & ~kept};

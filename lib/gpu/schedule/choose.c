@@ -109,12 +109,14 @@ static bool consider(Chooser *c, Schedule s) {
   return cost < COST_OF_MISFIT;
 }
 
-// Work with no reduction may have a cost for each thread or tile, which more vectors share.
+// A phase or a crossing has a cost for each thread or tile, which more vectors share.
 static bool tryUnrolls(Chooser *c, Schedule s) {
   bool fits = consider(c, s);
-  bool searches = !s.unroll && s.kind == SCHEDULE_SPLIT && !c->plan->part->levelCount &&
-                  (c->plan->part->isPhase || c->plan->crossing);
-  for (s.unroll = 2; searches && fits && s.unroll <= 8; s.unroll *= 2)
+  const Part *part = c->plan->part;
+  bool searches = !s.unroll && s.kind == SCHEDULE_SPLIT &&
+                  (part->levelCount ? part->sharer && c->plan->isTransposed
+                                    : part->isPhase || c->plan->crossing);
+  for (s.unroll = part->levelCount ? 8 : 2; searches && fits && s.unroll <= 8; s.unroll *= 2)
     consider(c, s);
   return fits;
 }

@@ -68,7 +68,8 @@ static double shapeCost(const Trial *t) {
 static double runCost(const Trial *t, Run run, double length, double covered, double others,
                       double elementBytes) {
   double bytes = fmin(covered, length) * elementBytes;
-  bytes *= run.continues && covered >= length ? others : 1;
+  if (run.continues && covered >= length)
+    bytes *= t->f.chunks == 1 ? others * (double)t->s->unroll * covered / length : others;
   return t->k->sectorLoss * fmax(t->k->sectorBytes / bytes - 1, 0) +
          beneath(t->k->line, bytes, INFINITY);
 }
@@ -156,8 +157,11 @@ static double latencyCost(const Trial *t) {
             ((double)s->threads >= t->lanes ? k->blockRowTime * log2((double)s->rows) : 0);
   else
     time += k->elementTime * fmax(t->elements - FEW_ELEMENTS, 0);
+  time = fmax(time, t->f.blocks * k->blockStartTime / t->processors - t->floorTime);
+  if (t->plan->isTransposed && !scheduleIsResident(s) && t->work->bytes > EXCHANGED_BYTES)
+    time += above(k->acrossTime, (double)s->threads) * fmin(t->plan->reductionCount / 2.0, 1);
   if (s->cluster > 1)
-    time += k->clusterExchangeTime * fmax(t->work->loopedPasses - 1, 1);
+    time += k->clusterExchangeTime * fmax(t->work->passes - 1, 1);
   if (s->kind == SCHEDULE_SPLIT && part->levelCount)
     time += part->sharer ? above(k->shareTime, t->f.shares)
                          : k->launchTime * fmax(t->work->loopedPasses - 1, 1);
@@ -176,7 +180,9 @@ static double rereadCost(const Trial *t) {
     double filled = underWay / t->plan->target->chip->cacheBytes;
     missed = fmin(fmax((filled - k->keptShare) / (1 - k->keptShare), k->keptShare), 1);
   }
-  double cost = missed * k->rereadLoss * (t->work->loopedPasses - 1);
+  bool combinesAcross = t->plan->isTransposed && t->s->kind == SCHEDULE_SPLIT;
+  double cost = (missed * k->rereadLoss + (combinesAcross ? k->acrossSplitLoss : 0)) *
+                (t->work->loopedPasses - 1);
   cost += t->f.geometry.hasBrokenVectors ? k->brokenVectorLoss : 0;
   if (!part->levelCount)
     return cost + (t->s->kind == SCHEDULE_LOOPED ? k->freeLoopLoss : 0);
@@ -314,6 +320,9 @@ double costWaste(const Workload *work) {
     if ((double)gcdInt(divisor, (int64_t)k->sectorBytes) * bytes < k->sectorBytes)
       sectors = fmax(length + k->sectorBytes / 2, k->sectorBytes) / length;
   }
+  // A block that stays with one kept row takes single elements of a run along those.
+  if (plan->runsAlongKept)
+    sectors = k->sectorBytes / 2 / bytes;
   double narrow = 1 + k->idleLoss * pow(excess(VECTOR_BYTES, (double)plan->vector * bytes), 2);
   double own = (double)maxInt(plan->loadedBytes + plan->storedBytes, 1);
   return fmax(fmax(sectors, narrow), ((double)plan->sharedBytes + own) / (k->cacheSpeedup * own));

@@ -8,8 +8,6 @@
 #include "lib/abi/schedule.h"
 #include "lib/gpu/schedule/plan.h"
 
-#include <stdlib.h>
-
 enum { TILE_ROWS, TILE_REPEATS, TILE_THREADS };
 
 /// More elements a thread than this would only spill, and take long to compile.
@@ -18,6 +16,9 @@ enum { MAX_THREAD_ELEMENTS = 256 };
 /// Up to this many elements a thread, registers are plentiful: weights are loaded at the start, and
 /// the row is not kept packed.
 enum { FEW_ELEMENTS = 16 };
+
+/// Up to this many, a thread of a cluster has the registers to gather a sum with its anchors.
+enum { MERGED_ELEMENTS = 56 };
 
 typedef struct Geometry {
   Layout layout;
@@ -61,10 +62,11 @@ static inline int64_t scheduleCluster(const Schedule *schedule) {
 static inline const Plan *schedulePlan(const Schedule *schedule, const Plan *plan) {
   if (schedule->kind == SCHEDULE_SPLIT && plan->careful)
     plan = plan->careful;
-  bool hasRoom =
-      schedule->unroll * schedule->vector <= 2 * FEW_ELEMENTS && !getenv("NORM_X_NOMERGE");
-  bool merges = schedule->kind == SCHEDULE_CLUSTER ? hasRoom : schedule->kind != SCHEDULE_RESIDENT;
-  return merges ? plan->merged : plan;
+  if (schedule->kind != SCHEDULE_CLUSTER)
+    return schedule->kind == SCHEDULE_RESIDENT ? plan : plan->merged;
+  // A count is one more value to exchange, and costs more than the second exchange does.
+  bool addsCount = plan->merged->reductionCount > plan->reductionCount;
+  return addsCount || schedule->unroll * schedule->vector > MERGED_ELEMENTS ? plan : plan->merged;
 }
 
 /// The tile dimension that a plan's crossing lies along.

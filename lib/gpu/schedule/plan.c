@@ -128,6 +128,7 @@ static Plan *planOfResolved(const Plan *model, const Part *part) {
                  .groupCount = model->groupCount,
                  .columns = model->columns,
                  .isTransposed = model->isTransposed,
+                 .runsAlongKept = model->runsAlongKept,
                  .vectorGroup = model->vectorGroup,
                  .vector = model->vector,
                  .widestVector = model->widestVector,

@@ -77,6 +77,7 @@ typedef struct Plan {
 
   /// Memory runs along the rows, so vectors and neighbouring threads do too.
   bool isTransposed;
+  bool runsAlongKept;   // Memory does, so that nothing lies together.
   GroupId vectorGroup;  // Vectors run along this group's last dimension.
   int64_t vector;       // The elements of the widest vector that suits the types and strides.
   int64_t widestVector; // The same, if no size stood in the way.

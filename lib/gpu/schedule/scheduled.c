@@ -245,7 +245,7 @@ static void chooseForm(Scheduled *scheduled, StoreArray stores) {
     fprintf(stderr, "fused %.1f phased %.1f\n", scheduled->time, phased.time);
   scheduled->otherForm = FORM_PHASED;
   phased.otherForm = scheduled->form;
-  if (phased.time < scheduled->target.chip->figures->phaseMargin * scheduled->time)
+  if (phased.time < scheduled->time)
     *scheduled = phased;
 }
 
