@@ -69,7 +69,9 @@ const CostFigures h100Figures = {
     .clusterThreads = {128, 0.1},
 
     .rereadLoss = 0.5,
-    .acrossSplitLoss = 0.15,
+    .combineLoss = 0.06,
+    .acrossCombineLoss = 0.2,
+    .narrowLoss = 0.05,
     .keptShare = 0.16,
     .cachedGain = 0.6,
     .loopLoss = 0.02,

@@ -113,6 +113,12 @@ Piece pieceOfBody(Emitter *e, MlirValue first, int64_t repeats, bool isFull);
 Piece pieceOfChunk(Emitter *e, MlirValue number);
 /// The elements outside the rows' bodies, if the geometry has any.
 Piece pieceOfEdges(Emitter *e);
+/// Whether a resident row has so many reductions that each piece is folded into all of them at
+/// once. Reduction by reduction, the widened values that they share would be held for the whole
+/// row.
+static inline bool foldsByPiece(const Emitter *e) {
+  return e->plan->reductionCount > 2 && !e->plan->part->walker;
+}
 /// All of a resident row.
 Pieces piecesOfRow(Emitter *e);
 /// The extents of a value that spans the rows and whatever columns `axes` has.

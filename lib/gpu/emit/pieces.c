@@ -168,8 +168,8 @@ Pieces piecesOfRow(Emitter *e) {
   int64_t unroll = e->schedule->unroll;
   int64_t least = sizeRange(e->sizes, e->geometry.counts[GROUP_COLUMNS]).min;
   int64_t filled = minInt(least / threads, unroll);
-  bool isShort = e->plan->sharedBytes && !e->plan->crossing && !e->plan->part->walker &&
-                 e->plan->groupCount == GROUP_COLUMNS + 1;
+  bool isShort = (e->plan->sharedBytes || foldsByPiece(e)) && !e->plan->crossing &&
+                 !e->plan->part->walker && e->plan->groupCount == GROUP_COLUMNS + 1;
   Pieces pieces = {0};
   for (int64_t at = 0, repeats = 0; at < unroll; at += repeats) {
     repeats = minInt((at < filled ? filled : unroll) - at, isShort ? SHORT_PIECE_REPEATS : unroll);

@@ -26,8 +26,13 @@ static int64_t bitsToRecompute(Emitter *e, const Node *node, const int64_t *bits
   return minInt(total, IMPOSSIBLE_BITS);
 }
 
-// Which computed values take no more registers than what they would be computed again from.
-static bool *findWorthKeeping(Emitter *e, const Piece *piece) {
+static int64_t bitsOf(MlirValue value, const Node *node) {
+  return tileRegisterCount(mlirValueGetType(value)) * maxInt(typeBits(node->type), 8);
+}
+
+// Which computed values take fewer registers than what they would be computed again from, or with
+// `keepsEqual` no more.
+static bool *findWorthKeeping(Emitter *e, const Piece *piece, bool keepsEqual) {
   const Plan *plan = e->plan;
   bool *keep = nodeNewMarks(plan->program);
   int64_t *bits = ARENA_NEW(e->arena, int64_t, plan->program->nodes.count);
@@ -39,42 +44,56 @@ static bool *findWorthKeeping(Emitter *e, const Piece *piece) {
     bits[node->id] = isStaged(piece, node) ? 0 : bitsToRecompute(e, node, bits);
     if (!value.ptr)
       continue;
-    int64_t own = tileRegisterCount(mlirValueGetType(value)) * maxInt(typeBits(node->type), 8);
+    int64_t own = bitsOf(value, node);
     // A shared load stays too, since the back end would merge a second one with it. A block that
     // walks over rows holds it in any case.
     bool isShared = node->kind == NODE_LOAD && planIsSharedLoad(e->plan, node);
-    keep[node->id] = isShared || own <= bits[node->id];
+    keep[node->id] = isShared || own < bits[node->id] + keepsEqual;
     if (keep[node->id] && !(isShared && plan->part->walker))
       bits[node->id] = own;
   }
   return keep;
 }
 
-// Leaves a piece with only the cheapest values from which the passes after `pass`, and `also`, can
-// go on. Narrow ones are copied opaquely; otherwise their widened forms would be kept too, at twice
-// the registers.
-static void keepLeast(Emitter *e, Piece *piece, int pass, NodeArray also) {
+// The values that a piece holds, by node id, and their bits.
+typedef struct Holding {
+  bool *holds;
+  int64_t bits;
+} Holding;
+
+static Holding findHolding(Emitter *e, const Piece *piece, NodeArray roots, bool keepsEqual) {
   const NodeArray *nodes = &e->plan->part->nodes;
-  const bool *keep = findWorthKeeping(e, piece);
-  bool *needed = nodeNewMarks(e->plan->program);
-  for (size_t i = 0; i < also.count; i++)
-    needed[also.items[i]->id] = true;
-  for (int later = pass + 1; later < e->passes.count; later++) {
-    NodeArray roots = rootsOf(e, later);
-    for (size_t i = 0; i < roots.count; i++)
-      needed[roots.items[i]->id] = true;
-  }
+  const bool *keep = findWorthKeeping(e, piece, keepsEqual);
+  Holding holding = {.holds = nodeNewMarks(e->plan->program)};
+  for (size_t i = 0; i < roots.count; i++)
+    holding.holds[roots.items[i]->id] = true;
   for (size_t i = nodes->count; i-- > 0;) {
     const Node *node = nodes->items[i];
+    if (!e->plan->inPiece[node->id] || !holding.holds[node->id])
+      continue;
+    for (int j = 0; !keep[node->id] && j < node->inputCount; j++)
+      holding.holds[node->inputs[j]->id] = true;
+    holding.holds[node->id] = keep[node->id];
+    holding.bits += keep[node->id] ? bitsOf(piece->values[node->id], node) : 0;
+  }
+  return holding;
+}
+
+// Leaves a piece with only the cheapest values from which `roots` can be had. A value as wide as
+// its inputs saves work, unless some of them must stay too. Narrow values are copied opaquely;
+// otherwise their widened forms would be kept too, at twice the registers.
+static void keepLeast(Emitter *e, Piece *piece, NodeArray roots, int salt) {
+  Holding eager = findHolding(e, piece, roots, true), lean = findHolding(e, piece, roots, false);
+  const bool *holds = lean.bits < eager.bits && !e->plan->part->walker ? lean.holds : eager.holds;
+  for (size_t i = e->plan->part->nodes.count; i-- > 0;) {
+    const Node *node = e->plan->part->nodes.items[i];
     MlirValue *value = &piece->values[node->id];
     if (!e->plan->inPiece[node->id])
       continue;
-    for (int j = 0; needed[node->id] && !keep[node->id] && j < node->inputCount; j++)
-      needed[node->inputs[j]->id] = true;
-    if (!needed[node->id] || !keep[node->id])
+    if (!holds[node->id])
       *value = noValue;
     else if (typeBits(node->type) < 32 && typeBits(node->type) > 1 && valueHasUses(*value))
-      *value = emitFreshCopy(e, *value, also.count ? e->passes.count + 1 + pass : pass);
+      *value = emitFreshCopy(e, *value, salt);
   }
 }
 
@@ -98,11 +117,19 @@ static void reducePieces(Emitter *e, const Pieces *pieces, NodeArray reductions)
     setReduced(e, reductions.items[i], mlirOperationGetResult(op, (intptr_t)i));
 }
 
+// For the passes after `pass`, and for `also`.
 static void keepLeastOfAll(Emitter *e, Pieces *pieces, int pass, NodeArray also) {
-  bool savesRegisters = e->geometry.threadElements > FEW_ELEMENTS / (e->plan->part->walker ? 2 : 1);
-  for (size_t i = 0; savesRegisters && i < pieces->count; i++)
+  if (e->geometry.threadElements <= FEW_ELEMENTS / (e->plan->part->walker ? 2 : 1))
+    return;
+  NodeArray roots = {0};
+  for (int later = pass; later < e->passes.count; later++) {
+    NodeArray own = later == pass ? also : rootsOf(e, later);
+    for (size_t i = 0; i < own.count; i++)
+      ARRAY_PUSH(e->arena, roots, own.items[i]);
+  }
+  for (size_t i = 0; i < pieces->count; i++)
     if (!pieces->items[i].isEdges)
-      keepLeast(e, &pieces->items[i], pass, also);
+      keepLeast(e, &pieces->items[i], roots, also.count ? e->passes.count + 1 + pass : pass);
 }
 
 // The elements that the pass's sums with anchors are of.
@@ -114,35 +141,43 @@ static NodeArray anchoredInputs(Emitter *e, NodeArray reductions) {
   return inputs;
 }
 
-// These are two passes over a thread's own elements, with no exchange between them.
-static void gatherFromCentres(Emitter *e, Pieces *pieces, int pass, NodeArray inputs) {
-  Gathering gathering = gatheringOf(e, pass);
-  for (size_t i = pieces->count; i-- > 0;)
-    gatherAnchors(e, &pieces->items[i], &gathering);
-  keepLeastOfAll(e, pieces, pass, inputs);
-  for (size_t i = pieces->count; i-- > 0;) {
+// A sum with anchors takes a second pass over the thread's own elements, with no exchange before
+// it.
+static void finishGathering(Emitter *e, Pieces *pieces, int pass, Gathering *gathering) {
+  NodeArray inputs = anchoredInputs(e, gathering->reductions);
+  if (inputs.count)
+    keepLeastOfAll(e, pieces, pass, inputs);
+  for (size_t i = pieces->count; inputs.count && i-- > 0;) {
     evaluate(e, &pieces->items[i], inputs);
-    gatherTerms(e, &pieces->items[i], &gathering, NULL);
+    gatherTerms(e, &pieces->items[i], gathering, NULL);
   }
-  gatherThreads(e, &gathering);
-  gatherPublish(e, &gathering);
+  gatherThreads(e, gathering);
+  gatherPublish(e, gathering);
+}
+
+static void runPass(Emitter *e, Pieces *pieces, int pass) {
+  Gathering gathering = gatheringOf(e, pass);
+  bool folds = gathering.reductions.count &&
+               (foldsByPiece(e) || anchoredInputs(e, gathering.reductions).count);
+  // Before a redo, the masked pieces go first too. Otherwise the assembler holds the others'
+  // results until after their branches, and spills them.
+  bool reverses = folds || (e->plan->careful && pass + 1 == e->passes.count);
+  for (size_t i = 0; i < pieces->count; i++) {
+    Piece *piece = &pieces->items[reverses ? pieces->count - 1 - i : i];
+    evaluate(e, piece, rootsOf(e, pass));
+    emitOutputs(e, piece, pass);
+    if (folds)
+      gatherAnchors(e, piece, &gathering);
+  }
+  if (folds)
+    finishGathering(e, pieces, pass, &gathering);
+  else if (gathering.reductions.count)
+    reducePieces(e, pieces, gathering.reductions);
 }
 
 void emitResidentPasses(Emitter *e, Pieces *pieces) {
   for (int pass = 0; pass < e->passes.count; pass++) {
-    // Before a redo, the masked pieces go first. Otherwise the assembler holds the others' results
-    // until after their branches, and spills them.
-    bool reverses = e->plan->careful && pass + 1 == e->passes.count;
-    for (size_t i = 0; i < pieces->count; i++) {
-      Piece *piece = &pieces->items[reverses ? pieces->count - 1 - i : i];
-      evaluate(e, piece, rootsOf(e, pass));
-      emitOutputs(e, piece, pass);
-    }
-    NodeArray reductions = reductionsOf(e, pass), inputs = anchoredInputs(e, reductions);
-    if (inputs.count)
-      gatherFromCentres(e, pieces, pass, inputs);
-    else if (reductions.count)
-      reducePieces(e, pieces, reductions);
+    runPass(e, pieces, pass);
     keepLeastOfAll(e, pieces, pass, (NodeArray){0});
   }
   emitRowOutputs(e);

@@ -180,9 +180,10 @@ static double rereadCost(const Trial *t) {
     double filled = underWay / t->plan->target->chip->cacheBytes;
     missed = fmin(fmax((filled - k->keptShare) / (1 - k->keptShare), k->keptShare), 1);
   }
-  bool combinesAcross = t->plan->isTransposed && t->s->kind == SCHEDULE_SPLIT;
-  double cost = (missed * k->rereadLoss + (combinesAcross ? k->acrossSplitLoss : 0)) *
-                (t->work->loopedPasses - 1);
+  double combining = t->s->kind != SCHEDULE_SPLIT ? 0
+                     : t->plan->isTransposed      ? k->acrossCombineLoss
+                                                  : k->combineLoss;
+  double cost = (missed * k->rereadLoss + combining) * (t->work->loopedPasses - 1);
   cost += t->f.geometry.hasBrokenVectors ? k->brokenVectorLoss : 0;
   if (!part->levelCount)
     return cost + (t->s->kind == SCHEDULE_LOOPED ? k->freeLoopLoss : 0);
@@ -323,7 +324,7 @@ double costWaste(const Workload *work) {
   // A block that stays with one kept row takes single elements of a run along those.
   if (plan->runsAlongKept)
     sectors = k->sectorBytes / 2 / bytes;
-  double narrow = 1 + k->idleLoss * pow(excess(VECTOR_BYTES, (double)plan->vector * bytes), 2);
+  double narrow = 1 + k->narrowLoss * pow(excess(VECTOR_BYTES, (double)plan->vector * bytes), 2);
   double own = (double)maxInt(plan->loadedBytes + plan->storedBytes, 1);
   return fmax(fmax(sectors, narrow), ((double)plan->sharedBytes + own) / (k->cacheSpeedup * own));
 }

@@ -104,9 +104,11 @@ static int64_t rowRegisters(const Workload *work, const Schedule *s, const Geome
     return registersFor(elements, maxInt(bytes, REGISTER_BYTES) + plan->sharedBytes) +
            k->shortRowRegisters;
   bool isRagged = plan->groups[GROUP_COLUMNS].dimensions.count > 1 && !plan->target->batchInvariant;
-  int64_t weights = (plan->sharedBytes > 2 && elements < 64 ? 8 : 0) +
-                    (plan->vectorLoads + 2 * isRagged) * s->unroll +
-                    (geometry->anchor ? 4 * plan->sharedBytes : 0);
+  int64_t weights =
+      (plan->sharedBytes > 2 && elements < 64 ? 8 : 0) +
+      (plan->vectorLoads + 3 * isRagged) * s->unroll +
+      (plan->isTransposed ? 0 : k->sumRegisters * maxInt(plan->reductionCount - 3, 0)) +
+      (geometry->anchor ? 4 * plan->sharedBytes : 0);
   return registersFor(elements, bytes) + weights +
          (plan->hasLongOps || plan->hasIndices ? k->longOpRegisters : k->rowRegisters);
 }
