@@ -26,6 +26,8 @@ FIRST_FEATURE_COLUMN = 5
 
 # How much slower than the best a hopeless schedule is does not matter.
 WORST_LOG_RATIO = 0.5
+# A kernel that spills is chosen only if it is this much faster, since small changes make it slow.
+SPILL_PENALTY = 1.05
 # Margins are tried from 0.5%, the noise of a timing, in steps of about 0.35%;
 # the last one never replaces the heuristic's choice.
 MARGINS = [*np.arange(0.0075, 0.1, 0.005), 7.0]
@@ -69,7 +71,10 @@ def read_table(path: Path) -> list[list[str]]:
 
 
 def read_cases(timings: Path, features: list[list[str]]) -> list[Case]:
-    times = {tuple(row[:3]): float(row[3]) for row in read_table(timings)[1:]}
+    times = {
+        tuple(row[:3]): float(row[3]) * (SPILL_PENALTY if int(row[5]) else 1)
+        for row in read_table(timings)[1:]
+    }
     candidates: dict[tuple[str, str], list[list[str]]] = defaultdict(list)
     for row in features:
         candidates[row[0], row[1]].append(row)

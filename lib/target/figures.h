@@ -69,9 +69,10 @@ typedef struct CostFigures {
   // More traffic
   double rereadLoss;                     // Of each pass over memory after the first.
   double combineLoss, acrossCombineLoss; // More for each, where every block first combines shares.
-  double narrowLoss; // For the square of the halvings of a vector beneath the widest.
-  double keptShare;  // Of the second-level cache: what it surely keeps for the next pass.
-  double cachedGain; // What a byte from that cache saves of one from memory.
+  double narrowLoss,
+      acrossNarrowLoss; // For the square of the halvings of a vector beneath the widest.
+  double keptShare;     // Of the second-level cache: what it surely keeps for the next pass.
+  double cachedGain;    // What a byte from that cache saves of one from memory.
   double loopLoss, freeLoopLoss, splitLoss; // Of a loop with reductions, with none, and of a split.
   double memorySumsLoss;                    // Of accumulators that lie in the workspace.
   double brokenVectorLoss;

@@ -324,7 +324,8 @@ double costWaste(const Workload *work) {
   // A block that stays with one kept row takes single elements of a run along those.
   if (plan->runsAlongKept)
     sectors = k->sectorBytes / 2 / bytes;
-  double narrow = 1 + k->narrowLoss * pow(excess(VECTOR_BYTES, (double)plan->vector * bytes), 2);
+  double narrow = 1 + (plan->isTransposed ? k->acrossNarrowLoss : k->narrowLoss) *
+                          pow(excess(VECTOR_BYTES, (double)plan->vector * bytes), 2);
   double own = (double)maxInt(plan->loadedBytes + plan->storedBytes, 1);
   return fmax(fmax(sectors, narrow), ((double)plan->sharedBytes + own) / (k->cacheSpeedup * own));
 }

@@ -80,7 +80,7 @@ typedef struct Plan {
   bool runsAlongKept;   // Memory does, so that nothing lies together.
   GroupId vectorGroup;  // Vectors run along this group's last dimension.
   int64_t vector;       // The elements of the widest vector that suits the types and strides.
-  int64_t widestVector; // The same, if no size stood in the way.
+  int64_t widestVector; // The same, if no size or stride stood in the way.
   /// The columns are one dimension, so a row can be an aligned body between single elements.
   bool mayHaveEdges;
   const Access *anchor; // The access whose alignment decides where that body starts, or NULL.

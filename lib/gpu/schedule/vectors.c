@@ -86,13 +86,12 @@ static const Access *findAnchor(const Plan *plan, ViewArray views) {
 }
 
 // A vector of the widest full-size operand is one access, so that each access is coalesced.
-static int64_t widestVector(const Plan *plan, ViewArray views) {
+static int64_t widestVector(const Plan *plan, ViewArray views, bool ofAnyStride) {
   const Dimension *along = planVectorDimension(plan);
   ElementSize widest = {0};
   for (size_t i = 0; along && i < views.count; i++) {
     const Access *access = views.items[i].access;
-    if (views.items[i].weight &&
-        (plan->target->batchInvariant || planHasUnitStride(plan, access, along->innermost)))
+    if (views.items[i].weight && (ofAnyStride || planHasUnitStride(plan, access, along->innermost)))
       widest.bits = (int)maxInt(widest.bits, operandElementSize(access->operand).bits);
   }
   return widest.bits ? elementsInBytes(widest, VECTOR_BYTES) : 1;
@@ -102,7 +101,8 @@ void planChooseVector(Plan *plan, ViewArray views) {
   Sizes *sizes = &plan->program->sizes;
   const Group *columns = &plan->groups[GROUP_COLUMNS];
   const Dimension *along = planVectorDimension(plan);
-  plan->vector = plan->widestVector = widestVector(plan, views);
+  plan->vector = widestVector(plan, views, plan->target->batchInvariant);
+  plan->widestVector = plan->vector > 1 ? plan->vector : widestVector(plan, views, true);
   if (!along)
     return;
   // Whether axes merge depends on strides, so a batch-invariant row goes by its last axis.

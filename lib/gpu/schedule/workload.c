@@ -95,7 +95,8 @@ static int64_t walkerRegisters(const Workload *work, const Schedule *s, const Ge
 }
 
 // A long row lends the weights the registers that it has finished with. Under misaligned rows,
-// weights come in pairs of vectors. With several dimensions, each vector keeps its own offset.
+// weights come in pairs of vectors. With several dimensions, each vector keeps its own offset, and
+// many reductions keep some values widened.
 static int64_t rowRegisters(const Workload *work, const Schedule *s, const Geometry *geometry,
                             int64_t elements, int64_t bytes) {
   const Plan *plan = work->plan;
@@ -104,11 +105,10 @@ static int64_t rowRegisters(const Workload *work, const Schedule *s, const Geome
     return registersFor(elements, maxInt(bytes, REGISTER_BYTES) + plan->sharedBytes) +
            k->shortRowRegisters;
   bool isRagged = plan->groups[GROUP_COLUMNS].dimensions.count > 1 && !plan->target->batchInvariant;
-  int64_t weights =
-      (plan->sharedBytes > 2 && elements < 64 ? 8 : 0) +
-      (plan->vectorLoads + 3 * isRagged) * s->unroll +
-      (plan->isTransposed ? 0 : k->sumRegisters * maxInt(plan->reductionCount - 3, 0)) +
-      (geometry->anchor ? 4 * plan->sharedBytes : 0);
+  int64_t weights = (plan->sharedBytes > 2 && elements < 64 ? 8 : 0) +
+                    (plan->vectorLoads + 3 * isRagged) * s->unroll +
+                    (plan->isTransposed ? 0 : elements * maxInt(plan->reductionCount - 3, 0) / 3) +
+                    (geometry->anchor ? 4 * plan->sharedBytes : 0);
   return registersFor(elements, bytes) + weights +
          (plan->hasLongOps || plan->hasIndices ? k->longOpRegisters : k->rowRegisters);
 }
