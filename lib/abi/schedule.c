@@ -19,6 +19,7 @@ static const Field fields[] = {
     {"unroll", offsetof(Schedule, unroll), 256},
     {"cluster", offsetof(Schedule, cluster), 16},
     {"split", offsetof(Schedule, split), 65535},
+    {"held", offsetof(Schedule, held), 256},
     {"blocks", offsetof(Schedule, blocks), 65535},
     {"stages", offsetof(Schedule, stages), 8},
     {"local_stages", offsetof(Schedule, localStages), 8},
@@ -27,7 +28,7 @@ static const Field fields[] = {
     {"warps", offsetof(Schedule, warps), 32},
 };
 
-static const char *const kindNames[] = {"open", "resident", "cluster", "looped", "split"};
+static const char *const kindNames[] = {"open", "resident", "cluster", "looped", "split", "grid"};
 
 static const char *const formNames[] = {"open", "fused", "joined", "phased"};
 
@@ -65,9 +66,10 @@ static NormStatus parseKind(Span value, Schedule *schedule) {
       schedule->kind = (ScheduleKind)i;
   if (schedule->kind)
     return normStatusOk();
-  return normStatusCreate(NORM_INVALID_ARGUMENT,
-                          "unknown kind '%.*s'; the kinds are resident, cluster, looped, split",
-                          (int)value.length, value.data);
+  return normStatusCreate(
+      NORM_INVALID_ARGUMENT,
+      "unknown kind '%.*s'; the kinds are resident, cluster, looped, split, grid",
+      (int)value.length, value.data);
 }
 
 static NormStatus parseForm(Span value, Schedule *schedule) {

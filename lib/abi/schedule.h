@@ -17,6 +17,7 @@ typedef enum ScheduleKind {
   SCHEDULE_CLUSTER,  // A row stays in the registers of a cluster of blocks.
   SCHEDULE_LOOPED,   // A block or a cluster walks along a row, once for each dependent reduction.
   SCHEDULE_SPLIT,    // Several blocks each walk a share of a row; a kernel ends at each reduction.
+  SCHEDULE_GRID,     // The same in one kernel, with a grid barrier at each reduction.
 } ScheduleKind;
 
 /// How a function is divided into kernels. Its first schedule says so for all of them.
@@ -38,6 +39,7 @@ typedef struct Schedule {
   int64_t unroll;  // Vectors that a thread holds at once.
   int64_t cluster; // Blocks a cluster.
   int64_t split;   // Blocks a row.
+  int64_t held;    // In a grid: the chunks that a block keeps in registers between passes.
   int64_t blocks;  // With reductions over rows: the blocks that stay alive across rows.
   int64_t stages;  // With reductions over rows: rows in flight, the one being computed included.
   int64_t localStages; // Instead of `stages`: the same, with the rows waiting in local memory.

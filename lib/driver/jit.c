@@ -34,6 +34,10 @@ static NormCompileOptions optionsFor(const Jit *jit, const NormCompileRequest *r
   return options;
 }
 
+static const char *userPinsOf(const Jit *jit, const NormCompileOptions *options) {
+  return options->schedule && *options->schedule ? options->schedule : jit->program->pins;
+}
+
 // Pins each cluster that is too large to `limit`, and leaves the rest of that schedule as the user
 // did. False if there is none, or the user pinned it.
 static bool pinClusters(const char *chosen, const char *userPins, int64_t most, int64_t limit,
@@ -57,8 +61,7 @@ static bool pinClusters(const char *chosen, const char *userPins, int64_t most, 
 // there is none it stays, and the runtime says what does not fit.
 static NormStatus narrowClusters(const Jit *jit, NormCompileOptions options, const Subject *subject,
                                  int64_t most, NormExecutable **executable) {
-  const char *userPins =
-      options.schedule && *options.schedule ? options.schedule : jit->program->pins;
+  const char *userPins = userPinsOf(jit, &options);
   const char *chosen = normExecutableGetVariant(*executable, 0)->schedule;
   NormExecutable *narrow = NULL;
   for (int64_t limit = ceilPowerOfTwo(most + 1) / 2; limit && !narrow; limit /= 2) {
@@ -80,6 +83,42 @@ static NormStatus narrowClusters(const Jit *jit, NormCompileOptions options, con
   return normStatusOk();
 }
 
+// Pins each grid to `split`, which runs the same passes in several kernels, and leaves the other
+// schedules as the user did. False if there is none.
+static bool pinSplits(const char *chosen, const char *userPins, Text *out_pins) {
+  ScheduleList full = {0}, pins = {0};
+  normStatusDestroy(scheduleParse(chosen, strlen(chosen), &full));
+  normStatusDestroy(scheduleParse(userPins, strlen(userPins), &pins));
+  bool isPinned = false;
+  for (size_t i = 0; i < full.count; i++) {
+    if (full.items[i].kind != SCHEDULE_GRID)
+      continue;
+    pins.items[i] = (Schedule){.kind = SCHEDULE_SPLIT};
+    pins.count = pins.count > i ? pins.count : i + 1;
+    isPinned = true;
+  }
+  pins.items[0].form = full.items[0].form;
+  schedulePrint(&pins, out_pins);
+  return isPinned;
+}
+
+// Replaces `executable` by one that has no grid barrier or smaller clusters, as the request asks.
+static NormStatus fitDevice(const Jit *jit, NormCompileOptions options, const Subject *subject,
+                            const NormCompileRequest *request, NormExecutable **executable) {
+  Text pins = {0};
+  NormStatus status = normStatusOk();
+  if (request->refusesCooperative && pinSplits(normExecutableGetVariant(*executable, 0)->schedule,
+                                               userPinsOf(jit, &options), &pins)) {
+    options.schedule = textString(&pins);
+    normExecutableRelease(*executable);
+    status = programCompile(jit->program, &options, subject, executable);
+  }
+  if (request->maxCluster && normStatusIsOk(status))
+    status = narrowClusters(jit, options, subject, request->maxCluster, executable);
+  textDestroy(&pins);
+  return status;
+}
+
 static NormStatus compileUntuned(const Jit *jit, const NormCompileRequest *request,
                                  bool widthsChange, NormExecutable **out_executable) {
   NormCompileOptions options = optionsFor(jit, request);
@@ -90,10 +129,10 @@ static NormStatus compileUntuned(const Jit *jit, const NormCompileRequest *reque
                      .use.widthsChange = widthsChange,
                      .isAwaited = true};
   RETURN_IF_FAILED(programCompile(jit->program, &options, &subject, out_executable));
-  if (!request->maxCluster || !jit->program->isRowProgram)
+  if (!(request->maxCluster || request->refusesCooperative) || !jit->program->isRowProgram)
     return normStatusOk();
   subject.use.isSearch = !programIsPinned(jit->program, &jit->options);
-  NormStatus status = narrowClusters(jit, options, &subject, request->maxCluster, out_executable);
+  NormStatus status = fitDevice(jit, options, &subject, request, out_executable);
   if (!normStatusIsOk(status)) {
     normExecutableRelease(*out_executable);
     *out_executable = NULL;

@@ -107,16 +107,17 @@ static void pinField(Case *c, Random *random, int percent, const char *name, int
 }
 
 static void drawFields(Case *c, const NormDeviceInfo *device, Random *random) {
-  static const char *const kinds[] = {"resident", "looped", "split", "cluster"};
+  static const char *const kinds[] = {"resident", "looped", "split", "grid", "cluster"};
   static const int threads[] = {1, 2, 4, 8, 16, 32, 32, 64, 64, 96, 128, 128, 224, 256, 800, 1024};
-  int kind = randomChance(random, 75) ? randomIn(random, 0, 2 + hasClusters(device)) : -1;
+  int kind = randomChance(random, 75) ? randomIn(random, 0, 3 + hasClusters(device)) : -1;
   c->pin = kind < 0 ? (Word){""} : wordOf("kind=%s", kinds[kind]);
   pinField(c, random, 50, "threads", RANDOM_OF(random, threads));
   pinField(c, random, 25, "rows", randomIn(random, 1, 8));
   pinField(c, random, 20, "vector", 1 << randomIn(random, 0, 3));
   pinField(c, random, 25, "unroll", randomIn(random, 1, 5));
-  pinField(c, random, kind == 2 ? 60 : 0, "split", randomIn(random, 2, 9));
-  pinField(c, random, kind == 3 || (kind == 1 && hasClusters(device)) ? 60 : 0, "cluster",
+  pinField(c, random, kind == 2 || kind == 3 ? 60 : 0, "split", randomIn(random, 2, 9));
+  pinField(c, random, kind == 3 ? 50 : 0, "held", randomIn(random, 1, 3));
+  pinField(c, random, kind == 4 || (kind == 1 && hasClusters(device)) ? 60 : 0, "cluster",
            1 << randomIn(random, 1, 3));
   pinField(c, random, 20, "blocks", randomIn(random, 1, 8));
   if (randomChance(random, 50))

@@ -1,4 +1,5 @@
-// norm-narrow PROGRAM: a just-in-time function on a stand-in GPU that holds only small clusters.
+// norm-narrow PROGRAM: a just-in-time function on a stand-in GPU that holds only small clusters, or
+// few blocks of a grid.
 #include "test/expect.h"
 #include "test/runtime/stand_in.h"
 #include "tools/common/options.h"
@@ -30,6 +31,28 @@ static unsigned launchWidths(NormDevice *device, NormProgram *program, const Sta
   return driver->last.cluster;
 }
 
+// Returns how many kernels a call launches on a stream that holds `most` blocks of a grid.
+static int launchGrid(NormDevice *device, NormProgram *program, StandIn *driver, unsigned most) {
+  char *memory = NULL;
+  NormStream stream = NULL;
+  NormFunction *function = NULL;
+  NormCompileOptions options = {.structSize = sizeof options, .schedule = "grid,split=8"};
+  EXPECT_OK(normDeviceAllocate(device, (size_t)4 * WIDEST, (void **)&memory));
+  EXPECT_OK(normStreamCreate(device, &stream));
+  EXPECT_OK(normFunctionCreateFromProgram(device, program, &options, &function));
+  int64_t sizes[] = {1, WIDEST};
+  NormArgument tensors[] = {
+      normArgumentTensor(memory, NORM_BF16, 2, sizes, NULL),
+      normArgumentTensor(memory + (size_t)2 * WIDEST, NORM_BF16, 2, sizes, NULL)};
+  driver->largestStreamGrid = most;
+  int launches = driver->launches;
+  EXPECT_OK(normFunctionLaunch(function, stream, tensors, 2));
+  normStreamDestroy(device, stream);
+  normFunctionDestroy(function);
+  normDeviceFree(device, memory);
+  return driver->launches - launches;
+}
+
 int main(int argc, char **argv) {
   toolStart("norm-narrow");
   if (argc != 2)
@@ -40,6 +63,8 @@ int main(int argc, char **argv) {
   EXPECT(driver);
   FileContents source = inputFileRead(argv[1], NORM_MAX_SOURCE_BYTES);
   NormProgram *program = programCreate(argv[1], source, NULL, NULL);
+  EXPECT(launchGrid(device, program, driver, 8) == 1 && driver->last.cooperative);
+  EXPECT(launchGrid(device, program, driver, 7) == 2 && !driver->last.cooperative);
   EXPECT(launchWidths(device, program, driver) > 4);
   for (driver->largestCluster = 4; driver->largestCluster; driver->largestCluster /= 4)
     EXPECT(launchWidths(device, program, driver) == driver->largestCluster);

@@ -58,7 +58,8 @@ static MlirValue openKernel(FunctionEmitter *f, const Schedule *schedule) {
   const Target *target = &f->scheduled->target;
   bool overlaps = chipHas(target->chip, ChipDependentLaunch);
   bool isShort = f->batch->waves <= MOST_WAITING_WAVES;
-  bool mayStartEarly = target->dependentLaunch || (overlaps && f->launches.count);
+  bool mayStartEarly = (target->dependentLaunch || (overlaps && f->launches.count)) &&
+                       schedule->kind != SCHEDULE_GRID;
   KernelSpec spec = {.name = newKernelName(f),
                      .threads = schedule->threads * schedule->rows,
                      .cluster = schedule->cluster,
@@ -106,7 +107,7 @@ static Emitter emitterCreate(FunctionEmitter *f, const Plan *plan, const Schedul
 
 // The blocks that share a row in the kernel of this pass.
 static Size shareCount(Emitter *e, int pass) {
-  if (e->schedule->kind != SCHEDULE_SPLIT || pass >= e->passes.count)
+  if (!scheduleIsSplit(e->schedule) || pass >= e->passes.count)
     return sizeConstant(e->sizes, 1);
   return e->schedule->split ? sizeConstant(e->sizes, e->schedule->split) : chunkCount(e);
 }
@@ -140,13 +141,15 @@ static void emitBlock(Emitter *e, MlirValue block, int pass, const Size *partial
     emitWalk(e, block);
     return;
   }
-  if (e->schedule->kind == SCHEDULE_SPLIT && pass < e->passes.count)
+  if (scheduleIsSplit(e->schedule) && pass < e->passes.count)
     block = takeShare(e, block, pass);
   e->step = buildCast(b, "arith.extui", block, b->i64);
   if (e->plan->part->isBackwards)
     e->step = buildSub(b, tileBinaryInt(e, "arith.subi", emitSize(e, rowStepCount(e)), 1), e->step);
   enterRows(e, e->step, false);
-  if (e->schedule->kind == SCHEDULE_SPLIT && !e->plan->part->sharer)
+  if (e->schedule->kind == SCHEDULE_GRID)
+    emitGrid(e, partials);
+  else if (e->schedule->kind == SCHEDULE_SPLIT && !e->plan->part->sharer)
     emitSplit(e, pass, partials);
   else if (!scheduleIsResident(e->schedule))
     emitLooped(e);
@@ -182,25 +185,33 @@ static void emitSideBySide(FunctionEmitter *f, const Plan *const *plans, size_t 
   closeKernel(f, schedule, total);
 }
 
-// A kernel for each pass, and one more if the last pass ends in reductions.
+// By node id: the address of each row reduction's partial results.
+static Size *reservePartials(FunctionEmitter *f, Emitter *e) {
+  Size *partials = ARENA_NEW(e->arena, Size, e->plan->program->nodes.count);
+  for (int pass = 0; pass < e->passes.count; pass++) {
+    NodeArray reductions = reductionsOf(e, pass);
+    for (size_t i = 0; i < reductions.count; i++) {
+      int64_t bytes = e->schedule->split * typeBits(reductions.items[i]->type) / 8;
+      partials[reductions.items[i]->id] = scheduledReserve(
+          f->scheduled, sizeApplyInt(e->sizes, EXPR_MUL, e->plan->groups[GROUP_ROWS].size, bytes));
+    }
+  }
+  return partials;
+}
+
+// A kernel for each pass, and one more if the last pass ends in reductions. A grid has only one.
 static void emitSplitKernels(FunctionEmitter *f, const Plan *plan, const Schedule *schedule) {
-  Sizes *sizes = &plan->program->sizes;
-  Size *partials = ARENA_NEW(f->pass->arena, Size, plan->program->nodes.count);
   bool isFollowed = f->isFollowed;
   Emitter first = emitterCreate(f, plan, schedule);
   first.stashes = stashesPlace(&first, f->scheduled);
+  const Size *partials = reservePartials(f, &first);
   for (int pass = 0;; pass++) {
     Emitter e = first;
-    NodeArray reductions = reductionsOf(&e, pass);
-    for (size_t i = 0; i < reductions.count; i++) {
-      int64_t bytes = schedule->split * typeBits(reductions.items[i]->type) / 8;
-      partials[reductions.items[i]->id] = scheduledReserve(
-          f->scheduled, sizeApplyInt(sizes, EXPR_MUL, plan->groups[GROUP_ROWS].size, bytes));
-    }
-    f->isFollowed = isFollowed || reductions.count;
+    bool isLast = schedule->kind == SCHEDULE_GRID || !reductionsOf(&e, pass).count;
+    f->isFollowed = isFollowed || !isLast;
     emitBlock(&e, openKernel(f, schedule), pass, partials);
     closeKernel(f, schedule, blockCount(&e, pass));
-    if (!reductions.count)
+    if (isLast)
       return;
   }
 }
@@ -208,7 +219,7 @@ static void emitSplitKernels(FunctionEmitter *f, const Plan *plan, const Schedul
 static void emitBatch(FunctionEmitter *f, const Batch *batch) {
   const Schedule *schedule = &batch->schedule;
   const Part *first = batch->plans.items[0]->part;
-  bool splitsReductions = schedule->kind == SCHEDULE_SPLIT && first->levelCount && !first->sharer;
+  bool splitsReductions = scheduleIsSplit(schedule) && first->levelCount && !first->sharer;
   if (!splitsReductions && schedule->cluster <= 1) {
     emitSideBySide(f, batch->plans.items, batch->plans.count, schedule);
     return;

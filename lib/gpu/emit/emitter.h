@@ -72,6 +72,7 @@ typedef struct Emitter {
   MlirValue slot;     // With local stages, an i32: which of them has these rows.
 
   const Access **stashes; // By node id, or NULL: where values wait in the workspace.
+  MlirValue **held;       // In a grid, for each held chunk and by node id: what it has loaded.
   int pass;               // Over a row that is read again: the current one.
 } Emitter;
 
@@ -241,6 +242,8 @@ MlirValue sumOverBlock(Emitter *e, const Output *output, MlirValue value, MlirVa
 
 /// The rows whose conditions all hold; where vectors run across rows, whole vectors of them.
 MlirValue redoSoundRows(Emitter *e);
+/// Whether the threads that exchange a row's partial results lie in one warp.
+bool exchangesStayInWarp(const Emitter *e);
 /// Follows the quick passes.
 void redoInLoops(Emitter *e);
 /// The same for a block that holds accumulators in registers. `run` does a whole resident row, and
@@ -259,6 +262,8 @@ void emitResident(Emitter *e);
 void emitLooped(Emitter *e);
 /// Runs a pass over the block's share of its rows, and gives the block's results.
 Gathering emitLoopedPass(Emitter *e, int pass);
+/// Runs a pass over one piece, and takes it into the pass's reductions.
+void emitPiece(Emitter *e, Piece *piece, int pass, Gathering *gathering);
 /// How many chunks a row has; at least one.
 Size chunkCount(Emitter *e);
 
@@ -267,6 +272,16 @@ Size chunkCount(Emitter *e);
 /// The kernel that runs pass `pass` of a split schedule, or that only finishes the one before.
 /// `partials` has, by node id, the address of each reduction's partial results.
 void emitSplit(Emitter *e, int pass, const Size *partials);
+/// Its two ends: leaving a block's results of a pass, and combining those of all blocks.
+void storeShares(Emitter *e, const Gathering *gathering, const Size *partials);
+void combineShares(Emitter *e, int pass, const Size *partials);
+
+// grid.c
+
+/// All passes of a split schedule in one kernel.
+void emitGrid(Emitter *e, const Size *partials);
+/// Runs a pass over the chunks that the block holds, if any.
+void emitHeldChunks(Emitter *e, int pass, Gathering *gathering);
 
 // walk.c
 

@@ -5,7 +5,7 @@
 
 enum { LONGEST_F32_SUM = 256 };
 
-static void runPiece(Emitter *e, Piece *piece, int pass, Gathering *gathering) {
+void emitPiece(Emitter *e, Piece *piece, int pass, Gathering *gathering) {
   evaluate(e, piece, rootsOf(e, pass));
   emitOutputs(e, piece, pass);
   stashesStore(e, piece, pass);
@@ -18,25 +18,34 @@ Size chunkCount(Emitter *e) {
   return sizeRange(e->sizes, count).min >= 1 ? count : sizeApplyInt(e->sizes, EXPR_MAX, count, 1);
 }
 
+// The first chunks of a row, which a grid's blocks hold, are no part of its loops.
+static int64_t heldChunks(const Emitter *e) {
+  return e->schedule->held * e->schedule->split;
+}
+
 // Every other pass starts at the end, which the cache still has from the one before.
 static Piece pieceOfTurn(Emitter *e, int pass, MlirValue turn) {
   bool isBounded = sizeRange(e->sizes, chunkCount(e)).max <= INT32_MAX;
   if ((pass % 2 != 0) == e->plan->part->isBackwards || e->redone.ptr || !isBounded)
     return pieceOfChunk(e, turn);
-  MlirValue last = tileBinaryInt(e, "arith.subi", emitSize(e, chunkCount(e)), 1);
+  MlirValue last = tileBinaryInt(e, "arith.subi", emitSize(e, chunkCount(e)), 1 - heldChunks(e));
   return pieceOfChunk(e, buildSub(e->b, last, turn));
 }
 
 static void runChunks(Emitter *e, int pass, Gathering *gathering) {
   Builder *b = e->b;
-  bool isSplit = e->schedule->kind == SCHEDULE_SPLIT;
+  bool isSplit = scheduleIsSplit(e->schedule);
   if (isSplit && !e->schedule->split) {
     Piece piece = pieceOfTurn(e, pass, e->share);
-    runPiece(e, &piece, pass, gathering);
+    emitPiece(e, &piece, pass, gathering);
     return;
   }
+  if (sizeRange(e->sizes, chunkCount(e)).max <= heldChunks(e))
+    return;
   size_t count = gathering->reductions.count;
   MlirValue first = isSplit ? e->share : buildInt(b, b->i64, 0);
+  if (heldChunks(e))
+    first = tileBinaryInt(e, "arith.addi", first, heldChunks(e));
   MlirValue end = emitSize(e, chunkCount(e));
   MlirValue step = buildInt(b, b->i64, isSplit ? e->schedule->split : 1);
   MlirOperation loop = beginFor(b, first, end, step, (ValueList){gathering->partials, count});
@@ -45,7 +54,7 @@ static void runChunks(Emitter *e, int pass, Gathering *gathering) {
   for (size_t i = 0; i < count; i++)
     gathering->partials[i] = forCarried(loop, i);
   Piece piece = pieceOfTurn(e, pass, forIndex(loop));
-  runPiece(e, &piece, pass, gathering);
+  emitPiece(e, &piece, pass, gathering);
   endRegion(b, loop, (ValueList){gathering->partials, count});
   for (size_t i = 0; i < count; i++)
     gathering->partials[i] = mlirOperationGetResult(loop, (intptr_t)i);
@@ -72,12 +81,17 @@ Gathering emitLoopedPass(Emitter *e, int pass) {
     gathering.partials[i] =
         buildIdentity(e->b, node->reduction, tileType(e, &shape, gatheringType(e, node)));
   }
+  // The first pass comes to the held chunks last, and the last pass frees their registers first.
+  if (pass)
+    emitHeldChunks(e, pass, &gathering);
   runChunks(e, pass, &gathering);
+  if (!pass)
+    emitHeldChunks(e, pass, &gathering);
   if (e->geometry.edgeCount) {
     Piece edges = pieceOfEdges(e);
-    if (e->schedule->kind == SCHEDULE_SPLIT)
+    if (scheduleIsSplit(e->schedule))
       edges.masks[GROUP_COLUMNS] = tileAnd(e, edges.masks[GROUP_COLUMNS], tileIsZero(e, e->share));
-    runPiece(e, &edges, pass, &gathering);
+    emitPiece(e, &edges, pass, &gathering);
   }
   for (size_t i = 0; i < gathering.reductions.count; i++)
     gathering.partials[i] =

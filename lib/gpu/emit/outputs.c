@@ -87,6 +87,27 @@ static void accumulate(Emitter *e, Piece *piece, size_t position, MlirValue valu
   *sum = tileSelect(e, tileAnd(e, piece->masks[GROUP_ROWS], rows), updated, *sum);
 }
 
+static bool hasCopies(const Emitter *e, TileShape shape) {
+  const Layout *layout = &e->geometry.layout;
+  for (int d = TILE_REPEATS; d < shape.rank; d++)
+    if (shape.extents[d] < layout->threads[d] * layout->blocks[d])
+      return true;
+  return false;
+}
+
+// Every thread with a copy of an element loads it, and must have done so before one overwrites it.
+static void awaitRowsLoads(Emitter *e) {
+  Builder *b = e->b;
+  if (e->schedule->cluster > 1) {
+    buildClusterArrive(b, false);
+    buildClusterWait(b);
+  } else if (exchangesStayInWarp(e)) {
+    buildBallot(b, buildInt(b, b->i64, -1), buildInt(b, b->i1, 1));
+  } else {
+    buildBarrier(b);
+  }
+}
+
 void emitOutputs(Emitter *e, Piece *piece, int pass) {
   MlirLocation location = e->b->location;
   for (size_t i = 0; i < e->plan->outputs.count; i++) {
@@ -104,15 +125,23 @@ void emitOutputs(Emitter *e, Piece *piece, int pass) {
       continue;
     }
     MlirValue mask = tileAnd(e, piece->masks[GROUP_ROWS], rowsOf(e, output));
-    if (piece == &e->rows && e->schedule->kind == SCHEDULE_SPLIT && e->share.ptr &&
-        !e->plan->part->sharer)
-      mask = tileAnd(e, mask, tileIsZero(e, e->share));
+    if (output->access->operand->overwrites && hasCopies(e, pieceShape(e, piece, output->axes)))
+      awaitRowsLoads(e);
     emitStore(e, piece, output, value, mask);
   }
   e->b->location = location;
 }
 
+// Of the blocks that share a row, only the first makes them, or loads what they overwrite.
 void emitRowOutputs(Emitter *e) {
-  evaluate(e, &e->rows, rootsOf(e, e->passes.count));
+  NodeArray roots = rootsOf(e, e->passes.count);
+  bool isShared =
+      roots.count && scheduleIsSplit(e->schedule) && e->share.ptr && !e->plan->part->sharer;
+  MlirOperation branch = isShared ? beginIf(e->b, tileIsZero(e, e->share), noTypes) : noOp;
+  evaluate(e, &e->rows, roots);
   emitOutputs(e, &e->rows, e->passes.count);
+  if (!isShared)
+    return;
+  beginElse(e->b, branch, noValues);
+  endRegion(e->b, branch, noValues);
 }

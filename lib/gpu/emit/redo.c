@@ -21,7 +21,7 @@ MlirValue redoSoundRows(Emitter *e) {
   return reduceOne(e, REDUCE_AND, (ReducePiece){.value = sound}, vector, vector + 1);
 }
 
-static bool exchangesStayInWarp(const Emitter *e) {
+bool exchangesStayInWarp(const Emitter *e) {
   const Schedule *s = e->schedule;
   int64_t lanes = e->plan->target->chip->lanes;
   bool crossesRows = e->plan->isTransposed || e->plan->crossing ||

@@ -26,7 +26,16 @@ static GlobalAccess partialsAt(Emitter *e, Size address, MlirType element, MlirV
   return access;
 }
 
-static void combineShares(Emitter *e, int pass, const Size *addresses) {
+void storeShares(Emitter *e, const Gathering *gathering, const Size *partials) {
+  for (size_t i = 0; i < gathering->reductions.count; i++) {
+    const Node *node = gathering->reductions.items[i];
+    GlobalAccess access =
+        partialsAt(e, partials[node->id], node->type, e->share, e->rows.masks[GROUP_ROWS]);
+    buildStore(e->b, tileStretch(e, gathering->partials[i], &e->rows.shape), &access);
+  }
+}
+
+void combineShares(Emitter *e, int pass, const Size *partials) {
   Gathering gathering = gatheringOf(e, pass);
   int64_t split = e->schedule->split;
   int64_t threads = e->geometry.shape.extents[TILE_THREADS];
@@ -34,7 +43,7 @@ static void combineShares(Emitter *e, int pass, const Size *addresses) {
   MlirValue inside = tileCompare(e, INT_ULT, share, buildInt(e->b, e->b->i64, split));
   for (size_t i = 0; i < gathering.reductions.count; i++) {
     const Node *node = gathering.reductions.items[i];
-    GlobalAccess access = partialsAt(e, addresses[node->id], node->type, share, inside);
+    GlobalAccess access = partialsAt(e, partials[node->id], node->type, share, inside);
     access.other = buildIdentity(e->b, node->reduction, node->type);
     gathering.partials[i] = buildLoad(e->b, &access);
   }
@@ -66,12 +75,7 @@ void emitSplit(Emitter *e, int pass, const Size *partials) {
     if (isNeeded[earlier])
       combineShares(e, earlier, partials);
   Gathering gathering = pass < e->passes.count ? emitLoopedPass(e, pass) : (Gathering){0};
-  for (size_t i = 0; i < gathering.reductions.count; i++) {
-    const Node *node = gathering.reductions.items[i];
-    GlobalAccess access =
-        partialsAt(e, partials[node->id], node->type, e->share, e->rows.masks[GROUP_ROWS]);
-    buildStore(e->b, tileStretch(e, gathering.partials[i], &e->rows.shape), &access);
-  }
+  storeShares(e, &gathering, partials);
   if (!gathering.reductions.count)
     emitRowOutputs(e);
 }

@@ -3,6 +3,7 @@
 #include "lib/gpu/schedule/choose.h"
 
 #include "lib/gpu/schedule/cost.h"
+#include "lib/gpu/schedule/grid.h"
 #include "lib/support/integer.h"
 
 #include <math.h>
@@ -89,6 +90,8 @@ static void complete(const Chooser *c, Schedule *s) {
   Footprint f = footprintOf(&c->work, s);
   if (s->kind == SCHEDULE_SPLIT && part->levelCount)
     s->split = pinnedOr(s->split, chooseSplit(c, s, &f));
+  if (s->kind == SCHEDULE_GRID)
+    gridComplete(&c->work, s);
   if (part->walker)
     chooseWalkers(c, s, &f);
   else if (scheduleIsResident(s) && f.geometry.threadElements > FEW_ELEMENTS && f.resident > 1 &&
@@ -168,6 +171,8 @@ static bool kindIsAllowed(const Chooser *c, ScheduleKind kind) {
   const Schedule *pins = &c->pins;
   if (pins->kind)
     return kind == pins->kind;
+  if (kind == SCHEDULE_GRID || pins->held)
+    return kind == SCHEDULE_GRID && pins->held;
   // A phase has no pass after its reductions, or else very little to do.
   if (c->plan->part->isPhase && kind == SCHEDULE_CLUSTER && !c->plan->storedBytes && !pins->cluster)
     return false;
@@ -198,6 +203,7 @@ static const char *explain(const Chooser *c, const Schedule *s) {
       [SCHEDULE_CLUSTER] = "a row is spread over the registers of a cluster, so it is read once",
       [SCHEDULE_LOOPED] = "a block walks along each row, since holding one would cost more",
       [SCHEDULE_SPLIT] = "blocks share each row, since rows alone would leave processors idle",
+      [SCHEDULE_GRID] = "blocks share each row, and keep some of it across a grid barrier",
   };
   RowProgram *program = c->plan->program;
   const char *reason = c->pins.kind ? "the kind was pinned" : reasons[s->kind];
@@ -253,7 +259,7 @@ const char *scheduleChoose(const Plan *plan, Schedule *schedule) {
                .pins = *schedule,
                .bestCost = INFINITY};
   bool isChosen = scheduleIsOpen(schedule) && combinesPartials(plan) && tryLaneForEachColumn(&c);
-  for (ScheduleKind kind = SCHEDULE_RESIDENT; !isChosen && kind <= SCHEDULE_SPLIT; kind++)
+  for (ScheduleKind kind = SCHEDULE_RESIDENT; !isChosen && kind <= SCHEDULE_GRID; kind++)
     if (kindIsAllowed(&c, kind))
       tryKind(&c, kind);
   *schedule = c.best;

@@ -122,7 +122,7 @@ static void describeGrid(Features *features, const Workload *work, const Schedul
   double processors = (double)spaceProcessors(work, s);
   double threads = (double)(s->threads * s->rows);
   double chunks = (double)spaceFootprint(work, s).chunks;
-  double shares = s->kind == SCHEDULE_SPLIT ? (s->split ? (double)s->split : chunks) : 1;
+  double shares = scheduleIsSplit(s) ? (s->split ? (double)s->split : chunks) : 1;
   double tasks = (double)ceilDiv(work->rowSteps, s->rows) * shares * (double)scheduleCluster(s);
   double blocks = part->walker ? fmin((double)s->blocks, tasks) : tasks;
   double steps = ceil(tasks / blocks) * ceil(chunks / shares);

@@ -1,5 +1,6 @@
 #include "lib/gpu/schedule/geometry.h"
 
+#include "lib/gpu/schedule/grid.h"
 #include "lib/support/integer.h"
 
 #include <inttypes.h>
@@ -167,11 +168,13 @@ static const char *strayField(const Plan *plan, const Schedule *s) {
   bool loopsTogether = s->kind == SCHEDULE_LOOPED && plan->part->levelCount && !plan->part->walker;
   if (s->kind != SCHEDULE_CLUSTER && !loopsTogether && s->cluster > 1)
     return "only kind=cluster has a cluster, and kind=looped where it reduces only along rows";
-  if (s->kind != SCHEDULE_SPLIT && s->split > 1)
-    return "only kind=split has a split count";
+  if (!scheduleIsSplit(s) && s->split > 1)
+    return "only kind=split and kind=grid have a split count";
+  if (s->kind != SCHEDULE_GRID && s->held)
+    return "only kind=grid holds chunks";
   if (!plan->part->walker && (s->blocks || s->stages || s->localStages))
     return "blocks and stages apply only to programs that also reduce over rows";
-  if (plan->part->walker && s->kind == SCHEDULE_SPLIT)
+  if (plan->part->walker && scheduleIsSplit(s))
     return "a program that also reduces over rows cannot be split";
   if (s->stages > 1 && !scheduleIsResident(s))
     return "only resident rows are prefetched, so stages must be 1";
@@ -225,11 +228,12 @@ static int64_t mostThreadElements(const Plan *plan) {
 static const char *capacityProblem(const Plan *plan, const Schedule *s) {
   Sizes *sizes = &plan->program->sizes;
   Geometry geometry = geometryOf(plan, s);
-  if (geometry.threadElements > mostThreadElements(plan))
+  int64_t elements = geometry.threadElements * maxInt(s->held, 1);
+  if (elements > mostThreadElements(plan))
     return PROBLEM(plan,
                    "a thread would hold %" PRId64 " elements, and the most is %" PRId64
                    " for this program",
-                   geometry.threadElements, mostThreadElements(plan));
+                   elements, mostThreadElements(plan));
   // A row's threads load all of its shares' results at once, for a vector of rows if transposed.
   int64_t mostShares = MAX_THREAD_ELEMENTS / (plan->isTransposed ? maxInt(s->vector, 8) : 1) *
                        geometry.shape.extents[TILE_THREADS];
@@ -252,6 +256,7 @@ const char *geometryProblem(const Plan *plan, const Schedule *schedule) {
   problem = problem ? problem : strayField(plan, schedule);
   problem = problem ? problem : chipProblem(plan, schedule);
   problem = problem ? problem : vectorProblem(plan, schedule->vector);
+  problem = problem || schedule->kind != SCHEDULE_GRID ? problem : gridProblem(plan, schedule);
   return problem ? problem : capacityProblem(plan, schedule);
 }
 

@@ -52,6 +52,11 @@ static inline bool scheduleIsResident(const Schedule *schedule) {
   return schedule->kind == SCHEDULE_RESIDENT || schedule->kind == SCHEDULE_CLUSTER;
 }
 
+/// Whether blocks share a row through the workspace.
+static inline bool scheduleIsSplit(const Schedule *schedule) {
+  return schedule->kind == SCHEDULE_SPLIT || schedule->kind == SCHEDULE_GRID;
+}
+
 static inline int64_t scheduleCluster(const Schedule *schedule) {
   return schedule->cluster ? schedule->cluster : 1;
 }
@@ -60,7 +65,7 @@ static inline int64_t scheduleCluster(const Schedule *schedule) {
 /// over the whole of it. A row in registers takes merged reductions only to save a cluster an
 /// exchange, and only where a thread has the registers to spare.
 static inline const Plan *schedulePlan(const Schedule *schedule, const Plan *plan) {
-  if (schedule->kind == SCHEDULE_SPLIT && plan->careful)
+  if (scheduleIsSplit(schedule) && plan->careful)
     plan = plan->careful;
   if (schedule->kind != SCHEDULE_CLUSTER)
     return schedule->kind == SCHEDULE_RESIDENT ? plan : plan->merged;

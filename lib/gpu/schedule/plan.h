@@ -20,6 +20,7 @@ typedef struct Target {
   /// at hand that has all of the chip's processors.
   int64_t safeCluster;
   bool batchInvariant;
+  bool mayCooperate; // Its kernels are launched by norm's runtime, which can start a grid together.
   bool dependentLaunch; // Of the function's first kernel, on whatever came before it.
 } Target;
 

@@ -47,7 +47,7 @@ static bool hasKnownSizes(const Plan *plan) {
 }
 
 static bool isFamiliar(const Plan *plan, const Schedule *schedule) {
-  return !plan->part->isPhase && !plan->crossing &&
+  return !plan->part->isPhase && !plan->crossing && schedule->kind != SCHEDULE_GRID &&
          (schedule->kind != SCHEDULE_LOOPED || schedule->cluster <= 1);
 }
 

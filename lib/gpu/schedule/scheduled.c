@@ -16,7 +16,7 @@ enum {
   LARGEST_GROUP = 1 << 14, // The elements of a group that is reduced within a row.
 };
 
-static bool readTarget(Pass *pass, Target *target) {
+static bool readTarget(Pass *pass, MlirOperation function, Target *target) {
   const Chip *chip = passChip(pass);
   if (!chip)
     return false;
@@ -30,6 +30,7 @@ static bool readTarget(Pass *pass, Target *target) {
                                   ? chip->maxClusterSize
                                   : chip->maxPortableClusterSize,
                .batchInvariant = opHasAttribute(pass->module, "norm.batch_invariant"),
+               .mayCooperate = !opHasAttribute(function, "norm.outlined"),
                .dependentLaunch = opHasAttribute(pass->module, "norm.dependent_launch")};
   return true;
 }
@@ -261,7 +262,7 @@ Scheduled *scheduledCreate(Pass *pass, MlirOperation function, bool mayChoose) {
   Scheduled *scheduled = ARENA_NEW(pass->arena, Scheduled, 1);
   bool specializes = mayChoose && opHasAttribute(function, "norm.operands");
   ScheduleList pins = {0};
-  if (!readTarget(pass, &scheduled->target) || !readPins(function, mayChoose, &pins) ||
+  if (!readTarget(pass, function, &scheduled->target) || !readPins(function, mayChoose, &pins) ||
       (mayChoose && !rankFindForest(pass, scheduled->target.chip, &scheduled->forest)))
     return NULL;
   ScheduleForm form = pins.count || !mayChoose ? scheduleForm(pins.items) : FORM_OPEN;

@@ -3,6 +3,7 @@
 #include "lib/gpu/schedule/space.h"
 
 #include "lib/gpu/schedule/choose.h"
+#include "lib/gpu/schedule/grid.h"
 #include "lib/support/integer.h"
 
 #include <math.h>
@@ -150,6 +151,21 @@ static void trySplits(Space *space, Schedule s) {
   }
 }
 
+// Fewer threads on a processor leave more registers to hold chunks in, and more hide latency
+// better.
+static void tryGrids(Space *space, Schedule s) {
+  int64_t threads = s.threads * s.rows;
+  for (int64_t together = 512; together <= 1024; together *= 2) {
+    Schedule grid = s;
+    grid.occupancy = pinnedOr(s.occupancy, together / threads);
+    if (!grid.occupancy || (!space->pins.kind && (threads < 256 || s.unroll < 2)))
+      continue;
+    gridComplete(space->work, &grid);
+    if (grid.split > 1 || space->pins.kind)
+      add(space, grid);
+  }
+}
+
 // Local memory is worth trying where the chip copies to it without registers.
 static void tryStages(Space *space, Schedule s) {
   bool isResident = scheduleIsResident(&s);
@@ -190,6 +206,8 @@ static void tryRows(Space *space, Schedule s) {
       continue;
     if (space->plan->part->walker)
       tryStages(space, s);
+    else if (s.kind == SCHEDULE_GRID)
+      tryGrids(space, s);
     else if (s.kind == SCHEDULE_SPLIT && space->plan->part->levelCount)
       trySplits(space, s);
     else
@@ -287,6 +305,8 @@ static bool isUsefulKind(const Space *space, ScheduleKind kind) {
     return isWide || (space->work->loopedPasses <= 1 && !part->walker);
   case SCHEDULE_SPLIT:
     return !part->walker && (!part->levelCount || (isWide && hasFewRows(space, 4)));
+  case SCHEDULE_GRID:
+    return space->work->loopedPasses > 1 && isWide && hasFewRows(space, 1) && !space->pins.split;
   default:
     return true;
   }
@@ -307,7 +327,7 @@ ScheduleArray spaceOf(const Workload *work, const Schedule *pins) {
   if (plan->target->batchInvariant && plan->part->levelCount)
     return space.found;
   s = *pins;
-  for (s.kind = SCHEDULE_RESIDENT; s.kind <= SCHEDULE_SPLIT; s.kind++) {
+  for (s.kind = SCHEDULE_RESIDENT; s.kind <= SCHEDULE_GRID; s.kind++) {
     if (!admits(pins->kind, s.kind, isUsefulKind(&space, s.kind)))
       continue;
     if (s.kind != SCHEDULE_CLUSTER)
@@ -335,7 +355,7 @@ double spaceDistance(const Schedule *a, const Schedule *b) {
          doublings(scheduleRowsInFlight(a), scheduleRowsInFlight(b)) +
          (!a->localStages != !b->localStages) +
          (doublings(a->rows, b->rows) + doublings(a->split, b->split) +
-          doublings(a->blocks, b->blocks) + capDistance(a->occupancy, b->occupancy) +
-          capDistance(a->wavesPerEu, b->wavesPerEu)) /
+          capDistance(a->held, b->held) + doublings(a->blocks, b->blocks) +
+          capDistance(a->occupancy, b->occupancy) + capDistance(a->wavesPerEu, b->wavesPerEu)) /
              2;
 }
