@@ -162,6 +162,7 @@ static void runQueue(Queue *queue, Residents *residents) {
   Worker *worker = &residents->worker;
   worker->arena.onExhausted = &escape;
   if (setjmp(escape)) {
+    worker->arena.onExhausted = NULL;
     keepFault(queue, 0, statusOutOfMemory());
     return;
   }
@@ -173,6 +174,7 @@ static void runQueue(Queue *queue, Residents *residents) {
     if (faulty)
       keepFault(queue, first, faulty->fault);
   }
+  worker->arena.onExhausted = NULL;
 }
 
 static void *work(void *queue) {
