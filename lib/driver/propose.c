@@ -218,6 +218,18 @@ static NormStatus addRound(const Search *search, const ScheduleList *base, size_
   return normStatusOk();
 }
 
+// No forest predicts a grid, and where phases were chosen the list has none, so one is tried first.
+static void addGrid(const Search *search, const ScheduleList *pins, NormTrials *trials) {
+  const Candidates *candidates = &search->candidates;
+  ScheduleForm form = candidates->current.items[0].form;
+  bool isWorthwhile = form == FORM_PHASED;
+  for (size_t i = 0; i < candidates->count; i++)
+    isWorthwhile |= candidates->items[i].schedule.kind == SCHEDULE_GRID;
+  Schedule grid = {form == FORM_PHASED ? candidates->otherForm : form, .kind = SCHEDULE_GRID};
+  if (isWorthwhile && !pins->count)
+    addSchedule(search, pins, &grid, trials);
+}
+
 static NormStatus addFirstRound(Search *search, const ScheduleList *pins, NormTrials *trials) {
   RETURN_IF_FAILED(listSchedules(search, pins));
   addSchedule(search, pins, &search->candidates.current.items[0], trials);
@@ -225,6 +237,7 @@ static NormStatus addFirstRound(Search *search, const ScheduleList *pins, NormTr
     addSchedule(search, pins, &search->candidates.items[0].schedule, trials);
   if (search->candidates.otherForm)
     addSchedule(search, pins, &(Schedule){.form = search->candidates.otherForm}, trials);
+  addGrid(search, pins, trials);
   size_t added = 0;
   return addRound(search, pins, FIRST_ROUND, trials, &added);
 }
