@@ -6,7 +6,7 @@ cd "$(dirname "$0")/../.."
 features=$(mktemp)
 trap 'rm -f "$features"' EXIT
 
-for set in train test; do python3 bench/forest/cases.py $set && bench/training_programs.py $set; done |
+{ for set in train test; do python3 bench/forest/cases.py $set; done && bench/training_programs.py; } |
   build/bin/norm-collect - --features --model none >"$features"
 python3 bench/forest/train.py --features "$features" --output lib/gpu/schedule/models/sm_90.forest \
   --train bench/forest/h100-train.tsv.gz --test bench/forest/h100-test.tsv.gz

@@ -209,7 +209,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--target", default="sm_90")
     parser.add_argument("--trees", type=int, default=24)
-    parser.add_argument("--leaves", type=int, default=2400)
+    parser.add_argument("--leaves", type=int, default=3200)
     return parser.parse_args()
 
 

@@ -165,6 +165,13 @@ NormStatus forestReadBuiltIn(const ForestFile *file, Forest *out_forest) {
   return readForest(file->bytes, file->size, true, out_forest);
 }
 
+bool forestHas(const Forest *forest, FeatureId feature) {
+  for (size_t i = 0; i < forest->featureCount; i++)
+    if (forest->features[i] == (int)feature)
+      return true;
+  return false;
+}
+
 bool forestCovers(const Forest *forest, const Features *features) {
   for (size_t i = 0; i < forest->featureCount; i++) {
     const unsigned char *bounds = forest->bounds + i * BOUND_BYTES;

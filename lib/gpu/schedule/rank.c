@@ -46,9 +46,11 @@ static bool hasKnownSizes(const Plan *plan) {
          isNarrowlyBounded(plan->program, plan->part->domain & ~plan->columns);
 }
 
-static bool isFamiliar(const Plan *plan, const Schedule *schedule) {
-  return !plan->part->isPhase && !plan->crossing && schedule->kind != SCHEDULE_GRID &&
-         (schedule->kind != SCHEDULE_LOOPED || schedule->cluster <= 1);
+// A forest that was never told of phases knows neither them, nor crossings, nor clusters that loop.
+static bool isFamiliar(const Forest *forest, const Plan *plan, const Schedule *schedule) {
+  bool isPlain = !plan->part->isPhase && !plan->crossing &&
+                 (schedule->kind != SCHEDULE_LOOPED || schedule->cluster <= 1);
+  return schedule->kind != SCHEDULE_GRID && (isPlain || forestHas(forest, FEATURE_gathers));
 }
 
 static Candidate assess(const Forest *forest, const Workload *work, const Schedule *schedule) {
@@ -56,7 +58,7 @@ static Candidate assess(const Forest *forest, const Workload *work, const Schedu
   if (geometryProblem(work->plan, schedule))
     return candidate;
   candidate.features = featuresOf(work, schedule);
-  if (forest && hasKnownSizes(work->plan) && isFamiliar(work->plan, schedule) &&
+  if (forest && hasKnownSizes(work->plan) && isFamiliar(forest, work->plan, schedule) &&
       forestCovers(forest, &candidate.features))
     candidate.predicted = forestPredict(forest, &candidate.features);
   return candidate;

@@ -15,6 +15,7 @@
 typedef struct Batch {
   ARRAY(const Plan *) plans;
   Schedule schedule;
+  Schedule heuristic; // What it was before the forest had its say.
   const char *reason;
   double waves; // Its threads, over those that the chip can hold at once.
 } Batch;
@@ -32,7 +33,7 @@ typedef struct Scheduled {
   ScheduleForm otherForm; // One that is worth a trial by the tuner, or FORM_OPEN.
   double time;            // An estimate, in microseconds.
   bool invitesPhases;
-  bool hadTrial;          // Of another form. That rewrote the graph, so kernels need a new trace.
+  bool hadTrial; // Of another form. That rewrote the graph, so kernels need a new trace.
 } Scheduled;
 
 /// With `mayChoose`, specializes on the tensors at hand and fills the open fields of the function's
@@ -44,6 +45,10 @@ void scheduledRecord(Pass *pass, const Scheduled *scheduled);
 
 /// The schedules as a function records them.
 ScheduleList scheduledList(const Scheduled *scheduled);
+
+/// Schedules the parts of one form, in their order. False after reporting an error.
+bool scheduledAddParts(Scheduled *scheduled, PartArray parts, const ScheduleList *pins,
+                       bool mayChoose);
 
 /// Sets aside `bytes` of the workspace and returns their address.
 Size scheduledReserve(Scheduled *scheduled, Size bytes);

@@ -1,4 +1,4 @@
-"""Rewrites a model as compilers with other features would have: MODEL TABLE MOVED RENAMED."""
+"""Rewrites a model as compilers with other features would have: MODEL MOVED RENAMED."""
 
 import struct
 import sys
@@ -16,12 +16,10 @@ def take(size):
     return data[at - size : at]
 
 
-if version == 1:
-    names = Path(sys.argv[2]).read_text().split("\n")[0].split("\t")[5:]
-else:
-    names = take(length).decode().split(",")
+assert version == 2
+names = take(length).decode().split(",")
 bounds = {name: take(4) for name in names}
-family = [names[i] for i in (range(3, 10) if version == 1 else take(take(1)[0]))]
+family = [names[i] for i in take(take(1)[0])]
 families = take(2)
 families += take(int.from_bytes(families, "little") * len(family) * 2)
 forest = [
@@ -46,5 +44,5 @@ def write(path, order, renamed=None):
 
 used = {names[feature] for tree in forest for feature, _, right in tree if right} | set(family)
 assert len(used) < count
-write(sys.argv[3], ["gone", *(name for name in reversed(names) if name in used)])
-write(sys.argv[4], names, renamed="lane_use")
+write(sys.argv[2], ["gone", *(name for name in reversed(names) if name in used)])
+write(sys.argv[3], names, renamed="lane_use")

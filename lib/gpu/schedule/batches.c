@@ -1,0 +1,151 @@
+// Gives each part a schedule, a batch of parts that share it, and its room in the workspace.
+#include "lib/abi/signature.h"
+#include "lib/gpu/schedule/choose.h"
+#include "lib/gpu/schedule/cost.h"
+#include "lib/gpu/schedule/rank.h"
+#include "lib/gpu/schedule/scheduled.h"
+#include "lib/support/integer.h"
+
+enum { WORKSPACE_GRANULE = 256 };
+
+Size scheduledReserve(Scheduled *scheduled, Size bytes) {
+  Sizes *sizes = &scheduled->program->sizes;
+  Size start = sizeName(sizes, SIGNATURE_WORKSPACE);
+  sizeConstrain(sizes, start, (Range){0, UNBOUNDED, VECTOR_BYTES});
+  Size address = sizeAdd(sizes, start, scheduled->workspaceBytes);
+  Size granules = sizeApplyInt(sizes, EXPR_CDIV, bytes, WORKSPACE_GRANULE);
+  scheduled->workspaceBytes = sizeAdd(sizes, scheduled->workspaceBytes,
+                                      sizeApplyInt(sizes, EXPR_MUL, granules, WORKSPACE_GRANULE));
+  return address;
+}
+
+static void placeTemporary(Scheduled *scheduled, const Operand *operand) {
+  Sizes *sizes = &scheduled->program->sizes;
+  Size bytes = operandBytes(scheduled->program, operand);
+  sizeBind(sizes, operand->value, scheduledReserve(scheduled, bytes));
+}
+
+// Now that the schedule says how many blocks walk over the rows, their partial results have a size.
+static void placePartials(Scheduled *scheduled, const Plan *plan, const Schedule *schedule) {
+  Sizes *sizes = &scheduled->program->sizes;
+  Geometry geometry = geometryOf(plan, schedule);
+  Size kept = sizeApplyInt(sizes, EXPR_MAX, geometry.counts[GROUP_KEPT], 1);
+  Size clusters = sizeConstant(sizes, schedule->blocks / scheduleCluster(schedule));
+  Size share = sizeApplyInt(sizes, EXPR_MAX, sizeApply(sizes, EXPR_DIV, clusters, kept), 1);
+  Size steps = sizeApplyInt(sizes, EXPR_CDIV, geometry.counts[GROUP_ROWS], schedule->rows);
+  bool fillsAll = sizeRange(sizes, steps).min >= sizeRange(sizes, share).max;
+  sizeBind(sizes, plan->part->walker->size,
+           fillsAll ? share : sizeApply(sizes, EXPR_MIN, steps, share));
+  for (size_t i = 0; i < plan->part->accumulators.count; i++)
+    placeTemporary(scheduled, plan->part->accumulators.items[i].partials.operand);
+}
+
+// The workspace of a part whose schedule is known.
+static void placeOutputs(Scheduled *scheduled, const Plan *plan, const Schedule *schedule) {
+  const Part *part = plan->part;
+  Sizes *sizes = &scheduled->program->sizes;
+  if (part->sharer)
+    sizeBind(sizes, part->sharer->size, sizeConstant(sizes, maxInt(schedule->split, 1)));
+  for (size_t i = 0; part->sharer && i < part->stores.count; i++)
+    placeTemporary(scheduled, part->stores.items[i].access.operand);
+  if (part->walker)
+    placePartials(scheduled, plan, schedule);
+}
+
+static bool areAlike(const Plan *a, const Plan *b) {
+  if (a->part->stage != b->part->stage || a->part->walker || b->part->walker ||
+      a->part->levelCount != b->part->levelCount || !a->part->sharer != !b->part->sharer ||
+      a->isTransposed != b->isTransposed || a->vector != b->vector ||
+      a->mayHaveEdges != b->mayHaveEdges)
+    return false;
+  for (int group = GROUP_COLUMNS; group < a->groupCount; group++)
+    if (!sizeEqual(&a->program->sizes, a->groups[group].size, b->groups[group].size))
+      return false;
+  return true;
+}
+
+static MlirLocation functionLocation(const Scheduled *scheduled) {
+  return mlirOperationGetLocation(scheduled->program->function);
+}
+
+static bool checkFits(const Scheduled *scheduled, const Plan *plan, const Schedule *schedule) {
+  const char *problem = geometryProblem(plan, schedule);
+  if (!problem || scheduled->program->isTrial)
+    return !problem;
+  Text text = {0};
+  schedulePrint(&(ScheduleList){{*schedule}, 1}, &text);
+  irError(functionLocation(scheduled), "the schedule '%s' does not fit: %s", textString(&text),
+          problem);
+  textDestroy(&text);
+  return false;
+}
+
+static Batch *findBatch(Scheduled *scheduled, const Plan *plan, const ScheduleList *pins,
+                        bool mayChoose) {
+  size_t count = scheduled->batches.count;
+  for (size_t i = 0; i < count; i++)
+    if (areAlike(scheduled->batches.items[i].plans.items[0], plan))
+      return &scheduled->batches.items[i];
+  if (count == SCHEDULE_MAX_KERNELS) {
+    (void)PROGRAM_ERROR(
+        scheduled->program, functionLocation(scheduled),
+        "the results have more than %d different iteration domains; split the function. Each "
+        "uneven segment of a tensor that insert_slice, concat or pad made counts several times",
+        SCHEDULE_MAX_KERNELS);
+    return NULL;
+  }
+  Batch batch = {.schedule = pins->items[count]};
+  batch.schedule.form = FORM_OPEN;
+  if (mayChoose)
+    batch.reason = scheduleChoose(plan, &batch.schedule);
+  batch.heuristic = batch.schedule;
+  // The forest is trained on first kernels. A pin, like batch invariance, asks for a fixed rule.
+  if (scheduled->forest && !count && !pins->count && !scheduled->target.batchInvariant) {
+    const char *reason = rankImprove(scheduled->forest, plan, &batch.schedule);
+    batch.reason = reason ? reason : batch.reason;
+  }
+  ARRAY_PUSH(scheduled->program->arena, scheduled->batches, batch);
+  return &scheduled->batches.items[count];
+}
+
+// Forms are compared by the heuristic's schedules, since the forest chooses against its costs.
+static void assess(Scheduled *scheduled, Batch *batch, const Plan *plan) {
+  Workload work = workloadOf(plan, batch->heuristic.vector);
+  if (!geometryProblem(plan, &batch->heuristic)) {
+    scheduled->time += costTime(&work, &batch->heuristic);
+    scheduled->invitesPhases |= costInvitesPhases(&work, &batch->heuristic);
+  }
+  const Schedule *s = &batch->schedule;
+  const Target *target = &scheduled->target;
+  work = workloadOf(plan, s->vector);
+  batch->waves += footprintOf(&work, s).blocks * (double)(s->threads * s->rows) /
+                  (double)(target->processors * target->chip->maxThreadsPerProcessor);
+  const char *slow = batch->reason && batch->plans.count == 1 ? costExplain(&work, s) : NULL;
+  if (slow)
+    batch->reason = arenaFormat(plan->program->arena, "%s (slow: %s)", batch->reason, slow);
+}
+
+bool scheduledAddParts(Scheduled *scheduled, PartArray parts, const ScheduleList *pins,
+                       bool mayChoose) {
+  RowProgram *program = scheduled->program;
+  scheduled->workspaceBytes = sizeConstant(&program->sizes, 0);
+  for (size_t i = 0; i < parts.count; i++) {
+    const StoreArray *stores = &parts.items[i]->stores;
+    for (size_t j = 0; j < stores->count && !parts.items[i]->sharer; j++)
+      if (stores->items[j].access.operand->isTemporary)
+        placeTemporary(scheduled, stores->items[j].access.operand);
+    const Plan *plan = planOfPart(program, parts.items[i], &scheduled->target);
+    Batch *batch = findBatch(scheduled, plan, pins, mayChoose);
+    if (!batch || !checkFits(scheduled, plan, &batch->schedule))
+      return false;
+    ARRAY_PUSH(program->arena, batch->plans, plan);
+    placeOutputs(scheduled, plan, &batch->schedule);
+    assess(scheduled, batch, plan);
+  }
+  if (pins->count > scheduled->batches.count && pins->count > 1)
+    return irError(functionLocation(scheduled),
+                   "the schedule '%s' has %zu entries, but the function takes %zu",
+                   opString(program->function, "norm.schedule"), pins->count,
+                   scheduled->batches.count);
+  return true;
+}
