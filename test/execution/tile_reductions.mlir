@@ -134,3 +134,26 @@ norm.kernel @redeal_kernel(%x: !norm.ptr<i32>, %y: !norm.ptr<i32>) threads 32 cl
   %to = norm.iota 0 : !coarse
   norm.store %w, %y[%to] : !coarse, !coarse
 }
+
+// States of several values. Each element is one of its own: a count of 1, or a sum of exp(0).
+norm.entry @states "(x: f32[160]) -> (y: f32[3])" {
+  norm.launch @states_kernel grid ["1"] arguments ["x", "y"]
+}
+
+!states = tensor<160xf32>
+norm.kernel @states_kernel(%x: !norm.ptr<f32>, %y: !norm.ptr<f32>) threads 160 {
+  %at = norm.iota 0 : tensor<160xi32>
+  %v = norm.load %x[%at] : tensor<160xi32> -> !states
+  %ones = arith.constant dense<1.0> : !states
+  %zeros = arith.constant dense<0.0> : !states
+  %r:5 = norm.reduce sum(%ones), sum(%v), deviations(%zeros), max(%v), exponentials(%ones) axes [0]
+      : (!states, !states, !states, !states, !states) -> (f32, f32, f32, f32, f32)
+  %thread = norm.thread_id : i32
+  %0 = arith.constant 0 : i32
+  %1 = arith.constant 1 : i32
+  %2 = arith.constant 2 : i32
+  %first = arith.cmpi eq, %thread, %0 : i32
+  norm.store %r#2, %y[%0] mask %first : f32, i32
+  norm.store %r#3, %y[%1] mask %first : f32, i32
+  norm.store %r#4, %y[%2] mask %first : f32, i32
+}

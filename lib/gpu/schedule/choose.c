@@ -116,8 +116,9 @@ static bool consider(Chooser *c, Schedule s) {
 static bool tryUnrolls(Chooser *c, Schedule s) {
   bool fits = consider(c, s);
   const Part *part = c->plan->part;
+  bool isLight = c->work.vector * c->work.elementBytes <= VECTOR_BYTES;
   bool searches = !s.unroll && s.kind == SCHEDULE_SPLIT &&
-                  (part->levelCount ? part->sharer && c->plan->isTransposed
+                  (part->levelCount ? part->sharer && c->plan->isTransposed && isLight
                                     : part->isPhase || c->plan->crossing);
   for (s.unroll = part->levelCount ? 8 : 2; searches && fits && s.unroll <= 8; s.unroll *= 2)
     consider(c, s);

@@ -2,6 +2,7 @@
 
 #include "lib/gpu/schedule/scheduled.h"
 #include "lib/support/file.h"
+#include "lib/support/integer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -73,10 +74,21 @@ static bool crowdsRange(const Workload *work, const Schedule *schedule) {
          work->rowSteps > plan->target->processors / schedule->cluster;
 }
 
-// It is sure to launch, and quick to compile.
+// Narrow vectors give more threads, which is sure to pay only where there is little work.
+static bool narrowsInVain(const Workload *work, const Schedule *schedule) {
+  enum { LITTLE_BYTES = 2 << 20 };
+  return schedule->vector < work->plan->vector && work->bytes >= LITTLE_BYTES;
+}
+
+static bool maySpill(const Workload *work, const Schedule *schedule) {
+  return spaceFootprint(work, schedule).resident < maxInt(schedule->occupancy, 1);
+}
+
+// It is sure to launch, quick to compile, and safe where the forest is wrong.
 static bool suitsUntuned(const Workload *work, const Schedule *schedule) {
   return schedule->cluster <= work->plan->target->safeCluster && !crowdsRange(work, schedule) &&
-         geometryOf(work->plan, schedule).threadElements <= QUICK_ELEMENTS;
+         geometryOf(work->plan, schedule).threadElements <= QUICK_ELEMENTS &&
+         !narrowsInVain(work, schedule) && !maySpill(work, schedule);
 }
 
 const char *rankImprove(const Forest *forest, const Plan *plan, Schedule *schedule) {

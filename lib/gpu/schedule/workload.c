@@ -109,7 +109,7 @@ static int64_t rowRegisters(const Workload *work, const Schedule *s, const Geome
                     (plan->vectorLoads + 3 * isRagged) * s->unroll +
                     (plan->isTransposed ? 0 : elements * maxInt(plan->reductionCount - 3, 0) / 3) +
                     (geometry->anchor ? 4 * plan->sharedBytes : 0);
-  return registersFor(elements, bytes) + weights +
+  return registersFor(elements, bytes + plan->hasIndices) + weights +
          (plan->hasLongOps || plan->hasIndices ? k->longOpRegisters : k->rowRegisters);
 }
 

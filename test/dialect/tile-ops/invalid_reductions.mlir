@@ -135,3 +135,28 @@ norm.kernel @k() threads 32 {
   // expected-error @below {{needs layouts that give each thread the same rows, but they differ along dimension 0}}
   %s = norm.reduce sum(%r) axes [1] : (tensor<4x8xi32, #rows>) -> tensor<4x1xi32, #columns>
 }
+
+// -----
+
+func.func @f(%x: tensor<?x8xf32>) {
+  // expected-error @below {{has 'exponentials' only in a kernel}}
+  %s = norm.reduce exponentials(%x) axes [1] : (tensor<?x8xf32>) -> tensor<?xf32>
+  return
+}
+
+// -----
+
+norm.kernel @k() threads 32 {
+  %x = arith.constant dense<1.0> : tensor<32xf32>
+  // expected-error @below {{needs groups of the kinds [sum, sum] right before 'deviations'}}
+  %s:2 = norm.reduce sum(%x), deviations(%x) axes [0] : (tensor<32xf32>, tensor<32xf32>) -> (f32, f32)
+}
+
+// -----
+
+norm.kernel @k() threads 32 {
+  %x = arith.constant dense<1.0> : tensor<32xf32>
+  %y = arith.constant dense<1.0> : tensor<64xf32>
+  // expected-error @below {{needs the same pieces in 'exponentials' as in the groups before it}}
+  %s:2 = norm.reduce max(%x), exponentials(%y) axes [0] : (tensor<32xf32>, tensor<64xf32>) -> (f32, f32)
+}
