@@ -49,6 +49,22 @@ static Axis *findRun(RowProgram *program, const Store *store, const Axis *remove
   return NULL;
 }
 
+// Results may each have only a half or a quarter of the removed axis. That is then the inner one of
+// two, and the threads at the first element of the other make the results.
+static Axis *findShare(RowProgram *program, const Store *store, const Axis *removed,
+                       AxisSet candidates) {
+  enum { MOST_SHARES = 4 };
+  size_t count = store->access.terms.count;
+  Axis *last = count ? store->access.terms.items[count - 1].axis : NULL;
+  for (int shares = 2; last && shares <= MOST_SHARES; shares++) {
+    Size whole = sizeApplyInt(&program->sizes, EXPR_MUL, last->size, shares);
+    if (sizeEqual(&program->sizes, whole, removed->size) &&
+        canStandFor(program, last, removed, candidates))
+      return axisJoin(program, axisCreate(program, sizeConstant(&program->sizes, shares)), last);
+  }
+  return NULL;
+}
+
 static bool alignOne(RowProgram *program, const Store *store, Search search) {
   bool *marks = nodeNewMarks(program);
   marks[store->value->id] = true;
@@ -84,5 +100,9 @@ bool programAlignReductions(RowProgram *program) {
 
 bool programJoinReductions(RowProgram *program, bool *out_joined) {
   *out_joined = false;
-  return alignAll(program, findRun, out_joined);
+  // A result in place may need the reduction to have read all of its row in an earlier kernel.
+  for (size_t i = 0; i < program->stores.count; i++)
+    if (program->stores.items[i].access.operand->overwrites)
+      return true;
+  return alignAll(program, findRun, out_joined) && alignAll(program, findShare, out_joined);
 }

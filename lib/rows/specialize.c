@@ -416,6 +416,19 @@ static void addCheckedWidths(Specializer *s, PartArray parts) {
     fixAxes(s, fixedAxes(parts.items[i]));
 }
 
+// Phases run their vectors across inner axes that are not whole vectors, so it matters what divides
+// the next ones. The outermost is left out, since it changes from call to call.
+static void addRunDivisors(Specializer *s, const Part *part) {
+  int64_t product = 1;
+  for (size_t i = part->order.count;
+       i-- > 1 && product % (WIDEST_ACCESS / 2) && !s->widthsChange;) {
+    Size size = part->order.items[i]->size;
+    if (i + 1 < part->order.count)
+      addSizeDivisor(s, size);
+    product *= gcdInt(actualValue(s, size), WIDEST_ACCESS);
+  }
+}
+
 static void addRowFacts(Specializer *s, const Part *part) {
   RowProgram *program = s->program;
   AxisSet rows = part->domain & ~fixedAxes(part);
@@ -424,6 +437,8 @@ static void addRowFacts(Specializer *s, const Part *part) {
   addBucket(s, axisSetSize(program, part->walked), elements, PLENTY_OF_ROWS);
   if (part->order.count == 1)
     addSizeDivisor(s, part->order.items[0]->size);
+  if (!factsAreBatchInvariant(program))
+    addRunDivisors(s, part);
 }
 
 static void addRowsAndLayouts(Specializer *s, PartArray parts) {

@@ -346,8 +346,14 @@ double costTime(const Workload *work, const Schedule *schedule) {
 bool costInvitesPhases(const Workload *work, const Schedule *schedule) {
   if (!workloadIsBounded(work) || work->bytes < PHASED_BYTES)
     return false;
-  return costWaste(work) > 1 + poorLoss / 2 ||
-         (work->plan->part->levelCount && costOf(work, schedule) > poorLoss);
+  if (costWaste(work) > 1 + poorLoss / 2)
+    return true;
+  // Phases would read the rows again as well.
+  double cost = costOf(work, schedule);
+  double shared = scheduleIsResident(schedule) || schedule->cluster > 1
+                      ? 0
+                      : work->figures->rereadLoss * (work->loopedPasses - 1);
+  return work->plan->part->levelCount && cost > poorLoss && cost - shared > poorLoss / 2;
 }
 
 const char *costExplain(const Workload *work, const Schedule *schedule) {

@@ -96,7 +96,8 @@ static int64_t walkerRegisters(const Workload *work, const Schedule *s, const Ge
 
 // A long row lends the weights the registers that it has finished with. Under misaligned rows,
 // weights come in pairs of vectors. With several dimensions, each vector keeps its own offset, and
-// many reductions keep some values widened.
+// many reductions keep some values widened. Weights that change with the rows need an address, and
+// what is compared with an index is kept as masks.
 static int64_t rowRegisters(const Workload *work, const Schedule *s, const Geometry *geometry,
                             int64_t elements, int64_t bytes) {
   const Plan *plan = work->plan;
@@ -109,7 +110,10 @@ static int64_t rowRegisters(const Workload *work, const Schedule *s, const Geome
                     (plan->vectorLoads + 3 * isRagged) * s->unroll +
                     (plan->isTransposed ? 0 : elements * maxInt(plan->reductionCount - 3, 0) / 3) +
                     (geometry->anchor ? 4 * plan->sharedBytes : 0);
-  return registersFor(elements, bytes + plan->hasIndices) + weights +
+  bool weightsMove = plan->sharedBytes && plan->groups[GROUP_ROWS].dimensions.count > 1 &&
+                     !plan->target->batchInvariant;
+  int64_t indices = plan->hasIndices ? elements * maxInt(elements / 64, 1) / 4 : 0;
+  return registersFor(elements, bytes) + weights + indices + (weightsMove ? k->slotRegisters : 0) +
          (plan->hasLongOps || plan->hasIndices ? k->longOpRegisters : k->rowRegisters);
 }
 

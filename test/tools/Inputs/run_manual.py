@@ -18,6 +18,7 @@ TESTED_ELSEWHERE = {
     r"make (run|test)\b|norm-lit": ".ci/run",
     r"make install|cmake -S examples/embedding|pkg-config": "embedding/install.test",
     r"make wheel": "scripts/test-python.sh",
+    r"training_programs": "tuning/model.test",
     r"^bench/\w+\.py": "python/tests/test_bench.py",
     r"^bench/run\.sh": "tools/bench.test",
     r"--evaluate|summarize\.py": "tuning/evaluate.test",
@@ -55,6 +56,8 @@ def commands(path: Path) -> Iterator[str]:
 def excuse(command: str) -> str | None:
     if "train.py" in command and not importlib.util.find_spec("sklearn"):
         return "it needs scikit-learn"
+    if "plot.py" in command and not importlib.util.find_spec("matplotlib"):
+        return "it needs matplotlib"
     tests = (test for pattern, test in TESTED_ELSEWHERE.items() if re.search(pattern, command))
     return next(tests, None)
 
