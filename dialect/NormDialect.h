@@ -14,6 +14,7 @@ LogicalResult verifyKnownAttributes(Operation *op);
 LogicalResult verifyKnownProperties(Attribute properties, ArrayRef<StringRef> known,
                                     function_ref<InFlightDiagnostic()> emitError);
 
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): mlir::Op derives from it, not `Op`.
 template <typename Op> struct KnownAttributes : OpTrait::TraitBase<Op, KnownAttributes> {
   static LogicalResult verifyTrait(Operation *op) { return verifyKnownAttributes(op); }
 };

@@ -41,7 +41,7 @@ check mypy "$venv/bin/mypy" --no-error-summary --cache-dir "$build/mypy" <"$list
 sources '*.cpp' >"$list"
 sources '*.c' >>"$list"
 check clang-tidy -n 1 -P "$(nproc)" clang-tidy --quiet -p "$build" \
-  --extra-arg="-isystem$(echo "$venv"/lib/python*/site-packages/tvm_ffi/include)" \
+  --extra-arg="-isystem$(realpath "$venv"/lib/python*/site-packages/tvm_ffi/include)" \
   --extra-arg="-isystem$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')" <"$list"
 echo "== docs/reference.md (make docs)"
 scripts/reference.sh "$build" | cmp - docs/reference.md || failed="$failed reference"

@@ -40,8 +40,9 @@ static Axis *findRun(RowProgram *program, const Store *store, const Axis *remove
   const Term *terms = store->access.terms.items;
   for (size_t end = store->access.terms.count; end > 0; end--) {
     Axis *run = NULL;
-    for (size_t i = end; i-- > 0 && canStandFor(program, terms[i].axis, removed, candidates);) {
-      run = axisJoin(program, terms[i].axis, run);
+    for (size_t i = end; i > 0 && canStandFor(program, terms[i - 1].axis, removed, candidates);
+         i--) {
+      run = axisJoin(program, terms[i - 1].axis, run);
       if (sizeEqual(&program->sizes, run->size, removed->size))
         return run;
     }

@@ -24,6 +24,7 @@
 #include "lib/ir/arith_ops.h"
 #include "lib/ir/scf_ops.h"
 #include "lib/support/integer.h"
+#include "lib/support/invariant.h"
 #include "lib/support/map.h"
 
 enum {
@@ -249,6 +250,7 @@ static void addExchanges(Expansion *e, Exchanges *exchanges, Partials partials) 
 // Runs exchanges behind one wait: a receive if all are counted, and else a barrier. Those that need
 // another trip move to the front; returns their count.
 static size_t runTrip(Expansion *e, Exchange *exchanges, size_t count) {
+  INVARIANT(count > 0);
   Builder *b = e->b;
   bool isRemote = false, isCounted = true;
   int64_t received = 0;

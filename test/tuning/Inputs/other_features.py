@@ -10,7 +10,7 @@ version, count, trees, *margins, target, length = struct.unpack_from("<HHHhh16sI
 at = 38
 
 
-def take(size):
+def take(size: int) -> bytes:
     global at
     at += size
     return data[at - size : at]
@@ -28,7 +28,7 @@ forest = [
 ]
 
 
-def write(path, order, renamed=None):
+def write(path: str, order: list[str], renamed: str | None = None) -> None:
     joined = ",".join("gone" if name == renamed else name for name in order).encode()
     out = b"normtree" + struct.pack(
         "<HHHhh16sI", 2, len(order), trees, *margins, target, len(joined)

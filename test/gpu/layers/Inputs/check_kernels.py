@@ -1,4 +1,4 @@
-"""Compiles each layer of a folder for a target: check_layers.py FOLDER TARGET [LEFT_OUT...]
+"""Compiles each layer of a folder for a target: check_kernels.py FOLDER TARGET [LEFT_OUT...]
 
 No kernel may spill, and each must move full-size tensors in aligned accesses of 16 bytes, or of 8
 for one-byte elements. Where a tensor's runs are not a multiple of 16 bytes, it may use narrower
