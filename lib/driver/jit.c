@@ -53,6 +53,7 @@ static bool pinClusters(const char *chosen, const char *userPins, int64_t most, 
     pins.count = pins.count > i ? pins.count : i + 1;
     isPinned = true;
   }
+  pins.items[0].form = full.items[0].form;
   schedulePrint(&pins, out_pins);
   return isPinned;
 }

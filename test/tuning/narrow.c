@@ -1,5 +1,5 @@
-// norm-narrow PROGRAM: a just-in-time function on a stand-in GPU that holds only small clusters, or
-// few blocks of a grid.
+// norm-narrow PROGRAM JOINED: a just-in-time function on a stand-in GPU that holds only small
+// clusters, or few blocks of a grid.
 #include "test/expect.h"
 #include "test/runtime/stand_in.h"
 #include "tools/common/options.h"
@@ -53,10 +53,30 @@ static int launchGrid(NormDevice *device, NormProgram *program, StandIn *driver,
   return driver->launches - launches;
 }
 
+// Returns how many kernels a call launches, for a program whose two halves of a row are joined.
+static int launchJoined(NormDevice *device, const char *path, const StandIn *driver) {
+  char *memory = NULL;
+  NormFunction *function = NULL;
+  FileContents source = inputFileRead(path, NORM_MAX_SOURCE_BYTES);
+  NormProgram *program = programCreate(path, source, NULL, NULL);
+  EXPECT_OK(normDeviceAllocate(device, (size_t)8 * WIDEST, (void **)&memory));
+  EXPECT_OK(normFunctionCreateFromProgram(device, program, NULL, &function));
+  NormArgument tensors[] = {normArgumentTensor(memory, NORM_F32, 2, (int64_t[]){1, WIDEST}, NULL),
+                            normArgumentTensor(memory + (size_t)4 * WIDEST, NORM_F32, 3,
+                                               (int64_t[]){1, 2, WIDEST / 2}, NULL)};
+  int launches = driver->launches;
+  EXPECT_OK(normFunctionLaunch(function, NULL, tensors, 2));
+  normFunctionDestroy(function);
+  normDeviceFree(device, memory);
+  normProgramRelease(program);
+  free(source.bytes);
+  return driver->launches - launches;
+}
+
 int main(int argc, char **argv) {
   toolStart("norm-narrow");
-  if (argc != 2)
-    toolFail("usage: norm-narrow softmax.mlir");
+  if (argc != 3)
+    toolFail("usage: norm-narrow softmax.mlir joined.mlir");
   NormDevice *device = NULL;
   EXPECT_OK(normDeviceOpen("cuda", &device));
   StandIn *driver = dlsym(dlopen(getenv("NORM_CUDA_LIBRARY"), RTLD_NOW), "standIn");
@@ -66,6 +86,9 @@ int main(int argc, char **argv) {
   EXPECT(launchGrid(device, program, driver, 8) == 1 && driver->last.cooperative);
   EXPECT(launchGrid(device, program, driver, 7) == 2 && !driver->last.cooperative);
   EXPECT(launchWidths(device, program, driver) > 4);
+  EXPECT(launchJoined(device, argv[2], driver) == 1 && driver->last.cluster > 2);
+  driver->largestCluster = 2;
+  EXPECT(launchJoined(device, argv[2], driver) == 1 && driver->last.cluster == 2);
   for (driver->largestCluster = 4; driver->largestCluster; driver->largestCluster /= 4)
     EXPECT(launchWidths(device, program, driver) == driver->largestCluster);
   normProgramRelease(program);
