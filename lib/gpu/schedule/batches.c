@@ -111,6 +111,7 @@ static Batch *findBatch(Scheduled *scheduled, const Plan *plan, const ScheduleLi
 // Forms are compared by the heuristic's schedules, since the forest chooses against its costs.
 static void assess(Scheduled *scheduled, Batch *batch, const Plan *plan) {
   Workload work = workloadOf(plan, batch->heuristic.vector);
+  scheduled->hasOpenWidth |= plan->part->levelCount && !workloadIsBounded(&work);
   if (!geometryProblem(plan, &batch->heuristic)) {
     scheduled->time += costTime(&work, &batch->heuristic);
     scheduled->invitesPhases |= costInvitesPhases(&work, &batch->heuristic);

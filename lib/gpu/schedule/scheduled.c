@@ -134,7 +134,8 @@ Scheduled *scheduledCreate(Pass *pass, MlirOperation function, bool mayChoose) {
   if (!scheduledAddParts(scheduled, analysis.parts, &pins, mayChoose))
     return NULL;
   // The order of the sums in phases follows the strides, which batch invariance forbids.
-  if (!form && scheduled->invitesPhases && !scheduled->target.batchInvariant)
+  if (!form && scheduled->invitesPhases && !scheduled->hasOpenWidth &&
+      !scheduled->target.batchInvariant)
     chooseForm(scheduled, analysis.stores);
   return scheduled;
 }

@@ -33,7 +33,8 @@ typedef struct Scheduled {
   ScheduleForm otherForm; // One that is worth a trial by the tuner, or FORM_OPEN.
   double time;            // An estimate, in microseconds.
   bool invitesPhases;
-  bool hadTrial; // Of another form. That rewrote the graph, so kernels need a new trace.
+  bool hasOpenWidth; // Some reduction's length has no bound, so `time` is only a guess.
+  bool hadTrial;     // Of another form. That rewrote the graph, so kernels need a new trace.
 } Scheduled;
 
 /// With `mayChoose`, specializes on the tensors at hand and fills the open fields of the function's
