@@ -181,6 +181,7 @@ static Value writeRotation(Writer *w, Value y) {
   Value second = writeMix(w, "arith.addf", high, cos, low, sin);
   Word half = typeOf(w, y);
   w->sizes[y.dims[last]] *= 2;
+  w->halvedDims |= 1U << y.dims[last];
   return writeOp(w, withMagnitude(y, 40 * y.magnitude),
                  "tensor.concat dim(%d) %%v%d, %%v%d : (%s, %s) -> %s", last, first.id, second.id,
                  half.text, half.text, type.text);

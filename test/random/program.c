@@ -214,7 +214,8 @@ static void offerOverwrite(Writer *w, Value value) {
 static bool giveView(Writer *w, Value value) {
   int roll = randomIn(&w->random, 0, 99), position = randomIn(&w->random, 0, value.rank - 1);
   bool canCut = !valueIsDynamic(w, value, position) && valueSize(w, value, position) > 1 &&
-                valueCanBeSliced(w, value) && value.dims[position] != w->groupedDim;
+                valueCanBeSliced(w, value) && value.dims[position] != w->groupedDim &&
+                !(w->halvedDims >> value.dims[position] & 1);
   if (roll < 6 && value.rank > 1)
     giveFlattened(w, value);
   else if (roll < 12 && canCut)
