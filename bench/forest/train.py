@@ -209,7 +209,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--target", default="sm_90")
     parser.add_argument("--trees", type=int, default=24)
-    parser.add_argument("--leaves", type=int, default=3200)
+    parser.add_argument("--leaves", type=int, default=4800)
     return parser.parse_args()
 
 

@@ -12,6 +12,8 @@ const CostFigures h100Figures = {
     .clusterExchangeTime = 0.12,
     .elementTime = 0.012,
     .walkerElementTime = 0.004,
+    .turnTime = 2,
+    .partialTime = 0.004,
     .stageTime = 0.01,
     .blockRowTime = 0.03,
     .blockTime = {256, 0.05},
@@ -41,6 +43,8 @@ const CostFigures h100Figures = {
 
     .sectorBytes = 64,
     .sectorLoss = 0.45,
+    .lineLoss = 0.16,
+    .splitWordLineLoss = 0.25,
     .line = {128, 0.07},
     .rowThreads = {32, 0.02},
     .loopThreads = {256, 0.02},
@@ -86,4 +90,5 @@ const CostFigures h100Figures = {
     .rowValueLoss = 0.02,
     .acrossRowValueLoss = 0.1,
     .cacheSpeedup = 4,
+    .forestTrust = 0.3,
 };

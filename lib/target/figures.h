@@ -20,11 +20,12 @@ typedef struct CostFigures {
   double launchTime;          // Of a kernel, in a graph.
   double clusterExchangeTime; // Beyond that of a block's exchange.
   double elementTime, walkerElementTime; // Of each element that a thread holds beyond a few.
-  double stageTime;                      // Of each row that is prefetched.
-  double blockRowTime; // For each doubling of the rows whose sums a block combines.
-  Slope blockTime;     // In threads; its loss is a time.
-  Slope acrossTime;    // In threads that exchange the results of a vector of rows; also a time.
-  Slope shareTime;     // In partial results that a finish reads for a row; also a time.
+  double turnTime, partialTime; // Of a cluster for one row, and of each partial result in that.
+  double stageTime;             // Of each row that is prefetched.
+  double blockRowTime;          // For each doubling of the rows whose sums a block combines.
+  Slope blockTime;              // In threads; its loss is a time.
+  Slope acrossTime; // In threads that exchange the results of a vector of rows; also a time.
+  Slope shareTime;  // In partial results that a finish reads for a row; also a time.
 
   // Instructions that a thread runs besides the program's own
   double threadInstructions;  // To start, and to find its row.
@@ -45,8 +46,10 @@ typedef struct CostFigures {
   double starvationLoss; // A halving beneath what is needed.
 
   // The shape of a block
-  double sectorBytes;              // The least that memory moves well.
-  double sectorLoss;               // For each further byte that is moved for one that is used.
+  double sectorBytes; // The least that memory moves well.
+  double sectorLoss;  // For each further byte that is moved for one that is used.
+  double lineLoss; // The share of its time from memory that a line takes in the first-level cache.
+  double splitWordLineLoss;        // The same where stores are of less than a word.
   Slope line;                      // In bytes that neighbouring threads cover together.
   Slope rowThreads, loopThreads;   // In threads along a row.
   Slope smallBlock, largeBlock;    // In threads.
@@ -81,6 +84,7 @@ typedef struct CostFigures {
   double partialsLoss;     // For each byte of partial results that a finish reads for one of data.
   double rowValueLoss, acrossRowValueLoss; // For each value that a phase's thread fetches a vector.
   double cacheSpeedup; // Of the first-level cache over memory, as small operands meet it.
+  double forestTrust;  // By how much more loss than the heuristic's a forest's choice may have.
 } CostFigures;
 
 /// Fitted to sweeps over schedules on an H100 SXM. No other chip has been measured, so all use it,

@@ -87,6 +87,10 @@ static MlirValue divideByHarmlessConstant(Lowering *l, MlirValue x, MlirValue di
 /// its residual to underflow.
 static const double largestReciprocal = 0x1p40, tiny = 0x1p-60;
 
+/// The same where every quotient below 2^-25 becomes zero. That takes in the least scale of a block
+/// of zeros, which is common.
+static const double largestOfShortRange = 0x1p72;
+
 static MlirValue isLargeOrOf(Code *c, MlirValue quotient, MlirValue x, MlirValue zero) {
   MlirValue isLarge = compareWith(c, FLOAT_OGE, magnitude(c, quotient), tiny);
   return codeBinary(c, "llvm.or", isLarge, codeCompareFloat(c, FLOAT_OEQ, x, zero));
@@ -96,7 +100,8 @@ static MlirValue divideByShared(Lowering *l, const Divisions *d, MlirValue *out_
   Code *c = l->c;
   MlirValue reciprocal = normalReciprocal(l, d->divisors[0]);
   MlirValue size = d->isRangeShort ? d->divisors[0] : magnitude(c, d->divisors[0]);
-  MlirValue isExact = compareWith(c, FLOAT_OGE, size, 1 / largestReciprocal);
+  MlirValue isExact = compareWith(c, FLOAT_OGE, size,
+                                  1 / (d->isRangeShort ? largestOfShortRange : largestReciprocal));
   isExact = codeBoth(c, isExact, compareWith(c, FLOAT_OLE, size, 1 / FLT_MIN));
   MlirValue isPositive = compareWith(c, FLOAT_OGT, d->divisors[0], 0);
   // No dividend equals this where a zero would lose its sign.

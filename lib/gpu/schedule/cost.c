@@ -74,11 +74,27 @@ static double runCost(const Trial *t, Run run, double length, double covered, do
          beneath(t->k->line, bytes, INFINITY);
 }
 
+// Where a warp spans several rows, each of its accesses touches all of their cache lines.
+static double scatterCost(const Trial *t) {
+  const Schedule *s = t->s;
+  double threads = (double)s->threads, rows = fmin(t->lanes / threads, (double)s->rows);
+  if (rows <= 1 || !t->plan->storedBytes)
+    return 0;
+  double line = t->k->line.limit, bytes = (double)VECTOR_BYTES / (double)t->plan->widestVector;
+  double span = rows * (double)t->work->width * bytes / line;
+  double lines = fmin(span + 1, rows * (1 + threads * (double)s->vector * bytes / line));
+  double accesses = t->vectors + ceil((double)t->f.geometry.edgeCount / threads);
+  bool splitsWords = bytes * (t->f.geometry.edgeCount ? 1 : (double)s->vector) < sizeof(int32_t);
+  return fmax(
+      (splitsWords ? t->k->splitWordLineLoss : t->k->lineLoss) * accesses * lines / span - 1, 0);
+}
+
 // Vectors across rows, and accesses that cross, need a tile that is long enough their way.
 static double segmentCost(const Trial *t) {
   const Plan *plan = t->plan;
+  double moving = 1 - t->k->launchTime / t->floorTime;
   if (!t->work->run || !(plan->isTransposed || plan->crossedBytes))
-    return 0;
+    return t->work->run && plan->groupCount == GROUP_COLUMNS + 1 ? scatterCost(t) * moving : 0;
   double across = (double)t->f.geometry.layout.threads[geometryCrossing(plan)];
   double along = (double)((plan->isTransposed ? t->s->rows : t->s->threads) * t->s->vector);
   double cost = runCost(t, plan->run, t->work->run, along, across,
@@ -90,12 +106,13 @@ static double segmentCost(const Trial *t) {
                                         runCost(t, plan->crossingRun, t->work->crossingRun, across,
                                                 along, (double)plan->crossedElementBytes);
   }
-  return cost * (1 - t->k->launchTime / t->floorTime);
+  return cost * moving;
 }
 
 // `bytes` is what each block has on its way from memory, and `needed` what a processor should have.
 static double starvation(const Trial *t, double bytes, double needed) {
   double together = fmin(t->resident, fmax(t->f.blocks / t->processors, 1));
+  needed /= t->f.chunks == 1 ? t->work->narrowest : 1;
   return t->k->starvationLoss *
          excess(fmin(needed, t->work->bytes / t->processors), together * bytes);
 }
@@ -143,6 +160,18 @@ static double flightCost(const Trial *t) {
   return cost + k->loneBlockLoss * waits * (s->cluster > 1 ? 3 : 1) / (t->resident * t->resident);
 }
 
+// A cluster keeps its processors while it waits for memory, and while each of its warps sends its
+// partial results to every block. With few blocks to a processor, nothing else runs meanwhile.
+static double turnsTime(const Trial *t) {
+  const Schedule *s = t->s;
+  if (s->kind != SCHEDULE_CLUSTER || t->plan->part->walker || t->plan->isTransposed)
+    return 0;
+  double turns =
+      ceil(t->f.blocks / ((double)reachableProcessors(t->plan, s->cluster) * t->resident));
+  double sent = t->threads / t->lanes * (double)s->cluster * t->plan->reductionCount;
+  return turns > 1 ? turns * (t->k->turnTime + t->k->partialTime * sent) : 0;
+}
+
 // What adds a fixed time counts only where the whole is short.
 static double latencyCost(const Trial *t) {
   const Schedule *s = t->s;
@@ -158,6 +187,7 @@ static double latencyCost(const Trial *t) {
   else
     time += k->elementTime * fmax(t->elements - FEW_ELEMENTS, 0);
   time = fmax(time, t->f.blocks * k->blockStartTime / t->processors - t->floorTime);
+  time = fmax(time, turnsTime(t) - t->floorTime);
   if (t->plan->isTransposed && !scheduleIsResident(s) && t->work->bytes > EXCHANGED_BYTES)
     time += above(k->acrossTime, (double)s->threads) * fmin(t->plan->reductionCount / 2.0, 1);
   if (s->cluster > 1)

@@ -99,11 +99,14 @@ const char *rankImprove(const Forest *forest, const Plan *plan, Schedule *schedu
     return NULL;
   ScheduleArray space = spaceOf(&work, &(Schedule){0});
   Candidate best = heuristic;
+  // Away from its data a forest can be far off, so the cost model keeps a veto.
+  double mostCost = costOf(&work, schedule) + work.figures->forestTrust;
   for (size_t i = 0; i < space.count; i++) {
     if (!suitsUntuned(&work, &space.items[i]))
       continue;
     Candidate candidate = assess(forest, &work, &space.items[i]);
-    if (candidate.predicted > 0 && candidate.predicted < best.predicted)
+    if (candidate.predicted > 0 && candidate.predicted < best.predicted &&
+        costOf(&work, &space.items[i]) <= mostCost)
       best = candidate;
   }
   double gain = heuristic.predicted / best.predicted;

@@ -164,7 +164,7 @@ Footprint footprintOf(const Workload *work, const Schedule *schedule) {
   f.filled = fmin((double)work->width / ((double)columns * (double)f.chunks), 1);
   f.blockBytes =
       (double)(elements * s.threads * minInt(s.rows, work->rowSteps) * work->elementBytes) *
-      f.filled * (f.chunks == 1 ? work->narrowest : 1);
+      f.filled;
   f.shares = scheduleIsSplit(&s) ? (double)(s.split ? s.split : f.chunks) : 1;
   f.blocks = (double)ceilDiv(work->rowSteps, s.rows) * f.shares * (double)scheduleCluster(&s);
   f.blocks = s.blocks ? fmin(f.blocks, (double)s.blocks) : f.blocks;
