@@ -91,6 +91,13 @@ static bool suitsUntuned(const Workload *work, const Schedule *schedule) {
          !narrowsInVain(work, schedule) && !maySpill(work, schedule);
 }
 
+static double ownCost(const Workload *work, const Schedule *schedule) {
+  Workload own = *work;
+  own.vector = schedule->vector;
+  own.rowSteps *= work->plan->isTransposed ? work->vector / schedule->vector : 1;
+  return costOf(&own, schedule);
+}
+
 const char *rankImprove(const Forest *forest, const Plan *plan, Schedule *schedule) {
   Workload work = workloadOf(plan, 0);
   Candidate heuristic = assess(forest, &work, schedule);
@@ -106,7 +113,7 @@ const char *rankImprove(const Forest *forest, const Plan *plan, Schedule *schedu
       continue;
     Candidate candidate = assess(forest, &work, &space.items[i]);
     if (candidate.predicted > 0 && candidate.predicted < best.predicted &&
-        costOf(&work, &space.items[i]) <= mostCost)
+        ownCost(&work, &space.items[i]) <= mostCost)
       best = candidate;
   }
   double gain = heuristic.predicted / best.predicted;
