@@ -66,8 +66,7 @@ static MlirValue openKernel(FunctionEmitter *f, const Schedule *schedule) {
                      .minBlocks = schedule->occupancy,
                      .wavesPerEu = schedule->wavesPerEu,
                      .dependentLaunch = mayStartEarly && isShort};
-  f->kernel = (Kernel){.op = beginKernel(b, &spec),
-                       .followsOthers = spec.dependentLaunch && target->dependentLaunch};
+  f->kernel = (Kernel){.op = beginKernel(b, &spec)};
   bool releases = target->dependentLaunch || (overlaps && f->isFollowed);
   if (releases && isShort)
     buildGridRelease(b);

@@ -21,8 +21,7 @@ typedef ARRAY(MlirValue) ValueArray;
 typedef struct Kernel {
   MlirOperation op;
   StringArray arguments;
-  Map values;         // From a Size to its argument.
-  bool followsOthers; // It may start while kernels of the caller's still write its operands.
+  Map values; // From a Size to its argument.
 } Kernel;
 
 /// Where one load of one piece waits in local memory.

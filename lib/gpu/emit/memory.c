@@ -136,8 +136,7 @@ MlirValue emitLoad(Emitter *e, const Piece *piece, const Access *access, MlirVal
   GlobalAccess global = describeLoad(e, piece, access, mask);
   global.other = other;
   global.streaming = loadsAreStreaming(e);
-  // Under dependent launch, the kernel before this one may write it while this one runs.
-  global.invariant = !access->operand->isWritten && !e->kernel->followsOthers && !piece->isPrefetch;
+  global.invariant = !access->operand->isWritten && !piece->isPrefetch;
   return windowApplies(e, piece, access) ? emitWindowLoad(e, piece, access, global)
                                          : buildLoad(e->b, &global);
 }
