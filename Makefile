@@ -6,7 +6,7 @@ CMAKE_FLAGS ?=
 LIT_FLAGS ?=
 PYTEST_FLAGS ?=
 
-.PHONY: all setup vendors configure run test install dist dist-quick wheel test-python docs lint format clean
+.PHONY: all setup setup-python vendors configure run test install dist dist-quick wheel test-python docs lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -15,7 +15,10 @@ all: configure
 setup:
 	@scripts/setup.sh
 
-vendors: setup
+setup-python:
+	@scripts/setup.sh --python
+
+vendors: setup-python
 	@scripts/setup-vendors.sh $(BUILD)
 
 configure: setup
@@ -40,10 +43,10 @@ dist: all
 dist-quick: all
 	@scripts/dist.sh $(BUILD) dist 1
 
-wheel: all
+wheel: setup-python all
 	@scripts/wheel.sh $(BUILD) dist
 
-test-python: all
+test-python: setup-python all
 	@scripts/test-python.sh $(BUILD) $(PYTEST_FLAGS)
 
 docs: all

@@ -2,7 +2,8 @@
 # Makes sure that this machine can build and test norm.
 #
 #   scripts/setup.sh           the compiler, CMake, Ninja, MLIR 22 and its test tools
-#   scripts/setup.sh --lint    those, clang-format and clang-tidy
+#   scripts/setup.sh --python  those, and Python's headers and virtual environments
+#   scripts/setup.sh --lint    all of those, clang-format, clang-tidy and ShellCheck
 #   scripts/setup.sh --prefix  prints where MLIR 22 is, and installs nothing
 #
 # On Debian 12, what is missing is installed. Elsewhere it is listed. An MLIR 22 is looked
@@ -69,13 +70,16 @@ checkLlvm() {
   fi
 }
 
+checkPython() {
+  python3 -c 'import os, sysconfig as s; os.stat(s.get_path("include") + "/Python.h")' 2>/dev/null ||
+    missing python3-dev "Python's headers"
+  python3 -c 'import ensurepip' 2>/dev/null || missing python3-venv "Python's venv module"
+}
+
 checkLinters() {
   hasLlvmTool clang-format || missing clang-format-22 "clang-format 22"
   hasLlvmTool clang-tidy || missing clang-tidy-22 "clang-tidy 22"
-  python3 -c 'import os, sysconfig as s; os.stat(s.get_path("include") + "/Python.h")' 2>/dev/null ||
-    missing python3-dev "Python's headers"
   hasCommand shellcheck || missing shellcheck "ShellCheck"
-  python3 -c 'import ensurepip' 2>/dev/null || missing python3-venv "Python's venv module"
 }
 
 check() {
@@ -84,6 +88,7 @@ check() {
   report=
   checkBuildTools
   checkLlvm
+  if [ -n "$mode" ]; then checkPython; fi
   if [ "$mode" = --lint ]; then checkLinters; fi
 }
 
@@ -115,8 +120,8 @@ installPackages() {
 mode=${1:-}
 case $mode in
 --prefix) findPrefix && exit ;;
---lint | "") ;;
-*) echo "usage: $0 [--lint | --prefix]" >&2 && exit 2 ;;
+--python | --lint | "") ;;
+*) echo "usage: $0 [--python | --lint | --prefix]" >&2 && exit 2 ;;
 esac
 
 check
