@@ -1,12 +1,9 @@
 #include "lib/rows/part.h"
 
+#include "lib/rows/levels.h"
 #include "lib/rows/verify.h"
 
 enum { MAX_ROUNDS = 32 };
-
-static bool isSubset(AxisSet a, AxisSet b) {
-  return !(a & ~b);
-}
 
 void partCollectNodes(RowProgram *program, Part *part) {
   bool *marks = nodeNewMarks(program);
@@ -58,166 +55,6 @@ static void orderAxes(RowProgram *program, Part *part) {
         appendOrder(program, part, &seen, access->terms.items[j].axis);
     }
   }
-}
-
-// Adds a set to the levels if it holds, or is held by, each of them.
-static bool addLevel(const RowProgram *program, Part *part, AxisSet set) {
-  int at = 0;
-  for (int i = 0; i < part->levelCount; i++) {
-    if (part->levels[i] == set)
-      return true;
-    if (!isSubset(set, part->levels[i]) && !isSubset(part->levels[i], set))
-      return false;
-    at += isSubset(set, part->levels[i]);
-  }
-  if (part->levelCount == (program->isFlat ? 1 : MAX_LEVELS))
-    return false;
-  for (int i = part->levelCount++; i > at; i--)
-    part->levels[i] = part->levels[i - 1];
-  part->levels[at] = set;
-  return true;
-}
-
-// The reductions that the rest of the part needs while it is still at work on a row: those that are
-// broadcast back, and those that another reduction reads.
-static bool *findNeededInRow(RowProgram *program, const Part *part, const AxisSet *scopes) {
-  bool *needed = nodeNewMarks(program);
-  for (size_t i = 0; i < part->nodes.count; i++)
-    if (part->nodes.items[i]->kind == NODE_REDUCE)
-      needed[part->nodes.items[i]->inputs[0]->id] = true;
-  nodeMarkInputs(program, needed);
-  for (size_t i = 0; i < part->nodes.count; i++) {
-    const Node *node = part->nodes.items[i];
-    needed[node->id] |= (scopes[node->id] & node->reduced) != 0;
-  }
-  return needed;
-}
-
-// With a free choice, the columns are the smallest reduced set that has the last axis possible.
-static AxisSet preferredColumns(const Part *part) {
-  for (size_t i = part->order.count; i-- > 0;) {
-    AxisSet best = 0;
-    for (size_t j = 0; j < part->nodes.count; j++) {
-      AxisSet set = part->nodes.items[j]->reduced;
-      if ((set & axisBit(part->order.items[i])) && (!best || isSubset(set, best)))
-        best = set;
-    }
-    if (best)
-      return best;
-  }
-  return 0;
-}
-
-// What becomes of a part's reductions that are not its levels.
-typedef struct Leftovers {
-  NodeArray overRows; // Only results need them: they become accumulators.
-  Node *ahead;        // It does not fit this domain: an earlier part must compute it.
-} Leftovers;
-
-// Makes levels of the reductions that must be among them. Returns one that has to go ahead, if any.
-static Node *addNeededLevels(RowProgram *program, Part *part, const AxisSet *scopes,
-                             const bool *needed, Node **out_first) {
-  for (size_t i = 0; i < part->nodes.count; i++) {
-    Node *node = part->nodes.items[i];
-    if (node->kind != NODE_REDUCE)
-      continue;
-    // It would be computed anew for every element along some dimension that it knows nothing of.
-    if (!(scopes[node->id] & node->reduced) && (scopes[node->id] & ~node->domain))
-      return node;
-    if (needed[node->id] && !addLevel(program, part, node->reduced))
-      return *out_first;
-    if (needed[node->id] && !*out_first)
-      *out_first = node;
-  }
-  return NULL;
-}
-
-static bool isLevel(const Part *part, AxisSet set) {
-  for (int i = 0; i < part->levelCount; i++)
-    if (part->levels[i] == set)
-      return true;
-  return false;
-}
-
-// Work along some of the columns is done where the others are at their first element, so it is lost
-// if one of those has none. Only an inner level may be empty. Gives such a column, or 0.
-static AxisSet findHollowColumn(RowProgram *program, const Part *part, AxisSet axes) {
-  AxisSet others = axes & part->levels[0] ? part->levels[0] & ~axes : 0;
-  for (int level = 1; level < part->levelCount; level++)
-    if (isSubset(part->levels[level], others))
-      others &= ~part->levels[level];
-  for (int i = 0; i < program->axisCount; i++)
-    if ((others & axisBit(program->axes[i])) &&
-        sizeRange(&program->sizes, program->axes[i]->size).min < 1)
-      return axisBit(program->axes[i]);
-  return 0;
-}
-
-static Node *findInputWith(const Node *node, AxisSet axis) {
-  for (int i = 0; i < MAX_NODE_INPUTS; i++)
-    if (i < node->inputCount && (node->inputs[i]->domain & axis))
-      return node->inputs[i];
-  return NULL;
-}
-
-// The reduction, at or beneath a node whose domain has `axis`, that removes it.
-static Node *findRemover(Node *node, AxisSet axis) {
-  while (!(node->reduced & axis) && findInputWith(node, axis))
-    node = findInputWith(node, axis);
-  return node;
-}
-
-// A reduction that must go ahead, so that no store or other reduction has a hollow column.
-static Node *findHollowing(RowProgram *program, const Part *part) {
-  for (size_t i = 0; i < part->nodes.count; i++) {
-    Node *node = part->nodes.items[i];
-    AxisSet column = findHollowColumn(program, part, node->spans);
-    if (column)
-      return node->domain & column ? findRemover(node, column) : node;
-  }
-  for (size_t i = 0; i < part->stores.count; i++) {
-    const Store *store = &part->stores.items[i];
-    AxisSet column = findHollowColumn(program, part, store->axes);
-    if (column && isLevel(part, findRemover(store->value, column)->reduced))
-      return findRemover(store->value, column);
-  }
-  return NULL;
-}
-
-// Whether a reduction combines partial results, and its store needs more than that. Accumulating it
-// again could leave the same part over and over.
-static bool finishesForMore(const Part *part, const Node *reduce) {
-  const Operand *source = reduce->inputs[0]->access.operand;
-  for (size_t i = 0; i < part->stores.count; i++)
-    if (part->stores.items[i].value == reduce)
-      return false;
-  return source && source->isTemporary;
-}
-
-static Leftovers chooseLevels(RowProgram *program, Part *part) {
-  const AxisSet *scopes = partScopes(program, part);
-  const bool *needed = findNeededInRow(program, part, scopes);
-  Node *first = NULL;
-  Leftovers left = {.ahead = addNeededLevels(program, part, scopes, needed, &first)};
-  if (!part->levelCount && preferredColumns(part))
-    addLevel(program, part, preferredColumns(part));
-  for (size_t i = 0; i < part->nodes.count && !left.ahead; i++) {
-    Node *node = part->nodes.items[i];
-    bool withinRow = isSubset(node->reduced, part->levels[0]);
-    if (node->kind != NODE_REDUCE || needed[node->id] ||
-        (withinRow && addLevel(program, part, node->reduced)))
-      continue;
-    if (withinRow && first)
-      left.ahead = first;
-    else if (node->domain == part->domain &&
-             isSubset(part->domain & ~part->levels[0], node->spans) && !finishesForMore(part, node))
-      ARRAY_PUSH(program->arena, left.overRows, node);
-    else
-      left.ahead = node;
-  }
-  if (!left.ahead)
-    left.ahead = findHollowing(program, part);
-  return left;
 }
 
 // Gives the part an accumulator for `reduce`, and returns the reduction that finishes the job.
@@ -407,7 +244,7 @@ static bool formRound(RowProgram *program, bool inPhases, PartArray *parts) {
       ARRAY_PUSH(program->arena, *parts, gatherer);
       continue;
     }
-    Leftovers left = chooseLevels(program, part);
+    Leftovers left = partChooseLevels(program, part);
     if (left.ahead) {
       computeAhead(program, part, left.ahead);
       continue;
