@@ -18,8 +18,8 @@ struct NormProgram {
   atomic_size_t references;
   Source source; // It has no bytes if the program was made from an executable.
   UnitHome home;
-  NormExecutable
-      *interface;  // The name, signature and requirements, and that executable's variants.
+  // The name, signature and requirements; if it was made from an executable, its variants too.
+  NormExecutable *interface;
   Digest identity; // Of the source and the compiler.
   char *pins;      // The function's own norm.schedule, or "".
   bool isRowProgram;
@@ -46,8 +46,8 @@ typedef struct Subject {
   ArgumentsUse use;
   const char *const *guards;
   size_t guardCount;
-  bool
-      isAwaited; // By a call, so its kernels are compiled in parallel, each to a module of its own.
+  // A call waits for it, so its kernels are compiled in parallel, each to a module of its own.
+  bool isAwaited;
 } Subject;
 
 /// The same with only the function, and with the options and the subject recorded on it. A row

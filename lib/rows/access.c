@@ -156,6 +156,7 @@ AxisArray accessRun(RowProgram *program, const Access *access, AxisSet within) {
 
 // Whether the terms from `first` on are `leaves`, each right above the next.
 static bool runsThrough(RowProgram *program, const Access *access, size_t first, AxisArray leaves) {
+  INVARIANT(leaves.count && access->terms.items[first].axis == leaves.items[0]);
   if (first + leaves.count > access->terms.count)
     return false;
   const Term *terms = access->terms.items + first;
@@ -206,6 +207,7 @@ ElementSize operandElementSize(const Operand *operand) {
 }
 
 Size operandBytes(RowProgram *program, const Operand *operand) {
+  INVARIANT(operand->rank == 1);
   int64_t bits = operandElementSize(operand).bits, unit = gcdInt(bits, 8);
   Size units = sizeApplyInt(&program->sizes, EXPR_MUL, operand->sizes[0], bits / unit);
   return sizeApplyInt(&program->sizes, EXPR_CDIV, units, 8 / unit);

@@ -164,6 +164,7 @@ bool axesOverlap(AxisArray a, AxisArray b) {
 
 // Makes `leaf` stand for all of `others`.
 static bool replaceLeaf(RowProgram *program, Axis *leaf, AxisArray others, MlirLocation location) {
+  INVARIANT(!leaf->outer && !leaf->isUnit);
   Axis *joined = joinAll(program, others);
   if (!programRequireEqual(program, axisSize(program, joined), leaf->size, location))
     return false;
@@ -174,6 +175,7 @@ static bool replaceLeaf(RowProgram *program, Axis *leaf, AxisArray others, MlirL
 
 // Splits `leaf` so that `inner` is its inner part, if its size is plainly a multiple.
 static bool splitAround(RowProgram *program, Axis *leaf, Axis *inner) {
+  INVARIANT(!leaf->outer && leaf != inner);
   Sizes *sizes = &program->sizes;
   if (!sizeIs(sizes, sizeApply(sizes, EXPR_MOD, leaf->size, inner->size), 0))
     return false;
@@ -184,6 +186,7 @@ static bool splitAround(RowProgram *program, Axis *leaf, Axis *inner) {
 
 // One step towards making two lists alike, from their inner ends, which differ.
 static bool unifyInnermost(RowProgram *program, AxisArray a, AxisArray b, MlirLocation location) {
+  INVARIANT(a.count || b.count);
   if (!b.count)
     return replaceLeaf(program, a.items[a.count - 1], b, location);
   if (!a.count)
@@ -223,9 +226,10 @@ bool axisUnify(RowProgram *program, Axis *a, Axis *b, MlirLocation location) {
     axisAppendLeaves(program, b, &right);
     while (left.count && right.count && left.items[left.count - 1] == right.items[right.count - 1])
       left.count--, right.count--;
-    while (left.count && right.count && left.items[0] == right.items[0])
-      left = (AxisArray){left.items + 1, left.count - 1},
+    while (left.count && right.count && left.items[0] == right.items[0]) {
+      left = (AxisArray){left.items + 1, left.count - 1};
       right = (AxisArray){right.items + 1, right.count - 1};
+    }
     if (!left.count && !right.count)
       break;
     if (!unifyInnermost(program, left, right, location))

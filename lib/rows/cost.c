@@ -34,6 +34,7 @@ static int opCost(const Node *node, bool isWide, bool isApproximate) {
 
 // An anchored sum subtracts its centre, and adds up the squares or the exponentials of that.
 static int reductionCost(const Node *node, bool isWide, bool isApproximate) {
+  INVARIANT(node->kind == NODE_REDUCE);
   int cost = tableCost(elementOpCombining(node->reduction, node->type), isWide, false);
   if (node->inputCount > 1)
     cost += tableCost(OP_SUBF, isWide, false);

@@ -19,6 +19,7 @@ static bool reducesAlike(const Node *node, ReduceKind kind, const Node *x, const
 }
 
 static Node *asExponentials(RowProgram *program, const Node *sum) {
+  INVARIANT(sum->inputCount == 1);
   const Node *term = sum->inputs[0];
   if (!nodeIs(term, OP_EXP) || !nodeIs(term->inputs[0], OP_SUBF))
     return NULL;
@@ -55,6 +56,7 @@ static const Node *squareRootOf(const Node *node) {
 }
 
 static Node *asDeviations(RowProgram *program, const Node *sum) {
+  INVARIANT(sum->inputCount == 1);
   const Node *difference = squareRootOf(sum->inputs[0]);
   for (int side = 0; side < 2 && difference && nodeIs(difference, OP_SUBF); side++) {
     Node *x = difference->inputs[side], *mean = difference->inputs[1 - side];

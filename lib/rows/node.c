@@ -6,18 +6,22 @@
 #include <math.h>
 
 Node *nodeAdd(RowProgram *program, Node node) {
+  INVARIANT(node.inputCount <= MAX_NODE_INPUTS);
   Node *added = ARENA_NEW(program->arena, Node, 1);
   *added = node;
   added->id = program->nodes.count;
   added->isUniform = !node.access.terms.count;
-  for (int i = 0; i < node.inputCount; i++)
+  for (int i = 0; i < node.inputCount; i++) {
+    INVARIANT(node.inputs[i]->id < added->id);
     added->isUniform &= node.inputs[i]->isUniform;
+  }
   added->isUniform &= node.kind != NODE_REDUCE;
   ARRAY_PUSH(program->arena, program->nodes, added);
   return added;
 }
 
 Node *nodeAddOp(RowProgram *program, ElementOp op, MlirType type, Node *first, Node *second) {
+  INVARIANT(elementOpInfo(op)->arity == (second ? 2 : 1));
   return nodeAdd(program, (Node){.kind = NODE_OP,
                                  .type = type,
                                  .location = first->location,

@@ -69,6 +69,7 @@ void partsOrder(RowProgram *program, PartArray parts) {
 // reader is done.
 static bool checkLoad(RowProgram *program, const Part *reader, const Node *load, AxisSet scope,
                       const Part *writer, const Store *store) {
+  INVARIANT(load->kind == NODE_LOAD && store->access.operand->overwrites);
   if (reader->stage < writer->stage || accessDisjoint(program, &load->access, &store->access))
     return true;
   if (reader == writer && accessEqual(program, &load->access, &store->access) &&

@@ -3,11 +3,10 @@
 // each of which becomes a kernel. tracer.h builds the graph, and part.h splits it. ops.def
 // lists the elementwise ops, verify.h says what always holds, and print.h shows it all as text.
 //
-// A row program as a graph over one set of axes.
-//
-// Each dimension of each tensor is a list of axes. Elementwise ops and broadcasts make axes the
-// same, reshapes split and join them, and a slice replaces one in everything that it reads. So no
-// view is left in the graph: only the loads and stores know how axes become addresses.
+// The graph has one set of axes, and each dimension of each tensor is a list of them. Elementwise
+// ops and broadcasts make axes the same, reshapes split and join them, and a slice replaces one in
+// everything that it reads. So no view is left in the graph: only the loads and stores know how
+// axes become addresses.
 #ifndef NORM_ROWS_PROGRAM_H
 #define NORM_ROWS_PROGRAM_H
 
@@ -15,13 +14,14 @@
 #include "lib/ir/tile_ops.h"
 #include "lib/rows/ops.h"
 #include "lib/rows/size.h"
+#include "lib/support/invariant.h"
 
 enum { MAX_AXES = 64, MAX_NODE_INPUTS = 3 };
 
 typedef struct Axis {
   Size size;
-  struct Axis
-      *outer; // With `inner`: this axis is those two, nested. Alone: it is the same as that.
+  // With `inner`, this axis is those two, nested. With `outer` alone, it is the same as that.
+  struct Axis *outer;
   struct Axis *inner;
   bool isUnit; // Its size is 1, so it takes no part.
   int bit;     // Its place in an AxisSet, from 1; 0 until it has one.
@@ -185,6 +185,7 @@ bool axesOverlap(AxisArray a, AxisArray b);
 bool axisUnify(RowProgram *program, Axis *a, Axis *b, MlirLocation location);
 
 static inline AxisSet axisBit(const Axis *axis) {
+  INVARIANT(axis->bit > 0);
   return (AxisSet)1 << (axis->bit - 1);
 }
 

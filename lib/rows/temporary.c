@@ -22,6 +22,7 @@ Access temporaryAdd(RowProgram *program, const Node *node, AxisArray axes) {
 }
 
 Node *temporaryLoad(RowProgram *program, Access access) {
+  INVARIANT(access.operand->isTemporary);
   return nodeAdd(program, (Node){.kind = NODE_LOAD,
                                  .type = access.operand->element,
                                  .location = access.operand->location,

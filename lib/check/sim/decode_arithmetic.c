@@ -126,7 +126,7 @@ static SmallFloat smallFloatOf(LLVMTypeRef type) {
   return scalarKind(type) == LLVMHalfTypeKind ? SMALL_F16 : SMALL_BF16;
 }
 
-Register emitToDouble(Decoder *decoder, Register value, LLVMTypeRef type) {
+static Register emitToDouble(Decoder *decoder, Register value, LLVMTypeRef type) {
   if (scalarKind(type) == LLVMDoubleTypeKind)
     return value;
   if (scalarKind(type) == LLVMFloatTypeKind)

@@ -67,7 +67,6 @@ void decodeToInteger(Decoder *decoder, LLVMValueRef value, int op);
 /// Defines `value` as its first operand's leaves from `start` on.
 Leaves decodeCopy(Decoder *decoder, LLVMValueRef value, size_t start);
 Register emitReal(Decoder *decoder, LaneOp op, LLVMTypeRef type, Register operands[3]);
-Register emitToDouble(Decoder *decoder, Register value, LLVMTypeRef type);
 
 // decode_calls.c
 

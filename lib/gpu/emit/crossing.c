@@ -33,6 +33,7 @@ static Emitter emitterAcross(Emitter *e, const Piece *piece, const Access *acces
                              Piece *out_piece) {
   Emitter across = *e;
   across.crossedRun = chooseRun(e, access);
+  INVARIANT(across.crossedRun > 0 && crossingThreads(e) % across.crossedRun == 0);
   Layout *layout = &across.geometry.layout;
   int crossing = geometryCrossing(e->plan), vector = e->geometry.vectorDimension;
   layout->elements[crossing] = layout->threads[vector] = across.crossedRun;

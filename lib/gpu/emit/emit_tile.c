@@ -160,6 +160,7 @@ static void emitBlock(Emitter *e, MlirValue block, int pass, const Size *partial
 // One kernel for several parts: each takes the next range of blocks.
 static void emitSideBySide(FunctionEmitter *f, const Plan *const *plans, size_t count,
                            const Schedule *schedule) {
+  INVARIANT(count > 0);
   Builder *b = f->pass->builder;
   Sizes *sizes = &f->scheduled->program->sizes;
   MlirValue block = openKernel(f, schedule);

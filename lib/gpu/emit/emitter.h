@@ -1,12 +1,11 @@
 // lib/gpu/emit writes the code that a schedule stands for. In comes a row program with its
 // schedules recorded. Out go a tile kernel for each part, and the norm.entry that launches them.
 //
-// The one emitter behind every schedule.
-//
-// A block takes some rows. A row is a list of pieces (a body of vectors and its single-element
-// edges, or the chunks of a loop), and a program is a list of passes, each ending in the reductions
-// that the next one needs. All tiles of a part share one layout; a value has extent 1 along
-// whatever it does not depend on, and is stretched only where it meets one that does.
+// One emitter serves every schedule. A block takes some rows. A row is a list of pieces (a body of
+// vectors and its single-element edges, or the chunks of a loop), and a program is a list of
+// passes, each ending in the reductions that the next one needs. All tiles of a part share one
+// layout; a value has extent 1 along whatever it does not depend on, and is stretched only where it
+// meets one that does.
 #ifndef NORM_GPU_EMIT_EMITTER_H
 #define NORM_GPU_EMIT_EMITTER_H
 
@@ -37,13 +36,15 @@ typedef struct Piece {
   bool isEdges;
   bool isPrefetch; // Its loads are for a later turn, and must not sink towards it.
   MlirValue *coordinates[GROUP_COUNT]; // An i64 for each dimension; of a vector's first element.
-  MlirValue rowStep, first;            // What enterRows and pieceOfBody were given,
-  bool mayOverrun, isFull;             // so that it can be made again in another layout.
   MlirValue step;                      // In a body: the index of GROUP_COLUMNS.
   MlirValue masks[GROUP_COUNT];        // Null where everything is inside.
   MlirValue *values;                   // By node id: what has been computed.
   const Staged *stages;                // By node id, or NULL: loads that are in local memory.
   MlirValue *sums;                     // By output: accumulators that are held in registers.
+
+  /// What enterRows and pieceOfBody were given, so that it can be made again in another layout.
+  MlirValue rowStep, first;
+  bool mayOverrun, isFull;
 } Piece;
 
 typedef ARRAY(Piece) Pieces;
@@ -186,8 +187,6 @@ void evaluate(Emitter *e, Piece *piece, NodeArray roots);
 /// By node id: what `evaluate` would compute, and the row reductions that it would lack.
 bool *markNeeded(Emitter *e, const Piece *piece, NodeArray roots);
 MlirValue valueOf(Emitter *e, const Piece *piece, const Node *node);
-/// The op of `node`, on other inputs.
-MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs);
 
 // reduce.c
 

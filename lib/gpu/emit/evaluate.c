@@ -37,7 +37,7 @@ static AttributeList copyAttributes(Emitter *e, MlirOperation source) {
   return (AttributeList){items, count};
 }
 
-MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs) {
+static MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs) {
   tileStretchAll(e, inputs, (size_t)node->inputCount);
   MlirType shape = mlirValueGetType(inputs[0]);
   MlirType results[2] = {typeWithElement(shape, node->type)};
@@ -117,8 +117,10 @@ static MlirValue emitMean(Emitter *e, const Node *node, const MlirValue *inputs)
 
 static MlirValue evaluateOp(Emitter *e, const Piece *piece, const Node *node) {
   MlirValue inputs[MAX_NODE_INPUTS] = {0};
-  for (int i = 0; i < node->inputCount; i++)
+  for (int i = 0; i < node->inputCount; i++) {
     inputs[i] = valueOf(e, piece, node->inputs[i]);
+    INVARIANT(inputs[i].ptr);
+  }
   MlirValue mean = isF32Mean(node) ? emitMean(e, node, inputs) : noValue;
   if (mean.ptr)
     return mean;
@@ -133,6 +135,7 @@ static MlirValue evaluateOp(Emitter *e, const Piece *piece, const Node *node) {
 }
 
 static MlirValue evaluateInnerReduction(Emitter *e, const Piece *piece, const Node *node) {
+  INVARIANT(!planIsRowReduction(e->plan, node) && node->inputCount == 1);
   int group = GROUP_COLUMNS + 1;
   while (group + 1 < GROUP_COUNT && e->plan->part->levels[group - GROUP_COLUMNS] != node->reduced)
     group++;

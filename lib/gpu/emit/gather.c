@@ -9,8 +9,9 @@ Gathering gatheringOf(Emitter *e, int pass) {
 
 static size_t positionOf(const Gathering *gathering, const Node *node) {
   size_t position = 0;
-  while (gathering->reductions.items[position] != node)
+  while (position < gathering->reductions.count && gathering->reductions.items[position] != node)
     position++;
+  INVARIANT(position < gathering->reductions.count);
   return position;
 }
 
@@ -20,6 +21,7 @@ typedef struct Anchors {
 
 // In the type of the sum's terms, and all of one shape.
 static Anchors anchorsOf(Emitter *e, const Gathering *gathering, const Node *sum) {
+  INVARIANT(sum->inputCount == 1 + reducerOf(sum->reduction).anchorCount);
   Anchors anchors = {0};
   for (int a = 1; a < sum->inputCount; a++)
     anchors.values[a - 1] =

@@ -54,6 +54,7 @@ void emitHeldChunks(Emitter *e, int pass, Gathering *gathering) {
 }
 
 void emitGrid(Emitter *e, const Size *partials) {
+  INVARIANT(e->schedule->split > 0 && e->plan->target->mayCooperate);
   MlirValue counters = emitPointer(e, sizeName(e->sizes, SIGNATURE_COUNTERS), e->b->i32);
   e->held = ARENA_NEW(e->arena, MlirValue *, (size_t)e->schedule->held);
   for (int64_t i = 0; i < e->schedule->held; i++)

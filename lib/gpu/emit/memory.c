@@ -153,6 +153,7 @@ static MlirValue maskRepeats(Emitter *e, const Piece *piece, GroupId id, AxisSet
 
 void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue value,
                MlirValue mask) {
+  INVARIANT(value.ptr);
   for (int id = GROUP_COLUMNS; id < e->plan->groupCount && piece->coordinates[id]; id++)
     if (id == GROUP_COLUMNS || (output->axes & e->plan->groups[id].axes))
       mask = tileAnd(e, mask, maskRepeats(e, piece, (GroupId)id, output->axes));

@@ -51,6 +51,7 @@ static MlirValue firstCopies(Emitter *e, MlirValue tile) {
 // Only the thread that stores one may load it: any other would race with that store.
 static void accumulateInMemory(Emitter *e, const Piece *piece, const Output *output,
                                MlirValue value, MlirValue rows) {
+  INVARIANT(e->plan->part->walker && e->share.ptr);
   ReduceKind kind = output->accumulator->reduction;
   value = sumOverBlock(e, output, value, rows);
   MlirValue started = e->redone.ptr ? noValue : tileCompare(e, INT_NE, e->step, e->share);

@@ -43,6 +43,7 @@ void enterKeptRow(Emitter *e, MlirValue index) {
 
 // The elements from each row's start to where the anchor is aligned.
 static MlirValue emitHead(Emitter *e) {
+  INVARIANT(isPowerOfTwo(e->schedule->vector));
   const Access *anchor = e->geometry.anchor;
   int64_t vector = e->schedule->vector;
   MlirValue start = emitOffsets(e, &e->rows, anchor);
@@ -146,6 +147,7 @@ Piece pieceOfChunk(Emitter *e, MlirValue number) {
 
 // The first threads take the head, and the next ones the tail, an element each.
 Piece pieceOfEdges(Emitter *e) {
+  INVARIANT(e->geometry.edgeCount > 0);
   Piece piece = newPiece(e);
   piece.isEdges = true;
   piece.vector = piece.shape.extents[e->geometry.vectorDimension] = 1;
@@ -164,6 +166,7 @@ Piece pieceOfEdges(Emitter *e) {
 // The repeats that every row fills need no mask. Where weights are loaded as they are used, short
 // pieces keep each load near its use; otherwise all would be held at once.
 Pieces piecesOfRow(Emitter *e) {
+  INVARIANT(scheduleIsResident(e->schedule));
   int64_t threads = e->geometry.shape.extents[TILE_THREADS];
   int64_t unroll = e->schedule->unroll;
   int64_t least = sizeRange(e->sizes, e->geometry.counts[GROUP_COLUMNS]).min;

@@ -11,6 +11,7 @@
 #include "lib/gpu/emit/emitter.h"
 
 MlirValue redoSoundRows(Emitter *e) {
+  INVARIANT(e->plan->part->conditions.count);
   NodeArray conditions = e->plan->part->conditions;
   evaluate(e, &e->rows, conditions);
   MlirValue sound = noValue;
@@ -48,7 +49,8 @@ static const Schedule *loopedSchedule(Emitter *e) {
   *s = *e->schedule;
   s->kind = SCHEDULE_LOOPED;
   s->unroll = 1;
-  if (e->plan->crossing) // So has an element that crossed.
+  // An element that crossed was stored by another thread, even if the vectors stay.
+  if (e->plan->crossing)
     buildBarrier(e->b);
   if (exchangesStayInWarp(e) || e->plan->groupCount > GROUP_COLUMNS + 1 || e->plan->isTransposed ||
       e->plan->part->walker)

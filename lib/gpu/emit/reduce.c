@@ -1,3 +1,4 @@
+// Builds the tile level's reduce ops for the reductions of the graph.
 #include "lib/gpu/emit/emitter.h"
 
 NodeArray reductionsOf(Emitter *e, int pass) {
@@ -11,6 +12,7 @@ NodeArray reductionsOf(Emitter *e, int pass) {
 }
 
 MlirOperation reduceAlong(Emitter *e, ReduceGroup *groups, size_t count, int first, int end) {
+  INVARIANT(count && first < end && end <= e->geometry.shape.rank);
   int64_t axes[LAYOUT_MAX_RANK];
   for (int d = first; d < end; d++)
     axes[d - first] = d;
@@ -57,6 +59,7 @@ ReducePiece reducePieceOf(Emitter *e, const Piece *piece, const Node *reduce, Ml
 // Sums start from the negative zero, which changes nothing, but a sum of nothing is the positive
 // one.
 void setReduced(Emitter *e, const Node *reduce, MlirValue result) {
+  INVARIANT(planIsRowReduction(e->plan, reduce) && result.ptr);
   Size count = axisSetSize(e->plan->program, reduce->reduced);
   if (reducerOf(reduce->reduction).adds == REDUCE_SUM && mlirTypeIsAFloat(reduce->type) &&
       sizeRange(e->sizes, count).min < 1)

@@ -7,6 +7,7 @@
 // Partial results lie as neighbouring threads read them: by share, or by row if rows are vectors.
 static GlobalAccess partialsAt(Emitter *e, Size address, MlirType element, MlirValue share,
                                MlirValue mask) {
+  INVARIANT(address && e->schedule->split > 0);
   int64_t vector = e->rows.vector;
   int64_t bytes = typeBits(element) / 8;
   GlobalAccess access = {.base = emitPointer(e, address, element)};

@@ -32,6 +32,7 @@ static MlirValue repack(Emitter *e, MlirValue tile, MlirType like) {
 }
 
 void stagingCopy(Emitter *e, const Piece *piece, const Node *load, MlirValue slot, Staged *stage) {
+  INVARIANT(e->schedule->localStages > 0);
   Builder *b = e->b;
   b->location = load->location;
   GlobalAccess global = describeLoad(e, piece, &load->access, pieceMask(e, piece, load->varies));
@@ -51,6 +52,7 @@ void stagingCopy(Emitter *e, const Piece *piece, const Node *load, MlirValue slo
 }
 
 MlirValue stagingLoad(Emitter *e, const Staged *stage) {
+  INVARIANT(stage->buffers.ptr && e->slot.ptr);
   MlirValue view = buildLocalView(e->b, stage->buffers, e->slot);
   return repack(e, buildLocalLoad(e->b, view, noValue, stage->blockType), stage->type);
 }

@@ -1,3 +1,4 @@
+// Arithmetic on tiles that stretches its operands as needed, and values that the host passes.
 #include "lib/gpu/emit/emitter.h"
 
 #include "lib/support/integer.h"
@@ -65,6 +66,7 @@ MlirValue tileSelect(Emitter *e, MlirValue mask, MlirValue x, MlirValue y) {
 }
 
 MlirValue tileIota(Emitter *e, int dimension, int64_t extent, MlirType element) {
+  INVARIANT(dimension < e->geometry.shape.rank && extent > 0);
   TileShape shape = {.rank = e->geometry.shape.rank};
   for (int d = 0; d < shape.rank; d++)
     shape.extents[d] = d == dimension ? extent : 1;

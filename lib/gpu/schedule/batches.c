@@ -20,6 +20,7 @@ Size scheduledReserve(Scheduled *scheduled, Size bytes) {
 }
 
 static void placeTemporary(Scheduled *scheduled, const Operand *operand) {
+  INVARIANT(operand->isTemporary);
   Sizes *sizes = &scheduled->program->sizes;
   Size bytes = operandBytes(scheduled->program, operand);
   sizeBind(sizes, operand->value, scheduledReserve(scheduled, bytes));
@@ -27,6 +28,7 @@ static void placeTemporary(Scheduled *scheduled, const Operand *operand) {
 
 // Now that the schedule says how many blocks walk over the rows, their partial results have a size.
 static void placePartials(Scheduled *scheduled, const Plan *plan, const Schedule *schedule) {
+  INVARIANT(plan->part->walker && schedule->blocks > 0);
   Sizes *sizes = &scheduled->program->sizes;
   Geometry geometry = geometryOf(plan, schedule);
   Size kept = sizeApplyInt(sizes, EXPR_MAX, geometry.counts[GROUP_KEPT], 1);

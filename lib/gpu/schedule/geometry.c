@@ -59,6 +59,7 @@ static bool hasMisalignedRows(const Plan *plan, int64_t vector) {
 
 // After how many rows the anchor's alignment repeats.
 static int64_t alignmentPeriod(const Plan *plan, int64_t vector) {
+  INVARIANT(plan->anchor);
   const Group *rows = &plan->groups[GROUP_ROWS];
   int64_t common = vector;
   for (size_t i = 0; i < rows->dimensions.count; i++) {
@@ -120,6 +121,7 @@ static void orderDimensions(const Plan *plan, Geometry *geometry) {
 }
 
 static Geometry layOut(const Plan *plan, const Schedule *schedule) {
+  INVARIANT(schedule->vector > 0);
   int rank = geometryDimension(plan->groupCount - 1) + 2;
   Geometry geometry = {.layout = layoutUnit(rank),
                        .shape = {.rank = rank},

@@ -25,6 +25,7 @@ static int64_t blocksOnProcessor(const Plan *plan, const Schedule *s, int64_t re
 }
 
 const char *gridProblem(const Plan *plan, const Schedule *s) {
+  INVARIANT(s->kind == SCHEDULE_GRID);
   Arena *arena = plan->program->arena;
   if (!plan->target->mayCooperate)
     return "outlined code is launched by its host, so it cannot have a grid barrier";

@@ -1,3 +1,4 @@
+// Makes a part's plans: the quick one, the careful one, and each with its reductions merged.
 #include "lib/gpu/schedule/arrange.h"
 
 #include "lib/support/integer.h"
@@ -15,6 +16,7 @@ bool planOutputIsInPiece(const Plan *plan, const Output *output) {
 }
 
 bool planIsSharedLoad(const Plan *plan, const Node *load) {
+  INVARIANT(load->kind == NODE_LOAD);
   AxisSet rows = planRealAxes(plan, plan->groups[GROUP_ROWS].axes);
   if (!rows || load->access.operand->isWritten)
     return false;
@@ -52,6 +54,7 @@ static void recordTraffic(Plan *plan, const Traffic *traffic) {
 }
 
 static void classifyNodes(Plan *plan) {
+  INVARIANT(plan->vector == 1 || planVectorDimension(plan));
   Traffic traffic = {0};
   for (size_t i = 0; i < plan->part->stores.count; i++) {
     const Store *store = &plan->part->stores.items[i];
@@ -121,6 +124,8 @@ static Plan *planCreate(RowProgram *program, const Part *part, const Target *tar
 
 // `part` has the outputs of `model`, and is laid out in the same way.
 static Plan *planOfResolved(const Plan *model, const Part *part) {
+  INVARIANT(part->domain == model->part->domain);
+  INVARIANT(part->stores.count + part->accumulators.count == model->outputs.count);
   Plan *plan = ARENA_NEW(model->program->arena, Plan, 1);
   *plan = (Plan){.program = model->program,
                  .part = part,

@@ -97,10 +97,10 @@ typedef struct Plan {
   int64_t loadedBytes; // For each element of the domain.
   int64_t sharedBytes; // For each column, from shared loads.
   int64_t storedBytes; // For each element of the domain.
-  int64_t crossedBytes,
-      crossedElementBytes; // Of accesses that cross: in all, and of the narrowest.
-  int rowValues;           // Those of a row that its pieces use, and so keep in registers.
-  int vectorLoads;         // Loads of one element for a whole vector.
+  // For one element of the accesses that cross: of all of them, and of the narrowest.
+  int64_t crossedBytes, crossedElementBytes;
+  int rowValues;   // Those of a row that its pieces use, and so keep in registers.
+  int vectorLoads; // Loads of one element for a whole vector.
   bool hasLongOps;
   bool hasIndices;
   int accessCount;      // Of the loads and stores in a piece.

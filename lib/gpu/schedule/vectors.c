@@ -65,6 +65,7 @@ bool planFollowsAnchor(const Plan *plan, const Access *access, const Access *anc
 
 // The access that the most bytes are aligned with.
 static const Access *findAnchor(const Plan *plan, ViewArray views) {
+  INVARIANT(plan->mayHaveEdges && !plan->crossing);
   const Axis *axis = planVectorDimension(plan)->innermost;
   const Access *best = NULL;
   int64_t bestWeight = 0;

@@ -12,7 +12,7 @@ enum {
   MOST_PARTIALS = 16,
 };
 
-void digitsAppend(Digits *digits, int64_t stride, int64_t count) {
+static void digitsAppend(Digits *digits, int64_t stride, int64_t count) {
   INVARIANT(stride >= 1 && count >= 1);
   if (count == 1)
     return;

@@ -18,7 +18,6 @@ typedef struct Digits {
   int length;
 } Digits;
 
-void digitsAppend(Digits *digits, int64_t stride, int64_t count);
 /// How many values the number takes.
 int64_t digitsRange(const Digits *digits);
 /// The bits of a lane number that make up the lowest digits, up to a range of `count`.
