@@ -27,7 +27,7 @@ TESTED_ELSEWHERE = {
 }
 
 THREE_SMALL_CASES = '/ [0-9]+x[0-9]+ / && ++n <= 3 {print $1, "4x" 64 * n, $3}'
-NEEDS_A_DRIVER = re.compile(r"--bench|norm-collect|norm-endurance")
+NEEDS_A_DRIVER = re.compile(r"--bench|norm-collect|norm-endurance|cases\.py")
 ON_THE_STAND_IN = [
     (r"^", "export NORM_CUDA_LIBRARY=build/lib/libnorm_stand_in.so; "),
     (r" --check\b", ""),  # Its kernels do nothing.
