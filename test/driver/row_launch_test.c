@@ -49,7 +49,11 @@ static char *rowOf(const Call *call, int argument, int64_t row) {
 
 // Copying a chunk to fresh buffers changes both the row count and each row's alignment.
 static void testChunksGiveTheSameBits(NormDevice *device, NormProgram *program, int64_t width) {
+#ifdef __SANITIZE_ADDRESS__
+  enum { ROWS = 526, CHUNK = 255 }; // The same chunks; the plain build has the full number of rows.
+#else
   enum { ROWS = 4096, CHUNK = 255 };
+#endif
   NormCompileOptions options = {.structSize = sizeof options, .batchInvariant = true};
   NormFunction *function = NULL;
   EXPECT_OK(normFunctionCreateFromProgram(device, program, &options, &function));
