@@ -169,7 +169,8 @@ static double turnsTime(const Trial *t) {
   double turns =
       ceil(t->f.blocks / ((double)reachableProcessors(t->plan, s->cluster) * t->resident));
   double sent = t->threads / t->lanes * (double)s->cluster * t->plan->reductionCount;
-  return turns > 1 ? turns * (t->k->turnTime + t->k->partialTime * sent) : 0;
+  double moving = t->f.blockBytes / processorRate(t->plan->target->chip);
+  return turns > 1 ? turns * (t->k->turnTime + t->k->partialTime * sent + moving) : 0;
 }
 
 // What adds a fixed time counts only where the whole is short.
