@@ -1,7 +1,7 @@
 // RUN: norm-opt %s --emit=graph | FileCheck %s
 
 // CHECK-LABEL: graph of @exact
-// CHECK: about 10 instructions an element
+// CHECK: about 8 instructions an element
 func.func @exact(%x: tensor<?xf32>) -> tensor<?xf32> {
   %y = math.exp %x : tensor<?xf32>
   return %y : tensor<?xf32>

@@ -15,9 +15,10 @@
 
 #include <string.h>
 
-// Waiting and releasing each cost every block a little. With more waves of blocks than this, that
-// outweighs the early start.
-enum { MOST_WAITING_WAVES = 2 };
+// Waiting and releasing each cost every block a little, so only a kernel of few waves gains by
+// them. Calls that follow one another are often alike, and gain only if both fit on the chip at
+// once.
+static const double mostOwnWaves = 2, mostCallerWaves = 0.5;
 
 typedef struct Launch {
   const char *kernel;
@@ -56,19 +57,18 @@ static MlirValue openKernel(FunctionEmitter *f, const Schedule *schedule) {
   Builder *b = f->pass->builder;
   builderSetBefore(b, f->scheduled->program->function);
   const Target *target = &f->scheduled->target;
-  bool overlaps = chipHas(target->chip, ChipDependentLaunch);
-  bool isShort = f->batch->waves <= MOST_WAITING_WAVES;
-  bool mayStartEarly = (target->dependentLaunch || (overlaps && f->launches.count)) &&
-                       schedule->kind != SCHEDULE_GRID;
+  bool overlapsOwn = chipHas(target->chip, ChipDependentLaunch) && f->batch->waves <= mostOwnWaves;
+  bool overlapsCaller = target->dependentLaunch && f->batch->waves <= mostCallerWaves;
+  bool startsEarly =
+      (f->launches.count ? overlapsOwn : overlapsCaller) && schedule->kind != SCHEDULE_GRID;
   KernelSpec spec = {.name = newKernelName(f),
                      .threads = schedule->threads * schedule->rows,
                      .cluster = schedule->cluster,
                      .minBlocks = schedule->occupancy,
                      .wavesPerEu = schedule->wavesPerEu,
-                     .dependentLaunch = mayStartEarly && isShort};
+                     .dependentLaunch = startsEarly};
   f->kernel = (Kernel){.op = beginKernel(b, &spec)};
-  bool releases = target->dependentLaunch || (overlaps && f->isFollowed);
-  if (releases && isShort)
+  if (f->isFollowed ? overlapsOwn : overlapsCaller)
     buildGridRelease(b);
   if (spec.dependentLaunch)
     buildGridWait(b);

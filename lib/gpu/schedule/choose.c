@@ -17,6 +17,7 @@ enum {
   BUSY_THREADS = 320,          // and that of reductions.
   FEW_PARTIALS = 9,            // What a thread should combine, and the most that it may.
   MOST_PARTIALS = 36,
+  BUSY_INSTRUCTIONS = 16, // For each element.
   WIDE_ROW_BYTES = 64 << 10,
 };
 
@@ -50,7 +51,9 @@ static int64_t chooseUnroll(const Chooser *c, Schedule s) {
     return 1;
   int64_t wanted = LOOP_BYTES / (one.geometry.threadElements * c->work.elementBytes);
   // A long chain is bound by its arithmetic, and long loops would only slow its compile.
-  int64_t most = c->work.loopedPasses > FEW_PASSES ? 2 : 8;
+  // So is a cluster with much to compute, which does better with more threads.
+  bool isBusy = s.cluster > 1 && c->work.loopedInstructions > BUSY_INSTRUCTIONS;
+  int64_t most = c->work.loopedPasses > FEW_PASSES || isBusy ? 2 : 8;
   return maxInt(minInt(one.chunks, minInt(maxInt(wanted, 2), most)), 1);
 }
 

@@ -370,17 +370,22 @@ double costTime(const Workload *work, const Schedule *schedule) {
   bool rereads = !scheduleIsResident(schedule) && schedule->cluster <= 1;
   double cached = k->cachedGain * fmin(work->bytes, 2 * k->keptShare * chip->cacheBytes) *
                   ((rereads ? work->loopedPasses - 1 : 0) + plan->part->isBackwards);
-  double time = (k->launchTime + moved * costWaste(work) / rate) * (1 + costOf(work, schedule));
-  return fmax(time - cached / rate, k->launchTime);
+  Losses losses = costLosses(work, schedule);
+  double time = (k->launchTime + moved * costWaste(work) / rate) *
+                (1 + losses.total - losses.of[CAUSE_ARITHMETIC]);
+  double issuing = losses.issueShare * (k->launchTime + 2 * work->bytes / rate);
+  return fmax(time - cached / rate, k->launchTime + issuing);
 }
 
 bool costInvitesPhases(const Workload *work, const Schedule *schedule) {
-  if (!workloadIsBounded(work) || work->bytes < PHASED_BYTES)
+  bool knowsStrides = work->plan->run.length || work->plan->runsAlongKept;
+  if (!knowsStrides || !workloadIsBounded(work) || work->bytes < PHASED_BYTES)
     return false;
   if (costWaste(work) > 1 + poorLoss / 2)
     return true;
-  // Phases would read the rows again as well.
-  double cost = costOf(work, schedule);
+  // Phases would do the arithmetic, and read the rows again, as well.
+  Losses losses = costLosses(work, schedule);
+  double cost = losses.total - losses.of[CAUSE_ARITHMETIC];
   double shared = scheduleIsResident(schedule) || schedule->cluster > 1
                       ? 0
                       : work->figures->rereadLoss * (work->loopedPasses - 1);

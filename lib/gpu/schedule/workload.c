@@ -13,6 +13,12 @@ static int64_t likelyValue(Sizes *sizes, Size size) {
   return range.min > 1024 ? minInt(range.min, INT64_C(1) << 40) * 2 : MANY;
 }
 
+// Other values, such as those of a group within a row, are computed once for a vector.
+static bool isForEachElement(const Plan *plan, const Node *node) {
+  const Dimension *along = planVectorDimension(plan);
+  return !along || ((node->varies | node->spans) & along->axes);
+}
+
 // A value is computed again in each pass, from the first that can to the last that needs it.
 static double countInstructions(const Plan *plan, const Passes *passes) {
   int *last = ARENA_NEW(plan->program->arena, int, plan->program->nodes.count);
@@ -28,7 +34,8 @@ static double countInstructions(const Plan *plan, const Passes *passes) {
     for (int j = 0; j < node->inputCount; j++)
       last[node->inputs[j]->id] = (int)maxInt(last[node->inputs[j]->id], until);
     if (plan->inPiece[node->id] || planIsRowReduction(plan, node))
-      count += nodeCost(node) * (double)minInt(until - first + 1, FEW_PASSES);
+      count += nodeCost(node) * (double)minInt(until - first + 1, FEW_PASSES) /
+               (isForEachElement(plan, node) ? 1 : (double)plan->vector);
   }
   return count;
 }
@@ -129,7 +136,8 @@ static int64_t estimateRegisters(const Workload *work, const Schedule *s,
   int64_t bytes = work->elementBytes * maxInt(s->stages, 1) * maxInt(padding, 1);
   int64_t ofRows = plan->isTransposed ? s->vector * (plan->rowValues + plan->reductionCount) : 0;
   if (!scheduleIsResident(s))
-    return ofRows + registersFor(elements, bytes) + k->loopRegisters + k->sumRegisters * sums;
+    return ofRows + registersFor(elements, bytes + (plan->hasIndices ? 6 : 0)) + k->loopRegisters +
+           k->sumRegisters * sums;
   if (sums)
     return ofRows / 2 + walkerRegisters(work, s, geometry, elements, bytes);
   return ofRows + rowRegisters(work, s, geometry, elements, bytes);
