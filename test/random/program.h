@@ -10,6 +10,7 @@ typedef struct RandomProgram {
   int inputCount;
   unsigned freeDims; ///< The dimensions of the domain that may have any other size as well.
   int resultCount;
+  bool rotates;   ///< An element of a result needs another one of its row.
   bool mixesAxes; ///< Its reductions may cross each other in any way.
   bool isLayer;   ///< As in Writer.
 } RandomProgram;

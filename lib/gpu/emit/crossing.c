@@ -13,10 +13,12 @@ static int64_t crossingThreads(Emitter *e) {
   return e->geometry.layout.threads[geometryCrossing(e->plan)];
 }
 
-// What is done again has masks that differ from row to row.
+// What is done again has masks that differ from row to row. A pinned tile that has no room to cross
+// takes its elements one by one.
 bool crossingApplies(Emitter *e, const Piece *piece, const Access *access) {
   return piece != &e->rows && !piece->isEdges && !e->redone.ptr && planCrosses(e->plan, access) &&
-         crossingThreads(e) > 1;
+         crossingThreads(e) > 1 &&
+         geometryLocalBytes(e->plan, e->schedule) <= e->plan->target->localBytes;
 }
 
 // Each thread trades its vector for a run of the crossing, as far as sizes and alignment allow.

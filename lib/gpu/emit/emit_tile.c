@@ -191,7 +191,8 @@ static Size *reservePartials(FunctionEmitter *f, Emitter *e) {
   for (int pass = 0; pass < e->passes.count; pass++) {
     NodeArray reductions = reductionsOf(e, pass);
     for (size_t i = 0; i < reductions.count; i++) {
-      int64_t bytes = e->schedule->split * typeBits(reductions.items[i]->type) / 8;
+      int64_t bytes =
+          e->schedule->split * elementWholeBytes(tileElementSize(reductions.items[i]->type));
       partials[reductions.items[i]->id] = scheduledReserve(
           f->scheduled, sizeApplyInt(e->sizes, EXPR_MUL, e->plan->groups[GROUP_ROWS].size, bytes));
     }

@@ -9,7 +9,7 @@ static GlobalAccess partialsAt(Emitter *e, Size address, MlirType element, MlirV
                                MlirValue mask) {
   INVARIANT(address && e->schedule->split > 0);
   int64_t vector = e->rows.vector;
-  int64_t bytes = typeBits(element) / 8;
+  int64_t bytes = elementWholeBytes(tileElementSize(element));
   GlobalAccess access = {.base = emitPointer(e, address, element)};
   MlirValue row = tileBinaryInt(e, "arith.muli", e->rowIndex,
                                 e->plan->isTransposed ? vector : e->schedule->split);

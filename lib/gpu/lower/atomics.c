@@ -46,7 +46,7 @@ static void emitFence(Lowering *l, Word word, Ordering ordering) {
 static MlirValue emitAccess(Lowering *l, Word word, MlirValue value) {
   AttributeList attributes =
       ATTRIBUTES({"ordering", attributeI64(l->b, RELAXED)}, {"syncscope", word.scope},
-                 {"alignment", attributeI64(l->b, typeBits(word.type) / 8)});
+                 {"alignment", attributeI64(l->b, elementWholeBytes(tileElementSize(word.type)))});
   if (!value.ptr)
     return codePinned(l->c, "llvm.load", word.type, VALUES(word.pointer), attributes);
   codeOp(l->c, (OpSpec){.name = "llvm.store",

@@ -6,9 +6,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-// A larger tile changes its layout in portions.
-enum { MOST_CROSSED_BYTES = 32 << 10 };
-
 static int64_t lowestBit(int64_t value) {
   return value & -value;
 }
@@ -249,7 +246,8 @@ static const char *capacityProblem(const Plan *plan, const Schedule *s) {
     return PROBLEM(plan, "a row of %s elements has no known bound, so it cannot stay in registers",
                    sizeText(sizes, width));
   return PROBLEM(plan, "it holds %" PRId64 " elements of a row, and a row has up to %" PRId64,
-                 geometry.threadElements * s->threads * scheduleCluster(s),
+                 geometry.threadElements / (plan->isTransposed ? s->vector : 1) * s->threads *
+                     scheduleCluster(s),
                  sizeRange(sizes, width).max);
 }
 
@@ -268,6 +266,17 @@ static int64_t partialCount(int64_t threads, int64_t lanes) {
   return count == 1 ? 0 : ceilPowerOfTwo(count);
 }
 
+// A large tile changes its layout in portions, each of at least one repeat. Every block of a
+// cluster has room for all of a portion.
+static int64_t crossedLocalBytes(const Plan *plan, const Schedule *s, const Geometry *geometry) {
+  enum { PORTION_BYTES = 32 << 10 };
+  int64_t whole =
+      s->threads * s->rows * scheduleCluster(s) * geometry->threadElements * plan->crossedBytes;
+  if (geometry->layout.threads[geometryCrossing(plan)] == 1)
+    return 0;
+  return maxInt(minInt(whole, PORTION_BYTES), whole / s->unroll);
+}
+
 int64_t geometryLocalBytes(const Plan *plan, const Schedule *s) {
   plan = schedulePlan(s, plan);
   Geometry geometry = geometryOf(plan, s);
@@ -282,16 +291,15 @@ int64_t geometryLocalBytes(const Plan *plan, const Schedule *s) {
     const Node *node = plan->part->nodes.items[i];
     int64_t values = planIsRowReduction(plan, node) ? rows : rows * s->unroll;
     if (node->kind == NODE_REDUCE)
-      bytes += values * partials * typeBits(node->type) / 8;
+      bytes += values * partials * elementWholeBytes(tileElementSize(node->type));
   }
   // In a loop, two slots alternate.
   bytes *= scheduleIsResident(s) && !plan->part->walker ? 1 : 2;
   int64_t rowPartials = partialCount(s->rows, plan->isTransposed ? lanes : lanes / s->threads);
   for (size_t i = 0; i < plan->part->accumulators.count; i++)
     bytes += rowPartials * s->threads * (geometry.threadElements + 1) *
-             typeBits(plan->part->accumulators.items[i].value->type) / 8 *
+             elementWholeBytes(tileElementSize(plan->part->accumulators.items[i].value->type)) *
              (scheduleIsResident(s) ? 1 : 2);
-  int64_t crossed = s->threads * s->rows * geometry.threadElements * plan->crossedBytes;
-  return bytes + minInt(crossed, MOST_CROSSED_BYTES) +
+  return bytes + crossedLocalBytes(plan, s, &geometry) +
          s->localStages * s->threads * s->rows * geometry.threadElements * plan->loadedBytes;
 }
