@@ -38,18 +38,28 @@ static const char *userPinsOf(const Jit *jit, const NormCompileOptions *options)
   return options->schedule && *options->schedule ? options->schedule : jit->program->pins;
 }
 
-// Pins each cluster that is too large to `limit`, and leaves the rest of that schedule as the user
-// did. False if there is none, or the user pinned it.
-static bool pinClusters(const char *chosen, const char *userPins, int64_t most, int64_t limit,
-                        Text *out_pins) {
+// What to pin in place of a choice that a device refuses.
+typedef struct {
+  bool splitsGrids;   // `split` runs the same passes as a grid, in several kernels
+  int64_t maxCluster; // 0 for any
+  int64_t cluster;    // replaces a larger one, unless the user pinned that
+} Substitutes;
+
+// Pins a substitute for each refused choice, and leaves the rest as the user did. False if nothing
+// is replaced.
+static bool pinSubstitutes(const char *chosen, const char *userPins, Substitutes with,
+                           Text *out_pins) {
   ScheduleList full = {0}, pins = {0};
   normStatusDestroy(scheduleParse(chosen, strlen(chosen), &full));
   normStatusDestroy(scheduleParse(userPins, strlen(userPins), &pins));
   bool isPinned = false;
   for (size_t i = 0; i < full.count; i++) {
-    if (full.items[i].cluster <= most || pins.items[i].cluster)
+    if (with.splitsGrids && full.items[i].kind == SCHEDULE_GRID)
+      pins.items[i] = (Schedule){.kind = SCHEDULE_SPLIT};
+    else if (with.maxCluster && full.items[i].cluster > with.maxCluster && !pins.items[i].cluster)
+      pins.items[i].cluster = with.cluster;
+    else
       continue;
-    pins.items[i].cluster = limit;
     pins.count = pins.count > i ? pins.count : i + 1;
     isPinned = true;
   }
@@ -67,7 +77,8 @@ static NormStatus narrowClusters(const Jit *jit, NormCompileOptions options, con
   NormExecutable *narrow = NULL;
   for (int64_t limit = ceilPowerOfTwo(most + 1) / 2; limit && !narrow; limit /= 2) {
     Text pins = {0};
-    bool isPinned = pinClusters(chosen, userPins, most, limit, &pins);
+    bool isPinned = pinSubstitutes(chosen, userPins,
+                                   (Substitutes){.maxCluster = most, .cluster = limit}, &pins);
     options.schedule = textString(&pins);
     NormStatus status =
         isPinned ? programCompile(jit->program, &options, subject, &narrow) : normStatusOk();
@@ -84,32 +95,14 @@ static NormStatus narrowClusters(const Jit *jit, NormCompileOptions options, con
   return normStatusOk();
 }
 
-// Pins each grid to `split`, which runs the same passes in several kernels, and leaves the other
-// schedules as the user did. False if there is none.
-static bool pinSplits(const char *chosen, const char *userPins, Text *out_pins) {
-  ScheduleList full = {0}, pins = {0};
-  normStatusDestroy(scheduleParse(chosen, strlen(chosen), &full));
-  normStatusDestroy(scheduleParse(userPins, strlen(userPins), &pins));
-  bool isPinned = false;
-  for (size_t i = 0; i < full.count; i++) {
-    if (full.items[i].kind != SCHEDULE_GRID)
-      continue;
-    pins.items[i] = (Schedule){.kind = SCHEDULE_SPLIT};
-    pins.count = pins.count > i ? pins.count : i + 1;
-    isPinned = true;
-  }
-  pins.items[0].form = full.items[0].form;
-  schedulePrint(&pins, out_pins);
-  return isPinned;
-}
-
 // Replaces `executable` by one that has no grid barrier or smaller clusters, as the request asks.
 static NormStatus fitDevice(const Jit *jit, NormCompileOptions options, const Subject *subject,
                             const NormCompileRequest *request, NormExecutable **executable) {
   Text pins = {0};
   NormStatus status = normStatusOk();
-  if (request->refusesCooperative && pinSplits(normExecutableGetVariant(*executable, 0)->schedule,
-                                               userPinsOf(jit, &options), &pins)) {
+  if (request->refusesCooperative &&
+      pinSubstitutes(normExecutableGetVariant(*executable, 0)->schedule, userPinsOf(jit, &options),
+                     (Substitutes){.splitsGrids = true}, &pins)) {
     options.schedule = textString(&pins);
     normExecutableRelease(*executable);
     status = programCompile(jit->program, &options, subject, executable);
