@@ -231,6 +231,11 @@ NodeArray rootsOf(Emitter *e, int pass);
 /// Stores or accumulates the outputs of a pass, whose values `piece` has.
 void emitOutputs(Emitter *e, Piece *piece, int pass);
 void emitRowOutputs(Emitter *e);
+
+// accumulate.c
+
+/// Adds a piece's value to the accumulator of an output. `rows` are those that count, or null.
+void accumulate(Emitter *e, Piece *piece, size_t position, MlirValue value, MlirValue rows);
 /// The extents of an accumulator. A vector of rows is combined before it is added.
 TileShape sumShape(Emitter *e, const Piece *piece, const Output *output);
 /// Combines an accumulator across the block's rows.
