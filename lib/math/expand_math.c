@@ -9,11 +9,11 @@
 // and without the flag a longer formula that is accurate everywhere. What remains of the math
 // dialect is exact (absf, ceil, copysign, floor, fma, roundeven, sqrt, trunc and the integer ops),
 // or is exp2, log2 or rsqrt on f32 with afn, which stand for the hardware's instructions.
+#include "lib/ir/ops.h"
 #include "lib/math/functions.h"
 #include "lib/math/passes.h"
 
 #include <float.h>
-#include <string.h>
 
 static Lazy fastExp2(Lazy x) {
   return lazyApproximate(UNARY("math.exp2", x));
@@ -52,66 +52,12 @@ static Lazy isFinite(Lazy x) {
   return LESS(ABS(x), INFINITY);
 }
 
-typedef struct Function {
-  const char *name;
-  Lazy (*accurate)(Lazy);
-  Lazy (*fast)(Lazy); // For f32 with afn; optional.
-  bool singleOnly;
-} Function;
-
-static const Function functions[] = {
-    {.name = "math.acos", .accurate = mathAcos},
-    {.name = "math.acosh", .accurate = mathAcosh},
-    {.name = "math.asin", .accurate = mathAsin},
-    {.name = "math.asinh", .accurate = mathAsinh},
-    {.name = "math.atan", .accurate = mathAtan},
-    {.name = "math.atanh", .accurate = mathAtanh},
-    {.name = "math.cbrt", .accurate = mathCbrt},
-    {.name = "math.cos", .accurate = mathCos, .singleOnly = true},
-    {.name = "math.cosh", .accurate = mathCosh},
-    {.name = "math.erf", .accurate = mathErf},
-    {.name = "math.erfc", .accurate = mathErfc},
-    {.name = "math.exp", .accurate = mathExp, .fast = fastExp},
-    {.name = "math.exp2", .accurate = mathExp2, .fast = fastExp2},
-    {.name = "math.expm1", .accurate = mathExpm1},
-    {.name = "math.isfinite", .accurate = isFinite},
-    {.name = "math.isinf", .accurate = isInfinite},
-    {.name = "math.isnan", .accurate = isNan},
-    {.name = "math.log", .accurate = mathLog, .fast = fastLog},
-    {.name = "math.log10", .accurate = mathLog10},
-    {.name = "math.log1p", .accurate = mathLog1p},
-    {.name = "math.log2", .accurate = mathLog2, .fast = fastLog2},
-    {.name = "math.round", .accurate = roundAway},
-    {.name = "math.rsqrt", .accurate = mathRsqrt, .fast = fastRsqrt},
-    {.name = "math.sin", .accurate = mathSin, .singleOnly = true},
-    {.name = "math.sinh", .accurate = mathSinh},
-    {.name = "math.tan", .accurate = mathTan, .singleOnly = true},
-    {.name = "math.tanh", .accurate = mathTanh},
-};
-
-static const Function *findFunction(const char *name) {
-  for (size_t i = 0; i < COUNT_OF(functions); i++)
-    if (strcmp(functions[i].name, name) == 0)
-      return &functions[i];
-  return NULL;
-}
-
 /// An operand as a lazy value; floats narrower than f32 are widened to it.
 static Lazy operandLazy(Pass *pass, MlirOperation op, intptr_t position) {
   Lazy lazy = lazyOfValue(pass->arena, pass->builder, mlirOperationGetOperand(op, position));
   MlirType element = lazyElementType(lazy);
   return mlirTypeIsAFloat(element) && typeBits(element) < 32 ? lazyToFloat("arith.extf", lazy, 32)
                                                              : lazy;
-}
-
-static Lazy applyFunction(Pass *pass, MlirOperation op, const Function *function) {
-  Lazy x = operandLazy(pass, op, 0);
-  if (function->singleOnly && lazyIsDouble(x)) {
-    builderFail(pass->builder, "'%s' is not supported on f64; compute it in f32", opName(op));
-    return x;
-  }
-  bool isFast = function->fast && !lazyIsDouble(x) && (opFastMath(op) & FAST_MATH_AFN);
-  return isFast ? function->fast(x) : function->accurate(x);
 }
 
 /// Twice a constant, which may have been broadcast, if that is a whole number from -8 to 8.
@@ -183,24 +129,46 @@ static Lazy expandIsNormal(Pass *pass, MlirOperation op) {
   return AND(isFinite(x), lazyCompare(FLOAT_OGE, ABS(x), LAZY(least)));
 }
 
+static Lazy expandClamp(Pass *pass, MlirOperation op) {
+  return MAXIMUM(MINIMUM(operandLazy(pass, op, 0), operandLazy(pass, op, 2)),
+                 operandLazy(pass, op, 1));
+}
+
+/// What the last column of lib/ir/ops.def says about expanding an op.
+typedef struct Formula {
+  ElementOp op;
+  Lazy (*unary)(Lazy);
+  Lazy (*fast)(Lazy);   // In the place of `unary`, for f32 with afn.
+  Lazy (*second)(Lazy); // Likewise, for a second result.
+  Lazy (*binary)(Lazy, Lazy);
+  Lazy (*expand)(Pass *, MlirOperation); // For one that looks at the op itself.
+} Formula;
+
+static const Formula formulas[OP_COUNT] = {
+#define ELEMENT_OP(id, name, arity, cost, afn, wide, size, classes, how) [id] = {.op = id, how},
+#define MATH(...) __VA_ARGS__,
+#define LLVM(evaluator, name)
+#define ROUND(evaluator, function)
+#define HARDWARE(which, name)
+#include "lib/ir/ops.def"
+};
+
 /// The formula for one result of `op`, or a lazy value with no step if the op stays.
 static Lazy expandResult(Pass *pass, MlirOperation op, intptr_t result) {
-  const char *name = opName(op);
-  if (opIs(op, "math.sincos"))
-    name = result ? "math.cos" : "math.sin";
-  const Function *function = findFunction(name);
-  if (function)
-    return applyFunction(pass, op, function);
-  if (opIs(op, "math.powf") || opIs(op, "math.fpowi") || opIs(op, "math.ipowi"))
-    return expandPower(pass, op);
-  if (opIs(op, "math.atan2"))
-    return mathAtan2(operandLazy(pass, op, 0), operandLazy(pass, op, 1));
-  if (opIs(op, "math.clampf"))
-    return MAXIMUM(MINIMUM(operandLazy(pass, op, 0), operandLazy(pass, op, 2)),
-                   operandLazy(pass, op, 1));
-  if (opIs(op, "math.isnormal"))
-    return expandIsNormal(pass, op);
-  return (Lazy){0};
+  const Formula *formula = &formulas[elementOpNamed(opName(op))];
+  if (formula->expand)
+    return formula->expand(pass, op);
+  if (!formula->unary && !formula->binary)
+    return (Lazy){0};
+  Lazy x = operandLazy(pass, op, 0);
+  if (lazyIsDouble(x) && !elementOpInfo(formula->op)->wideCost) {
+    builderFail(pass->builder, "'%s' is not supported on f64; compute it in f32", opName(op));
+    return x;
+  }
+  if (formula->binary)
+    return formula->binary(x, operandLazy(pass, op, 1));
+  bool isFast = formula->fast && !lazyIsDouble(x) && (opFastMath(op) & FAST_MATH_AFN);
+  return (result ? formula->second : isFast ? formula->fast : formula->unary)(x);
 }
 
 static void expandOp(Pass *pass, MlirOperation op) {

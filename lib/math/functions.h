@@ -1,6 +1,6 @@
 // lib/math computes the math functions that a GPU has no instruction for, since no vendor's library
 // is linked. In come kernels with ops such as math.tanh. Out go the same kernels with arithmetic in
-// their place. expand_math.c has the table from ops to formulas.
+// their place. lib/ir/ops.def gives each op its formula.
 //
 // The math functions, as formulas without branches. Each takes and gives f32 or f64 lazy values
 // unless it says otherwise. docs/math.md states their error bounds.

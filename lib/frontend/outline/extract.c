@@ -2,8 +2,8 @@
 
 #include "dialect/host_shims.h"
 #include "lib/ir/host_ops.h"
+#include "lib/ir/ops.h"
 #include "lib/ir/tensor_ops.h"
-#include "lib/rows/ops.h"
 
 static bool isSplat(MlirAttribute value) {
   return mlirAttributeIsADenseElements(value) && mlirDenseElementsAttrIsSplat(value);

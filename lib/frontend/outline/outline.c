@@ -25,8 +25,8 @@
 #include "lib/frontend/linalg/from_linalg.h"
 #include "lib/frontend/outline/declarations.h"
 #include "lib/frontend/outline/extract.h"
+#include "lib/ir/ops.h"
 #include "lib/ir/tensor_ops.h"
-#include "lib/rows/ops.h"
 
 #include <mlir-c/AffineMap.h>
 #include <mlir-c/Diagnostics.h>

@@ -1,8 +1,7 @@
 // arith, what norm-expand-math leaves of math, and norm.convert.
 #include "lib/gpu/lower/lowering.h"
+#include "lib/ir/ops.h"
 #include "lib/support/integer.h"
-
-#include <string.h>
 
 typedef struct Rule Rule;
 
@@ -17,13 +16,13 @@ typedef struct Site {
 /// Computes one register of a float result in f32 or f64, before it is rounded to its type.
 typedef MlirValue (*Formula)(Lowering *l, Tile *tile, int64_t reg);
 
+/// What the last column of lib/ir/ops.def says about lowering an op.
 struct Rule {
-  const char *name;
+  ElementOp op;
   Evaluator evaluate;
   const char *llvmName;
   Formula formula; // For evaluators that round.
-  bool isSigned;
-  int variant; // Told apart by the evaluator.
+  Approximation approximation;
 };
 
 static const Site *siteOf(const Tile *tile) {
@@ -32,6 +31,10 @@ static const Site *siteOf(const Tile *tile) {
 
 static const Rule *ruleOf(const Tile *tile) {
   return siteOf(tile)->rule;
+}
+
+static bool opIsSigned(const Tile *tile) {
+  return elementOpHas(ruleOf(tile)->op, OP_SIGNED);
 }
 
 static Element operandElement(Lowering *l, Tile *tile, int operand, int64_t reg) {
@@ -54,40 +57,35 @@ static Element integerOp(Lowering *l, Tile *tile, int64_t reg) {
   return elementOfValue(l, tile->type, codeBinary(l->c, ruleOf(tile)->llvmName, x, y));
 }
 
-enum { AFFINE_ADD, AFFINE_SUBTRACT, AFFINE_MULTIPLY, AFFINE_SHIFT };
-
 /// The ops that keep an element's constant apart.
 static Element affineOp(Lowering *l, Tile *tile, int64_t reg) {
   if (!typeIsAffine(tile->type))
     return integerOp(l, tile, reg);
   Element x = operandElement(l, tile, 0, reg);
   Element y = operandElement(l, tile, 1, reg);
-  int variant = ruleOf(tile)->variant;
-  if (variant == AFFINE_ADD || variant == AFFINE_SUBTRACT)
-    return affineAdd(l, tile->type, x,
-                     affineScale(l, tile->type, y, variant == AFFINE_ADD ? 1 : -1));
-  if (variant == AFFINE_SHIFT && !y.value.ptr)
+  ElementOp op = ruleOf(tile)->op;
+  if (op == OP_ADDI || op == OP_SUBI)
+    return affineAdd(l, tile->type, x, affineScale(l, tile->type, y, op == OP_ADDI ? 1 : -1));
+  if (op == OP_SHLI && !y.value.ptr)
     return affineScale(l, tile->type, x, (int64_t)(UINT64_C(1) << (y.addend & 63)));
-  if (variant == AFFINE_MULTIPLY && !y.value.ptr)
+  if (op == OP_MULI && !y.value.ptr)
     return affineScale(l, tile->type, x, y.addend);
-  if (variant == AFFINE_MULTIPLY && !x.value.ptr)
+  if (op == OP_MULI && !x.value.ptr)
     return affineScale(l, tile->type, y, x.addend);
   return integerOp(l, tile, reg);
 }
 
-enum { BIT_COUNT, BIT_SCAN, ABSOLUTE };
-
 static Element integerFunction(Lowering *l, Tile *tile, int64_t reg) {
-  static const char *const poisonFlags[] = {NULL, "is_zero_poison", "is_int_min_poison"};
-  const char *flag = poisonFlags[ruleOf(tile)->variant];
+  ElementOp op = ruleOf(tile)->op;
+  const char *flag = op == OP_ABSI                    ? "is_int_min_poison"
+                     : op == OP_CTLZ || op == OP_CTTZ ? "is_zero_poison"
+                                                      : NULL;
   MlirValue x = operandValue(l, tile, 0, reg);
   MlirAttribute no = flag ? mlirBoolAttrGet(l->b->context, false) : noAttribute;
   return elementOfValue(l, tile->type,
                         codePure(l->c, ruleOf(tile)->llvmName, mlirValueGetType(x), VALUES(x),
                                  ATTRIBUTES({flag, no})));
 }
-
-enum { QUOTIENT, QUOTIENT_UP, QUOTIENT_DOWN, REMAINDER };
 
 /// Masked-off lanes divide too, often by 0, so a divisor that is undefined in LLVM is replaced
 /// by 1.
@@ -110,12 +108,12 @@ static Element division(Lowering *l, Tile *tile, int64_t reg) {
   Code *c = l->c;
   const Rule *rule = ruleOf(tile);
   MlirValue x = operandValue(l, tile, 0, reg);
-  MlirValue y = safeDivisor(c, x, operandValue(l, tile, 1, reg), rule->isSigned);
+  MlirValue y = safeDivisor(c, x, operandValue(l, tile, 1, reg), opIsSigned(tile));
   MlirValue result = codeBinary(c, rule->llvmName, x, y);
-  if (rule->variant == QUOTIENT_UP || rule->variant == QUOTIENT_DOWN) {
-    bool isUp = rule->variant == QUOTIENT_UP;
+  bool isUp = rule->op == OP_CEILDIVSI || rule->op == OP_CEILDIVUI;
+  if (isUp || rule->op == OP_FLOORDIVSI) {
     MlirValue isShort = codeCompare(c, INT_NE, codeBinary(c, "llvm.mul", result, y), x);
-    if (rule->isSigned) {
+    if (opIsSigned(tile)) {
       MlirValue signs = codeBinary(c, "llvm.xor", x, y);
       isShort = codeBoth(c, isShort, codeCompareWith(c, isUp ? INT_SGE : INT_SLT, signs, 0));
     }
@@ -152,7 +150,7 @@ static Element extendedProduct(Lowering *l, Tile *tile, int64_t reg) {
   if (!siteOf(tile)->isSecondResult)
     return integerOp(l, tile, reg);
   Code *c = l->c;
-  bool isSigned = ruleOf(tile)->isSigned;
+  bool isSigned = opIsSigned(tile);
   MlirValue x = codeResize(c, operandValue(l, tile, 0, reg), l->b->i64, isSigned);
   MlirValue y = codeResize(c, operandValue(l, tile, 1, reg), l->b->i64, isSigned);
   int bits = typeBits(tile->type);
@@ -165,7 +163,7 @@ static Element extendedProduct(Lowering *l, Tile *tile, int64_t reg) {
 static Element integerCast(Lowering *l, Tile *tile, int64_t reg) {
   MlirType from = tile->operands[0]->type;
   MlirType to = scalarType(l, tile->type);
-  bool isSigned = ruleOf(tile)->isSigned;
+  bool isSigned = opIsSigned(tile);
   Element x = operandElement(l, tile, 0, reg);
   bool keepsAddend = typeBits(from) >= typeBits(to) || (isSigned && !x.value.ptr);
   if (!typeIsAffine(from) || !typeIsAffine(to) || !keepsAddend)
@@ -293,7 +291,7 @@ static MlirValue approximate(Lowering *l, Approximation function, MlirValue x) {
 static MlirValue floatFunction(Lowering *l, Tile *tile, int64_t reg) {
   if (!mayApproximate(tile))
     return floatOp(l, tile, reg);
-  return approximate(l, (Approximation)ruleOf(tile)->variant, operandFloat(l, tile, 0, reg));
+  return approximate(l, ruleOf(tile)->approximation, operandFloat(l, tile, 0, reg));
 }
 
 static MlirValue floatQuotient(Lowering *l, Tile *tile, int64_t reg) {
@@ -370,7 +368,7 @@ static MlirValue remainderOp(Lowering *l, Tile *tile, int64_t reg) {
 static MlirValue floatSource(Lowering *l, Tile *tile, int64_t reg) {
   if (mlirTypeIsAFloat(tile->operands[0]->type))
     return operandFloat(l, tile, 0, reg);
-  return floatOfInteger(l, operandValue(l, tile, 0, reg), ruleOf(tile)->isSigned, tile->type);
+  return floatOfInteger(l, operandValue(l, tile, 0, reg), opIsSigned(tile), tile->type);
 }
 
 /// Sums and products of 16-bit floats take one instruction for two, and never fuse.
@@ -391,15 +389,12 @@ static Element arithmetic(Lowering *l, Tile *tile, int64_t reg) {
   return setPair(tile, pair, codeBitcast(l->c, result, l->b->i32), reg);
 }
 
-enum { FLIP_SIGN, CLEAR_SIGN };
-
 static Element signOp(Lowering *l, Tile *tile, int64_t reg) {
   if (typeBits(tile->type) != 16)
     return rounded(l, tile, reg);
   Element x = operandElement(l, tile, 0, reg);
-  x.value = ruleOf(tile)->variant == FLIP_SIGN
-                ? codeBinaryWith(l->c, "llvm.xor", x.value, 0x80008000)
-                : codeBinaryWith(l->c, "llvm.and", x.value, 0x7fff7fff);
+  x.value = ruleOf(tile)->op == OP_NEGF ? codeBinaryWith(l->c, "llvm.xor", x.value, 0x80008000)
+                                        : codeBinaryWith(l->c, "llvm.and", x.value, 0x7fff7fff);
   return x;
 }
 
@@ -426,86 +421,22 @@ static Element conversion(Lowering *l, Tile *tile, int64_t reg) {
   return (Element){.value = x};
 }
 
-// clang-format off
-static const Rule rules[] = {
-    {"arith.addi",           affineOp,        "llvm.add",            NULL, false, AFFINE_ADD},
-    {"arith.subi",           affineOp,        "llvm.sub",            NULL, false, AFFINE_SUBTRACT},
-    {"arith.muli",           affineOp,        "llvm.mul",            NULL, false, AFFINE_MULTIPLY},
-    {"arith.shli",           affineOp,        "llvm.shl",            NULL, false, AFFINE_SHIFT},
-    {"arith.shrsi",          integerOp,       "llvm.ashr",           NULL, true,  0},
-    {"arith.shrui",          integerOp,       "llvm.lshr",           NULL, false, 0},
-    {"arith.andi",           integerOp,       "llvm.and",            NULL, false, 0},
-    {"arith.ori",            integerOp,       "llvm.or",             NULL, false, 0},
-    {"arith.xori",           integerOp,       "llvm.xor",            NULL, false, 0},
-    {"arith.maxsi",          integerOp,       "llvm.intr.smax",      NULL, true,  0},
-    {"arith.maxui",          integerOp,       "llvm.intr.umax",      NULL, false, 0},
-    {"arith.minsi",          integerOp,       "llvm.intr.smin",      NULL, true,  0},
-    {"arith.minui",          integerOp,       "llvm.intr.umin",      NULL, false, 0},
-    {"arith.divsi",          division,        "llvm.sdiv",           NULL, true,  QUOTIENT},
-    {"arith.divui",          division,        "llvm.udiv",           NULL, false, QUOTIENT},
-    {"arith.ceildivsi",      division,        "llvm.sdiv",           NULL, true,  QUOTIENT_UP},
-    {"arith.ceildivui",      division,        "llvm.udiv",           NULL, false, QUOTIENT_UP},
-    {"arith.floordivsi",     division,        "llvm.sdiv",           NULL, true,  QUOTIENT_DOWN},
-    {"arith.remsi",          division,        "llvm.srem",           NULL, true,  REMAINDER},
-    {"arith.remui",          division,        "llvm.urem",           NULL, false, REMAINDER},
-    {"arith.addui_extended", extendedSum,     NULL,                  NULL, false, 0},
-    {"arith.mulsi_extended", extendedProduct, "llvm.mul",            NULL, true,  0},
-    {"arith.mului_extended", extendedProduct, "llvm.mul",            NULL, false, 0},
-    {"math.ctpop",           integerFunction, "llvm.intr.ctpop",     NULL, false, BIT_COUNT},
-    {"math.ctlz",            integerFunction, "llvm.intr.ctlz",      NULL, false, BIT_SCAN},
-    {"math.cttz",            integerFunction, "llvm.intr.cttz",      NULL, false, BIT_SCAN},
-    {"math.absi",            integerFunction, "llvm.intr.abs",       NULL, true,  ABSOLUTE},
-    {"arith.extsi",          integerCast,     NULL,                  NULL, true,  0},
-    {"arith.extui",          integerCast,     NULL,                  NULL, false, 0},
-    {"arith.trunci",         integerCast,     NULL,                  NULL, false, 0},
-    {"arith.index_cast",     integerCast,     NULL,                  NULL, true,  0},
-    {"arith.index_castui",   integerCast,     NULL,                  NULL, false, 0},
-    {"arith.cmpi",           comparison,      "llvm.icmp",           NULL, false, 0},
-    {"arith.cmpf",           comparison,      "llvm.fcmp",           NULL, false, 0},
-    {"arith.select",         selection,       NULL,                  NULL, false, 0},
-    {"arith.bitcast",        bitcast,         NULL,                  NULL, false, 0},
-    {"arith.fptosi",         floatToInteger,  "llvm.fptosi",         NULL, true,  0},
-    {"arith.fptoui",         floatToInteger,  "llvm.fptoui",         NULL, false, 0},
-
-    {"arith.addf",      arithmetic, "llvm.fadd",           floatOp,       false, 0},
-    {"arith.subf",      arithmetic, "llvm.fsub",           floatOp,       false, 0},
-    {"arith.mulf",      arithmetic, "llvm.fmul",           floatOp,       false, 0},
-    {"arith.divf",      floatDivision, NULL,               floatQuotient, false, 0},
-    {"arith.remf",      rounded,    NULL,                  remainderOp,   false, 0},
-    {"arith.negf",      signOp,     "llvm.fneg",           floatOp,       false, FLIP_SIGN},
-    {"math.absf",       signOp,     "llvm.intr.fabs",      floatOp,       false, CLEAR_SIGN},
-    {"arith.maximumf",  rounded,    "llvm.intr.maximum",   floatOp,       false, 0},
-    {"arith.minimumf",  rounded,    "llvm.intr.minimum",   floatOp,       false, 0},
-    {"arith.maxnumf",   rounded,    "llvm.intr.maxnum",    floatOp,       false, 0},
-    {"arith.minnumf",   rounded,    "llvm.intr.minnum",    floatOp,       false, 0},
-    {"math.copysign",   rounded,    "llvm.intr.copysign",  floatOp,       false, 0},
-    {"math.fma",        rounded,    "llvm.intr.fma",       floatOp,       false, 0},
-    {"math.floor",      rounded,    "llvm.intr.floor",     floatOp,       false, 0},
-    {"math.ceil",       rounded,    "llvm.intr.ceil",      floatOp,       false, 0},
-    {"math.trunc",      rounded,    "llvm.intr.trunc",     floatOp,       false, 0},
-    {"math.roundeven",  rounded,    "llvm.intr.roundeven", floatOp,       false, 0},
-    {"math.sqrt",       rounded,    "llvm.intr.sqrt",      floatFunction, false, APPROXIMATE_SQRT},
-    {"math.rsqrt",      rounded,    NULL,                  floatFunction, false, APPROXIMATE_RSQRT},
-    {"math.exp2",       rounded,    NULL,                  floatFunction, false, APPROXIMATE_EXP2},
-    {"math.log2",       rounded,    NULL,                  floatFunction, false, APPROXIMATE_LOG2},
-    {"arith.extf",      rounded,    NULL,                  floatSource,   false, 0},
-    {"arith.truncf",    rounded,    NULL,                  floatSource,   false, 0},
-    {"arith.sitofp",    rounded,    NULL,                  floatSource,   true,  0},
-    {"arith.uitofp",    rounded,    NULL,                  floatSource,   false, 0},
-    {"norm.convert",    conversion, NULL,                  floatSource,   true,  0},
+static const Rule rules[OP_COUNT] = {
+#define ELEMENT_OP(id, name, arity, cost, afn, wide, size, classes, how) [id] = {.op = id, how},
+#define LLVM(evaluator, name) .evaluate = (evaluator), .llvmName = (name), .formula = floatOp,
+#define ROUND(evaluator, function) .evaluate = (evaluator), .formula = (function),
+#define HARDWARE(which, name)                                                                      \
+  .evaluate = rounded, .llvmName = (name), .formula = floatFunction, .approximation = (which),
+#define MATH(...)
+#include "lib/ir/ops.def"
 };
-// clang-format on
 
 static const Rule *findRule(MlirOperation op, unsigned fastMath) {
-  const char *name = opName(op);
-  for (const Rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
-    if (strcmp(rule->name, name) != 0)
-      continue;
-    bool isOnlyApproximate = rule->formula == floatFunction && !rule->llvmName;
-    bool isExact = !(fastMath & FAST_MATH_AFN) || mlirTypeIsAF64(valueElementType(opResult(op)));
-    return isOnlyApproximate && isExact ? NULL : rule;
-  }
-  return NULL;
+  const Rule *rule = &rules[elementOpNamed(opName(op))];
+  if (rule->formula == floatFunction && !rule->llvmName &&
+      (!(fastMath & FAST_MATH_AFN) || mlirTypeIsAF64(valueElementType(opResult(op)))))
+    return NULL;
+  return rule->evaluate ? rule : NULL;
 }
 
 bool lowerElementwise(Lowering *l, MlirOperation op) {
@@ -514,7 +445,7 @@ bool lowerElementwise(Lowering *l, MlirOperation op) {
   if (!rule)
     return false;
   if (opInteger(op, "roundingmode", 0) != 0)
-    builderFail(l->b, "'%s' can only round to nearest even", rule->name);
+    builderFail(l->b, "'%s' can only round to nearest even", opName(op));
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
     Site *site = ARENA_NEW(l->arena, Site, 1);
     *site = (Site){rule, fastMath, (int)mlirOperationGetNumOperands(op), i == 1};

@@ -1,10 +1,11 @@
-#include "lib/rows/ops.h"
+#include "lib/ir/ops.h"
 
 #include <string.h>
 
 static const ElementOpInfo ops[OP_COUNT] = {
-#define ELEMENT_OP(id, ...) [id] = {__VA_ARGS__},
-#include "lib/rows/ops.def"
+#define ELEMENT_OP(id, name, arity, cost, afn, wide, size, classes, how)                           \
+  [id] = {name, arity, cost, afn, wide, size, classes},
+#include "lib/ir/ops.def"
 #undef ELEMENT_OP
 };
 

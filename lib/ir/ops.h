@@ -1,8 +1,7 @@
-// The table of elementwise ops: all that tracing, outlining, scheduling and emitting know of one.
-// Its rows are in ops.def. How an op is computed is up to lib/math and lib/gpu/lower, and the
-// reference has its own definition.
-#ifndef NORM_ROWS_OPS_H
-#define NORM_ROWS_OPS_H
+// The table of elementwise ops: all that the compiler knows of one. Its rows are in ops.def, whose
+// last column lib/math and lib/gpu/lower read. The reference has its own definitions.
+#ifndef NORM_IR_OPS_H
+#define NORM_IR_OPS_H
 
 #include "lib/abi/expr.h"
 #include "lib/ir/tile_ops.h"
@@ -10,7 +9,7 @@
 typedef enum ElementOp {
   OP_NONE,
 #define ELEMENT_OP(id, ...) id,
-#include "lib/rows/ops.def"
+#include "lib/ir/ops.def"
 #undef ELEMENT_OP
   OP_COUNT,
 } ElementOp;
@@ -21,7 +20,8 @@ typedef enum OpClass {
   OP_DIVIDES = 4,     // Its second input is a divisor, which is cheaper the more elements share it.
   OP_RAISES = 8,      // Its second input is an exponent, and a small whole one makes it a product.
   OP_LONG = 16,       // A plan counts it as many instructions, with registers for each in progress.
-  OP_SLOW = 32, // The forest's feature slow_operations counts it, so trained models fix these.
+  OP_SLOW = 32,   // The forest's feature slow_operations counts it, so trained models fix these.
+  OP_SIGNED = 64, // It takes its integers as signed.
 } OpClass;
 
 /// In the place of an operator of sizes, where the op is not one.
