@@ -10,9 +10,9 @@
 #ifndef NORM_ROWS_PROGRAM_H
 #define NORM_ROWS_PROGRAM_H
 
+#include "lib/ir/ops.h"
 #include "lib/ir/pass.h"
 #include "lib/ir/tile_ops.h"
-#include "lib/rows/ops.h"
 #include "lib/rows/size.h"
 #include "lib/support/invariant.h"
 
