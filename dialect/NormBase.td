@@ -17,6 +17,7 @@ def Norm_Dialect : Dialect {
     void registerTypes();
     void registerCommonOps();
     void registerRowOps();
+    void registerIndexOps();
     void registerTileOps();
   }];
 }

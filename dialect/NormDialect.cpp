@@ -10,6 +10,7 @@ void mlir::norm::NormDialect::initialize() {
   registerTypes();
   registerCommonOps();
   registerRowOps();
+  registerIndexOps();
   registerTileOps();
 }
 

@@ -1,5 +1,6 @@
 #include "lib/frontend/decompose/decompose.h"
 
+#include "lib/ir/index_ops.h"
 #include "lib/ir/scf_ops.h"
 
 static MlirType computeType(Builder *b, MlirOperation op) {
@@ -12,12 +13,7 @@ static MlirType computeType(Builder *b, MlirOperation op) {
 }
 
 static DimMask declaredAxes(MlirOperation op, MlirValue x) {
-  int64_t axes[TENSOR_SHAPE_CAPACITY];
-  intptr_t count = attributeIntegers(opAttribute(op, "axes"), axes, TENSOR_SHAPE_CAPACITY);
-  DimMask mask = count ? 0 : dimBit(tensorShapeOf(x).rank - 1);
-  for (intptr_t i = 0; i < count; i++)
-    mask |= dimBit(axes[i]);
-  return mask;
+  return opAxes(op, tensorShapeOf(x).rank);
 }
 
 static MlirValue splitAndWiden(const Frame *f, MlirValue value, int dim) {
