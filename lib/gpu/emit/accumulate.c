@@ -1,5 +1,7 @@
 // A part's share of the reductions over rows.
-#include "lib/gpu/emit/emitter.h"
+#include "lib/gpu/emit/accumulate.h"
+
+#include <math.h>
 
 TileShape sumShape(Emitter *e, const Piece *piece, const Output *output) {
   TileShape shape = pieceShape(e, piece, output->axes);
@@ -18,7 +20,8 @@ static MlirValue firstCopies(Emitter *e, MlirValue tile) {
   TileShape shape = tileShapeOf(mlirValueGetType(tile));
   MlirValue mask = noValue;
   for (int d = 0; d < shape.rank; d++) {
-    int64_t threads = e->geometry.layout.threads[d];
+    int64_t threads = d == TILE_ROWS ? e->geometry.shape.extents[d]
+                                     : e->geometry.layout.threads[d] * e->geometry.layout.blocks[d];
     if (shape.extents[d] == 1 && threads > 1)
       mask = tileAnd(e, mask, tileIsZero(e, tileIota(e, d, threads, e->b->i32)));
   }
@@ -39,6 +42,49 @@ static void accumulateInMemory(Emitter *e, const Piece *piece, const Output *out
   MlirValue operands[] = {emitLoad(e, piece, output->access, mask, identity), value};
   tileStretchAll(e, operands, 2);
   emitStore(e, piece, output, buildCombine(e->b, kind, operands[0], operands[1]), owners);
+}
+
+// The part of `added` that was rounded away when it joined `before`; nothing if that overflowed.
+static MlirValue roundedAway(Emitter *e, MlirValue before, MlirValue added, MlirValue total,
+                             MlirValue owners) {
+  Builder *b = e->b;
+  MlirValue lost = buildSub(b, added, buildSub(b, total, before));
+  MlirValue size = buildUnary(b, "math.absf", lost);
+  MlirValue infinity = buildFloat(b, mlirValueGetType(lost), INFINITY);
+  MlirValue counts = tileAnd(e, buildCompareFloat(b, FLOAT_OLT, size, infinity), owners);
+  return tileSelect(e, counts, lost, buildIdentity(b, REDUCE_SUM, b->f32));
+}
+
+// The rounding error of the sum in the workspace starts the next stretch, as in Kahan's method, so
+// the number of stretches does not count.
+static MlirValue addToEarlier(Emitter *e, const Piece *piece, const Output *output,
+                              MlirValue added) {
+  MlirValue owners = firstCopies(e, added);
+  MlirValue mask = tileAnd(e, owners, pieceMask(e, piece, output->axes));
+  MlirValue operands[] = {emitLoad(e, piece, output->access, mask, noValue), added};
+  tileStretchAll(e, operands, 2);
+  MlirValue total = buildAdd(e->b, operands[0], operands[1]);
+  emitStore(e, piece, output, total, owners);
+  return roundedAway(e, operands[0], operands[1], total, owners);
+}
+
+MlirValue accumulatorFlush(Emitter *e, const Piece *piece, const Output *output, MlirValue sum,
+                           MlirValue hasFlushed) {
+  Builder *b = e->b;
+  b->location = output->location;
+  MlirValue added = sumOverBlock(e, output, sum, noValue);
+  if (!hasFlushed.ptr || !accumulatorDrifts(output->accumulator)) {
+    emitStore(e, piece, output, added, noValue);
+    return sum;
+  }
+  MlirType type = mlirValueGetType(sum);
+  MlirOperation branch = beginIf(b, hasFlushed, TYPES(type));
+  ifKeepApart(b, branch);
+  MlirValue lost = addToEarlier(e, piece, output, added);
+  beginElse(b, branch, VALUES(buildPack(b, buildUnpackNew(b, e->arena, lost), type)));
+  emitStore(e, piece, output, added, noValue);
+  endRegion(b, branch, VALUES(buildIdentity(b, REDUCE_SUM, type)));
+  return opResult(branch);
 }
 
 void accumulate(Emitter *e, Piece *piece, size_t position, MlirValue value, MlirValue rows) {

@@ -2,7 +2,7 @@
 // nth step of the rows. Where a row is resident, the block keeps its accumulators and the shared
 // operands in registers, and loads the next rows, into registers or local memory, while it works on
 // these.
-#include "lib/gpu/emit/emitter.h"
+#include "lib/gpu/emit/accumulate.h"
 
 typedef struct Walk {
   NodeArray loads; // Those that change from row to row.
@@ -167,6 +167,45 @@ static ValueArray emitTurn(Emitter *e, Walk *walk, MlirOperation loop, size_t ca
   return yielded;
 }
 
+// Takes the steps from `first` up to `end`, and flushes the sums. Returns what they go on with.
+static ValueArray walkStretch(Emitter *e, Walk *walk, MlirValue first, MlirValue end,
+                              ValueArray carried, MlirValue hasFlushed) {
+  for (int64_t ahead = 0; ahead + 1 < scheduleRowsInFlight(e->schedule); ahead++)
+    prefetch(e, walk, first, ahead, buildInt(e->b, e->b->i32, ahead), &carried);
+  if (e->schedule->localStages)
+    ARRAY_PUSH(e->arena, carried, buildInt(e->b, e->b->i32, 0));
+
+  MlirOperation loop =
+      beginFor(e->b, first, end, walk->walkers, (ValueList){carried.items, carried.count});
+  ValueArray yielded = emitTurn(e, walk, loop, carried.count);
+  endRegion(e->b, loop, (ValueList){yielded.items, yielded.count});
+
+  if (e->schedule->localStages)
+    buildAsyncWait(e->b, 0);
+  e->rows = walk->firstRows;
+  SumArray sums = listSums(e, &walk->first);
+  ValueArray rests = {0};
+  for (size_t i = 0; i < sums.count; i++)
+    ARRAY_PUSH(e->arena, rests,
+               accumulatorFlush(e, sums.items[i].piece,
+                                &e->plan->outputs.items[sums.items[i].position],
+                                mlirOperationGetResult(loop, (intptr_t)i), hasFlushed));
+  return rests;
+}
+
+static void walkInStretches(Emitter *e, Walk *walk, MlirValue steps, ValueArray sums) {
+  MlirValue length =
+      emitSize(e, sizeApplyInt(e->sizes, EXPR_MUL, e->plan->part->walker->size, MOST_SUMMED_TURNS));
+  MlirOperation loop = beginFor(e->b, e->share, steps, length, (ValueList){sums.items, sums.count});
+  forKeepRolled(e->b, loop);
+  for (size_t i = 0; i < sums.count; i++)
+    sums.items[i] = forCarried(loop, i);
+  MlirValue first = forIndex(loop);
+  MlirValue end = tileBinary(e, "arith.minsi", tileAdd(e, first, length), steps);
+  sums = walkStretch(e, walk, first, end, sums, tileCompare(e, INT_NE, first, e->share));
+  endRegion(e->b, loop, (ValueList){sums.items, sums.count});
+}
+
 static void walkResident(Emitter *e, MlirValue walkers, MlirValue steps) {
   Walk walk = {.loads = listLoads(e, false), .walkers = walkers};
   enterRows(e, e->share, false);
@@ -178,33 +217,18 @@ static void walkResident(Emitter *e, MlirValue walkers, MlirValue steps) {
   }
   SumArray sums = listSums(e, &walk.first);
   walk.firstRows = e->rows;
-  ValueArray carried = {0};
+  ValueArray initial = {0};
   for (size_t i = 0; i < sums.count; i++) {
     const Output *output = &e->plan->outputs.items[sums.items[i].position];
     TileShape shape = sumShape(e, sums.items[i].piece, output);
-    ARRAY_PUSH(e->arena, carried,
+    ARRAY_PUSH(e->arena, initial,
                buildIdentity(e->b, output->accumulator->reduction,
                              tileType(e, &shape, output->value->type)));
   }
-  for (int64_t ahead = 0; ahead + 1 < scheduleRowsInFlight(e->schedule); ahead++)
-    prefetch(e, &walk, e->share, ahead, buildInt(e->b, e->b->i32, ahead), &carried);
-  if (e->schedule->localStages)
-    ARRAY_PUSH(e->arena, carried, buildInt(e->b, e->b->i32, 0));
-
-  MlirOperation loop =
-      beginFor(e->b, e->share, steps, walkers, (ValueList){carried.items, carried.count});
-  ValueArray yielded = emitTurn(e, &walk, loop, carried.count);
-  endRegion(e->b, loop, (ValueList){yielded.items, yielded.count});
-
-  if (e->schedule->localStages)
-    buildAsyncWait(e->b, 0);
-  e->rows = walk.firstRows;
-  for (size_t i = 0; i < sums.count; i++) {
-    const Output *output = &e->plan->outputs.items[sums.items[i].position];
-    e->b->location = output->location;
-    MlirValue total = sumOverBlock(e, output, mlirOperationGetResult(loop, (intptr_t)i), noValue);
-    emitStore(e, sums.items[i].piece, output, total, noValue);
-  }
+  if (geometryDrifts(e->plan, rowStepCount(e), sizeResolve(e->sizes, e->plan->part->walker->size)))
+    walkInStretches(e, &walk, steps, initial);
+  else
+    walkStretch(e, &walk, e->share, steps, initial, noValue);
 }
 
 void emitWalk(Emitter *e, MlirValue block) {

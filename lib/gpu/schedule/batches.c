@@ -35,6 +35,12 @@ static void placePartials(Scheduled *scheduled, const Plan *plan, const Schedule
   Size clusters = sizeConstant(sizes, schedule->blocks / scheduleCluster(schedule));
   Size share = sizeApplyInt(sizes, EXPR_MAX, sizeApply(sizes, EXPR_DIV, clusters, kept), 1);
   Size steps = sizeApplyInt(sizes, EXPR_CDIV, geometry.counts[GROUP_ROWS], schedule->rows);
+  // Sums that lie in the workspace have no second level, so more blocks share the rows instead.
+  if (!scheduleIsResident(schedule) && geometryDrifts(plan, steps, share)) {
+    Size rounds =
+        sizeApply(sizes, EXPR_CDIV, steps, sizeApplyInt(sizes, EXPR_MUL, share, MOST_SUMMED_TURNS));
+    share = sizeMul(sizes, share, sizeApplyInt(sizes, EXPR_MAX, rounds, 1));
+  }
   bool fillsAll = sizeRange(sizes, steps).min >= sizeRange(sizes, share).max;
   sizeBind(sizes, plan->part->walker->size,
            fillsAll ? share : sizeApply(sizes, EXPR_MIN, steps, share));

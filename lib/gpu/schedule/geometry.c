@@ -85,6 +85,17 @@ int64_t geometryFitBlocks(const Plan *plan, const Schedule *s, int64_t most) {
   return most < unit ? most : most - most % unit;
 }
 
+bool geometryDrifts(const Plan *plan, Size steps, Size walkers) {
+  Sizes *sizes = &plan->program->sizes;
+  bool drifts = false;
+  for (size_t i = 0; i < plan->part->accumulators.count; i++)
+    drifts |= accumulatorDrifts(&plan->part->accumulators.items[i]);
+  // Where the walkers are as few as the steps, each takes one.
+  Size share = walkers->kind == EXPR_MIN && walkers->left == steps ? walkers->right : walkers;
+  int64_t fewest = maxInt(sizeRange(sizes, share).min, 1);
+  return drifts && ceilDiv(sizeRange(sizes, steps).max, fewest) > MOST_SUMMED_TURNS;
+}
+
 static void placeEdges(const Plan *plan, const Schedule *schedule, Geometry *geometry) {
   int64_t vector = schedule->vector;
   if (!plan->mayHaveEdges || vector == 1)

@@ -20,6 +20,9 @@ enum { FEW_ELEMENTS = 16 };
 /// Up to this many, a thread of a cluster has the registers to gather a sum with its anchors.
 enum { MERGED_ELEMENTS = 56 };
 
+/// The most turns that a block adds to a sum over rows in f32, one after the other.
+enum { MOST_SUMMED_TURNS = 256 };
+
 typedef struct Geometry {
   Layout layout;
   TileShape shape;
@@ -78,6 +81,14 @@ static inline const Plan *schedulePlan(const Schedule *schedule, const Plan *pla
 static inline int geometryCrossing(const Plan *plan) {
   return plan->isTransposed ? TILE_THREADS : TILE_ROWS;
 }
+
+/// Whether its error grows with the number of rows that a block takes, by enough to matter.
+static inline bool accumulatorDrifts(const Accumulator *sum) {
+  return sum->reduction == REDUCE_SUM && mlirTypeIsAF32(sum->value->type);
+}
+
+/// Whether some block may take more than MOST_SUMMED_TURNS of `steps` into such a sum.
+bool geometryDrifts(const Plan *plan, Size steps, Size walkers);
 
 /// The blocks, up to `most`, that should walk over the rows: whole clusters, and so many that each
 /// meets rows of only one alignment.

@@ -88,3 +88,10 @@ func.func @two_totals(%x: tensor<?x?xf32>, %v: tensor<?xf32>) -> tensor<f32> {
   %y = arith.addf %all, %some : tensor<f32>
   return %y : tensor<f32>
 }
+
+func.func @sums_both_ways(%x: tensor<?x?xf32>) -> (tensor<?xf32>, tensor<?xf32>, tensor<?xf32>) {
+  %rows = norm.reduce sum(%x) axes [1] : (tensor<?x?xf32>) -> tensor<?xf32>
+  %columns = norm.reduce sum(%x) axes [0] : (tensor<?x?xf32>) -> tensor<?xf32>
+  %largest = norm.reduce max(%x) axes [0] : (tensor<?x?xf32>) -> tensor<?xf32>
+  return %rows, %columns, %largest : tensor<?xf32>, tensor<?xf32>, tensor<?xf32>
+}
