@@ -1,17 +1,30 @@
 // Syntax and verifiers of the ops that row programs and tile kernels share.
 
+#include "dialect/Bytecode.h"
 #include "dialect/Types.h"
+
+using namespace mlir;
+using namespace mlir::norm;
+
+static ParseResult parseKind(OpAsmParser &parser, StringAttr &kind) {
+  StringRef name;
+  if (parser.parseKeyword(&name))
+    return failure();
+  kind = parser.getBuilder().getStringAttr(name);
+  return success();
+}
+
+static void printKind(OpAsmPrinter &printer, Operation *, StringAttr kind) {
+  printer << ' ' << kind.getValue();
+}
 
 #define GET_OP_CLASSES
 #include "dialect/CommonOps.h.inc"
 #define GET_OP_CLASSES
 #include "dialect/CommonOps.cpp.inc"
 
-using namespace mlir;
-using namespace mlir::norm;
-
 void NormDialect::registerCommonOps() {
-  addStrictOperations<BroadcastOp, IotaOp, AssertOp, ConvertOp, ReduceOp>();
+  addStrictOperations<BroadcastOp, IotaOp, AssertOp, ConvertOp, ReduceOp, YieldOp, ScanOp>();
 }
 
 static ArrayRef<int64_t> shapeOf(Type type) {
@@ -108,6 +121,9 @@ LogicalResult ConvertOp::verify() {
 
 // Reductions
 
+constexpr StringLiteral combinerKind = "combine";
+constexpr size_t mostCombinedValues = 8;
+
 ParseResult ReduceOp::parse(OpAsmParser &parser, OperationState &state) {
   SmallVector<OpAsmParser::UnresolvedOperand> inputs, masks;
   SmallVector<StringRef> kinds;
@@ -127,8 +143,20 @@ ParseResult ReduceOp::parse(OpAsmParser &parser, OperationState &state) {
   };
   DenseI64ArrayAttr axes;
   FunctionType type;
-  if (parser.parseCommaSeparatedList(parseGroup) || parser.parseKeyword("axes") ||
-      parser.parseCustomAttributeWithFallback(axes) ||
+  if (parser.parseCommaSeparatedList(parseGroup))
+    return failure();
+  bool hasCombiner = llvm::is_contained(kinds, combinerKind);
+  if (hasCombiner) {
+    ArrayAttr identity;
+    if (kinds.size() > 1 || !masks.empty())
+      return parser.emitError(parser.getNameLoc(), "a combiner takes no masks and no other groups");
+    if (parser.parseKeyword("identity") ||
+        parser.parseAttribute(identity, "identity", state.attributes))
+      return failure();
+    kinds.assign(inputs.size(), combinerKind);
+    pieces.assign(inputs.size(), 1);
+  }
+  if (parser.parseKeyword("axes") || parser.parseCustomAttributeWithFallback(axes) ||
       parser.parseOptionalAttrDict(state.attributes) || parser.parseColonType(type) ||
       parser.resolveOperands(inputs, type.getInputs(), parser.getNameLoc(), state.operands))
     return failure();
@@ -142,37 +170,65 @@ ParseResult ReduceOp::parse(OpAsmParser &parser, OperationState &state) {
   state.addAttribute("masked", builder.getDenseBoolArrayAttr(masked));
   state.addAttribute("axes", axes);
   state.addTypes(type.getResults());
-  return success();
+  return failure(hasCombiner && parser.parseRegion(*state.addRegion()));
 }
 
-void ReduceOp::print(OpAsmPrinter &printer) {
-  size_t piece = 0, mask = getMasked().size();
-  for (auto [group, kind] : llvm::enumerate(getKinds().getAsValueRange<StringAttr>())) {
+static void printGroups(OpAsmPrinter &printer, ReduceOp op) {
+  size_t piece = 0, mask = op.getMasked().size();
+  for (auto [group, kind] : llvm::enumerate(op.getKinds().getAsValueRange<StringAttr>())) {
     printer << (group ? ", " : " ") << kind << '(';
-    for (int32_t i = 0; i < getPieces()[group]; i++, piece++) {
-      printer << (i ? ", " : "") << getOperand(piece);
-      if (getMasked()[piece])
-        printer << " mask " << getOperand(mask++);
+    for (int32_t i = 0; i < op.getPieces()[group]; i++, piece++) {
+      printer << (i ? ", " : "") << op.getOperand(piece);
+      if (op.getMasked()[piece])
+        printer << " mask " << op.getOperand(mask++);
     }
     printer << ')';
   }
+}
+
+void ReduceOp::print(OpAsmPrinter &printer) {
+  if (getCombiner().empty())
+    printGroups(printer, *this);
+  else
+    printer << ' ' << combinerKind << '(' << getInputs() << ") identity " << getIdentityAttr();
   printer << " axes [" << getAxes() << ']';
   printer.printOptionalAttrDict((*this)->getAttrs(), getAttributeNames());
   printer << " : ";
-  printer.printFunctionalType(getInputs().take_front(piece).getTypes(), getResultTypes());
+  printer.printFunctionalType(getInputs().take_front(getMasked().size()).getTypes(),
+                              getResultTypes());
+  for (Region &region : getCombiner()) {
+    printer << ' ';
+    printer.printRegion(region);
+  }
+}
+
+LogicalResult ReduceOp::readProperties(DialectBytecodeReader &reader, OperationState &state) {
+  Properties &stored = state.getOrAddProperties<Properties>();
+  return failure(
+      failed(reader.readAttribute(stored.axes)) || failed(reader.readAttribute(stored.kinds)) ||
+      failed(reader.readAttribute(stored.masked)) || failed(reader.readAttribute(stored.pieces)) ||
+      (bytecodeVersion(reader) >= 1 && failed(reader.readOptionalAttribute(stored.identity))));
+}
+
+void ReduceOp::writeProperties(DialectBytecodeWriter &writer) {
+  writer.writeAttribute(getAxesAttr());
+  writer.writeAttribute(getKindsAttr());
+  writer.writeAttribute(getMaskedAttr());
+  writer.writeAttribute(getPiecesAttr());
+  writer.writeOptionalAttribute(getIdentityAttr());
 }
 
 // The kinds of the groups that must come right before one of this kind.
 static SmallVector<StringRef> anchorsOf(StringRef kind) {
-  if (kind == "exponentials")
+  if (kind == "exponentials" || kind == "first")
     return {"max"};
   if (kind == "deviations")
     return {"sum", "sum"};
   return {};
 }
 
-static bool anchorFits(ReduceOp op, Type anchor, Type piece) {
-  if (getElementTypeOrSelf(anchor) != getElementTypeOrSelf(piece) ||
+static bool anchorFits(ReduceOp op, StringRef kind, Type anchor, Type piece) {
+  if ((kind != "first" && getElementTypeOrSelf(anchor) != getElementTypeOrSelf(piece)) ||
       encodingOf(anchor) != encodingOf(piece) || shapeOf(anchor).size() != shapeOf(piece).size())
     return false;
   for (auto [dim, size] : llvm::enumerate(shapeOf(anchor)))
@@ -193,8 +249,8 @@ static LogicalResult verifyAnchors(ReduceOp op, size_t group, size_t first) {
   for (size_t back = 1; back <= anchors.size(); back++) {
     bool fits = op.getPieces()[group - back] == (int32_t)count;
     for (size_t at = first; fits && at < first + count; at++)
-      fits =
-          anchorFits(op, op.getOperand(at - back * count).getType(), op.getOperand(at).getType());
+      fits = anchorFits(op, kinds[group], op.getOperand(at - back * count).getType(),
+                        op.getOperand(at).getType());
     if (!fits)
       return op.emitOpError("needs the same pieces in '")
              << kinds[group] << "' as in the groups before it";
@@ -202,25 +258,34 @@ static LogicalResult verifyAnchors(ReduceOp op, size_t group, size_t first) {
   return success();
 }
 
+static bool kindTakes(StringRef kind, Type element) {
+  if (kind == "or" || kind == "and")
+    return !isa<FloatType>(element);
+  if (kind == "first")
+    return element.isInteger(32) || element.isInteger(64);
+  bool takesIntegers = llvm::is_contained({"sum", "max", "min", "product"}, kind);
+  return isa<FloatType>(element) ? !isFp8(element) : takesIntegers && !element.isInteger(1);
+}
+
 static LogicalResult verifyKind(ReduceOp op, StringRef kind, Type element) {
-  bool isAnchored = !anchorsOf(kind).empty();
-  if (isAnchored && !isInKernel(op))
+  if (kind == combinerKind)
+    return success();
+  bool needsKernel = !anchorsOf(kind).empty() || kind == "logsumexp";
+  if (needsKernel && !isInKernel(op))
     return op.emitOpError("has '") << kind << "' only in a kernel";
-  bool isBitwise = kind == "or" || kind == "and";
-  if (!isBitwise && !isAnchored &&
-      !llvm::is_contained({"sum", "mean", "max", "min", "product"}, kind))
+  if (!needsKernel &&
+      !llvm::is_contained({"sum", "mean", "max", "min", "product", "or", "and"}, kind))
     return op.emitOpError("has the unknown kind '")
            << kind << "'; the kinds are sum, mean, max, min, product, or, and";
-  bool isFloat = isa<FloatType>(element);
-  if (isFp8(element) || (isBitwise ? isFloat : element.isInteger(1)) ||
-      ((kind == "mean" || isAnchored) && !isFloat))
+  if (!kindTakes(kind, element))
     return op.emitOpError("cannot take the '") << kind << "' of " << element << " elements";
   if (kind == "mean" && isInKernel(op))
     return op.emitOpError("has no 'mean' in a kernel; divide a sum");
   return success();
 }
 
-static LogicalResult verifyPiece(ReduceOp op, RankedTensorType piece, Type result) {
+template <typename Op>
+static LogicalResult verifyPiece(Op op, RankedTensorType piece, Type result) {
   ArrayRef<int64_t> axes = op.getAxes();
   if (axes.back() >= piece.getRank())
     return op.emitOpError("reduces axis ")
@@ -286,12 +351,55 @@ static LogicalResult verifyCounts(ReduceOp op) {
   return success();
 }
 
-LogicalResult ReduceOp::verify() {
-  ArrayRef<int64_t> axes = getAxes();
+static LogicalResult verifyCombinerBody(ReduceOp op, ArrayRef<Type> state) {
+  Block &body = op.getCombiner().front().front();
+  if (!llvm::equal(body.getArgumentTypes(), llvm::concat<const Type>(state, state)))
+    return op.emitOpError("needs a combiner that takes two states, each of the types ") << state;
+  auto yield = body.empty() ? YieldOp() : dyn_cast<YieldOp>(body.back());
+  if (!yield || !llvm::equal(yield.getOperandTypes(), state))
+    return op.emitOpError("needs a combiner that ends with a norm.yield of the types ") << state;
+  for (Operation &step : body.without_terminator())
+    if (!llvm::is_contained({"arith", "math"}, step.getName().getDialectNamespace()) ||
+        !llvm::all_of(step.getResultTypes(), isElementType))
+      return step.emitOpError("cannot be used in a combiner, which holds only arith and math ops "
+                              "on scalars");
+  return success();
+}
+
+static LogicalResult verifyCombiner(ReduceOp op) {
+  size_t count = llvm::count(op.getKinds().getAsValueRange<StringAttr>(), combinerKind);
+  if (!count && op.getCombiner().empty() && !op.getIdentity())
+    return success();
+  if (count != op.getNumOperands() || count != op.getNumResults() || op.getCombiner().size() != 1 ||
+      !op.getIdentity())
+    return op.emitOpError("with a combiner needs one region and an identity, and takes no pieces, "
+                          "masks or other groups");
+  if (count > mostCombinedValues)
+    return op.emitOpError("combines at most ") << mostCombinedValues << " values, not " << count;
+  if (!llvm::all_equal(llvm::map_range(op.getOperandTypes(), maskFor)) ||
+      !llvm::all_equal(llvm::map_range(op.getResultTypes(), maskFor)))
+    return op.emitOpError("needs one shape and layout for the values that it combines, and one for "
+                          "its results");
+  SmallVector<Type> state, given;
+  for (Type type : op.getOperandTypes())
+    state.push_back(getElementTypeOrSelf(type));
+  for (Attribute value : op.getIdentityAttr())
+    given.push_back(isa<IntegerAttr, FloatAttr>(value) ? cast<TypedAttr>(value).getType() : Type());
+  if (given != state)
+    return op.emitOpError("needs an identity with a number of each of the types ") << state;
+  return verifyCombinerBody(op, state);
+}
+
+static LogicalResult verifyAxes(Operation *op, ArrayRef<int64_t> axes) {
   if (axes.empty() || axes.front() < 0 ||
       std::adjacent_find(axes.begin(), axes.end(), std::greater_equal<>()) != axes.end())
-    return emitOpError("needs a list of increasing axes");
-  if (failed(verifyCounts(*this)))
+    return op->emitOpError("needs a list of increasing axes");
+  return success();
+}
+
+LogicalResult ReduceOp::verify() {
+  if (failed(verifyAxes(*this, getAxes())) || failed(verifyCounts(*this)) ||
+      failed(verifyCombiner(*this)))
     return failure();
   ValueRange rest = getInputs();
   for (auto [group, kind, count, result] :
@@ -307,4 +415,40 @@ LogicalResult ReduceOp::verify() {
     rest = rest.drop_front(count);
   }
   return success();
+}
+
+// Scans
+
+static LogicalResult verifyScanElements(ScanOp op) {
+  StringRef kind = op.getKind();
+  if (!llvm::is_contained({"sum", "product", "max", "min", "logsumexp"}, kind))
+    return op.emitOpError("has the unknown kind '")
+           << kind << "'; the kinds are sum, product, max, min, logsumexp";
+  Type from = getElementTypeOrSelf(op.getSource()), to = getElementTypeOrSelf(op.getResult());
+  for (Type element : {from, to})
+    if (!kindTakes(kind, element))
+      return op.emitOpError("cannot take the '") << kind << "' of " << element << " elements";
+  if (isa<FloatType>(from) != isa<FloatType>(to))
+    return op.emitOpError("cannot scan ")
+           << from << " elements to " << to << "; convert them first";
+  return success();
+}
+
+LogicalResult ScanOp::verify() {
+  RankedTensorType result = getResult().getType();
+  if (failed(verifyAxes(*this, getAxes())) || failed(verifyScanElements(*this)))
+    return failure();
+  if (maskFor(getSource().getType()) != maskFor(result))
+    return emitOpError("cannot change the shape or the layout");
+  if (getAxes().back() >= result.getRank())
+    return emitOpError("scans axis ")
+           << getAxes().back() << " of an operand of rank " << result.getRank();
+  if (!isInKernel(*this) && (getAxes().size() > 1 || getTotal()))
+    return emitOpError("has several axes and a total only in a kernel");
+  if (!getTotal())
+    return success();
+  Type total = getTotal().getType();
+  if (isa<RankedTensorType>(total) && encodingOf(total) != result.getEncoding())
+    return emitOpError("needs a total with the layout of its result");
+  return verifyPiece(*this, result, total);
 }

@@ -1,5 +1,6 @@
 #include "dialect/NormDialect.h"
 
+#include "dialect/Bytecode.h"
 #include "dialect/dialect.h"
 
 #include <mlir/CAPI/Registration.h>
@@ -12,6 +13,7 @@ void mlir::norm::NormDialect::initialize() {
   registerRowOps();
   registerIndexOps();
   registerTileOps();
+  addInterfaces<BytecodeVersioning>();
 }
 
 MLIR_DEFINE_CAPI_DIALECT_REGISTRATION(Norm, norm, mlir::norm::NormDialect)

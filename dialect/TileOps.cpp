@@ -2,6 +2,8 @@
 
 #include "dialect/TileOps.h"
 
+#include "dialect/Bytecode.h"
+
 #include <mlir/Interfaces/ViewLikeInterface.h>
 
 using namespace mlir;
@@ -67,4 +69,20 @@ void KernelOp::print(OpAsmPrinter &printer) {
   printer.printOptionalAttrDictWithKeyword((*this)->getAttrs(), {"sym_name", "threads", "cluster"});
   printer << ' ';
   printer.printRegion(getBody(), /*printEntryBlockArgs=*/false);
+}
+
+LogicalResult StoreOp::readProperties(DialectBytecodeReader &reader, OperationState &state) {
+  Properties &stored = state.getOrAddProperties<Properties>();
+  return failure(
+      failed(reader.readOptionalAttribute(stored.alignment)) ||
+      failed(reader.readOptionalAttribute(stored.contiguity)) ||
+      failed(reader.readOptionalAttribute(stored.streaming)) ||
+      (bytecodeVersion(reader) >= 1 && failed(reader.readOptionalAttribute(stored.collides))));
+}
+
+void StoreOp::writeProperties(DialectBytecodeWriter &writer) {
+  writer.writeOptionalAttribute(getAlignmentAttr());
+  writer.writeOptionalAttribute(getContiguityAttr());
+  writer.writeOptionalAttribute(getStreamingAttr());
+  writer.writeOptionalAttribute(getCollidesAttr());
 }

@@ -174,6 +174,9 @@ def Norm_StoreOp : Norm_CheckedOp<"store", [MemoryEffects<[MemWrite]>, Norm_Poin
     The clauses are those of `norm.load`. A replicated element of a tile is stored by its owner
     alone. A scalar is stored by every thread whose mask is true.
 
+    `collides` declares that several threads or blocks may write the same element, which then gets
+    one of the values. The simulator reports no race between two such stores. The code is the same.
+
     ```mlir
     norm.store %v, %y[%offsets] mask %inside contiguity 8 alignment 16
         : tensor<4x256xbf16, #layout>, tensor<4x256xi32, #layout>
@@ -181,13 +184,14 @@ def Norm_StoreOp : Norm_CheckedOp<"store", [MemoryEffects<[MemWrite]>, Norm_Poin
   }];
   let arguments = (ins Norm_TileOrScalar:$value, Norm_PointerType:$base, Norm_Offsets:$offsets,
                        Optional<Norm_Mask>:$mask, OptionalAttr<I64Attr>:$contiguity,
-                       OptionalAttr<I64Attr>:$alignment, UnitAttr:$streaming);
+                       OptionalAttr<I64Attr>:$alignment, UnitAttr:$streaming, UnitAttr:$collides);
   let assemblyFormat = [{
     $value `,` $base `[` $offsets `]`
     oilist(`mask` $mask | `contiguity` $contiguity | `alignment` $alignment |
-           `streaming` $streaming)
+           `streaming` $streaming | `collides` $collides)
     attr-dict `:` type($value) `,` type($offsets)
   }];
+  let useCustomPropertiesEncoding = 1;
 }
 
 def Norm_AtomicWord : AnyTypeOf<[I32, I64], "i32 or i64">;

@@ -138,6 +138,10 @@ MlirValue buildThreadId(Builder *b, MlirType type) {
   return buildValue(b, "norm.thread_id", type, noValues, noAttributes);
 }
 
+MlirValue buildLaneId(Builder *b, MlirType type) {
+  return buildValue(b, "norm.lane_id", type, noValues, noAttributes);
+}
+
 MlirValue buildClusterRank(Builder *b, MlirType type) {
   return buildValue(b, "norm.cluster_rank", type, noValues, noAttributes);
 }
@@ -191,8 +195,11 @@ static const struct {
     [REDUCE_PRODUCT] = {"product", "arith.mulf", "arith.muli"},
     [REDUCE_OR] = {"or", NULL, "arith.ori"},
     [REDUCE_AND] = {"and", NULL, "arith.andi"},
+    [REDUCE_LOGSUMEXP] = {"logsumexp", NULL, NULL},
     [REDUCE_EXPONENTIALS] = {"exponentials", "arith.addf", NULL},
     [REDUCE_DEVIATIONS] = {"deviations", "arith.addf", NULL},
+    [REDUCE_FIRST] = {"first", NULL, "arith.minsi"},
+    [REDUCE_COMBINER] = {"combine", NULL, NULL},
 };
 
 const char *reduceKindName(ReduceKind kind) {
@@ -267,33 +274,64 @@ const char *reduceCombiningOp(ReduceKind kind, MlirType element) {
   return mlirTypeIsAFloat(element) ? reduceKinds[kind].floatOp : reduceKinds[kind].integerOp;
 }
 
+// Either order of the operands gives the same bits.
+static MlirValue buildLogAddExp(Builder *b, MlirValue x, MlirValue y) {
+  MlirValue high = buildBinary(b, "arith.maximumf", x, y);
+  MlirValue low = buildBinary(b, "arith.minimumf", x, y);
+  MlirValue gap = buildSub(b, low, high);
+  // Equal infinities have no difference.
+  MlirValue areEqual = buildCompareFloat(b, FLOAT_OEQ, x, y);
+  gap = buildSelect(b, areEqual, buildFloat(b, mlirValueGetType(x), 0), gap);
+  return buildAdd(b, high, buildUnary(b, "math.log1p", buildUnary(b, "math.exp", gap)));
+}
+
 MlirValue buildCombine(Builder *b, ReduceKind kind, MlirValue x, MlirValue y) {
+  if (kind == REDUCE_LOGSUMEXP)
+    return buildLogAddExp(b, x, y);
   return buildBinary(b, reduceCombiningOp(kind, valueElementType(x)), x, y);
 }
 
 MlirValue buildIdentity(Builder *b, ReduceKind kind, MlirType type) {
-  if (mlirTypeIsAFloat(typeElement(type))) {
+  bool isFloat = mlirTypeIsAFloat(typeElement(type));
+  int64_t largest = (int64_t)((UINT64_C(1) << (typeBits(type) - 1)) - 1);
+  switch (kind) {
+  case REDUCE_MAX:
+  case REDUCE_LOGSUMEXP:
+    return isFloat ? buildFloat(b, type, -INFINITY) : buildInt(b, type, -largest - 1);
+  case REDUCE_MIN:
+  case REDUCE_FIRST:
+    return isFloat ? buildFloat(b, type, INFINITY) : buildInt(b, type, largest);
+  case REDUCE_PRODUCT:
+    return isFloat ? buildFloat(b, type, 1) : buildInt(b, type, 1);
+  case REDUCE_AND:
+    return buildInt(b, type, -1);
+  default:
     // Only the negative zero leaves every sum unchanged.
-    static const double identities[] = {[REDUCE_SUM] = -0.0,       [REDUCE_MEAN] = -0.0,
-                                        [REDUCE_MAX] = -INFINITY,  [REDUCE_MIN] = INFINITY,
-                                        [REDUCE_PRODUCT] = 1.0,    [REDUCE_EXPONENTIALS] = -0.0,
-                                        [REDUCE_DEVIATIONS] = -0.0};
-    return buildFloat(b, type, identities[kind]);
+    return isFloat ? buildFloat(b, type, -0.0) : buildInt(b, type, 0);
   }
-  int64_t largest = INT64_MAX >> (64 - typeBits(type));
-  const int64_t identities[] = {
-      [REDUCE_MAX] = -largest - 1, [REDUCE_MIN] = largest, [REDUCE_PRODUCT] = 1, [REDUCE_AND] = -1};
-  return buildInt(b, type, identities[kind]);
+}
+
+MlirOperation buildScan(Builder *b, ScanSpec spec) {
+  AttributeList attributes = ATTRIBUTES(
+      {"kind", attributeFromString(b, reduceKinds[spec.kind].name)},
+      {"axes", attributeI64Array(b, spec.axes, spec.axisCount)},
+      {"reverse", attributeUnit(b, spec.reverse)}, {"exclusive", attributeUnit(b, spec.exclusive)});
+  return buildOp(b, (OpSpec){.name = "norm.scan",
+                             .operands = VALUES(spec.value),
+                             .results = TYPES(spec.result, spec.total),
+                             .attributes = attributes});
 }
 
 // Global memory
 
 static MlirOperation buildGlobalAccess(Builder *b, OpSpec spec, const GlobalAccess *access) {
+  bool isStore = strcmp(spec.name, "norm.store") == 0;
   spec.attributes =
       ATTRIBUTES({"contiguity", countUnlessZero(b, access->contiguity)},
                  {"alignment", countUnlessZero(b, access->alignment)},
                  {"streaming", attributeUnit(b, access->streaming)},
-                 {"invariant", attributeUnit(b, access->invariant && spec.results.count)});
+                 {"invariant", attributeUnit(b, access->invariant && spec.results.count)},
+                 {"collides", attributeUnit(b, access->collides && isStore)});
   return buildOp(b, spec);
 }
 
@@ -324,7 +362,8 @@ GlobalAccess globalAccessOf(MlirOperation op) {
                          .offsets = mlirOperationGetOperand(op, first + 1),
                          .contiguity = opInteger(op, "contiguity", 1),
                          .streaming = opHasAttribute(op, "streaming"),
-                         .invariant = opHasAttribute(op, "invariant")};
+                         .invariant = opHasAttribute(op, "invariant"),
+                         .collides = opHasAttribute(op, "collides")};
   MlirType element = pointerTypeElement(mlirValueGetType(access.base));
   access.alignment = opInteger(op, "alignment", elementAlignment(tileElementSize(element)));
   if (opIs(op, "norm.load")) {

@@ -58,6 +58,7 @@ MlirOperation enclosingKernel(MlirOperation op);
 
 MlirValue buildBlockId(Builder *b, int axis, MlirType type);
 MlirValue buildThreadId(Builder *b, MlirType type);
+MlirValue buildLaneId(Builder *b, MlirType type);
 MlirValue buildClusterRank(Builder *b, MlirType type);
 
 // Ops of both levels
@@ -85,9 +86,13 @@ typedef enum ReduceKind {
   REDUCE_PRODUCT,
   REDUCE_OR,
   REDUCE_AND,
-  // Sums that belong to a state of several values: see lib/rows/reducer.h.
+  REDUCE_LOGSUMEXP,
+  // The last value of a state that has anchors: see lib/rows/reducer.h.
   REDUCE_EXPONENTIALS,
   REDUCE_DEVIATIONS,
+  REDUCE_FIRST,
+  // Each value of a reduction with a combiner: see combine_ops.h.
+  REDUCE_COMBINER,
 } ReduceKind;
 
 typedef struct ReducePiece {
@@ -107,14 +112,27 @@ MlirOperation buildReduce(Builder *b, const ReduceGroup *groups, size_t groupCou
                           const int64_t *axes, size_t axisCount);
 /// The groups of a norm.reduce, one for each result. Its axes are the attribute "axes".
 ReduceGroup *reduceGroups(Arena *arena, MlirOperation reduce);
-/// The kind of a group of a norm.reduce, or of a norm.warp_reduce (group 0).
+/// The kind of a group of a norm.reduce, or of a norm.warp_reduce or norm.scan (group 0).
 ReduceKind reduceKind(MlirOperation op, size_t group);
 const char *reduceKindName(ReduceKind kind);
-/// The name of the arith op that combines two such elements.
+/// The name of the arith op that combines two such elements; NULL where no one op does.
 const char *reduceCombiningOp(ReduceKind kind, MlirType element);
 /// One step of a reduction, and the value that it leaves out, on scalars or tiles.
 MlirValue buildCombine(Builder *b, ReduceKind kind, MlirValue x, MlirValue y);
 MlirValue buildIdentity(Builder *b, ReduceKind kind, MlirType type);
+
+typedef struct ScanSpec {
+  ReduceKind kind;
+  MlirValue value;
+  const int64_t *axes;
+  size_t axisCount;
+  bool reverse, exclusive;
+  MlirType result;
+  MlirType total; ///< Optional: the type of a second result.
+} ScanSpec;
+
+/// The op has the attributes "axes", "reverse" and "exclusive".
+MlirOperation buildScan(Builder *b, ScanSpec spec);
 
 // Global memory
 
@@ -123,6 +141,7 @@ typedef struct GlobalAccess {
   MlirValue mask, other;         ///< Optional; `other` is for loads.
   int64_t contiguity, alignment; ///< 0 declares nothing.
   bool streaming, invariant;     ///< `invariant` is for loads.
+  bool collides;                 ///< For stores.
 } GlobalAccess;
 
 MlirValue buildLoad(Builder *b, const GlobalAccess *access);

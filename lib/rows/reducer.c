@@ -58,6 +58,26 @@ static MlirValue moveDeviations(Formula f, MlirValue sum, const MlirValue *ancho
   return buildAdd(f.b, sum, buildFloatCast(f.b, added, valueElementType(sum)));
 }
 
+// The first place of the maximum
+
+static MlirValue maximum(Formula f, const MlirValue *anchors) {
+  (void)f;
+  return anchors[0];
+}
+
+// A NaN makes the maximum NaN, and then no number equals it.
+static MlirValue attains(Formula f, MlirValue x, MlirValue centre) {
+  if (!mlirTypeIsAFloat(valueElementType(x)))
+    return buildCompareInt(f.b, INT_EQ, x, centre);
+  MlirValue isEqual = buildCompareFloat(f.b, FLOAT_OEQ, x, centre);
+  return buildBinary(f.b, "arith.ori", isEqual, buildCompareFloat(f.b, FLOAT_UNO, x, x));
+}
+
+static MlirValue moveFirst(Formula f, MlirValue index, const MlirValue *anchors, MlirValue centre) {
+  MlirValue stays = attains(f, anchors[0], centre);
+  return buildSelect(f.b, stays, index, buildIdentity(f.b, REDUCE_MIN, mlirValueGetType(index)));
+}
+
 Reducer reducerOf(ReduceKind kind) {
   switch (kind) {
   case REDUCE_EXPONENTIALS:
@@ -76,6 +96,13 @@ Reducer reducerOf(ReduceKind kind) {
                      .centre = mean,
                      .term = square,
                      .move = moveDeviations};
+  case REDUCE_FIRST:
+    return (Reducer){.adds = REDUCE_MIN,
+                     .anchorCount = 1,
+                     .anchors = {REDUCE_MAX},
+                     .centre = maximum,
+                     .term = attains,
+                     .move = moveFirst};
   default:
     return (Reducer){.adds = kind};
   }

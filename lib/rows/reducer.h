@@ -5,6 +5,7 @@
 //
 //   exponentials   sum(exp(x - max(x)))   state: max, sum of terms
 //   deviations     sum((x - mean(x))^2)   state: count, sum of x, sum of terms
+//   first          argmax(x)              state: max, least index that attains it
 //
 // So their state has anchors, which are plain reductions that give the centre, and then the sum.
 // Any number of states combine in two steps: combine the anchors, then move each sum to the new
@@ -29,9 +30,9 @@ typedef struct Reducer {
   ReduceKind anchors[MAX_ANCHORS];
   bool seldomMoves; // The first anchor soon stops changing, and the centre with it.
 
-  /// It is finite for a state that has taken in nothing.
+  /// For a sum, it is finite for a state that has taken in nothing.
   MlirValue (*centre)(Formula f, const MlirValue *anchors);
-  /// What one element adds.
+  /// What one element adds. For `first`, the i1 that says whether it attains the centre.
   MlirValue (*term)(Formula f, MlirValue x, MlirValue centre);
   /// The sum of a state with these anchors, from another centre. It may be of a wider type.
   MlirValue (*move)(Formula f, MlirValue sum, const MlirValue *anchors, MlirValue centre);
