@@ -73,6 +73,7 @@ constexpr Annotation annotations[] = {
     {"norm.dependent_launch", "llvm.func", unit},
     {"norm.cooperative", "llvm.func", unit},
     {"norm.message", "llvm.intr.assume", string},
+    {"norm.message", "llvm.store", string},
 };
 
 constexpr int64_t formatVersion = 1;

@@ -57,6 +57,8 @@ static Instruction *emitAccess(Decoder *decoder, SimOpcode opcode, LLVMValueRef 
   instruction->elementBytes = (uint8_t)(bytes / count);
   instruction->detail = LLVMGetAlignment(access);
   instruction->isInvariant = isInvariant(access);
+  instruction->collides =
+      strcmp(siteAt(decoder->program->sites, decoder->site).message, "collides") == 0;
   if (LLVMIsAtomic(access))
     decodeOrdering(decoder, access, instruction);
   else if (LLVMGetVolatile(access))

@@ -1,7 +1,7 @@
 // Races on global memory. Two accesses to a byte race if one is a write, they are not both atomic
 // in a scope that holds both threads, and nothing orders them, in whichever order the warps
 // happened to run. Stores of the same value are let through, since a scalar is stored by every
-// thread.
+// thread, and so are two stores that both declare that they collide.
 //
 // Only memory that the launch can write has a history. It is kept by pages, made when they are
 // first touched. A page's cells are as wide as its accesses allow, so a 16-byte store is one check.
@@ -19,10 +19,11 @@ enum { PAGE_BYTES = 1024, WIDEST_CELL = 16, OTHERS = 2 };
 
 typedef struct GlobalAccess {
   LocalAccess within; ///< Its cluster.
-  uint64_t cluster : 60;
+  uint64_t cluster : 59;
   uint64_t scope : 2;
   uint64_t writes : 1;
   uint64_t isRepeated : 1; ///< Other threads stored the same value.
+  uint64_t collides : 1;
 } GlobalAccess;
 
 typedef struct Page {
@@ -156,7 +157,7 @@ static bool storesTheSame(const Visit *visit, GlobalAccess earlier) {
 static bool mayBeUnordered(const Visit *visit, GlobalAccess earlier) {
   GlobalAccess access = visit->access;
   SimScope apart = distance(visit->warp->launch, earlier, access);
-  if (!earlier.writes && !access.writes)
+  if ((!earlier.writes && !access.writes) || (earlier.collides && access.collides))
     return true;
   if (earlier.scope && access.scope)
     return earlier.scope >= apart && access.scope >= apart;
@@ -226,8 +227,10 @@ static bool visitCell(const Visit *visit) {
   page->writes[cell] = visit->access;
   if (isOrdered(visit, last))
     return true;
-  page->writes[cell].isRepeated = !visit->access.scope;
-  return !visit->access.scope || keepOther(visit, cell, last);
+  // Unless this store only repeats the last, later accesses must be ordered after both.
+  bool isRepeated = !visit->access.scope && (!visit->access.collides || storesTheSame(visit, last));
+  page->writes[cell].isRepeated = isRepeated;
+  return isRepeated || keepOther(visit, cell, last);
 }
 
 static bool visitPage(Visit visit, size_t bytes) {
@@ -258,7 +261,8 @@ bool historyVisit(Warp *warp, uint64_t lane, const Region *region, uint8_t *plac
   const Instruction *instruction = warp->instruction;
   GlobalAccess access = {accessBy(warp, lane, instruction->site, warp->cluster->now),
                          warp->cluster->number, instruction->scope,
-                         .writes = data || instruction->opcode == SIM_ATOMIC};
+                         .writes = data || instruction->opcode == SIM_ATOMIC,
+                         .collides = instruction->collides};
   for (size_t done = 0, taken; done < bytes; done += taken) {
     uintptr_t address = (uintptr_t)place + done;
     size_t rest = PAGE_BYTES - address % PAGE_BYTES;

@@ -97,6 +97,7 @@ typedef struct Instruction {
   uint8_t acquires : 1;
   uint8_t releases : 1;
   uint8_t isInvariant : 1; ///< Of a load: nothing may write what it reads.
+  uint8_t collides : 1;    ///< Of a store: other such stores may write the same bytes.
   Register *registers;     ///< The results, and then the operands.
   LaneFunction *function;
   uint64_t detail;

@@ -10,7 +10,7 @@
 
 typedef struct Site {
   const char *location; ///< "file:line:column".
-  const char *message;  ///< The op's `norm.message`, or "".
+  const char *message;  ///< The op's `norm.message`, or "". That of a store may be "collides".
 } Site;
 
 typedef ARRAY(Site) SiteTable;

@@ -1,5 +1,6 @@
 // What threads do together: ballots, shuffles and barriers.
 #include "lib/gpu/lower/lowering.h"
+#include "lib/support/integer.h"
 
 /// The lanes of this thread's warp that exist, as a mask of `type`.
 static MlirValue presentLanes(Lowering *l, MlirType type) {
@@ -109,6 +110,16 @@ static void lowerWarpReduce(Lowering *l, MlirOperation op) {
   tileBindUniform(l, opResult(op), (Element){.value = x});
 }
 
+/// The bit in which `lane` differs from the thread's own, if it is written so; otherwise 0.
+static int flippedLaneBit(Lowering *l, MlirValue lane) {
+  MlirOperation op = valueDefinition(lane);
+  int64_t bit = 0;
+  bool isFlip = opIs(op, "arith.xori") &&
+                opIs(valueDefinition(mlirOperationGetOperand(op, 0)), "norm.lane_id") &&
+                matchInt(mlirOperationGetOperand(op, 1), &bit);
+  return isFlip && bit > 0 && bit < l->chip->lanes && isPowerOfTwo(bit) ? (int)bit : 0;
+}
+
 static void lowerShuffle(Lowering *l, MlirOperation op) {
   MlirValue x = scalarValue(l, mlirOperationGetOperand(op, 0));
   MlirValue lane = scalarValue(l, mlirOperationGetOperand(op, 1));
@@ -120,7 +131,12 @@ static void lowerShuffle(Lowering *l, MlirOperation op) {
                     codeBoth(l->c, isInBlock, codeCompareWith(l->c, INT_ULT, lane, l->chip->lanes)),
                     "the shuffle reads a lane that does not exist");
   }
-  tileBindUniform(l, opResult(op), (Element){.value = fromOtherLane(l, x, lane, NULL)});
+  Butterfly exchange = {.chip = l->chip, .bit = flippedLaneBit(l, mlirOperationGetOperand(op, 1))};
+  if (exchange.bit) {
+    exchange.lane = laneId(l);
+    lane = noValue;
+  }
+  tileBindUniform(l, opResult(op), (Element){.value = fromOtherLane(l, x, lane, &exchange)});
 }
 
 /// False unless `op` synchronizes. `out_waits` stays null if it needs no code that waits or

@@ -213,7 +213,8 @@ static void loadRuns(Lowering *l, const Movement *movement, Run *runs, int64_t c
   }
   // Until its wait, a dependent kernel runs beside one that may write anything, and a load that is
   // marked invariant could be moved up there.
-  CacheHints hints = {movement->access->streaming, movement->access->invariant && !l->isDependent};
+  CacheHints hints = {.streaming = movement->access->streaming,
+                      .invariant = movement->access->invariant && !l->isDependent};
   Guard guard = codeBeginGuard(l->c, runs->mask, (ValueList){values, total});
   for (size_t i = 0; i < total; i++)
     values[i] = transferLoad(l, &runs[i / perRun].transfers[i % perRun], hints);
@@ -306,6 +307,7 @@ static void lowerStore(Lowering *l, MlirOperation op) {
   Distribution distribution = distributionOf(access.offsets);
   MlirValue owns = isOwner(l, &distribution, true);
   Run *runs = placeRuns(l, &movement);
+  CacheHints hints = {.streaming = access.streaming, .collides = access.collides};
   for (int64_t first = 0, end = 0; first < movement.registers / movement.length; first = end) {
     MlirValue condition = codeBoth(l->c, owns, runs[first].mask);
     end = condition.ptr ? endOfMask(&movement, runs, first) : first + 1;
@@ -315,7 +317,7 @@ static void lowerStore(Lowering *l, MlirOperation op) {
     for (int64_t i = first; i < end; i++) {
       fillTransfers(l, &movement, tile->elements + i * movement.length, &runs[i]);
       for (int p = 0; p < movement.transferCount; p++)
-        transferStore(l, &runs[i].transfers[p], (CacheHints){.streaming = access.streaming});
+        transferStore(l, &runs[i].transfers[p], hints);
     }
     codeEndGuard(l->c, guard, NULL, 0);
   }

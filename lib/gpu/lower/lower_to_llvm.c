@@ -37,7 +37,7 @@ static void failUnlowered(Lowering *l, MlirOperation op) {
   const char *pass = NULL;
   if (opInDialect(op, "math"))
     pass = "norm-expand-math";
-  else if (opIs(op, "norm.reduce"))
+  else if (opIs(op, "norm.reduce") || opIs(op, "norm.scan"))
     pass = "norm-expand-reductions";
   else if (opIs(op, "norm.convert_layout") || opIs(op, "norm.extract") || opIs(op, "norm.insert"))
     pass = "norm-expand-conversions";

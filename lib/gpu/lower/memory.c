@@ -30,11 +30,13 @@ MlirValue transferLoad(Lowering *l, const Transfer *transfer, CacheHints hints) 
 
 void transferStore(Lowering *l, const Transfer *transfer, CacheHints hints) {
   MlirValue value = codeCast(l->c, "llvm.trunc", transfer->value, typeInMemory(l, transfer->bytes));
+  MlirAttribute message = attributeFromString(l->b, hints.collides ? "collides" : NULL);
   codeOp(l->c,
          (OpSpec){.name = "llvm.store",
                   .operands = VALUES(value, addressValue(l, transfer->address)),
                   .attributes = ATTRIBUTES({"alignment", attributeI64(l->b, transfer->alignment)},
-                                           {"nontemporal", attributeUnit(l->b, hints.streaming)})});
+                                           {"nontemporal", attributeUnit(l->b, hints.streaming)},
+                                           {"norm.message", message})});
 }
 
 MlirValue transferFromElements(Lowering *l, MlirType type, const Element *elements, int bytes) {

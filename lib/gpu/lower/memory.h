@@ -25,6 +25,7 @@ typedef struct Transfer {
 
 typedef struct CacheHints {
   bool streaming, invariant;
+  bool collides; ///< Tells the simulator, and changes no code.
 } CacheHints;
 
 MlirValue transferLoad(Lowering *l, const Transfer *transfer, CacheHints hints);

@@ -17,6 +17,7 @@
 #include "lib/gpu/tile/recompute.h"
 #include "lib/gpu/tile/register_layout.h"
 #include "lib/gpu/tile/tile_pass.h"
+#include "lib/ir/combine_ops.h"
 #include "lib/ir/scf_ops.h"
 #include "lib/rows/reducer.h"
 #include "lib/support/integer.h"
@@ -83,7 +84,7 @@ static void relateReduction(Assignment *a, MlirOperation op) {
 }
 
 static void relateOp(Assignment *a, MlirOperation op) {
-  if (opIs(op, "norm.reduce")) {
+  if (opIs(op, "norm.reduce") && !reduceHasCombiner(op)) {
     relateReduction(a, op);
     return;
   }

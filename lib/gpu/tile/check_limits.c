@@ -1,6 +1,7 @@
 // norm-check-limits changes nothing. It refuses a kernel that is too large once its tiles are
 // unrolled, or whose loops nest too deep, before any pass spends time on it.
 #include "lib/gpu/tile/passes.h"
+#include "lib/ir/combine_ops.h"
 #include "lib/ir/tile_ops.h"
 #include "lib/support/integer.h"
 
@@ -16,8 +17,10 @@ static int64_t registersOf(MlirValue value) {
   return tileDistribution(mlirValueGetType(value), &tile) ? tile.registerCount : 1;
 }
 
-// An op becomes about one for each register of its largest tile.
+// An op becomes about one for each register of its largest tile, or of its combiner's operands.
 static int64_t unrolledOps(MlirOperation op) {
+  if (reduceHasCombiner(mlirOperationGetParentOperation(op)))
+    op = mlirOperationGetParentOperation(op);
   int64_t most = 1;
   if (mlirOperationGetNumResults(op))
     most = registersOf(mlirOperationGetResult(op, 0));

@@ -15,17 +15,16 @@
 //   %s = norm.pack %total
 //
 // reduce_route.h gives the order of the additions. A sum that has anchors is moved to their centre
-// before each step: see lib/rows/reducer.h.
+// before each step: see lib/rows/reducer.h. The pass also expands scans, in expand_scan.c.
 
+#include "lib/gpu/tile/expand_scan.h"
 #include "lib/gpu/tile/passes.h"
-#include "lib/gpu/tile/reduce_exchange.h"
+#include "lib/gpu/tile/state_words.h"
 #include "lib/gpu/tile/thread_math.h"
 #include "lib/gpu/tile/tile_pass.h"
+#include "lib/gpu/tile/trips.h"
 #include "lib/ir/arith_ops.h"
-#include "lib/ir/scf_ops.h"
 #include "lib/support/integer.h"
-#include "lib/support/invariant.h"
-#include "lib/support/map.h"
 
 enum {
   // A thread chains this many values at least and at most; a chain lets products fuse into it.
@@ -35,27 +34,7 @@ enum {
   MOST_SCRATCH_BYTES = 32 * 1024,
 };
 
-typedef struct Scratch {
-  MlirOperation alloc, barrier;
-  int64_t bytes;
-} Scratch;
-
-typedef struct Expansion {
-  Arena *arena;
-  Builder *b;
-  int laneCount;
-  int64_t scratchBudget;
-  ARRAY(Scratch) scratches;
-} Expansion;
-
 // Within a thread
-
-static MlirValue widen(Builder *b, MlirValue tile) {
-  MlirType element = valueElementType(tile);
-  if (mlirTypeIsAFloat(element))
-    return typeBits(element) < 32 ? buildFloatCast(b, tile, b->f32) : tile;
-  return buildIntCast(b, tile, typeBits(element) > 32 ? b->i64 : b->i32);
-}
 
 // A mask for each register, null where it is always true. It looks through broadcasts, so that
 // registers that share a mask have the same value.
@@ -104,10 +83,14 @@ static int64_t chainLength(const Distribution *piece, unsigned axes) {
   return SHORTEST_CHAIN;
 }
 
+static bool ignoresCopies(ReduceKind kind) {
+  return kind == REDUCE_MAX || kind == REDUCE_MIN || kind == REDUCE_OR || kind == REDUCE_AND;
+}
+
 // Whether this thread's copy of a piece is the one that counts.
 static MlirValue buildCounts(Builder *b, const Partials *partials, const Distribution *piece,
                              unsigned axes) {
-  if (partials->kind != REDUCE_SUM && partials->kind != REDUCE_PRODUCT)
+  if (ignoresCopies(partials->kind))
     return noValue;
   Digits threads, blocks;
   reduceRouteCopies(partials->route, piece, axes, &threads, &blocks);
@@ -135,22 +118,17 @@ static void addPiece(Expansion *e, const Partials *partials, const Distribution 
     for (int64_t i = 0; i < found; i += length)
       chains[chainCount++] =
           reduceChain(b, partials->kind, rowValues + i, rowMasks + i, minInt(length, found - i));
-    MlirValue total =
-        orIdentity(b, partials->kind, counts, reduceTree(b, partials->kind, chains, chainCount));
-    MlirValue *sum = &partials->values[row];
-    *sum = sum->ptr ? buildCombine(b, partials->kind, *sum, total) : total;
+    MlirValue total = noValue;
+    partialsTree(b, partials, chains, chainCount, &total);
+    total = orIdentity(b, partials->kind, counts, total);
+    partials->values[row] = combineIfAny(b, partials->kind, partials->values[row], total);
   }
 }
 
-// A scalar result goes through a tile of one element, which marks it as uniform.
 static MlirType resultTileType(const ReduceGroup *group) {
   if (mlirTypeIsARankedTensor(group->type))
     return group->type;
-  MlirType piece = mlirValueGetType(group->pieces[0].value);
-  TileShape shape = tileShapeOf(piece);
-  for (int d = 0; d < shape.rank; d++)
-    shape.extents[d] = 1;
-  return tileTypeGet(&shape, group->type, mlirRankedTensorTypeGetEncoding(piece));
+  return tileReducedType(mlirValueGetType(group->pieces[0].value), ~0U);
 }
 
 // The registers of a tile of type `type`, as they lie under those of `tile`.
@@ -165,7 +143,7 @@ static MlirValue *spreadOver(Expansion *e, const MlirValue *registers, MlirType 
 }
 
 static MlirValue *unpackWide(Expansion *e, MlirValue tile) {
-  return buildUnpackNew(e->b, e->arena, widen(e->b, tile));
+  return buildUnpackNew(e->b, e->arena, widenToAccumulate(e->b, tile));
 }
 
 // A piece's registers, from the centre that its anchors have come to. `group` and `end` are its own
@@ -204,92 +182,35 @@ static Partials startGroup(Expansion *e, const ReduceGroup *group, const Partial
     tileDistribution(mlirValueGetType(group->pieces[p].value), &pieces[p]);
   ReduceRoute *route = ARENA_NEW(e->arena, ReduceRoute, 1);
   *route = reduceRoute(&result, pieces, group->pieceCount, axes, e->laneCount);
-  Partials partials = {.route = route,
-                       .kind = reducerOf(group->kind).adds,
-                       .values = ARENA_NEW(e->arena, MlirValue, (size_t)result.registerCount),
-                       .valueCount = result.registerCount,
-                       .threadCount = result.threadCount,
-                       .blockCount = result.blockCount};
-  if (route->lanes.length || route->partials.length || route->needsMemory)
-    partials.thread = buildThreadId(e->b, e->b->i32);
-  if (route->blocks.length)
-    partials.rank = buildClusterRank(e->b, e->b->i32);
+  Partials partials = partialsCreate(e->b, route, reducerOf(group->kind).adds, &result);
+  partials.valueCount = result.registerCount;
+  partials.values = ARENA_NEW(e->arena, MlirValue, (size_t)partials.valueCount);
   for (size_t p = 0; p < group->pieceCount; p++)
     addPiece(e, &partials, &result, unpackAtCentre(e, group, end, p, &result),
              group->pieces[p].mask, &pieces[p], axes);
-  reduceInWarp(e->b, &partials);
+  partialsReduceInWarp(e->b, &partials);
   return partials;
 }
 
+// Where masks leave nothing of a row, the wide type's extreme would not survive being narrowed.
+static bool needsNarrowIdentity(const ReduceGroup *group) {
+  bool isMasked = true;
+  for (size_t p = 0; p < group->pieceCount; p++)
+    isMasked &= group->pieces[p].mask.ptr != NULL;
+  return isMasked && (group->kind == REDUCE_MAX || group->kind == REDUCE_MIN) &&
+         !mlirTypeIsAFloat(typeElement(group->type)) && typeBits(group->type) < 32;
+}
+
 static MlirValue finishGroup(Builder *b, const ReduceGroup *group, const Partials *partials) {
-  MlirType wide = mlirValueGetType(partials->values[0]), element = typeElement(group->type);
-  MlirValue tile = buildPack(b, partials->values, typeWithElement(resultTileType(group), wide));
-  tile = mlirTypeIsAFloat(wide) ? buildFloatCast(b, tile, element) : buildIntCast(b, tile, element);
-  return mlirTypeIsARankedTensor(group->type) ? tile : buildToScalar(b, tile);
+  for (int64_t i = 0; needsNarrowIdentity(group) && i < partials->valueCount; i++) {
+    MlirValue identity = buildIdentity(b, group->kind, typeElement(group->type));
+    partials->values[i] =
+        buildCombine(b, group->kind, partials->values[i], widenToAccumulate(b, identity));
+  }
+  return packAccumulated(b, partials->values, resultTileType(group), group->type);
 }
 
 // Between warps
-
-typedef ARRAY(Exchange) Exchanges;
-
-// Halves the values until each exchange fits in the budget.
-static void addExchanges(Expansion *e, Exchanges *exchanges, Partials partials) {
-  Exchange exchange = exchangeCreate(&partials);
-  if (partials.valueCount == 1 || exchangeBytes(&exchange) <= e->scratchBudget) {
-    ARRAY_PUSH(e->arena, *exchanges, exchange);
-    return;
-  }
-  Partials rest = partials;
-  partials.valueCount = ceilPowerOfTwo(partials.valueCount) / 2;
-  rest.values += partials.valueCount;
-  rest.valueCount -= partials.valueCount;
-  addExchanges(e, exchanges, partials);
-  addExchanges(e, exchanges, rest);
-}
-
-// Runs exchanges behind one wait: a receive if all are counted, and else a barrier. Those that need
-// another trip move to the front; returns their count.
-static size_t runTrip(Expansion *e, Exchange *exchanges, size_t count) {
-  INVARIANT(count > 0);
-  Builder *b = e->b;
-  bool isRemote = false, isCounted = true;
-  int64_t received = 0;
-  for (size_t i = 0; i < count; i++) {
-    isRemote |= exchanges[i].isRemote;
-    isCounted &= exchanges[i].isCounted;
-    received += exchangeReceivedBytes(&exchanges[i]);
-  }
-  for (size_t i = 0; i < count; i++) {
-    exchanges[i].isCounted = isCounted;
-    exchangeWrite(b, &exchanges[i]);
-  }
-  MlirOperation barrier =
-      isCounted ? buildClusterReceive(b, received) : tileBuildBarrier(b, isRemote);
-  bool goesOn[count];
-  for (size_t i = 0; i < count; i++) {
-    ARRAY_PUSH(
-        e->arena, e->scratches,
-        (Scratch){valueDefinition(exchanges[i].buffer), barrier, exchangeBytes(&exchanges[i])});
-    goesOn[i] = exchangeRead(b, &exchanges[i]);
-  }
-  size_t unfinished = 0;
-  for (size_t i = 0; i < count; i++)
-    if (goesOn[i])
-      exchanges[unfinished++] = exchanges[i];
-  return unfinished;
-}
-
-static void runExchanges(Expansion *e, Exchanges exchanges) {
-  for (size_t first = 0, end = 0; first < exchanges.count; first = end) {
-    int64_t bytes = exchangeBytes(&exchanges.items[end++]);
-    while (end < exchanges.count &&
-           (exchanges.items[end].followsAnchor ||
-            bytes + exchangeBytes(&exchanges.items[end]) <= e->scratchBudget))
-      bytes += exchangeBytes(&exchanges.items[end++]);
-    for (size_t count = end - first; count;)
-      count = runTrip(e, exchanges.items + first, count);
-  }
-}
 
 // Whether a sum waits until its anchors are final. With several rows a thread, moving every partial
 // result after the trip would cost more than a second trip does.
@@ -324,64 +245,86 @@ static void expandReduction(Expansion *e, MlirOperation op) {
       partials[g] = startGroup(e, &groups[g], &partials[g], tileAxisBits(op));
       if (!partials[g].route->needsMemory)
         continue;
-      addExchanges(e, &exchanges, partials[g]);
+      tripsAdd(e, &exchanges, partials[g]);
       if (!isLate)
         joinAnchors(e, exchanges, reducerOf(groups[g].kind));
     }
-    runExchanges(e, exchanges);
+    tripsRun(e, exchanges);
   }
   for (size_t g = 0; g < count; g++)
     results[g] = finishGroup(e->b, &groups[g], &partials[g]);
   opReplace(op, results);
 }
 
-// In loops
-//
-// A fast warp may write the next iteration's partial while a slow one still reads this one's. If no
-// other barrier in the body separates the two, iterations take turns between two buffers.
+// With a combiner
 
-static bool hasOtherBarrier(const Scratch *scratch) {
-  bool isLocal = opIs(scratch->barrier, "norm.barrier");
-  bool isCounted = opIs(scratch->barrier, "norm.cluster_receive");
-  FOR_EACH_OP (op, mlirOperationGetBlock(scratch->barrier))
-    if (op.ptr != scratch->barrier.ptr &&
-        (opIs(op, "norm.cluster_wait") || (isLocal && opIs(op, "norm.barrier")) ||
-         ((isLocal || isCounted) && opIs(op, "norm.cluster_receive"))))
-      return true;
-  return false;
+// Combines the registers of one of a thread's rows. `members` has those of each operand.
+static void combineRow(Expansion *e, MlirOperation op, MlirValue *const *members,
+                       const Distribution *tile, const Distribution *result, int64_t row,
+                       MlirValue *out_words) {
+  MlirValue *states = ARENA_NEW(e->arena, MlirValue,
+                                tile->registerCount / result->registerCount * MAX_COMBINED_VALUES);
+  int64_t end = 0;
+  for (int64_t reg = 0; reg < tile->registerCount; reg++) {
+    if (layoutBroadcastRegister(result, tile, reg) != row)
+      continue;
+    for (intptr_t m = 0; m < mlirOperationGetNumResults(op); m++)
+      states[end + m] = members[m][reg];
+    end += MAX_COMBINED_VALUES;
+  }
+  for (int64_t gap = MAX_COMBINED_VALUES; gap < end; gap *= 2)
+    for (int64_t i = 0; i + gap < end; i += 2 * gap)
+      buildCombiner(e->b, op, states + i, states + i + gap, states + i);
+  stateToWords(e->b, op, states, out_words);
 }
 
-// Makes the loop carry a value that alternates between 0 and 1.
-static MlirValue buildParity(Builder *b, MlirOperation loop) {
-  builderSetBefore(b, loop);
-  MlirValue zero = buildInt(b, b->i32, 0), one = buildInt(b, b->i32, 1);
-  MlirBlock body = opBlock(loop, 0);
-  MlirValue parity = mlirBlockAddArgument(body, b->i32, b->location);
-  builderSetBefore(b, mlirBlockGetTerminator(body));
-  forExtend(b, loop, zero, buildBinary(b, "arith.xori", parity, one));
-  return parity;
-}
-
-static void alternateScratch(Expansion *e, const Scratch *scratch, Map *parities) {
+static Partials startCombiner(Expansion *e, MlirOperation op, const ReduceGroup *groups) {
   Builder *b = e->b;
-  MlirOperation parent = mlirOperationGetParentOperation(scratch->alloc);
-  if (!opIs(parent, "scf.for") || 2 * scratch->bytes > e->scratchBudget || hasOtherBarrier(scratch))
-    return;
-  MlirBlock body = opBlock(parent, 0);
-  if (!mapGet(parities, body.ptr))
-    mapSet(e->arena, parities, body.ptr, buildParity(b, parent).ptr);
-  LocalTypeParts parts;
-  localTypeParts(mlirValueGetType(opResult(scratch->alloc)), &parts);
-  LocalLayout plain = localLayoutRowMajor(1);
-  builderSetBefore(b, scratch->alloc);
-  MlirValue both = buildLocalAlloc(b, &parts.shape, parts.element, &plain, 2);
-  MlirValue view = buildLocalView(b, both, (MlirValue){mapGet(parities, body.ptr)});
-  opReplace(scratch->alloc, &view);
+  Distribution tile, result;
+  tileDistribution(mlirValueGetType(groups->pieces->value), &tile);
+  tileDistribution(resultTileType(groups), &result);
+  ReduceRoute *route = ARENA_NEW(e->arena, ReduceRoute, 1);
+  *route = reduceRoute(&result, &tile, 1, tileAxisBits(op), e->laneCount);
+  int64_t size = stateWordCount(op);
+  Partials partials = partialsCreate(b, route, REDUCE_COMBINER, &result);
+  partials.combiner = op;
+  partials.valueCount = result.registerCount * size;
+  partials.values = ARENA_NEW(e->arena, MlirValue, (size_t)partials.valueCount);
+  MlirValue *members[MAX_COMBINED_VALUES] = {0}, identity[MAX_STATE_WORDS];
+  for (intptr_t m = 0; m < mlirOperationGetNumResults(op); m++)
+    members[m] = buildUnpackNew(b, e->arena, groups[m].pieces->value);
+  for (int64_t row = 0; row < result.registerCount; row++)
+    combineRow(e, op, members, &tile, &result, row, partials.values + row * size);
+  MlirValue counts = buildCounts(b, &partials, &tile, tileAxisBits(op));
+  if (!counts.ptr)
+    return partials;
+  stateIdentity(b, op, identity);
+  for (int64_t i = 0; i < partials.valueCount; i++)
+    partials.values[i] = buildSelect(b, counts, partials.values[i], identity[i % size]);
+  return partials;
+}
+
+static void expandCombiner(Expansion *e, MlirOperation op) {
+  ReduceGroup *groups = reduceGroups(e->arena, op);
+  builderSetBefore(e->b, op);
+  Partials partials = startCombiner(e, op, groups);
+  tripsFinish(e, partials);
+  int64_t size = stateWordCount(op), rows = partials.valueCount / size;
+  MlirValue states[rows][MAX_COMBINED_VALUES], registers[rows], results[MAX_COMBINED_VALUES];
+  for (int64_t row = 0; row < rows; row++)
+    stateFromWords(e->b, op, partials.values + row * size, states[row]);
+  for (intptr_t m = 0; m < mlirOperationGetNumResults(op); m++) {
+    for (int64_t row = 0; row < rows; row++)
+      registers[row] = states[row][m];
+    results[m] = packAccumulated(e->b, registers, resultTileType(&groups[m]), groups[m].type);
+  }
+  opReplace(op, results);
 }
 
 static bool expandKernel(Pass *pass, MlirOperation kernel) {
   OpArray reductions = opCollect(pass->arena, kernel, "norm.reduce");
-  if (!reductions.count)
+  OpArray scans = opCollect(pass->arena, kernel, "norm.scan");
+  if (!reductions.count && !scans.count)
     return true;
   const Chip *chip = passChip(pass);
   if (!chip || !tileRequireLayouts(pass, kernel))
@@ -390,11 +333,15 @@ static bool expandKernel(Pass *pass, MlirOperation kernel) {
                  .b = pass->builder,
                  .laneCount = chip->lanes,
                  .scratchBudget = minInt(MOST_SCRATCH_BYTES, tileLocalLimit(pass, chip) / 2)};
-  for (size_t i = 0; i < reductions.count; i++)
-    expandReduction(&e, reductions.items[i]);
-  Map parities = {0};
-  for (size_t i = 0; i < e.scratches.count; i++)
-    alternateScratch(&e, &e.scratches.items[i], &parities);
+  for (size_t i = 0; i < reductions.count; i++) {
+    if (reduceHasCombiner(reductions.items[i]))
+      expandCombiner(&e, reductions.items[i]);
+    else
+      expandReduction(&e, reductions.items[i]);
+  }
+  for (size_t i = 0; i < scans.count; i++)
+    expandScan(&e, scans.items[i]);
+  tripsAlternateInLoops(&e);
   return true;
 }
 
@@ -403,4 +350,5 @@ static bool run(Pass *pass) {
 }
 
 const PassInfo expandReductionsPass = {
-    "norm-expand-reductions", "Turn reductions of tiles into shuffles and local accesses", run};
+    "norm-expand-reductions", "Turn reductions and scans of tiles into shuffles and local accesses",
+    run};

@@ -1,7 +1,7 @@
 // lib/gpu/tile makes explicit what a tile kernel leaves open. In comes a kernel from the emitter or
-// from its author. Out goes one in which each tile has a layout, reductions and conversions are
-// shuffles and local memory, barriers are in place, and each buffer has an offset. Each pass has a
-// file of its name.
+// from its author. Out goes one in which each tile has a layout, reductions, scans and conversions
+// are shuffles and local memory, barriers are in place, and each buffer has an offset. Each pass
+// has a file of its name.
 #ifndef NORM_GPU_TILE_PASSES_H
 #define NORM_GPU_TILE_PASSES_H
 

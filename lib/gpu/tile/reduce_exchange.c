@@ -3,63 +3,22 @@
 #include "lib/gpu/tile/thread_math.h"
 #include "lib/ir/arith_ops.h"
 #include "lib/support/integer.h"
-#include "lib/support/invariant.h"
 
 #include <string.h>
-
-MlirValue reduceTree(Builder *b, ReduceKind kind, MlirValue *values, int64_t count) {
-  INVARIANT(count >= 1);
-  for (int64_t gap = 1; gap < count; gap *= 2)
-    for (int64_t i = 0; i + gap < count; i += 2 * gap)
-      values[i] = buildCombine(b, kind, values[i], values[i + gap]);
-  return values[0];
-}
-
-static void reduceLanes(Builder *b, const Partials *partials, int64_t laneCount) {
-  int64_t bits = digitsLaneBits(&partials->route->lanes, laneCount);
-  for (int64_t i = 0; bits && i < partials->valueCount; i++)
-    partials->values[i] = buildWarpReduce(b, partials->kind, partials->values[i], bits);
-}
-
-// The upper levels of the tree in a block of one warp, whose count need not be a power of two: each
-// subtree reads the first thread of its sibling, if it has one.
-static void reduceSubtrees(Builder *b, const Partials *partials) {
-  const Digits *digits = &partials->route->partials;
-  int64_t count = digitsRange(digits);
-  MlirValue position = threadGetDigits(b, partials->thread, partials->threadCount, digits);
-  for (int64_t size = 1; size < count; size *= 2) {
-    MlirValue first = buildBinary(b, "arith.andi", position, buildInt(b, b->i32, -size));
-    MlirValue sibling = buildBinary(b, "arith.xori", first, buildInt(b, b->i32, size));
-    MlirValue exists = buildCompareInt(b, INT_ULT, sibling, buildInt(b, b->i32, count));
-    sibling = buildSelect(b, exists, sibling, position);
-    MlirValue lane = threadSetDigits(b, partials->thread, partials->threadCount, digits, sibling);
-    for (int64_t i = 0; i < partials->valueCount; i++) {
-      MlirValue mine = partials->values[i];
-      MlirValue both = buildCombine(b, partials->kind, mine, buildShuffle(b, mine, lane));
-      partials->values[i] = buildSelect(b, exists, both, mine);
-    }
-  }
-}
-
-void reduceInWarp(Builder *b, const Partials *partials) {
-  reduceLanes(b, partials, digitsRange(&partials->route->lanes));
-  if (!partials->route->needsMemory)
-    reduceSubtrees(b, partials);
-}
-
-// Through local memory
 
 Exchange exchangeCreate(const Partials *partials) {
   const ReduceRoute *route = partials->route;
   int64_t localCount = digitsRange(&route->partials);
   int64_t count = localCount * digitsRange(&route->blocks);
+  // A thread's prefix is its own, so a scan cannot share the reading out.
+  int64_t sharers = partials->prefixes ? 1 : localCount;
   return (Exchange){.partials = *partials,
                     .isRemote = route->blocks.length > 0,
                     .isCounted = route->blocks.length > 0 &&
                                  digitsRange(&route->blocks) == partials->blockCount,
                     .count = count,
                     .localCount = localCount,
-                    .gather = reduceGather(count, localCount, digitsRange(&route->lanes))};
+                    .gather = reduceGather(count, sharers, digitsRange(&route->lanes))};
 }
 
 // The buffer is made of cells that one instruction loads. A cell holds `depth` consecutive partials
@@ -146,9 +105,9 @@ static void storePadding(Builder *b, const Exchange *exchange) {
   int64_t lanes = digitsRange(&partials->route->lanes), writers = lanes * exchange->localCount;
   MlirValue writer = threadAdd(b, exchange->lane, threadScale(b, exchange->position, lanes));
   MlirValue identities[partials->valueCount];
-  identities[0] = buildIdentity(b, partials->kind, elementOf(exchange));
-  for (int64_t i = 1; i < partials->valueCount; i++)
-    identities[i] = identities[0];
+  partialsIdentity(b, partials, elementOf(exchange), identities);
+  for (int64_t size = partialsStateSize(partials), i = size; i < partials->valueCount; i++)
+    identities[i] = identities[i - size];
   for (int64_t first = exchange->count; first < padded; first += writers) {
     LocalStoreOptions options = {.mask = threadIsBelow(b, writer, writers, padded - first),
                                  .peer = exchange->isCounted ? partials->rank : noValue};
@@ -156,13 +115,20 @@ static void storePadding(Builder *b, const Exchange *exchange) {
   }
 }
 
+// The number of this thread's partial among those of its row.
+static MlirValue ownPartial(Builder *b, const Exchange *exchange) {
+  const Partials *partials = &exchange->partials;
+  MlirValue block =
+      threadGetDigits(b, partials->rank, partials->blockCount, &partials->route->blocks);
+  return threadAdd(b, exchange->position, threadScale(b, block, exchange->localCount));
+}
+
 // The lanes that hold one partial each send it to another block.
 static void storeToPeers(Builder *b, const Exchange *exchange) {
   const Partials *partials = &exchange->partials;
   const Digits *blocks = &partials->route->blocks;
   int64_t lanes = digitsRange(&partials->route->lanes), peers = digitsRange(blocks);
-  MlirValue block = threadGetDigits(b, partials->rank, partials->blockCount, blocks);
-  MlirValue partial = threadAdd(b, exchange->position, threadScale(b, block, exchange->localCount));
+  MlirValue partial = ownPartial(b, exchange);
   for (int64_t first = 0; first < peers; first += lanes) {
     MlirValue peer = threadOffset(b, exchange->lane, first);
     peer = threadValue(b, threadSetDigits(b, partials->rank, partials->blockCount, blocks, peer));
@@ -213,12 +179,10 @@ static void moveToCentre(Builder *b, const Exchange *exchange, MlirValue *sums) 
   }
 }
 
-// Loads a thread's partials of `cells->width` values, and combines them into `out_values`.
-static void gatherValues(Builder *b, const Exchange *exchange, const Cells *cells, MlirValue index,
-                         MlirValue *out_values) {
+// Loads a thread's partials of `cells->width` values, those of each value in a row.
+static void loadPartials(Builder *b, const Exchange *exchange, const Cells *cells, MlirValue index,
+                         MlirValue *out_loaded) {
   int64_t each = exchange->gather.each, depth = cells->depth;
-  // Each value's partials are a row of this.
-  MlirValue loaded[cells->width][each];
   for (int64_t p = 0; p < each; p += depth) {
     while (p + depth > each)
       depth /= 2;
@@ -230,14 +194,67 @@ static void gatherValues(Builder *b, const Exchange *exchange, const Cells *cell
     if (depth * cells->width > 1)
       buildUnpack(b, cell[0], cell);
     for (int64_t i = 0; i < depth * cells->width; i++)
-      loaded[i % cells->width][p + i / cells->width] = cell[i];
+      out_loaded[i % cells->width * each + p + i / cells->width] = cell[i];
   }
-  if (exchange->gathered)
-    memcpy(exchange->gathered, loaded[0], sizeof loaded[0]);
-  if (exchange->reducer.anchorCount)
-    moveToCentre(b, exchange, loaded[0]);
-  for (int64_t i = 0; i < cells->width; i++)
-    out_values[i] = reduceTree(b, exchange->partials.kind, loaded[i], each);
+}
+
+// What a scan reads besides the totals: the partials that come before the thread's own.
+typedef struct Earlier {
+  MlirValue *masks;  // For each partial that the thread loads.
+  MlirValue *values; // What those come to, for each of its values.
+} Earlier;
+
+static void findEarlier(Builder *b, const Exchange *exchange, MlirValue reader,
+                        MlirValue *out_masks) {
+  MlirValue own = threadValue(b, ownPartial(b, exchange));
+  MlirValue first = threadScale(b, reader, exchange->gather.each);
+  MlirValue distance = first.ptr ? buildSub(b, own, first) : own;
+  IntPredicate predicate = exchange->partials.isReversed ? INT_SLT : INT_SGT;
+  for (int64_t i = 0; i < exchange->gather.each; i++)
+    out_masks[i] = buildCompareInt(b, predicate, distance, buildInt(b, b->i32, i));
+}
+
+static void gatherEarlier(Builder *b, const Exchange *exchange, const MlirValue *masks,
+                          const MlirValue *loaded, MlirValue *out_value) {
+  int64_t each = exchange->gather.each;
+  MlirValue kept[each], identity = buildIdentity(b, exchange->partials.kind, elementOf(exchange));
+  for (int64_t i = 0; i < each; i++)
+    kept[i] = buildSelect(b, masks[i], loaded[i], identity);
+  partialsTree(b, &exchange->partials, kept, each, out_value);
+}
+
+static void extendPrefixes(Builder *b, const Exchange *exchange, MlirValue *earlier) {
+  Partials partials = exchange->partials;
+  MlirValue *prefixes = partials.prefixes;
+  partials.values = earlier;
+  partials.prefixes = NULL;
+  partialsReduceLanes(b, &partials, exchange->gather.lanes);
+  for (int64_t i = 0; i < partials.valueCount; i++)
+    prefixes[i] = combineIfAny(b, partials.kind, earlier[i], prefixes[i]);
+}
+
+// Loads a thread's partials and combines them, as few values at a time as fill cells and states.
+static void gatherValues(Builder *b, const Exchange *exchange, MlirValue index, Earlier earlier) {
+  const Partials *partials = &exchange->partials;
+  Cells cells = cellsOf(exchange);
+  int64_t each = exchange->gather.each, size = partialsStateSize(partials);
+  int64_t step = lcmInt(cells.width, size);
+  MlirValue loaded[step][each];
+  for (int64_t first = 0; first < partials->valueCount; first += step) {
+    for (int64_t v = 0; v < step; v += cells.width) {
+      MlirValue at = threadOffset(b, index, (first + v) / cells.width * cells.valueStride);
+      loadPartials(b, exchange, &cells, at, loaded[v]);
+    }
+    if (exchange->gathered)
+      memcpy(exchange->gathered, loaded[0], sizeof loaded[0]);
+    if (exchange->reducer.anchorCount)
+      moveToCentre(b, exchange, loaded[0]);
+    for (int64_t v = 0; v < step; v += size) {
+      if (partials->prefixes)
+        gatherEarlier(b, exchange, earlier.masks, loaded[v], &earlier.values[first + v]);
+      partialsTree(b, partials, loaded[v], each, &partials->values[first + v]);
+    }
+  }
 }
 
 bool exchangeRead(Builder *b, Exchange *exchange) {
@@ -250,10 +267,15 @@ bool exchangeRead(Builder *b, Exchange *exchange) {
   MlirValue reader = threadAdd(b, lane, threadScale(b, share, gather.lanes));
   MlirValue index = threadScale(b, reader, gather.each / cells.depth * cells.cellStride);
   index = threadAdd(b, index, threadScale(b, exchange->row, cells.rowStride));
-  for (int64_t i = 0; i < partials->valueCount; i += cells.width)
-    gatherValues(b, exchange, &cells, threadOffset(b, index, i / cells.width * cells.valueStride),
-                 partials->values + i);
-  reduceLanes(b, partials, gather.lanes);
+  MlirValue masks[gather.each], earlier[partials->valueCount];
+  if (partials->prefixes)
+    findEarlier(b, exchange, reader, masks);
+  gatherValues(b, exchange, index, (Earlier){masks, earlier});
+  if (partials->prefixes)
+    extendPrefixes(b, exchange, earlier);
+  Partials totals = *partials;
+  totals.prefixes = NULL;
+  partialsReduceLanes(b, &totals, gather.lanes);
   exchange->isRemote = exchange->isCounted = false;
   exchange->count = exchange->localCount = gather.shares;
   exchange->gather = (Gather){gather.shares, 1, 1};

@@ -1,26 +1,9 @@
-// The steps of a reduction in which threads talk to each other.
+// The steps of a reduction or a scan in which warps talk to each other.
 #ifndef NORM_GPU_TILE_REDUCE_EXCHANGE_H
 #define NORM_GPU_TILE_REDUCE_EXCHANGE_H
 
-#include "lib/gpu/tile/reduce_route.h"
+#include "lib/gpu/tile/partials.h"
 #include "lib/rows/reducer.h"
-
-/// A thread's partial results for some rows. Each step updates `values` in place.
-typedef struct Partials {
-  const ReduceRoute *route;
-  ReduceKind kind; // A plain one.
-  MlirValue *values;
-  int64_t valueCount;
-  /// The thread's number and its block's rank (null if unused), with their ranges.
-  MlirValue thread, rank;
-  int64_t threadCount, blockCount;
-} Partials;
-
-/// Combines `count` values in a pairwise tree, overwriting them.
-MlirValue reduceTree(Builder *b, ReduceKind kind, MlirValue *values, int64_t count);
-
-/// Finishes the reduction unless the route needs memory.
-void reduceInWarp(Builder *b, const Partials *partials);
 
 /// One trip through local memory: exchangeWrite, the caller's barrier, and exchangeRead.
 typedef struct Exchange {

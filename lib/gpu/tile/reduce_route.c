@@ -12,7 +12,7 @@ enum {
   MOST_PARTIALS = 16,
 };
 
-static void digitsAppend(Digits *digits, int64_t stride, int64_t count) {
+void digitsAppend(Digits *digits, int64_t stride, int64_t count) {
   INVARIANT(stride >= 1 && count >= 1);
   if (count == 1)
     return;
@@ -53,7 +53,8 @@ static bool haveSameThreads(const Layout *a, const Layout *b) {
 }
 
 // Shuffles take the low digits for as long as they are bits of the lane number.
-static void splitAtWarp(ReduceRoute *route, const Digits *reduced, int laneCount) {
+static void splitAtWarp(ReduceRoute *route, const Digits *reduced, int64_t threadCount,
+                        int laneCount) {
   for (int i = 0; i < reduced->length; i++) {
     int64_t stride = reduced->items[i].stride, count = reduced->items[i].count;
     bool isInLane = !route->partials.length && isPowerOfTwo(stride) && stride < laneCount;
@@ -61,6 +62,7 @@ static void splitAtWarp(ReduceRoute *route, const Digits *reduced, int laneCount
     digitsAppend(&route->lanes, stride, lanes);
     digitsAppend(&route->partials, stride * lanes, count / lanes);
   }
+  route->needsMemory = route->blocks.length || (route->partials.length && threadCount > laneCount);
 }
 
 ReduceRoute reduceRoute(const Distribution *result, const Distribution *pieces, size_t pieceCount,
@@ -89,10 +91,38 @@ ReduceRoute reduceRoute(const Distribution *result, const Distribution *pieces, 
     route.threadsAlong[d] = threads;
     route.blocksAlong[d] = blocks;
   }
-  splitAtWarp(&route, &reduced, laneCount);
-  route.needsMemory =
-      route.blocks.length || (route.partials.length && result->threadCount > laneCount);
+  splitAtWarp(&route, &reduced, result->threadCount, laneCount);
   return route;
+}
+
+// The digits of a number below `range` that `taken` leaves.
+static Digits otherDigits(const Digits *taken, int64_t range) {
+  Digits others = {0};
+  for (int64_t stride = 1; stride < range;) {
+    int64_t start = range, count = 1;
+    for (int i = 0; i < taken->length; i++) {
+      if (taken->items[i].stride >= stride && taken->items[i].stride < start) {
+        start = taken->items[i].stride;
+        count = taken->items[i].count;
+      }
+    }
+    digitsAppend(&others, stride, start / stride);
+    stride = start * count;
+  }
+  return others;
+}
+
+ReduceRoute reduceRouteAlong(const Digits *threads, const Digits *blocks, int64_t threadCount,
+                             int laneCount) {
+  ReduceRoute route = {.rows = otherDigits(threads, threadCount), .blocks = *blocks};
+  splitAtWarp(&route, threads, threadCount, laneCount);
+  return route;
+}
+
+bool reduceRouteIsShort(const ReduceRoute *route) {
+  return digitsRange(&route->partials) * digitsRange(&route->blocks) <=
+             MOST_PARTIALS * digitsRange(&route->lanes) ||
+         !route->needsMemory;
 }
 
 void reduceRouteCopies(const ReduceRoute *route, const Distribution *piece, unsigned axes,

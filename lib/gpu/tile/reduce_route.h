@@ -18,6 +18,8 @@ typedef struct Digits {
   int length;
 } Digits;
 
+/// Adds a highest digit.
+void digitsAppend(Digits *digits, int64_t stride, int64_t count);
 /// How many values the number takes.
 int64_t digitsRange(const Digits *digits);
 /// The bits of a lane number that make up the lowest digits, up to a range of `count`.
@@ -40,6 +42,13 @@ typedef struct ReduceRoute {
 /// `result` has extent 1 along the dimensions whose bit is set in `axes`.
 ReduceRoute reduceRoute(const Distribution *result, const Distribution *pieces, size_t pieceCount,
                         unsigned axes, int laneCount);
+
+/// The route among the threads and blocks that differ only in these digits, which may come in any
+/// order. It is for a scan, and has nothing for reduceRouteCopies.
+ReduceRoute reduceRouteAlong(const Digits *threads, const Digits *blocks, int64_t threadCount,
+                             int laneCount);
+/// Whether a row's threads can read all of its partial results back in one trip, cheaply.
+bool reduceRouteIsShort(const ReduceRoute *route);
 
 /// Where a piece is replicated within a row, only one copy may count: that of the thread and block
 /// in which these digits are all 0.

@@ -34,6 +34,14 @@ unsigned tileAxisBits(MlirOperation reduce) {
   return bits;
 }
 
+MlirType tileReducedType(MlirType tile, unsigned axes) {
+  TileShape shape = tileShapeOf(tile);
+  for (int d = 0; d < shape.rank; d++)
+    if (axes >> d & 1)
+      shape.extents[d] = 1;
+  return tileTypeGet(&shape, typeElement(tile), mlirRankedTensorTypeGetEncoding(tile));
+}
+
 MlirOperation tileBuildBarrier(Builder *b, bool acrossCluster) {
   if (!acrossCluster)
     return buildBarrier(b);

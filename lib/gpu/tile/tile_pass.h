@@ -14,8 +14,10 @@ bool tileRequireLayouts(Pass *pass, MlirOperation kernel);
 /// The bytes of local memory that a block may have: the chip's, or norm.max_local_memory.
 int64_t tileLocalLimit(const Pass *pass, const Chip *chip);
 
-/// A bit for each axis of a norm.reduce.
+/// A bit for each axis of a norm.reduce or a norm.scan.
 unsigned tileAxisBits(MlirOperation reduce);
+/// The type of `tile`, with extent 1 along each dimension whose bit is set.
+MlirType tileReducedType(MlirType tile, unsigned axes);
 
 /// A block's barrier, or a cluster's arrival and wait. Returns the op that waits.
 MlirOperation tileBuildBarrier(Builder *b, bool acrossCluster);

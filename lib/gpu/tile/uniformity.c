@@ -57,7 +57,7 @@ static Variation ofResults(const Analysis *analysis, MlirOperation op) {
     return analysis->isOneWarp && matchInt(mlirOperationGetOperand(op, 0), &mask) && mask == -1
                ? UNIFORM
                : VARIES_BY_THREAD;
-  if (opIs(op, "norm.reduce") ||
+  if (opIs(op, "norm.reduce") || opIs(op, "norm.scan") ||
       (opIs(op, "norm.pack") && mlirTypeIsARankedTensor(mlirValueGetType(opResult(op)))))
     return UNIFORM;
   // The id of the cluster's first block.
@@ -69,7 +69,7 @@ static Variation ofResults(const Analysis *analysis, MlirOperation op) {
 
 static void visitOp(Analysis *analysis, MlirOperation op) {
   intptr_t count = mlirOperationGetNumResults(op);
-  if (!mlirOperationGetNumRegions(op)) {
+  if (!mlirOperationGetNumRegions(op) || opIs(op, "norm.reduce")) {
     Variation variation = count ? ofResults(analysis, op) : UNIFORM;
     for (intptr_t i = 0; i < count; i++)
       widenTo(analysis, mlirOperationGetResult(op, i), variation);

@@ -117,6 +117,46 @@ static inline void writeEntry(Text *text, int64_t outputCount, int64_t threads, 
              outputCount, cluster, threads, cluster);
 }
 
+/// Opens a loop whose trips each have their own inputs, at %in, and outputs, from %written on. A
+/// thread has `each` of those, at %out.
+static inline void writeTrips(Text *text, int64_t trips, int64_t inputs, int64_t outputs,
+                              int64_t threads, int64_t each) {
+  const int64_t constants[] = {0, 1, trips, inputs, outputs, threads, each};
+  const char *const names[] = {"zero", "one", "trips", "inputs", "outputs", "threads", "each"};
+  for (size_t i = 0; i < COUNT_OF(names); i++)
+    textAppend(text, "%%%s = arith.constant %" PRId64 " : i32\n", names[i], constants[i]);
+  textAppend(text, "%%block = norm.block_id 0 : i32\n"
+                   "%%thread = norm.thread_id : i32\n"
+                   "%%before = arith.muli %%block, %%threads : i32\n"
+                   "%%who = arith.addi %%before, %%thread : i32\n"
+                   "%%start = arith.muli %%who, %%each : i32\n"
+                   "%%mine = norm.advance %%y, %%start : !norm.ptr<f32>, i32\n"
+                   "scf.for %%trip = %%zero to %%trips step %%one : i32 {\n"
+                   "%%read = arith.muli %%trip, %%inputs : i32\n"
+                   "%%written = arith.muli %%trip, %%outputs : i32\n"
+                   "%%in = norm.advance %%x, %%read : !norm.ptr<f32>, i32\n"
+                   "%%out = norm.advance %%mine, %%written : !norm.ptr<f32>, i32\n");
+}
+
+/// The row-major number, within `rows`, of the row of an element of `shape`.
+static inline int64_t rowOfElement(const TileShape *rows, const TileShape *shape, int64_t element) {
+  int64_t row = 0, weight = 1;
+  for (int d = shape->rank - 1; d >= 0; element /= shape->extents[d--]) {
+    row += element % shape->extents[d] % rows->extents[d] * weight;
+    weight *= rows->extents[d];
+  }
+  return row;
+}
+
+/// The row-major number of the element in a register, counting those of all threads and blocks.
+static inline int64_t rowOfRegister(const Distribution *tile, int64_t number) {
+  int64_t reg = number % tile->registerCount, who = number / tile->registerCount, row = 0;
+  for (int d = 0; d < tile->shape.rank; d++)
+    row = row * tile->shape.extents[d] + layoutRegisterIndex(tile, d, reg) +
+          layoutThreadIndex(tile, d, who / tile->threadCount, who % tile->threadCount);
+  return row;
+}
+
 /// Ends the test, showing the program.
 static inline void require(bool condition, const char *message, const Text *source) {
   if (condition)

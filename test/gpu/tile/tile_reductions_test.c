@@ -85,45 +85,17 @@ static Text writeProgram(const Case *c) {
   writeEntry(&text, TRIPS * c->outputCount, c->body.threadCount, c->body.blockCount);
   writeOffsets(&text, "body", &c->body.shape, 0);
   writeOffsets(&text, "edge", &c->edge.shape, tileShapeCount(&c->body.shape));
-  const int64_t constants[] = {
-      0, 1, TRIPS, c->inputCount, c->outputCount, c->body.threadCount, 2 * c->result.registerCount};
-  const char *const names[] = {"zero", "one", "trips", "inputs", "outputs", "threads", "each"};
-  for (size_t i = 0; i < COUNT_OF(names); i++)
-    textAppend(&text, "%%%s = arith.constant %" PRId64 " : i32\n", names[i], constants[i]);
-  textAppend(&text, "%%block = norm.block_id 0 : i32\n"
-                    "%%thread = norm.thread_id : i32\n"
-                    "%%before = arith.muli %%block, %%threads : i32\n"
-                    "%%who = arith.addi %%before, %%thread : i32\n"
-                    "%%start = arith.muli %%who, %%each : i32\n"
-                    "%%mine = norm.advance %%y, %%start : !norm.ptr<f32>, i32\n"
-                    "scf.for %%trip = %%zero to %%trips step %%one : i32 {\n"
-                    "%%read = arith.muli %%trip, %%inputs : i32\n"
-                    "%%written = arith.muli %%trip, %%outputs : i32\n"
-                    "%%in = norm.advance %%x, %%read : !norm.ptr<f32>, i32\n"
-                    "%%out = norm.advance %%mine, %%written : !norm.ptr<f32>, i32\n");
+  writeTrips(&text, TRIPS, c->inputCount, c->outputCount, c->body.threadCount,
+             2 * c->result.registerCount);
   writeReduction(&text, c);
   writeReport(&text, c);
   textAppend(&text, "}\n}\n");
   return text;
 }
 
-static int64_t rowOfElement(const Case *c, const TileShape *shape, int64_t element) {
-  int64_t row = 0, weight = 1;
-  for (int d = shape->rank - 1; d >= 0; element /= shape->extents[d--]) {
-    row += element % shape->extents[d] % c->result.shape.extents[d] * weight;
-    weight *= c->result.shape.extents[d];
-  }
-  return row;
-}
-
 // Output 2i is a sum and 2i + 1 a maximum; the same numbering is given to the rows' results.
 static int64_t rowOfOutput(const Case *c, int64_t output) {
-  const Distribution *tile = &c->result;
-  int64_t reg = output / 2 % tile->registerCount, who = output / 2 / tile->registerCount, row = 0;
-  for (int d = 0; d < tile->shape.rank; d++)
-    row = row * tile->shape.extents[d] + layoutRegisterIndex(tile, d, reg) +
-          layoutThreadIndex(tile, d, who / tile->threadCount, who % tile->threadCount);
-  return 2 * row + output % 2;
+  return 2 * rowOfRegister(&c->result, output / 2) + output % 2;
 }
 
 static void checkTrip(const Case *c, const float *input, const float *output, double tolerance,
@@ -134,12 +106,12 @@ static void checkTrip(const Case *c, const float *input, const float *output, do
   float *seen = ARENA_NEW(&arena, float, count);
   int64_t bodyCount = tileShapeCount(&c->body.shape);
   for (int64_t i = 0; i < bodyCount; i++) {
-    double *row = &expected[2 * rowOfElement(c, &c->body.shape, i)];
+    double *row = &expected[2 * rowOfElement(&c->result.shape, &c->body.shape, i)];
     row[0] += input[i] < MASKED_FROM ? input[i] : 0;
     row[1] = fmax(row[1], input[i]);
   }
   for (int64_t i = bodyCount; i < c->inputCount; i++)
-    expected[2 * rowOfElement(c, &c->edge.shape, i - bodyCount)] += input[i];
+    expected[2 * rowOfElement(&c->result.shape, &c->edge.shape, i - bodyCount)] += input[i];
   for (int64_t i = 0; i < c->outputCount; i++)
     seen[rowOfOutput(c, i)] = output[i];
   for (int64_t i = 0; i < c->outputCount; i++) {
