@@ -3,8 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-// Together these bound the depth of every tree, so code that walks one may recurse.
-enum { MAX_SUBEXPRESSIONS = 2048, LONGEST_QUOTE = 200 };
+enum { LONGEST_QUOTE = 200 };
 enum { CALL = 0, LOWEST = 1, UNARY = 7 };
 
 typedef struct Operator {
@@ -156,8 +155,8 @@ static int64_t parseInteger(ExprParser *parser, bool negative) {
 
 static const Expr *makeExpr(ExprParser *parser, Expr contents) {
   static const Expr placeholder = {.kind = EXPR_CONSTANT};
-  if (++parser->subexpressions > MAX_SUBEXPRESSIONS)
-    exprParserFail(parser, "the expression has more than %d terms", MAX_SUBEXPRESSIONS);
+  if (++parser->subexpressions > EXPR_MAX_TERMS)
+    exprParserFail(parser, "the expression has more than %d terms", EXPR_MAX_TERMS);
   Expr *subexpression = exprParserAllocate(parser, 1, sizeof *subexpression);
   if (!subexpression)
     return &placeholder;

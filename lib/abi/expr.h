@@ -111,8 +111,9 @@ static inline bool exprApply(ExprKind kind, int64_t left, int64_t right, int64_t
   }
 }
 
-/// How deep parentheses, calls and unary operators may nest.
-enum { EXPR_MAX_NESTING = 64 };
+/// How deep parentheses, calls and unary operators may nest, and the nodes of a tree. These bound
+/// the depth of every tree, so code that walks one may recurse.
+enum { EXPR_MAX_NESTING = 64, EXPR_MAX_TERMS = 2048 };
 
 /// For grammars that hold expressions. Set the first three fields. The first failure sticks: after
 /// it nothing is accepted, and what the functions return is valid but means nothing.

@@ -1,5 +1,6 @@
 #include "lib/driver/entry.h"
 
+#include "dialect/expression_shims.h"
 #include "lib/frontend/source/diagnostics.h"
 #include "lib/ir/tile_ops.h"
 #include "runtime/executable/executable.h"
@@ -50,22 +51,15 @@ static NormStatus readInterface(MlirOperation function, const NormSignature *kno
   RETURN_IF_FAILED(known && !strcmp(known->text, signature)
                        ? executableCreateWith(name, known, out_executable)
                        : normExecutableCreate(name, signature, out_executable));
+  (*out_executable)->known = shimExpressions(mlirOperationGetContext(function));
   return addRequirements(*out_executable, function, isEntry ? "requires" : "norm.requires");
-}
-
-static NormStatus releaseIfFailed(NormStatus status, NormExecutable **executable) {
-  if (!normStatusIsOk(status)) {
-    normExecutableRelease(*executable);
-    *executable = NULL;
-  }
-  return status;
 }
 
 NormStatus entryReadInterface(MlirOperation function, NormExecutable **out_executable) {
   *out_executable = NULL;
   NormStatus status = readInterface(function, NULL, out_executable);
-  return releaseIfFailed(diagnosticsLocate(status, mlirOperationGetLocation(function)),
-                         out_executable);
+  return executableFinish(diagnosticsLocate(status, mlirOperationGetLocation(function)),
+                          out_executable);
 }
 
 static NormStatus addVariant(NormExecutable *executable, MlirOperation entry, const Chip *chip,
@@ -151,5 +145,5 @@ NormStatus entryReadExecutable(MlirOperation entry, const NormSignature *known, 
   FOR_EACH_OP (op, opBlock(entry, 0))
     if (normStatusIsOk(status) && opIs(op, "norm.launch"))
       status = addLaunch(*out_executable, op, code);
-  return releaseIfFailed(status, out_executable);
+  return executableFinish(status, out_executable);
 }

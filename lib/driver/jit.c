@@ -126,12 +126,8 @@ static NormStatus compileUntuned(const Jit *jit, const NormCompileRequest *reque
   if (!(request->maxCluster || request->refusesCooperative) || !jit->program->isRowProgram)
     return normStatusOk();
   subject.use.isSearch = !programIsPinned(jit->program, &jit->options);
-  NormStatus status = fitDevice(jit, options, &subject, request, out_executable);
-  if (!normStatusIsOk(status)) {
-    normExecutableRelease(*out_executable);
-    *out_executable = NULL;
-  }
-  return status;
+  return executableFinish(fitDevice(jit, options, &subject, request, out_executable),
+                          out_executable);
 }
 
 static NormStatus compileVariant(void *data, const NormCompileRequest *request,

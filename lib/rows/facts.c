@@ -73,7 +73,7 @@ static Size readExpr(const Reader *reader, const Expr *expr) {
 
 Size factsParse(RowProgram *program, const char *text) {
   const Expr *expr = NULL;
-  NormStatus status = exprParse(program->arena, text, strlen(text), &expr);
+  NormStatus status = exprTableRead(program->sizes.printed, program->arena, text, &expr);
   if (!irReport(mlirOperationGetLocation(program->function), normStatusPrefix(status, "in a fact")))
     return NULL;
   return readExpr(&(Reader){program, text}, expr);

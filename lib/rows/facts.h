@@ -17,7 +17,7 @@ bool factsLearn(RowProgram *program, StringArray facts);
 
 bool factsAreBatchInvariant(const RowProgram *program);
 
-/// Parses a fact or any other expression over the program's parameters; NULL after an error.
+/// Reads a fact or any other expression over the program's parameters; NULL after an error.
 Size factsParse(RowProgram *program, const char *text);
 
 /// The facts to compile for, given the tensors at hand in the function's `norm.operands`: exact

@@ -6,6 +6,7 @@
 // gains
 //
 //   norm.signature = "(arg0: f32[d0, d1], arg1: f32[d1]) -> (result0: f32[d0, d1])"
+#include "dialect/expression_shims.h"
 #include "lib/rows/facts.h"
 #include "lib/rows/part.h"
 #include "lib/rows/passes.h"
@@ -14,6 +15,7 @@ static bool inferSignature(Pass *pass, MlirOperation function) {
   RowProgram *program = programTrace(pass, function);
   if (!program)
     return false;
+  program->sizes.printed = shimExpressions(pass->builder->context);
   const char *signature = programSignature(program);
   StringArray requirements = programRequirements(program);
   // What would stop the compiler for any tensors is reported now.

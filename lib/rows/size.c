@@ -267,10 +267,15 @@ bool sizeIsConstant(Sizes *sizes, Size size, int64_t *out_value) {
 }
 
 const char *sizeText(Sizes *sizes, Size size) {
+  return sizeTextOfTree(sizes, sizeResolve(sizes, size));
+}
+
+const char *sizeTextOfTree(Sizes *sizes, const Expr *tree) {
   Text text = {0};
-  exprPrint(sizeResolve(sizes, size), &text);
+  exprPrint(tree, &text);
   const char *copy = arenaCopyString(sizes->arena, textString(&text), text.length);
   textDestroy(&text);
+  exprTableAdd(sizes->printed, copy, tree);
   return copy;
 }
 

@@ -6,7 +6,7 @@
 #ifndef NORM_ROWS_SIZE_H
 #define NORM_ROWS_SIZE_H
 
-#include "lib/abi/expr.h"
+#include "lib/abi/expr_table.h"
 #include "lib/support/map.h"
 
 typedef const Expr *Size;
@@ -24,6 +24,7 @@ typedef struct Range {
 /// Zero-initialize and set `arena`, which owns every Size.
 typedef struct Sizes {
   Arena *arena;
+  ExprTable *printed; // Gets all that sizeText gives; may be NULL.
   Map interned;
   int count;
   int generation; // Grows with all new knowledge, which outdates what was resolved before.
@@ -60,6 +61,8 @@ bool sizeEqual(Sizes *sizes, Size a, Size b);
 bool sizeIs(Sizes *sizes, Size size, int64_t value);
 bool sizeIsConstant(Sizes *sizes, Size size, int64_t *out_value);
 const char *sizeText(Sizes *sizes, Size size);
+/// The same for any tree, as it stands. Reading the text back then takes no parse.
+const char *sizeTextOfTree(Sizes *sizes, const Expr *tree);
 
 /// Narrows what is known of `size`. Make all bindings first. False if no value is left.
 bool sizeConstrain(Sizes *sizes, Size size, Range range);

@@ -316,7 +316,7 @@ static bool isFalseGuard(Reader *reader, const NormSignature *signature,
                          const Environment *environment) {
   Formula guard = {0};
   int64_t value = 1;
-  NormStatus status = signatureCompile(signature, &reader->arena, readString(reader), &guard);
+  NormStatus status = signatureCompile(signature, NULL, &reader->arena, readString(reader), &guard);
   bool evaluated = normStatusIsOk(status) && formulaEvaluate(&guard, environment->slots, &value);
   normStatusDestroy(status);
   return evaluated && !value;

@@ -26,7 +26,8 @@ static NormStatus own(NormExecutable *executable, const char **text, const char 
 }
 
 static NormStatus ownFormula(NormExecutable *executable, const char **text, Formula *out_formula) {
-  RETURN_IF_FAILED(signatureCompile(executable->signature, &executable->arena, *text, out_formula));
+  RETURN_IF_FAILED(signatureCompile(executable->signature, executable->known, &executable->arena,
+                                    *text, out_formula));
   return own(executable, text, "");
 }
 
@@ -46,22 +47,26 @@ static NormStatus ownFormulas(NormExecutable *executable, const char *const **te
 
 //===-- Building -------------------------------------------------------------------------------===
 
+NormStatus executableFinish(NormStatus status, NormExecutable **executable) {
+  if (normStatusIsOk(status)) {
+    (*executable)->known = NULL;
+  } else {
+    normExecutableRelease(*executable);
+    *executable = NULL;
+  }
+  return status;
+}
+
 NormStatus executableCreateWith(const char *name, const NormSignature *signature,
                                 NormExecutable **out_executable) {
-  *out_executable = NULL;
-  NormExecutable *executable = calloc(1, sizeof *executable);
+  NormExecutable *executable = *out_executable = calloc(1, sizeof *executable);
   if (!executable)
     return statusOutOfMemory();
   atomic_init(&executable->references, 1);
   executable->name = name;
   executable->signature = (NormSignature *)signature;
   atomic_fetch_add(&executable->signature->references, 1);
-  NormStatus status = own(executable, &executable->name, "");
-  if (normStatusIsOk(status))
-    *out_executable = executable;
-  else
-    normExecutableRelease(executable);
-  return status;
+  return executableFinish(own(executable, &executable->name, ""), out_executable);
 }
 
 NormStatus normExecutableCreate(const char *name, const char *signature,
@@ -226,7 +231,10 @@ static NormStatus ownLaunch(NormExecutable *executable, Launch *launch) {
     return INVALID_ARGUMENT("kernel '%s' has %zu arguments, but the limit is %d", info->kernel,
                             info->argumentCount, NORM_MAX_KERNEL_ARGUMENTS);
   for (int axis = 0; axis < 3; axis++) {
-    info->grid[axis] = info->grid[axis] ? info->grid[axis] : "1";
+    if (!info->grid[axis]) {
+      info->grid[axis] = "1";
+      exprTableAdd(executable->known, "1", &(Expr){.kind = EXPR_CONSTANT, .value = 1});
+    }
     RETURN_IF_FAILED(ownFormula(executable, &info->grid[axis], &launch->grid[axis]));
   }
   return ownArguments(executable, launch);
@@ -261,14 +269,40 @@ NormStatus executableCheckSameSignature(const NormExecutable *executable,
                           other->signature->text);
 }
 
-static NormStatus copyVariant(NormExecutable *executable, const Variant *variant,
-                              const NormVariantInfo *info) {
+static void listTrees(const Variant *variant, ExprTable *table) {
+  for (size_t i = 0; i < variant->info.guardCount; i++)
+    exprTableAdd(table, variant->info.guards[i], variant->guards[i].expr);
+  if (variant->workspace.expr)
+    exprTableAdd(table, variant->info.workspace, variant->workspace.expr);
+  for (size_t i = 0; i < variant->launches.count; i++) {
+    const Launch *launch = &variant->launches.items[i];
+    for (int axis = 0; axis < 3; axis++)
+      exprTableAdd(table, launch->info.grid[axis], launch->grid[axis].expr);
+    for (size_t j = 0; j < launch->info.argumentCount; j++)
+      if (launch->arguments[j].kind == ARGUMENT_FORMULA)
+        exprTableAdd(table, launch->info.arguments[j], launch->arguments[j].formula.expr);
+  }
+}
+
+static NormStatus addWhole(NormExecutable *executable, const Variant *variant,
+                           const NormVariantInfo *info) {
   RETURN_IF_FAILED(normExecutableAddVariant(executable, info));
   for (size_t i = 0; i < variant->kernels.count; i++)
     RETURN_IF_FAILED(normExecutableAddKernel(executable, &variant->kernels.items[i]));
   for (size_t i = 0; i < variant->launches.count; i++)
     RETURN_IF_FAILED(normExecutableAddLaunch(executable, &variant->launches.items[i].info));
   return normStatusOk();
+}
+
+static NormStatus copyVariant(NormExecutable *executable, const Variant *variant,
+                              const NormVariantInfo *info) {
+  ExprTable trees = {0};
+  listTrees(variant, &trees);
+  executable->known = &trees;
+  NormStatus status = addWhole(executable, variant, info);
+  executable->known = NULL;
+  arenaDestroy(&trees.arena);
+  return status;
 }
 
 static bool hasRequirement(const NormExecutable *executable, const char *text) {
@@ -300,11 +334,7 @@ NormStatus executableExtract(const NormExecutable *source, size_t variant, const
                              NormExecutable **out_executable) {
   RETURN_IF_FAILED(executableCreateWith(name, source->signature, out_executable));
   NormStatus status = executableCopyVariants(*out_executable, source, variant, variant + 1);
-  if (!normStatusIsOk(status)) {
-    normExecutableRelease(*out_executable);
-    *out_executable = NULL;
-  }
-  return status;
+  return executableFinish(status, out_executable);
 }
 
 NormStatus executableRelabel(const NormExecutable *source, const NormVariantInfo *info,
@@ -313,11 +343,7 @@ NormStatus executableRelabel(const NormExecutable *source, const NormVariantInfo
   NormStatus status = executableCopyVariants(*out_executable, source, 0, 0);
   if (normStatusIsOk(status))
     status = copyVariant(*out_executable, &source->variants.items[0], info);
-  if (!normStatusIsOk(status)) {
-    normExecutableRelease(*out_executable);
-    *out_executable = NULL;
-  }
-  return status;
+  return executableFinish(status, out_executable);
 }
 
 //===-- Reading --------------------------------------------------------------------------------===

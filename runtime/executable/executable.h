@@ -51,11 +51,15 @@ struct NormExecutable {
   NormSignature *signature;
   ARRAY(CallRequirement) requirements;
   ARRAY(Variant) variants;
+  ExprTable *known; // Lent by whoever builds it from trees, until that is done.
 };
 
 /// As normExecutableCreate, but it shares a signature that is parsed already.
 NORM_MUST_USE NormStatus executableCreateWith(const char *name, const NormSignature *signature,
                                               NormExecutable **out_executable);
+
+/// Ends the building of an executable, and returns `status`. After a failure it is released.
+NORM_MUST_USE NormStatus executableFinish(NormStatus status, NormExecutable **executable);
 
 NORM_MUST_USE NormStatus executableCheckRequirements(const NormExecutable *executable,
                                                      const Environment *environment);

@@ -28,12 +28,12 @@ int signatureSlotOf(const NormSignature *signature, const Expr *leaf) {
   }
 }
 
-NormStatus signatureCompile(const NormSignature *signature, Arena *arena, const char *text,
-                            Formula *out_formula) {
+NormStatus signatureCompile(const NormSignature *signature, ExprTable *known, Arena *arena,
+                            const char *text, Formula *out_formula) {
   if (!text)
     return INVALID_ARGUMENT("an expression is NULL");
   const Expr *expr = NULL;
-  RETURN_IF_FAILED(exprParse(arena, text, strlen(text), &expr));
+  RETURN_IF_FAILED(exprTableRead(known, arena, text, &expr));
   RETURN_IF_FAILED(
       normStatusPrefix(signatureCheckExpr(&signature->syntax, expr), "in \"%.200s\"", text));
   return formulaCompile(signature, arena, expr, out_formula);
@@ -191,7 +191,7 @@ NormStatus normSignatureEvaluate(const NormSignature *signature, const char *exp
     RETURN_IF_FAILED(bindShape(&signature->parameters[i], &arguments[i], &environment));
   Arena arena = {0};
   Formula formula = {0};
-  NormStatus status = signatureCompile(signature, &arena, expression, &formula);
+  NormStatus status = signatureCompile(signature, NULL, &arena, expression, &formula);
   if (normStatusIsOk(status))
     status = signatureEvaluate(signature, &formula, &environment, out_value);
   arenaDestroy(&arena);

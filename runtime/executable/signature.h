@@ -2,6 +2,7 @@
 #ifndef NORM_RUNTIME_EXECUTABLE_SIGNATURE_H
 #define NORM_RUNTIME_EXECUTABLE_SIGNATURE_H
 
+#include "lib/abi/expr_table.h"
 #include "lib/abi/signature.h"
 #include "norm/Signature.h"
 #include "runtime/executable/formula.h"
@@ -39,9 +40,9 @@ struct NormSignature {
 /// The slot that a name, size, stride or contiguous node reads. The node must have been checked.
 int signatureSlotOf(const NormSignature *signature, const Expr *leaf);
 
-/// Parses, checks and compiles an expression into `arena`.
-NORM_MUST_USE NormStatus signatureCompile(const NormSignature *signature, Arena *arena,
-                                          const char *text, Formula *out_formula);
+/// Reads, checks and compiles an expression into `arena`. `known` may be NULL.
+NORM_MUST_USE NormStatus signatureCompile(const NormSignature *signature, ExprTable *known,
+                                          Arena *arena, const char *text, Formula *out_formula);
 
 /// Appends the formula, then ", where size(x, 1) is 7 and ..." for each value that it reads.
 void signatureExplain(const NormSignature *signature, const Formula *formula,

@@ -2,6 +2,7 @@
 
 #include "dialect/dialect.h"
 #include "dialect/driver.h"
+#include "dialect/expression_shims.h"
 #include "dialect/host_shims.h"
 #include "lib/frontend/source/foreign.h"
 #include "lib/support/arena.h"
@@ -50,6 +51,7 @@ void unitCreateEmpty(Unit *out_unit) {
   *out_unit = (Unit){.context = mlirContextCreateWithRegistry(registry, false)};
   mlirDialectRegistryDestroy(registry);
   shimOmitOpsFromDiagnostics(out_unit->context);
+  shimKeepExpressions(out_unit->context);
   out_unit->handler = diagnosticsAttach(&out_unit->diagnostics, out_unit->context);
 }
 

@@ -1,6 +1,7 @@
 // Traces a function, learns its facts, and chooses its form.
 #include "lib/gpu/schedule/scheduled.h"
 
+#include "dialect/expression_shims.h"
 #include "lib/gpu/schedule/rank.h"
 #include "lib/rows/facts.h"
 #include "lib/support/integer.h"
@@ -41,6 +42,7 @@ static bool analyse(Pass *pass, MlirOperation function, Scheduled *scheduled, Sc
   if (!program)
     return false;
   program->isFlat = isFlat;
+  program->sizes.printed = shimExpressions(pass->builder->context);
   scheduled->signature = programSignature(program);
   scheduled->requirements = programRequirements(program);
   bool isJoined = false;
