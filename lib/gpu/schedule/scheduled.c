@@ -72,6 +72,8 @@ static bool groupsFitInBlocks(RowProgram *program, PartArray parts) {
   return true;
 }
 
+// Forming parts rewrites nodes, so phases are formed on copies. The parts of another form that were
+// made before stay as they are, and can still be emitted.
 static bool formPhases(RowProgram *program, StoreArray stores, PartArray *out_parts) {
   program->stores = stores;
   programCopyNodes(program);
@@ -93,7 +95,6 @@ static bool scheduleInPhases(Scheduled *scheduled, StoreArray stores, const Sche
 }
 
 static void chooseForm(Scheduled *scheduled, StoreArray stores) {
-  scheduled->hadTrial = true;
   Scheduled phased = *scheduled;
   phased.batches.items = NULL;
   phased.batches.count = 0;
