@@ -1,10 +1,8 @@
 #include "dialect/llvm_shims.h"
 
 #include <llvm/BinaryFormat/MsgPackDocument.h>
-#include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/Module.h>
-#include <llvm/Support/MemoryBuffer.h>
 #include <mlir/CAPI/IR.h>
 #include <mlir/Dialect/LLVMIR/LLVMTypes.h>
 #include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
@@ -12,24 +10,28 @@
 #include <mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h>
 #include <mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h>
 #include <mlir/Target/LLVMIR/Export.h>
+#include <mlir/Target/LLVMIR/LLVMTranslationInterface.h>
 
-LLVMModuleRef shimTranslateToLLVM(MlirOperation module, LLVMContextRef context) {
-  auto &owner = *static_cast<mlir::MLIRContext *>(mlirOperationGetContext(module).ptr);
+void shimRegisterTranslations(MlirContext context) {
+  mlir::MLIRContext &owner = *unwrap(context);
   mlir::registerBuiltinDialectTranslation(owner);
   mlir::registerLLVMDialectTranslation(owner);
   mlir::registerNVVMDialectTranslation(owner);
   mlir::registerROCDLDialectTranslation(owner);
+}
+
+LLVMModuleRef shimTranslateToLLVM(MlirOperation module, LLVMContextRef context) {
+  // Registering again would change the context, which other threads may be reading.
+  auto isMissing = [&](const char *name) {
+    mlir::Dialect *dialect = unwrap(module)->getContext()->getLoadedDialect(name);
+    return dialect && !llvm::isa<mlir::LLVMTranslationDialectInterface>(dialect);
+  };
+  if (isMissing("builtin") || isMissing("llvm") || isMissing("nvvm") || isMissing("rocdl"))
+    shimRegisterTranslations(mlirOperationGetContext(module));
   return llvm::wrap(mlir::translateModuleToLLVMIR(static_cast<mlir::Operation *>(module.ptr),
                                                   *llvm::unwrap(context), "norm",
                                                   /*disableVerification=*/true)
                         .release());
-}
-
-LLVMMemoryBufferRef shimWriteExactBitcode(LLVMModuleRef module) {
-  std::string bytes;
-  llvm::raw_string_ostream stream(bytes);
-  llvm::WriteBitcodeToFile(*llvm::unwrap(module), stream, /*ShouldPreserveUseListOrder=*/true);
-  return llvm::wrap(llvm::MemoryBuffer::getMemBufferCopy(bytes).release());
 }
 
 MlirType shimFindForeignType(MlirOperation handle) {

@@ -13,9 +13,8 @@ extern "C" {
 /// would print what it finds. Returns NULL after reporting an error.
 LLVMModuleRef shimTranslateToLLVM(MlirOperation module, LLVMContextRef context);
 
-/// Bitcode that keeps the order of each value's uses, which can decide the code that LLVM
-/// generates.
-LLVMMemoryBufferRef shimWriteExactBitcode(LLVMModuleRef module);
+/// What the translation does first. Call it before threads translate in one context.
+void shimRegisterTranslations(MlirContext context);
 
 /// A type that `op` names and LLVM lacks, which the translation would crash on; or a null one.
 MlirType shimFindForeignType(MlirOperation op);

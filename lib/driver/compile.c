@@ -1,11 +1,13 @@
 #include "lib/driver/program.h"
 
+#include "lib/driver/apart.h"
 #include "lib/driver/entry.h"
 #include "lib/driver/graph.h"
 #include "lib/driver/options.h"
 #include "lib/driver/passes.h"
 #include "lib/frontend/source/function.h"
 #include "lib/gpu/backend/toolchain.h"
+#include "lib/gpu/emit/passes.h"
 #include "lib/support/integer.h"
 
 #include <string.h>
@@ -64,15 +66,19 @@ typedef struct Compilation {
   Unit unit;
 } Compilation;
 
-// Takes the program's function through the passes that `kind` needs. It creates the unit.
+static NormStatus prepare(Compilation *compilation) {
+  return programPrepare(compilation->program, &compilation->options, compilation->kind,
+                        &compilation->subject, &compilation->unit);
+}
+
+static PassRunner runnerOf(const Compilation *compilation) {
+  return compilation->program->isRowProgram ? passesRunAfterSignature : passesRun;
+}
+
+// Takes the program's function through the passes that `kind` needs.
 static NormStatus runPasses(Compilation *compilation) {
   Unit *unit = &compilation->unit;
-  RETURN_IF_FAILED(programPrepare(compilation->program, &compilation->options, compilation->kind,
-                                  &compilation->subject, unit));
-  Stage last = passesStageOf(compilation->kind);
-  NormStatusCode code = compilation->program->isRowProgram
-                            ? passesRunAfterSignature(unit->module, last)
-                            : passesRun(unit->module, last);
+  NormStatusCode code = runnerOf(compilation)(unit->module, passesStageOf(compilation->kind));
   return diagnosticsToStatus(&unit->diagnostics, code);
 }
 
@@ -88,30 +94,41 @@ static NormStatus compileCode(MlirOperation module, BackendOutput output, Backen
   return backendCompile(mlirModuleFromOperation(module), chipOf(module), output, out_code);
 }
 
-static NormStatus compileLoadable(MlirOperation module, const NormCompileOptions *options,
-                                  bool isAwaited, BackendCode *out_code) {
-  if (options->simulate)
-    return compileCode(module, BackendSimulator, out_code);
-  if (options->ptx && chipHas(chipOf(module), ChipDriverAssembles))
-    return compileCode(module, BackendAssembly, out_code);
-  RETURN_IF_FAILED(compileCode(module, isAwaited ? BackendApart : BackendLoadable, out_code));
-  if (options->driverVersion == 0 || backendDriverLoads(out_code, (int)options->driverVersion))
-    return normStatusOk();
-  backendCodeDestroy(out_code);
-  return compileCode(module, BackendAssembly, out_code);
+static NormStatus compileLoadable(Compilation *compilation, BackendCode *out_code) {
+  const NormCompileOptions *options = &compilation->options;
+  Unit *unit = &compilation->unit;
+  const Chip *chip = chipOf(unit->module);
+  bool isText = options->ptx && chipHas(chip, ChipDriverAssembles);
+  // An explanation lists the remarks pass by pass.
+  if (compilation->subject.isAwaited && !options->simulate && !isText && !options->explain) {
+    if (compilation->program->isRowProgram && !passRun(&scheduleAndEmitPass, unit->module))
+      return diagnosticsToStatus(&unit->diagnostics, NORM_DOES_NOT_FIT);
+    RETURN_IF_FAILED(
+        apartCompile(unit, runnerOf(compilation), chip, (int)options->driverVersion, out_code));
+    if (out_code->kernelCount)
+      return normStatusOk();
+  }
+  RETURN_IF_FAILED(runPasses(compilation));
+  if (options->simulate || isText)
+    return compileCode(unit->module, options->simulate ? BackendSimulator : BackendAssembly,
+                       out_code);
+  return backendCompileForDriver(mlirModuleFromOperation(unit->module), chip,
+                                 (int)options->driverVersion, out_code);
+}
+
+static NormStatus readExecutable(Compilation *compilation, const BackendCode *code,
+                                 NormExecutable **out_executable) {
+  MlirOperation module = compilation->unit.module, entry = noOp;
+  RETURN_IF_FAILED(functionFind(module, normProgramGetName(compilation->program), &entry));
+  return entryReadExecutable(entry, normProgramGetSignature(compilation->program), chipOf(module),
+                             code, remarksOf(compilation), out_executable);
 }
 
 static NormStatus buildExecutable(Compilation *compilation, NormExecutable **out_executable) {
-  RETURN_IF_FAILED(runPasses(compilation));
-  MlirOperation module = compilation->unit.module;
-  MlirOperation entry = noOp;
-  RETURN_IF_FAILED(functionFind(module, normProgramGetName(compilation->program), &entry));
-  BackendCode code;
-  RETURN_IF_FAILED(
-      compileLoadable(module, &compilation->options, compilation->subject.isAwaited, &code));
-  NormStatus status =
-      entryReadExecutable(entry, normProgramGetSignature(compilation->program), chipOf(module),
-                          &code, remarksOf(compilation), out_executable);
+  BackendCode code = {0};
+  RETURN_IF_FAILED(prepare(compilation));
+  RETURN_IF_FAILED(compileLoadable(compilation, &code));
+  NormStatus status = readExecutable(compilation, &code, out_executable);
   backendCodeDestroy(&code);
   return status;
 }
@@ -173,6 +190,7 @@ NormStatus loweredEmit(MlirOperation module, NormEmitKind kind, const char *rema
 }
 
 static NormStatus emit(Compilation *compilation, NormWriteCallback write, void *userData) {
+  RETURN_IF_FAILED(prepare(compilation));
   RETURN_IF_FAILED(runPasses(compilation));
   MlirOperation module = compilation->unit.module;
   if (compilation->kind == NORM_EMIT_GRAPH)

@@ -122,14 +122,8 @@ static bool isOurs(Shelf *shelf, const Label *theirs) {
   return isSame(theirs->function, shelf->function);
 }
 
-static bool succeeds(NormStatus status) {
-  bool isOk = normStatusIsOk(status);
-  normStatusDestroy(status);
-  return isOk;
-}
-
 static bool parse(const char *text, ScheduleList *out_list) {
-  return succeeds(scheduleParse(text ? text : "", text ? strlen(text) : 0, out_list));
+  return statusSucceeds(scheduleParse(text ? text : "", text ? strlen(text) : 0, out_list));
 }
 
 static bool followsPins(const NormProgram *program, const char *schedule, const char *pins) {
@@ -137,8 +131,8 @@ static bool followsPins(const NormProgram *program, const char *schedule, const 
     const Template *template = program->source.template;
     TemplatePins places;
     int choice = 0;
-    return succeeds(templateChoose(template, schedule, &choice)) &&
-           succeeds(templateParsePins(template, pins, &places)) &&
+    return statusSucceeds(templateChoose(template, schedule, &choice)) &&
+           statusSucceeds(templateParsePins(template, pins, &places)) &&
            templateNextChoice(template, &places, choice) == choice;
   }
   ScheduleList full, partial;
@@ -287,7 +281,7 @@ NormStatus recordsRecall(const Jit *jit, const NormCompileOptions *options,
   Recall recall = {.request = request};
   NormStatus status = normStatusOk();
   // A cache that cannot be read must not fail the call.
-  if (succeeds(openShelf(&shelf, request)))
+  if (statusSucceeds(openShelf(&shelf, request)))
     status = visitRecords(&shelf, tryRecord, &recall, &recall.found);
   normBundleDestroy(shelf.records);
   *out_executable = recall.found;

@@ -1,8 +1,6 @@
 // lib/support is what all other code is built on: statuses, arenas, growing text, maps, integer
 // arithmetic, digests, files and invariants. It knows nothing of tensors or kernels, and needs only
 // libc. This header has the conveniences around NormStatus.
-//
-// Internal conveniences around NormStatus.
 #ifndef NORM_SUPPORT_STATUS_H
 #define NORM_SUPPORT_STATUS_H
 
@@ -17,6 +15,13 @@
   } while (0)
 
 #define INVALID_ARGUMENT(...) normStatusCreate(NORM_INVALID_ARGUMENT, __VA_ARGS__)
+
+/// Consumes a status whose message is of no use.
+static inline bool statusSucceeds(NormStatus status) {
+  bool isOk = normStatusIsOk(status);
+  normStatusDestroy(status);
+  return isOk;
+}
 
 /// A failure that needs no memory to make.
 NORM_MUST_USE NormStatus statusOutOfMemory(void);

@@ -1,4 +1,4 @@
-#include "lib/abi/expr.h"
+#include "lib/abi/expr_table.h"
 #include "runtime/executable/argument.h"
 #include "test/expect.h"
 
@@ -195,7 +195,31 @@ static void encodesScalars(void) {
              "other bits for this case", "");
 }
 
+// The tree is not the text's own, which shows where it came from.
+static void tableSavesParses(void) {
+  ExprTable table = {0};
+  Arena arena = {0};
+  const Expr *expr = NULL;
+  exprTableAdd(&table, "a", &(Expr){.kind = EXPR_CONSTANT, .value = 7});
+  EXPECT_OK(exprTableRead(&table, &arena, "a", &expr));
+  EXPECTF(expr->kind == EXPR_CONSTANT && expr->value == 7, "the kept tree");
+  EXPECT_OK(exprTableRead(&table, &arena, "b", &expr));
+  EXPECT_TEXT(expr->name, "b");
+
+  Expr nots[EXPR_MAX_NESTING + 1] = {{.kind = EXPR_CONSTANT}};
+  for (size_t i = 1; i < COUNT_OF(nots); i++)
+    nots[i] = (Expr){.kind = EXPR_NOT, .left = &nots[i - 1]};
+  Text deep = {0};
+  exprPrint(&nots[EXPR_MAX_NESTING], &deep);
+  exprTableAdd(&table, textString(&deep), &nots[EXPR_MAX_NESTING]);
+  EXPECTF(!statusSucceeds(exprTableRead(&table, &arena, textString(&deep), &expr)), "too deep");
+  textDestroy(&deep);
+  arenaDestroy(&arena);
+  arenaDestroy(&table.arena);
+}
+
 int main(void) {
+  tableSavesParses();
   printsWithFewestParentheses();
   refusesBadText();
   refusesHugeText();

@@ -128,21 +128,32 @@ NormStatus jobGenerate(Job *job, LLVMCodeGenFileType type) {
   return normStatusOk();
 }
 
-static NormStatus runGuarded(Job *job, JobStages stages, const void *input) {
+static NormStatus runStages(Job *job, MlirModule module) {
   jmp_buf escape;
   job->arena.onExhausted = &escape;
   if (setjmp(escape))
     return statusOutOfMemory();
   RETURN_IF_FAILED(createMachine(job));
-  return stages(job, input);
+  RETURN_IF_FAILED(jobTranslate(job, module));
+  RETURN_IF_FAILED(jobCheck(job));
+  RETURN_IF_FAILED(jobPrepareKernels(job));
+  if (job->output == BackendSimulator)
+    return emitBitcode(job);
+  LLVMStripModuleDebugInfo(job->module);
+  return job->toolchain->emit(job);
 }
 
-NormStatus jobRun(const Chip *chip, BackendOutput output, JobStages stages, const void *input,
-                  BackendCode *code) {
-  Job job = {.chip = chip, .toolchain = toolchainOf(chip), .output = output, .code = code};
+NormStatus backendCompile(MlirModule module, const Chip *chip, BackendOutput output,
+                          BackendCode *out_code) {
+  *out_code = (BackendCode){0};
+  Job job = {.chip = chip,
+             .toolchain = toolchainOf(chip),
+             .output = output,
+             .code = out_code,
+             .thread = pthread_self()};
   job.context = llvmContextCreate(&job.errors);
   LLVMContextSetDiscardValueNames(job.context, true);
-  NormStatus status = runGuarded(&job, stages, input);
+  NormStatus status = runStages(&job, module);
   LLVMDisposeMemoryBuffer(job.emitted);
   LLVMContextDispose(job.context);
   LLVMDisposeTargetMachine(job.machine);
@@ -150,26 +161,18 @@ NormStatus jobRun(const Chip *chip, BackendOutput output, JobStages stages, cons
     mlirOperationDestroy(job.source);
   textDestroy(&job.errors);
   arenaDestroy(&job.arena);
-  return status;
-}
-
-static NormStatus compileModule(Job *job, const void *module) {
-  RETURN_IF_FAILED(jobTranslate(job, *(const MlirModule *)module));
-  RETURN_IF_FAILED(jobCheck(job));
-  RETURN_IF_FAILED(jobPrepareKernels(job));
-  if (job->output == BackendSimulator)
-    return emitBitcode(job);
-  LLVMStripModuleDebugInfo(job->module);
-  return jobGainsApart(job) ? jobEmitApart(job) : job->toolchain->emit(job);
-}
-
-NormStatus backendCompile(MlirModule module, const Chip *chip, BackendOutput output,
-                          BackendCode *out_code) {
-  *out_code = (BackendCode){0};
-  NormStatus status = jobRun(chip, output, compileModule, &module, out_code);
   if (!normStatusIsOk(status))
     backendCodeDestroy(out_code);
   return status;
+}
+
+NormStatus backendCompileForDriver(MlirModule module, const Chip *chip, int driverVersion,
+                                   BackendCode *out_code) {
+  RETURN_IF_FAILED(backendCompile(module, chip, BackendLoadable, out_code));
+  if (backendDriverLoads(out_code, driverVersion))
+    return normStatusOk();
+  backendCodeDestroy(out_code);
+  return backendCompile(module, chip, BackendAssembly, out_code);
 }
 
 void backendCodeDestroy(BackendCode *code) {

@@ -16,7 +16,6 @@ typedef enum {
   BackendAssembly,  // PTX or amdgcn text
   BackendBinary,    // a cubin or hsaco; an error without ptxas or ld.lld
   BackendLoadable,  // a binary, or without ptxas the PTX, which the driver compiles
-  BackendApart,     // the same, but a binary for each kernel, which are made in parallel
   BackendSimulator, // self-contained bitcode for lib/check/sim, with source locations
 } BackendOutput;
 
@@ -35,14 +34,21 @@ typedef struct {
 } BackendCode;
 
 // Compiles every kernel of `module`, which is not changed. Ops at its top level that are not in the
-// llvm dialect, such as norm.entry, are skipped. Calls may run in parallel on different contexts.
+// llvm dialect, such as norm.entry, are skipped. Calls may run in parallel on different modules.
 // On success the caller destroys `out_code`; on failure it is left empty.
 NormStatus backendCompile(MlirModule module, const Chip *chip, BackendOutput output,
                           BackendCode *out_code);
 
+// The same for BackendLoadable, but PTX where a driver of this version would refuse the cubin.
+NormStatus backendCompileForDriver(MlirModule module, const Chip *chip, int driverVersion,
+                                   BackendCode *out_code);
+
 // False for a cubin from a CUDA Toolkit whose major version is past the driver's (12080 is 12.8).
 // Such a driver still takes the PTX.
 bool backendDriverLoads(const BackendCode *code, int driverVersion);
+
+// Whether the ptxas or ld.lld that the chip needs is found.
+bool backendHasTool(const Chip *chip);
 
 // Appends what tells one ptxas or ld.lld from another: the version that it prints, or why it
 // cannot.

@@ -1,6 +1,14 @@
 // The last step, in which the toolchain's outside program makes a binary.
 #include "lib/gpu/backend/job.h"
 
+bool backendHasTool(const Chip *chip) {
+  Arena arena = {0};
+  const char *path = NULL;
+  bool isFound = statusSucceeds(toolFind(&toolchainOf(chip)->tool, &arena, &path));
+  arenaDestroy(&arena);
+  return isFound;
+}
+
 void backendDescribeTool(const Chip *chip, Text *out_text) {
   Arena arena = {0};
   const char *path = NULL;

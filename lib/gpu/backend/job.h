@@ -9,8 +9,9 @@
 #include "lib/support/status.h"
 
 #include <llvm-c/TargetMachine.h>
+#include <pthread.h>
 
-/// jobRun frees all of it, so a stage may return, or run out of memory, at any point.
+/// backendCompile frees all of it, so a stage may return, or run out of memory, at any point.
 typedef struct Job {
   const Chip *chip;
   const Toolchain *toolchain;
@@ -19,18 +20,13 @@ typedef struct Job {
   Arena arena;
   MlirOperation source; ///< A copy of the llvm part of the caller's module.
   SiteTable sites;
-  Text errors; ///< From MLIR and LLVM.
+  Text errors;      ///< From MLIR and LLVM.
+  pthread_t thread; ///< Jobs on other threads may report to the same context.
   LLVMContextRef context;
   LLVMModuleRef module;
   LLVMTargetMachineRef machine;
   LLVMMemoryBufferRef emitted;
 } Job;
-
-typedef NormStatus (*JobStages)(Job *job, const void *input);
-
-/// Gives `stages` a job with a context and a machine of its own.
-NORM_MUST_USE NormStatus jobRun(const Chip *chip, BackendOutput output, JobStages stages,
-                                const void *input, BackendCode *code);
 
 /// The op that defines a function or a global which still has its name; a null op if none does.
 MlirOperation jobFindSource(const Job *job, LLVMValueRef global);
@@ -49,10 +45,6 @@ NORM_MUST_USE NormStatus jobCheck(Job *job);
 
 /// Lists the kernels in `job->code`, and gives each a symbol and its launch bounds.
 NORM_MUST_USE NormStatus jobPrepareKernels(Job *job);
-
-/// In place of the toolchain's `emit`: runs that for each kernel, in a job and a thread of its own.
-bool jobGainsApart(Job *job);
-NORM_MUST_USE NormStatus jobEmitApart(Job *job);
 
 // A toolchain's `emit` is made of the rest.
 

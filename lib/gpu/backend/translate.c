@@ -40,6 +40,8 @@ static NormStatus copySource(Job *job, MlirModule module) {
 
 static MlirLogicalResult keepError(MlirDiagnostic diagnostic, void *data) {
   Job *job = data;
+  if (!pthread_equal(job->thread, pthread_self()))
+    return mlirLogicalResultFailure();
   if (mlirDiagnosticGetSeverity(diagnostic) == MlirDiagnosticError && !job->errors.length) {
     MlirLocation location = mlirDiagnosticGetLocation(diagnostic);
     textAppend(&job->errors, "%s: error: ", siteAt(job->sites, siteOfLocation(location)).location);
