@@ -216,8 +216,10 @@ static MlirValue finishGroup(Builder *b, const ReduceGroup *group, const Partial
 // result after the trip would cost more than a second trip does.
 static bool waitsForAnchors(const ReduceGroup *group) {
   bool waits = false;
-  for (int back = 1; back <= reducerOf(group->kind).anchorCount; back++)
-    waits |= tileRegisterCount(group->type) > 1 || !mlirTypeEqual(group[-back].type, group->type);
+  for (int back = 1; back <= reducerOf(group->kind).anchorCount; back++) {
+    MlirType anchor = typeWithElement(group[-back].type, typeElement(group->type));
+    waits |= tileRegisterCount(group->type) > 1 || !mlirTypeEqual(anchor, group->type);
+  }
   return waits;
 }
 

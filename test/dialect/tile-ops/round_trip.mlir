@@ -187,3 +187,28 @@ func.func @host(%v: vector<4xf32>, %memory: memref<260xf32, 3>) {
       : vector<4xf32>, memref<260xf32, 3>
   return
 }
+
+// CHECK-LABEL: @scans_and_combiners
+norm.kernel @scans_and_combiners(%y: !norm.ptr<f32>) threads 64 {
+  %i = norm.iota 0 : tensor<64xi32>
+  %x = arith.sitofp %i : tensor<64xi32> to tensor<64xf32>
+  // CHECK: norm.scan logsumexp(%1) axes [0] : tensor<64xf32> -> tensor<64xf64>{{$}}
+  %a = norm.scan logsumexp(%x) axes [0] : tensor<64xf32> -> tensor<64xf64>
+  // CHECK-NEXT: norm.scan max(%0) axes [0] reverse exclusive : tensor<64xi32> -> tensor<64xi32> total(i32)
+  %b, %top = norm.scan max(%i) axes [0] exclusive reverse : tensor<64xi32> -> tensor<64xi32> total(i32)
+  // CHECK-NEXT: norm.reduce max(%1), first(%0), logsumexp(%1) axes [0] : ({{.*}}) -> (f32, i32, f32)
+  %c:3 = norm.reduce max(%x), first(%i), logsumexp(%x) axes [0]
+      : (tensor<64xf32>, tensor<64xi32>, tensor<64xf32>) -> (f32, i32, f32)
+  // CHECK-NEXT: norm.reduce combine(%1, %0) identity [0xFF800000 : f32, 0 : i32] axes [0] : ({{.*}}) -> (f32, i32) {
+  // CHECK-NEXT: ^bb0(%{{.*}}: f32, %{{.*}}: i32, %{{.*}}: f32, %{{.*}}: i32):
+  // CHECK: norm.yield %{{.*}}, %{{.*}} : f32, i32
+  %d:2 = norm.reduce combine(%x, %i) identity [0xFF800000 : f32, 0 : i32] axes [0]
+      : (tensor<64xf32>, tensor<64xi32>) -> (f32, i32) {
+  ^bb0(%x0: f32, %i0: i32, %x1: f32, %i1: i32):
+    %x2 = arith.maximumf %x0, %x1 : f32
+    %i2 = arith.xori %i0, %i1 : i32
+    norm.yield %x2, %i2 : f32, i32
+  }
+  // CHECK: norm.store %1, %arg0[%0] streaming collides : tensor<64xf32>, tensor<64xi32>
+  norm.store %x, %y[%i] collides streaming : tensor<64xf32>, tensor<64xi32>
+}
