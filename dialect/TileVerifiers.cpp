@@ -2,12 +2,15 @@
 // norm-assign-layouts has chosen one.
 
 #include "dialect/TileOps.h"
+#include "dialect/expression_shims.h"
 
 extern "C" {
+#include "lib/abi/expr_table.h"
 #include "lib/abi/signature.h"
 }
 
 #include <llvm/ADT/ScopeExit.h>
+#include <mlir/CAPI/IR.h>
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -86,7 +89,9 @@ LogicalResult KernelOp::verifyRegions() {
 static LogicalResult verifyExpression(Operation *op, StringRef text) {
   Arena arena = {};
   const Expr *expr = nullptr;
-  NormStatus status = exprParse(&arena, text.data(), text.size(), &expr);
+  NormStatus status = text.contains('\0') ? exprParse(&arena, text.data(), text.size(), &expr)
+                                          : exprTableRead(shimExpressions(wrap(op->getContext())),
+                                                          &arena, text.str().c_str(), &expr);
   arenaDestroy(&arena);
   if (normStatusIsOk(status))
     return success();
