@@ -279,7 +279,7 @@ const char *sizeTextOfTree(Sizes *sizes, const Expr *tree) {
   return copy;
 }
 
-// Ranges are worked out only over values that are not negative, where arithmetic is monotonic.
+// Bounds are worked out only over values that are not negative, where arithmetic is monotonic.
 
 static int64_t saturating(ExprKind kind, int64_t a, int64_t b) {
   int64_t value = 0;
@@ -301,8 +301,11 @@ static Range rangeOfQuotient(ExprKind kind, Range a, Range b) {
 
 static Range rangeOfOperator(ExprKind kind, Range a, Range b) {
   int64_t common = gcdInt(a.divisor, b.divisor);
-  if (a.min < 0 || b.min < 0)
-    return (Range){-UNBOUNDED, UNBOUNDED, 1};
+  if (a.min < 0 || b.min < 0) {
+    int64_t divisor = kind == EXPR_ADD || kind == EXPR_SUB ? common : 1;
+    return (Range){-UNBOUNDED, UNBOUNDED,
+                   kind == EXPR_MUL ? divisorProduct(a.divisor, b.divisor) : divisor};
+  }
   switch (kind) {
   case EXPR_ADD:
   case EXPR_MIN:
