@@ -125,20 +125,27 @@ static Vertex *sumFloats(Graph *graph, Vertex *a, Axes axes) {
   return reduceFrom(graph, OP_ADD, 0, loosen(graph, terms, (Rounding){.relative = error}), axes);
 }
 
-static Vertex *multiplyFloats(Graph *graph, Vertex *a, Axes axes) {
-  vertexDemand(a, ROLE_FACTOR);
-  Vertex *factors = arithmeticCast(graph, a, arithmeticComputeType(a->element));
+Vertex *arithmeticGrowth(Graph *graph, Vertex *factors) {
   Vertex *magnitudes = graphExact(graph, OP_ABS, factors, NULL);
-  Vertex *growth = graphExact(graph, OP_MAXIMUM, magnitudes, graphNumber(graph, factors, 1));
-  Vertex *largest = reduceFrom(graph, OP_MULTIPLY, 1, growth, axes);
-  Vertex *product = reduceFrom(graph, OP_MULTIPLY, 1, factors, axes);
-  int64_t count = shapeCountAlong(&a->shape, axes);
+  return graphExact(graph, OP_MAXIMUM, magnitudes, graphNumber(graph, factors, 1));
+}
+
+Vertex *arithmeticGuardProduct(Graph *graph, Vertex *product, Vertex *largest, int64_t count) {
   double roundings = count > 1 ? (double)(count - 1) : 0;
-  Rounding rounding = {.relative = expm1(roundings * roundingWithin(a->element, 0.5).relative)};
+  Rounding rounding = {.relative =
+                           expm1(roundings * roundingWithin(product->element, 0.5).relative)};
   return graphApply(graph, (Operator){.code = OP_GUARD_PRODUCT}, rounding, product, largest, NULL);
 }
 
-static int64_t integerIdentity(Operator op, NormElementType element) {
+static Vertex *multiplyFloats(Graph *graph, Vertex *a, Axes axes) {
+  vertexDemand(a, ROLE_FACTOR);
+  Vertex *factors = arithmeticCast(graph, a, arithmeticComputeType(a->element));
+  Vertex *largest = reduceFrom(graph, OP_MULTIPLY, 1, arithmeticGrowth(graph, factors), axes);
+  Vertex *product = reduceFrom(graph, OP_MULTIPLY, 1, factors, axes);
+  return arithmeticGuardProduct(graph, product, largest, shapeCountAlong(&a->shape, axes));
+}
+
+int64_t arithmeticIntegerIdentity(Operator op, NormElementType element) {
   switch (op.code) {
   case OP_INT_MULTIPLY:
     return formatWrap(element, 1);
@@ -168,7 +175,7 @@ Vertex *arithmeticReduce(Graph *graph, Operator op, Vertex *a, Axes axes) {
   case OP_MIN_NUMBER:
     return reduceFrom(graph, op.code, NAN, a, axes);
   default:
-    identity = integerIdentity(op, a->element);
+    identity = arithmeticIntegerIdentity(op, a->element);
     return graphReduce(graph, op, a, axes, intervalOfIntegers(identity, identity));
   }
 }

@@ -28,8 +28,16 @@ Vertex *arithmeticCast(Graph *graph, Vertex *a, NormElementType element);
 Vertex *arithmeticSaturate(Graph *graph, Vertex *a, NormElementType element);
 Vertex *arithmeticClamp(Graph *graph, Vertex *a, double limit);
 
+/// A product with the error of `count` factors. `largest` bounds its partial products.
+Vertex *arithmeticGuardProduct(Graph *graph, Vertex *product, Vertex *largest, int64_t count);
+/// What each factor adds to that bound.
+Vertex *arithmeticGrowth(Graph *graph, Vertex *factors);
+
 /// The error of a sum of `count` terms, as a share of the sum of their magnitudes.
 double arithmeticSumError(NormElementType element, int64_t count);
+
+/// What an integer operator leaves unchanged.
+int64_t arithmeticIntegerIdentity(Operator op, NormElementType element);
 
 /// Combines along `axes`, in any order, with an associative operator. Sums and products of floats
 /// are left unrounded, and are f32 or wider.

@@ -3,6 +3,7 @@
 
 #include "lib/check/reference/import.h"
 #include "lib/check/reference/sweep.h"
+#include "lib/check/reference/witness.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -81,14 +82,6 @@ VECTORIZED static bool realsLieWithin(const Cell *got, const Strip *allowed, int
   return inside;
 }
 
-static bool passes(bool real, Cell got, Interval allowed) {
-  if (!real)
-    return got.integer >= allowed.low.integer && got.integer <= allowed.high.integer;
-  if (isnan(got.real))
-    return intervalIsNan(allowed) || intervalIsAnything(allowed);
-  return got.real >= allowed.low.real && got.real <= allowed.high.real;
-}
-
 static bool isUndecided(NormElementType element, Interval allowed) {
   Interval anything = formatRange(element);
   return (allowed.low.integer == anything.low.integer &&
@@ -132,7 +125,8 @@ static void visitJudging(void *context, const Visit *visit) {
     return;
   for (int i = 0; i < visit->runs->length; i++) {
     report->undecided += isUndecided(element, stripGet(allowed, i));
-    if (!passes(real, got[i], stripGet(allowed, i)) && report->wrong++ < ReferenceMaxMismatches)
+    if (!intervalAllows(real, stripGet(allowed, i), got[i]) &&
+        report->wrong++ < ReferenceMaxMismatches)
       report->mismatches[report->mismatchCount++] = describe(judging, visit, i);
   }
 }
@@ -185,13 +179,19 @@ static void check(Graph *graph, void *context) {
   const Request *request = context;
   const ReferenceCall *call = request->call;
   Importer *importer = importCall(graph, call);
+  Vertex **got = ARENA_NEW(&graph->arena, Vertex *, importResultCount(importer));
   for (size_t i = 0; i < importResultCount(importer); i++) {
     Vertex *allowed = importResult(importer, i);
-    Vertex *got = tensorShapedLike(graph, &call->arguments[call->inputCount + i], allowed);
-    if (got->element != allowed->element)
+    got[i] = tensorShapedLike(graph, &call->arguments[call->inputCount + i], allowed);
+    if (got[i]->element != allowed->element)
       graphFail(graph, "result %zu has the wrong element type", i);
+    witnessOffer(graph, allowed, got[i]);
+  }
+  importRequireIndices(importer);
+  for (size_t i = 0; i < importResultCount(importer); i++) {
+    Vertex *allowed = importResult(importer, i);
     request->report->undecided +=
-        judge(graph, i, (Vertex *[]){got, allowed, allowed}, request->report);
+        judge(graph, i, (Vertex *[]){got[i], allowed, allowed}, request->report);
   }
 }
 
@@ -220,6 +220,7 @@ static Vertex *boundsOf(Graph *graph, const ReferenceWindow *window, const Verte
 static void sample(Graph *graph, void *context) {
   const Sampling *sampling = context;
   Importer *importer = importCall(graph, sampling->call);
+  importRequireIndices(importer);
   for (size_t i = 0; i < sampling->count; i++) {
     const ReferenceWindow *window = &sampling->windows[i];
     Vertex *result = importResult(importer, window->result);
@@ -281,6 +282,10 @@ static bool mayCancel(Vertex *vertex, int *budget) {
   vertex = vertexBehindViews(vertex);
   if (vertex->kind <= VERTEX_IOTA)
     return false;
+  if (vertex->kind == VERTEX_RANDOM)
+    return false;
+  if (vertex->kind == VERTEX_GATHER)
+    return mayCancel(vertex->operands[0], budget);
   if (vertex->kind != VERTEX_APPLY || --*budget < 0)
     return true;
   switch (vertex->op.code) {
@@ -392,6 +397,7 @@ static void writeValues(Graph *graph, Vertex *values, const NormArgument *argume
 static void evaluate(Graph *graph, void *context) {
   const ReferenceCall *call = context;
   Importer *importer = importCall(graph, call);
+  importRequireIndices(importer);
   for (size_t i = 0; i < importResultCount(importer); i++)
     writeValues(graph, importResult(importer, i), &call->arguments[call->inputCount + i]);
 }

@@ -404,7 +404,7 @@ static void defineQuantize(Importer *importer, MlirOperation op) {
   giveFull(&setting, q, quotient);
 }
 
-static Vertex *defineReduction(Graph *graph, const char *kind, Vertex *x, Axes axes) {
+Opcode importKind(Graph *graph, const char *kind, NormElementType element) {
   static const struct {
     const char *kind;
     Opcode ofFloats;
@@ -414,17 +414,19 @@ static Vertex *defineReduction(Graph *graph, const char *kind, Vertex *x, Axes a
       {"max", OP_MAXIMUM, OP_INT_MAX}, {"min", OP_MINIMUM, OP_INT_MIN},
       {"or", OP_INT_OR, OP_INT_OR},    {"and", OP_INT_AND, OP_INT_AND},
   };
+  for (size_t i = 0; i < COUNT_OF(kinds); i++)
+    if (!strcmp(kind, kinds[i].kind))
+      return normElementTypeIsFloat(element) ? kinds[i].ofFloats : kinds[i].ofIntegers;
+  graphFail(graph, "'%s' is not supported on %s", kind, normElementTypeGetName(element));
+}
+
+static Vertex *defineReduction(Graph *graph, const char *kind, Vertex *x, Axes axes) {
   bool real = normElementTypeIsFloat(x->element);
   if (real && !strcmp(kind, "mean"))
     return arithmeticMean(graph, x, axes);
-  for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-    if (strcmp(kind, kinds[i].kind) != 0)
-      continue;
-    Operator op = {.code = real ? kinds[i].ofFloats : kinds[i].ofIntegers};
-    Vertex *total = arithmeticReduce(graph, op, x, axes);
-    return real ? arithmeticApply(graph, OP_COPY, 0, total, NULL) : total;
-  }
-  graphFail(graph, "'%s' is not supported on %s", kind, normElementTypeGetName(x->element));
+  Operator op = {.code = importKind(graph, kind, x->element)};
+  Vertex *total = arithmeticReduce(graph, op, x, axes);
+  return real ? arithmeticApply(graph, OP_COPY, 0, total, NULL) : total;
 }
 
 static void defineReduce(Importer *importer, MlirOperation op) {

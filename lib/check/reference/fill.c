@@ -8,10 +8,18 @@
 
 // Roles
 
+// A divisor, a shift or an exponent.
+static bool isRightOperandSpecial(Opcode code) {
+  return (code >= OP_INT_DIVIDE && code <= OP_INT_REMAINDER) || code == OP_INT_SHIFT_LEFT ||
+         code == OP_INT_SHIFT_RIGHT || code == OP_INT_POWER;
+}
+
 static Role roleThroughOperator(Opcode code, Role role, int operand) {
   bool positive = role == ROLE_POSITIVE || role == ROLE_UNDER_ROOT;
   if (role == ROLE_GEOMETRY)
     return code >= OP_INT_ADD ? role : ROLE_DATA;
+  if ((role == ROLE_INDEX || role == ROLE_BITS) && code >= OP_INT_ADD && code <= OP_INT_RESIZE)
+    return operand > 0 && isRightOperandSpecial(code) ? ROLE_DATA : role;
   switch (code) {
   case OP_COPY:
   case OP_ADD:
@@ -35,15 +43,54 @@ static Role roleThroughOperator(Opcode code, Role role, int operand) {
   }
 }
 
-static void propagateRoles(const Graph *graph) {
+static Role roleOfOperand(const Vertex *vertex, int operand) {
+  switch (vertex->kind) {
+  case VERTEX_APPLY:
+  case VERTEX_REDUCE:
+  case VERTEX_WHOLE:
+    return roleThroughOperator(vertex->op.code, vertex->role, operand);
+  case VERTEX_GATHER:
+    return operand == 1 ? ROLE_DATA : vertex->role;
+  case VERTEX_SCATTER:
+    return operand == 2 ? ROLE_DATA : vertex->role;
+  case VERTEX_RANDOM:
+    return ROLE_DATA;
+  default:
+    return vertex->role;
+  }
+}
+
+// The range need only be wide enough, since it is narrowed by trial. So a slot that is divided into
+// a page and a row gets the pages' range times the divisor.
+static void widenIndexRange(Graph *graph, const Vertex *vertex, Vertex *operand) {
+  int64_t first = vertex->indexFirst, end = vertex->indexEnd;
+  Vertex *right = vertex->kind == VERTEX_APPLY ? vertex->operands[1] : NULL;
+  right = right && right != operand ? vertexBehindViews(right) : NULL;
+  if (right && right->count > 0 && (right->kind == VERTEX_SPLAT || right->count == 1) &&
+      !graphClassify(graph, right)->isLoaded) {
+    Opcode code = vertex->op.code;
+    int64_t number = maxInt(minInt(sweepSingle(graph, right).low.integer, INT32_MAX), -INT32_MAX);
+    int64_t factor = code >= OP_INT_DIVIDE && code <= OP_INT_CEIL_DIVIDE ? maxInt(number, 1) : 1;
+    if (code == OP_INT_SHIFT_RIGHT && number >= 0 && number < 32)
+      factor = INT64_C(1) << number;
+    int64_t shift = code == OP_INT_SUBTRACT ? number : code == OP_INT_ADD ? -number : 0;
+    first = minInt(first, INT32_MAX) * factor + shift;
+    end = minInt(end, INT32_MAX) * factor + shift;
+  }
+  operand->indexFirst = maxInt(operand->indexFirst, first);
+  operand->indexEnd = maxInt(operand->indexEnd, end);
+}
+
+static void propagateRoles(Graph *graph) {
   for (size_t i = graph->vertices.count; i-- > 0;) {
     const Vertex *vertex = graph->vertices.items[i];
-    bool computes = vertex->kind == VERTEX_APPLY || vertex->kind == VERTEX_REDUCE;
     for (int j = 0; j < 3 && vertex->operands[j]; j++) {
       Vertex *operand = vertex->operands[j];
-      vertexDemand(operand,
-                   computes ? roleThroughOperator(vertex->op.code, vertex->role, j) : vertex->role);
+      Role role = roleOfOperand(vertex, j);
+      vertexDemand(operand, role);
       operand->labelCount = maxInt(operand->labelCount, vertex->labelCount);
+      if (role == ROLE_INDEX)
+        widenIndexRange(graph, vertex, operand);
     }
   }
 }
@@ -55,6 +102,7 @@ typedef struct Filling {
   uint64_t key;
   Role role;
   int64_t labelCount;
+  int64_t indexFirst, indexCount;
 } Filling;
 
 // A row is offset + scale * noise, where the noise is a bell of deviation 1 within +-3.5.
@@ -121,6 +169,8 @@ static int64_t drawInteger(const Filling *filling, uint64_t word) {
   switch (filling->role) {
   case ROLE_GEOMETRY:
     return 0;
+  case ROLE_BITS:
+    return formatWrap(filling->target->element, (int64_t)word);
   case ROLE_LABEL:
     return (int64_t)(word % (uint64_t)maxInt(filling->labelCount, 1));
   case ROLE_DATA:
@@ -132,6 +182,30 @@ static int64_t drawInteger(const Filling *filling, uint64_t word) {
   }
 }
 
+// A permutation of the numbers below `count`. It mixes those below the next power of two, until one
+// is small enough.
+static uint64_t shuffle(uint64_t key, uint64_t value, uint64_t count) {
+  int bits = floorLog2((int64_t)count) + 1;
+  uint64_t mask = (UINT64_C(1) << bits) - 1;
+  do {
+    for (int round = 0; round < 3; round++) {
+      uint64_t word = scramble(key + (uint64_t)round);
+      value = (value * (word | 1) + (word >> 32)) & mask;
+      value ^= value >> (bits + 1) / 2;
+    }
+  } while (value >= count);
+  return value;
+}
+
+// All of a tensor's indices differ if the range has enough, and otherwise those of each row do.
+static int64_t drawIndex(const Filling *filling, int64_t row, int64_t width, int64_t column) {
+  int64_t count = filling->indexCount, place = row * width + column;
+  bool goesByRows = width <= count && count < filling->target->count;
+  uint64_t key = scramble(filling->key + (uint64_t)(goesByRows ? row : place / count));
+  uint64_t position = (uint64_t)(goesByRows ? column : place % count);
+  return filling->indexFirst + (int64_t)shuffle(key, position, (uint64_t)count);
+}
+
 static void drawRun(const Filling *filling, const Run *run, Cell *out) {
   const Shape *shape = &filling->target->shape;
   int64_t row = 0;
@@ -140,6 +214,10 @@ static void drawRun(const Filling *filling, const Run *run, Cell *out) {
   uint64_t key = scramble(filling->key + (uint64_t)row);
   if (normElementTypeIsFloat(filling->target->element))
     drawReals(key, run->index[run->dim], rowStyle(filling, key, row), out, run->length);
+  else if (filling->role == ROLE_INDEX)
+    for (int i = 0; i < run->length; i++)
+      out[i].integer = drawIndex(filling, row, shape->rank ? shape->sizes[run->dim] : 1,
+                                 run->index[run->dim] + i);
   else
     for (int i = 0; i < run->length; i++)
       out[i].integer = drawInteger(filling, scramble(key + (uint64_t)(run->index[run->dim] + i)));
@@ -180,14 +258,27 @@ static Vertex *distinctElements(Graph *graph, const NormArgument *input) {
   return graphArgument(graph, &distinct, input->element);
 }
 
-static void fillInput(Graph *graph, const Request *request, size_t index) {
-  NormArgument *input = &request->inputs[index];
-  Filling filling = {distinctElements(graph, input), scramble(scramble(request->seed) + index),
-                     ROLE_DATA, 0};
-  if (request->importer) {
-    filling.role = request->importer->inputs[index]->role;
-    filling.labelCount = request->importer->inputs[index]->labelCount;
+static Filling planInput(Graph *graph, const Request *request, size_t index) {
+  Filling filling = {.target = distinctElements(graph, &request->inputs[index]),
+                     .key = scramble(scramble(request->seed) + index)};
+  if (!request->importer)
+    return filling;
+  const Vertex *input = request->importer->inputs[index];
+  filling.role = input->role;
+  filling.labelCount = input->labelCount;
+  if (input->role != ROLE_INDEX)
+    return filling;
+  if (input->element == NORM_I1 || normElementTypeIsFloat(input->element)) {
+    filling.role = ROLE_DATA;
+    return filling;
   }
+  int64_t last = minInt(maxInt(input->indexEnd - 1, 0), formatRange(input->element).high.integer);
+  filling.indexFirst = minInt(input->indexFirst, last);
+  filling.indexCount = last - filling.indexFirst + 1;
+  return filling;
+}
+
+static void fillInput(Graph *graph, NormArgument *input, Filling filling) {
   if (input->rank != NORM_RANK_SCALAR) {
     Vertex *places = graphNumber(graph, filling.target, 0);
     sweepVertices(graph, &places, 1, visitFilling, &filling);
@@ -205,6 +296,32 @@ static void importRequest(Graph *graph, void *context) {
   Request *request = context;
   request->importer =
       importFunction(graph, request->function, request->inputs, request->inputCount);
+}
+
+// How many of the gathers and scatters that depend on an input have an index out of range.
+static int countInvalidUses(Graph *graph, Request *request, size_t index) {
+  importRequest(graph, request);
+  const IndexUses *uses = request->importer->indexUses;
+  int count = 0;
+  for (size_t i = 0; i < uses->count; i++) {
+    const Indexed *indexed = &uses->items[i].indexed;
+    Map needed = graphFindNeeded(graph, &indexed->isValid, 1, false);
+    count += mapGet(&needed, request->importer->inputs[index]) && indexedHasInvalid(graph, indexed);
+  }
+  return count;
+}
+
+// The input holds its first index. This finds the widest range that spoils no use, whatever the
+// program computes from it.
+static void spreadIndices(Graph *graph, Request *request, size_t index, Filling filling) {
+  int unavoidable = countInvalidUses(graph, request, index);
+  int64_t good = 1, bad = filling.indexCount + 1;
+  for (; bad - good > 1; filling.indexCount = good + (bad - good) / 2) {
+    fillInput(graph, &request->inputs[index], filling);
+    *(countInvalidUses(graph, request, index) > unavoidable ? &bad : &good) = filling.indexCount;
+  }
+  filling.indexCount = good;
+  fillInput(graph, &request->inputs[index], filling);
 }
 
 // Saved statistics and the like follow from the other inputs, which have their values by now.
@@ -227,9 +344,17 @@ static void fill(Graph *graph, void *context) {
     importRequest(graph, request);
     propagateRoles(graph);
   }
+  Filling *fillings = ARENA_NEW(&graph->arena, Filling, request->inputCount);
+  for (size_t i = 0; i < request->inputCount; i++) {
+    if (!isChosen(request, i))
+      continue;
+    Filling least = fillings[i] = planInput(graph, request, i);
+    least.indexCount = 1;
+    fillInput(graph, &request->inputs[i], least);
+  }
   for (size_t i = 0; i < request->inputCount; i++)
-    if (isChosen(request, i))
-      fillInput(graph, request, i);
+    if (fillings[i].role == ROLE_INDEX)
+      spreadIndices(graph, request, i, fillings[i]);
   if (request->function.ptr)
     followSuggestions(graph, request);
 }

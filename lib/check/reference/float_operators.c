@@ -150,6 +150,10 @@ static Interval aboutBounds(const Operator *op, Interval a, Interval b) {
   switch (op->code) {
   case OP_AROUND:
     return isfinite(low) ? intervalOfReals(low - b.high.real, high + b.high.real) : a;
+  case OP_MEET:
+    return intervalIsAnything(a)
+               ? b
+               : intervalOfReals(greater(low, b.low.real), lesser(high, b.high.real));
   case OP_GUARD_PRODUCT:
     return guardProduct(format, a, b.high.real);
   case OP_UPPER_END:

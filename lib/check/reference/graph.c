@@ -89,8 +89,7 @@ __attribute__((noreturn)) static void failToFit(Graph *graph, const Shape *a, co
 
 // Vertices
 
-static Vertex *addVertex(Graph *graph, VertexKind kind, NormElementType element,
-                         const Shape *shape) {
+Vertex *graphAddVertex(Graph *graph, VertexKind kind, NormElementType element, const Shape *shape) {
   int64_t product = 1;
   for (int d = 0; d < shape->rank; d++)
     if (shape->sizes[d] < 0 ||
@@ -147,16 +146,67 @@ Vertex *vertexBehindViews(Vertex *vertex) {
   return vertex;
 }
 
+static Axes variesAlong(const Vertex *vertex) {
+  Axes varies = 0;
+  switch (vertex->kind) {
+  case VERTEX_SPLAT:
+    return 0;
+  case VERTEX_IOTA:
+    return (Axes)1 << vertex->dim;
+  case VERTEX_APPLY:
+    for (int i = 0; i < 3 && vertex->operands[i]; i++)
+      varies |= vertex->operands[i]->varies;
+    return varies;
+  case VERTEX_VIEW:
+    for (int d = 0; d < vertex->operands[0]->shape.rank; d++)
+      if (vertex->slice[d].dim >= 0 && axesHas(vertex->operands[0]->varies, d))
+        varies |= (Axes)1 << vertex->slice[d].dim;
+    return varies;
+  default:
+    return ((Axes)1 << vertex->shape.rank) - 1;
+  }
+}
+
+const Vertex *graphClassify(Graph *graph, const Vertex *vertex) {
+  while (graph->classified < graph->vertices.count) {
+    Vertex *next = graph->vertices.items[graph->classified++];
+    next->isRunning = next->kind == VERTEX_STATE;
+    next->isLoaded = next->kind == VERTEX_MEMORY || next->isRunning || next->otherCount > 0;
+    for (int i = 0; i < 3 && next->operands[i]; i++) {
+      next->isLoaded |= next->operands[i]->isLoaded;
+      next->isRunning |= next->operands[i]->isRunning;
+    }
+    next->varies = variesAlong(next);
+  }
+  return vertex;
+}
+
+Map graphFindNeeded(Graph *graph, Vertex *const *roots, size_t count, bool skipsKnown) {
+  Map needed = {0};
+  for (size_t i = 0; i < count; i++)
+    mapSet(&graph->arena, &needed, roots[i], roots[i]);
+  for (size_t i = graph->vertices.count; i-- > 0;) {
+    const Vertex *vertex = graph->vertices.items[i];
+    if ((skipsKnown && vertex->values.low) || !mapGet(&needed, vertex))
+      continue;
+    for (int j = 0; j < 3 && vertex->operands[j]; j++)
+      mapSet(&graph->arena, &needed, vertex->operands[j], vertex);
+    for (int j = 0; j < vertex->otherCount; j++)
+      mapSet(&graph->arena, &needed, vertex->others[j], vertex);
+  }
+  return needed;
+}
+
 // Leaves
 
 Vertex *graphPacked(Graph *graph, NormElementType element, const Shape *shape, const void *data) {
-  Vertex *vertex = addVertex(graph, VERTEX_MEMORY, element, shape);
+  Vertex *vertex = graphAddVertex(graph, VERTEX_MEMORY, element, shape);
   vertex->data = data;
   return vertex;
 }
 
 Vertex *graphSplat(Graph *graph, NormElementType element, const Shape *shape, Interval value) {
-  Vertex *vertex = addVertex(graph, VERTEX_SPLAT, element, shape);
+  Vertex *vertex = graphAddVertex(graph, VERTEX_SPLAT, element, shape);
   vertex->value = value;
   return vertex;
 }
@@ -201,7 +251,7 @@ Vertex *graphArgument(Graph *graph, const NormArgument *argument, NormElementTyp
 }
 
 Vertex *graphIota(Graph *graph, const Shape *shape, int dim) {
-  Vertex *vertex = addVertex(graph, VERTEX_IOTA, NORM_I64, shape);
+  Vertex *vertex = graphAddVertex(graph, VERTEX_IOTA, NORM_I64, shape);
   vertex->dim = dim;
   return vertex;
 }
@@ -240,7 +290,7 @@ static void skipInnerView(Vertex *view) {
 }
 
 Vertex *graphView(Graph *graph, Vertex *source, const Shape *shape, const Coordinate *coordinates) {
-  Vertex *view = addVertex(graph, VERTEX_VIEW, source->element, shape);
+  Vertex *view = graphAddVertex(graph, VERTEX_VIEW, source->element, shape);
   view->operands[0] = source;
   for (int d = 0; d < source->shape.rank; d++) {
     Coordinate coordinate = coordinates[d];
@@ -287,7 +337,7 @@ static bool matchLongDimensions(const Shape *from, const Shape *to, Coordinate *
 }
 
 Vertex *graphReshape(Graph *graph, Vertex *source, const Shape *shape) {
-  Vertex *vertex = addVertex(graph, VERTEX_RESHAPE, source->element, shape);
+  Vertex *vertex = graphAddVertex(graph, VERTEX_RESHAPE, source->element, shape);
   vertex->operands[0] = source;
   if (vertex->count != source->count)
     failToFit(graph, &source->shape, shape);
@@ -297,10 +347,46 @@ Vertex *graphReshape(Graph *graph, Vertex *source, const Shape *shape) {
   return keepUnique(graph, vertex);
 }
 
+Vertex *graphReverse(Graph *graph, Vertex *source, Axes axes) {
+  Coordinate coordinates[SHAPE_MAX_RANK];
+  for (int d = 0; d < source->shape.rank; d++)
+    coordinates[d] =
+        axesHas(axes, d) ? (Coordinate){d, source->shape.sizes[d] - 1, -1} : (Coordinate){d, 0, 1};
+  return graphView(graph, source, &source->shape, coordinates);
+}
+
+// The shape with `axes` last, and where each of its dimensions went.
+static Shape moveAxesLast(const Shape *shape, Axes axes, Coordinate *out_places) {
+  Shape moved = {0};
+  for (int last = 0; last < 2; last++)
+    for (int d = 0; d < shape->rank; d++)
+      if (axesHas(axes, d) == last) {
+        out_places[d] = (Coordinate){moved.rank, 0, 1};
+        moved.sizes[moved.rank++] = shape->sizes[d];
+      }
+  return moved;
+}
+
+Vertex *graphToRows(Graph *graph, Vertex *source, Axes axes) {
+  Coordinate places[SHAPE_MAX_RANK];
+  Shape moved = moveAxesLast(&source->shape, axes, places);
+  Shape matrix = {2,
+                  {shapeCountAlong(&source->shape, ~axes), shapeCountAlong(&source->shape, axes)}};
+  return graphReshape(graph, graphView(graph, source, &moved, places), &matrix);
+}
+
+Vertex *graphFromRows(Graph *graph, Vertex *matrix, const Shape *shape, Axes axes) {
+  Coordinate places[SHAPE_MAX_RANK], back[SHAPE_MAX_RANK];
+  Shape moved = moveAxesLast(shape, axes, places);
+  for (int d = 0; d < shape->rank; d++)
+    back[places[d].dim] = (Coordinate){d, 0, 1};
+  return graphView(graph, graphReshape(graph, matrix, &moved), shape, back);
+}
+
 Vertex *graphInsert(Graph *graph, Vertex *into, Vertex *source, const Coordinate *slice) {
   if (source->count == 0)
     return into;
-  Vertex *vertex = addVertex(graph, VERTEX_INSERT, into->element, &into->shape);
+  Vertex *vertex = graphAddVertex(graph, VERTEX_INSERT, into->element, &into->shape);
   vertex->operands[0] = into;
   vertex->operands[1] = source;
   for (int d = 0; d < into->shape.rank; d++) {
@@ -323,7 +409,7 @@ Vertex *graphApply(Graph *graph, Operator op, Rounding rounding, Vertex *a, Vert
   }
   op.source = op.source ? op.source : a->element;
   op.result = op.result ? op.result : a->element;
-  Vertex *vertex = addVertex(graph, VERTEX_APPLY, op.result, &a->shape);
+  Vertex *vertex = graphAddVertex(graph, VERTEX_APPLY, op.result, &a->shape);
   vertex->op = op;
   vertex->rounding = rounding;
   vertex->operands[0] = a;
@@ -336,9 +422,19 @@ Vertex *graphExact(Graph *graph, Opcode code, Vertex *a, Vertex *b) {
   return graphApply(graph, (Operator){.code = code}, (Rounding){0}, a, b, NULL);
 }
 
+Vertex *graphCompare(Graph *graph, int outcomes, Vertex *a, Vertex *b) {
+  Operator op = {OP_COMPARE, .result = NORM_I1, .outcomes = outcomes};
+  return graphApply(graph, op, (Rounding){0}, a, b, NULL);
+}
+
+Vertex *graphSelect(Graph *graph, Vertex *condition, Vertex *a, Vertex *b) {
+  Operator op = {OP_SELECT, .result = a->element};
+  return graphApply(graph, op, (Rounding){0}, condition, a, b);
+}
+
 Vertex *graphReduce(Graph *graph, Operator op, Vertex *source, Axes axes, Interval start) {
   Shape shape = shapeWithUnitAxes(&source->shape, axes);
-  Vertex *vertex = addVertex(graph, VERTEX_REDUCE, source->element, &shape);
+  Vertex *vertex = graphAddVertex(graph, VERTEX_REDUCE, source->element, &shape);
   op.source = op.result = source->element;
   vertex->op = op;
   vertex->operands[0] = source;

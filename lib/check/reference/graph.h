@@ -5,6 +5,7 @@
 #include "lib/check/reference/formats.h"
 #include "lib/check/reference/operators.h"
 #include "lib/support/arena.h"
+#include "lib/support/map.h"
 #include "lib/support/status.h"
 #include "norm/Signature.h"
 
@@ -29,12 +30,17 @@ typedef struct Coordinate {
 typedef enum VertexKind {
   VERTEX_MEMORY,
   VERTEX_SPLAT,
+  VERTEX_STATE, // A fold's running value; outside the fold, anything.
   VERTEX_IOTA,
   VERTEX_APPLY,
   VERTEX_VIEW,
   VERTEX_RESHAPE,
-  VERTEX_INSERT, // Operand 0, with operand 1 in a slice of it.
-  VERTEX_REDUCE, // Keeps the reduced dimensions, with size 1.
+  VERTEX_INSERT,  // Operand 0, with operand 1 in a slice of it.
+  VERTEX_REDUCE,  // Keeps the reduced dimensions, with size 1.
+  VERTEX_GATHER,  // Operand 0 at the offsets in operand 1, or operand 2 where one is negative.
+  VERTEX_SCATTER, // Operand 0, with the blocks of operand 1 at the starts in operand 2.
+  VERTEX_RANDOM,  // Of a seed, an offset and a stream.
+  VERTEX_WHOLE,   // `prepare` gives it all its values at once.
 } VertexKind;
 
 /// The values that an input needs, for the function's results to be finite and to mean something.
@@ -47,9 +53,13 @@ typedef enum Role {
   ROLE_FACTOR,     // Near 1.
   ROLE_BELOW_ONE,
   ROLE_ABOVE_ONE,
+  ROLE_BITS,     // Any integer, such as a seed.
   ROLE_LABEL,    // An index below `labelCount`.
+  ROLE_INDEX,    // Of a gather or a scatter: from `indexFirst` on, and below `indexEnd` at most.
   ROLE_GEOMETRY, // A size or an offset.
 } Role;
+
+struct Graph;
 
 typedef struct Vertex {
   VertexKind kind;
@@ -57,22 +67,38 @@ typedef struct Vertex {
   Shape shape;
   int64_t count;
   struct Vertex *operands[3];
+  struct Vertex **others; ///< What else `prepare` reads.
+  int otherCount;
 
   const void *data;                 ///< Memory.
   int64_t strides[SHAPE_MAX_RANK];  ///< Memory, and stored values.
   Interval value;                   ///< A splat's, and where a reduction starts.
-  int dim;                          ///< Iota.
+  int dim;                          ///< Iota; and which state of a fold this is.
+  bool isExclusive;                 ///< A scan.
   Operator op;                      ///< Apply and reduce.
   Rounding rounding;                ///< Apply.
   Axes axes;                        ///< Reduce.
-  Coordinate slice[SHAPE_MAX_RANK]; ///< A view's source, or an insert's slice.
+  Coordinate slice[SHAPE_MAX_RANK]; ///< A view's or a gather's source, or an insert's slice.
 
   /// Reductions, and whatever is broadcast, are worked out once and kept in `values`.
   bool stored;
   Strip values;
 
+  /// Called once, before the first sweep that needs the vertex.
+  void (*prepare)(struct Graph *graph, struct Vertex *vertex);
+  void *detail; ///< For `prepare`.
+  /// Where a kernel has a choice: what it gave for this vertex, if a result shows that.
+  struct Vertex *witness;
+  bool takesWitness;
+
+  // These are set by graphClassify.
+  bool isLoaded;  ///< It depends on the elements of some tensor.
+  bool isRunning; ///< It depends on a fold's state.
+  Axes varies;    ///< Along other dimensions it repeats.
+
   Role role;
   int64_t labelCount;
+  int64_t indexFirst, indexEnd;
   struct Vertex *suggestion; ///< What an input stands for, such as a saved statistic.
 } Vertex;
 
@@ -80,6 +106,7 @@ typedef struct Graph {
   Arena arena;
   Arena scratch;            ///< For one sweep at a time.
   ARRAY(Vertex *) vertices; ///< Operands come before their users.
+  size_t classified;        ///< How many of them graphClassify has seen.
   int threads;
   jmp_buf *onFailure;
   const char *failure;
@@ -105,6 +132,13 @@ static inline bool axesHas(Axes axes, int dim) {
   return axes >> dim & 1;
 }
 
+/// A vertex with no operands yet, and packed strides.
+Vertex *graphAddVertex(Graph *graph, VertexKind kind, NormElementType element, const Shape *shape);
+/// Fills in what follows from the operands, for every vertex so far. Returns `vertex`.
+const Vertex *graphClassify(Graph *graph, const Vertex *vertex);
+/// The roots and all that they depend on; with `skipsKnown`, not through vertices that have values.
+Map graphFindNeeded(Graph *graph, Vertex *const *roots, size_t count, bool skipsKnown);
+
 // Leaves
 
 /// A tensor, or a scalar in the type `element`.
@@ -123,6 +157,11 @@ Vertex *graphView(Graph *graph, Vertex *source, const Shape *shape, const Coordi
 /// 1 stretches.
 Vertex *graphBroadcast(Graph *graph, Vertex *source, const Shape *shape, const int64_t *dims);
 Vertex *graphReshape(Graph *graph, Vertex *source, const Shape *shape);
+/// Runs backwards along `axes`.
+Vertex *graphReverse(Graph *graph, Vertex *source, Axes axes);
+/// A matrix with a row for each set of elements along `axes`, and the way back to such a shape.
+Vertex *graphToRows(Graph *graph, Vertex *source, Axes axes);
+Vertex *graphFromRows(Graph *graph, Vertex *matrix, const Shape *shape, Axes axes);
 /// The two have the same rank; the `dim` of each of `slice` is ignored.
 Vertex *graphInsert(Graph *graph, Vertex *into, Vertex *source, const Coordinate *slice);
 
@@ -131,6 +170,8 @@ Vertex *graphInsert(Graph *graph, Vertex *into, Vertex *source, const Coordinate
 Vertex *graphApply(Graph *graph, Operator op, Rounding rounding, Vertex *a, Vertex *b, Vertex *c);
 /// With no rounding, and the type of `a`.
 Vertex *graphExact(Graph *graph, Opcode code, Vertex *a, Vertex *b);
+Vertex *graphCompare(Graph *graph, int outcomes, Vertex *a, Vertex *b);
+Vertex *graphSelect(Graph *graph, Vertex *condition, Vertex *a, Vertex *b);
 Vertex *graphReduce(Graph *graph, Operator op, Vertex *source, Axes axes, Interval start);
 
 /// Raises the vertex's role.

@@ -51,6 +51,15 @@ int64_t importIndexOf(Importer *importer, Vertex *vertex) {
   return index.low.integer;
 }
 
+Interval importNumber(MlirAttribute number, NormElementType element) {
+  Cell cell;
+  if (mlirAttributeIsAFloat(number))
+    cell.real = mlirFloatAttrGetValueDouble(number);
+  else
+    cell.integer = formatWrap(element, mlirIntegerAttrGetValueInt(number));
+  return (Interval){cell, cell};
+}
+
 Shape importShape(Importer *importer, MlirType type, const Shape *like) {
   Shape shape = {.rank = typeRank(type)};
   if (shape.rank > SHAPE_MAX_RANK)
@@ -129,7 +138,9 @@ static bool importCall(Importer *importer, MlirOperation call) {
   MlirBlock body = functionBody(importer->graph, callee);
   if (importer->callDepth == MAX_CALL_DEPTH)
     graphFail(importer->graph, "calls nest too deeply");
-  Importer inner = {.graph = importer->graph, .callDepth = importer->callDepth + 1};
+  Importer inner = *importer;
+  inner.bindings = (Map){0};
+  inner.callDepth++;
   for (intptr_t i = 0; i < mlirOperationGetNumOperands(call); i++)
     importBind(&inner, mlirBlockGetArgument(body, i), importOperand(importer, call, i));
   MlirOperation end = importBlock(&inner, body);
@@ -138,12 +149,29 @@ static bool importCall(Importer *importer, MlirOperation call) {
   return true;
 }
 
+// Returns the terminator.
+static MlirOperation importBranch(Importer *importer, MlirOperation op, int region) {
+  Graph *graph = importer->graph;
+  Vertex *outer = importer->taken, *taken = importOperand(importer, op, 0);
+  if (region == 1)
+    taken = graphExact(graph, OP_INT_XOR, taken, graphNumber(graph, taken, -1));
+  if (outer) {
+    const Shape *shape = outer->shape.rank ? &outer->shape : &taken->shape;
+    taken = graphBroadcast(graph, taken, shape, NULL);
+    taken = graphExact(graph, OP_INT_AND, taken, graphBroadcast(graph, outer, shape, NULL));
+  }
+  importer->taken = taken;
+  MlirOperation end = importBlock(importer, opBlock(op, region));
+  importer->taken = outer;
+  return end;
+}
+
 // In a linalg body the condition may differ between elements, so both branches are evaluated.
 static bool importIf(Importer *importer, MlirOperation op) {
   if (!opIs(op, "scf.if"))
     return false;
-  MlirOperation first = importBlock(importer, opBlock(op, 0));
-  MlirOperation second = importBlock(importer, opBlock(op, 1));
+  MlirOperation first = importBranch(importer, op, 0);
+  MlirOperation second = importBranch(importer, op, 1);
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
     Vertex *parts[] = {importOperand(importer, op, 0), importOperand(importer, first, i),
                        importOperand(importer, second, i)};
@@ -153,9 +181,8 @@ static bool importIf(Importer *importer, MlirOperation op) {
     for (int k = 0; k < 3; k++)
       if (parts[k]->shape.rank == 0)
         parts[k] = graphBroadcast(importer->graph, parts[k], &shape, NULL);
-    Operator select = {OP_SELECT, .result = parts[1]->element};
     importBind(importer, mlirOperationGetResult(op, i),
-               graphApply(importer->graph, select, (Rounding){0}, parts[0], parts[1], parts[2]));
+               graphSelect(importer->graph, parts[0], parts[1], parts[2]));
   }
   return true;
 }
@@ -165,8 +192,9 @@ static void attemptOp(Graph *graph, void *context) {
   Importer *importer = attempt->importer;
   MlirOperation op = attempt->op;
   if (!importElementwise(importer, op) && !importTensorOp(importer, op) &&
+      !importIndexOp(importer, op) && !importCombinerRegion(importer, op) &&
       !importNormOp(importer, op) && !importLinalg(importer, op) && !importCall(importer, op) &&
-      !importIf(importer, op))
+      !importIf(importer, op) && !importLoop(importer, op))
     graphFail(graph, "it is not supported");
 }
 
@@ -179,7 +207,7 @@ static bool inheritsFailure(const Importer *importer, MlirOperation op, const ch
   return false;
 }
 
-static const char *locate(Arena *arena, MlirOperation op, const char *failure) {
+const char *importLocate(Arena *arena, MlirOperation op, const char *failure) {
   MlirLocation location = mlirOperationGetLocation(op);
   if (!mlirLocationIsAFileLineColRange(location))
     return arenaFormat(arena, "%s: %s", opName(op), failure);
@@ -196,7 +224,7 @@ MlirOperation importBlock(Importer *importer, MlirBlock block) {
     const char *failure =
         graphTry(importer->graph, attemptOp, &(Attempt){.importer = importer, .op = op});
     if (failure && !inheritsFailure(importer, op, failure))
-      failure = locate(&importer->graph->arena, op, failure);
+      failure = importLocate(&importer->graph->arena, op, failure);
     for (intptr_t i = 0; failure && i < mlirOperationGetNumResults(op); i++)
       importBindFailure(importer, mlirOperationGetResult(op, i), failure);
   }
@@ -221,6 +249,7 @@ Importer *importFunction(Graph *graph, MlirOperation function, const NormArgumen
               (int)mlirBlockGetNumArguments(body), inputCount);
   Importer *importer = ARENA_NEW(&graph->arena, Importer, 1);
   importer->graph = graph;
+  importer->indexUses = ARENA_NEW(&graph->arena, IndexUses, 1);
   importer->inputs = ARENA_NEW(&graph->arena, Vertex *, inputCount);
   for (size_t i = 0; i < inputCount; i++)
     importer->inputs[i] =

@@ -169,6 +169,25 @@ static Rounding roundingOf(const Use *use, const Rule *rule) {
   return rounding;
 }
 
+// In another order a step of a reduction has other operands, so it is not rounded here, and what a
+// sum may lose goes by the size of its terms. NULL for any other step.
+static Vertex *applyReordered(const Use *use, const Rule *rule) {
+  Graph *graph = use->graph;
+  const Importer *importer = use->importer;
+  if (importer->reordering == 0 || rule->code < OP_ADD || rule->code > OP_DIVIDE ||
+      (importer->domain && !graphClassify(graph, use->a)->isRunning && !use->b->isRunning))
+    return NULL;
+  const Format *format = formatOf(use->element);
+  Vertex *operands[] = {use->a, use->b};
+  Rounding slack = {.relative = importer->reordering * format->step / 2};
+  for (int i = 0; i < 2 && rule->code <= OP_SUBTRACT; i++)
+    operands[i] = graphApply(graph, (Operator){.code = OP_COPY}, slack, operands[i], NULL, NULL);
+  Rounding rounding = {.relative = format->step * (rule->code == OP_DIVIDE ? 4 : 1),
+                       .absolute = format->step * format->smallestNormal};
+  return graphApply(graph, (Operator){.code = rule->code}, rounding, operands[0], operands[1],
+                    NULL);
+}
+
 static Vertex *applyRule(const Use *use, const Rule *rule) {
   vertexDemand(use->a, rule->demands[0]);
   if (use->b)
@@ -176,7 +195,8 @@ static Vertex *applyRule(const Use *use, const Rule *rule) {
   MlirAttribute mode = opAttribute(use->op, "roundingmode");
   if (mode.ptr && mlirIntegerAttrGetValueInt(mode) != 0)
     graphFail(use->graph, "only rounding to nearest even is supported");
-  Vertex *approximation = applyApproximation(use, rule);
+  Vertex *approximation = applyReordered(use, rule);
+  approximation = approximation ? approximation : applyApproximation(use, rule);
   if (approximation)
     return approximation;
   Operator op = {.code = rule->code,

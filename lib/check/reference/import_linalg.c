@@ -1,6 +1,9 @@
 // Structured linalg ops. Each operand is viewed over all the loops, so the body's scalar ops apply
-// to whole tensors. An output that lacks some loops is reduced over them.
+// to whole tensors. An output that lacks some loops is reduced over them: by one operator
+// in any order where the body allows that, and otherwise step by step.
 #include "lib/check/reference/recurrence.h"
+
+#include "lib/check/reference/sweep.h"
 
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
@@ -15,6 +18,8 @@ typedef struct Nest {
   intptr_t position; ///< The operand at hand.
   MlirOperation yield;
 } Nest;
+
+enum { STEP_HALF_ULPS = 2 };
 
 static Coordinate readExpression(Graph *graph, MlirAffineExpr expression) {
   if (mlirAffineExprIsADim(expression))
@@ -93,6 +98,12 @@ static Vertex *viewOperand(Importer *importer, void *context) {
                                   : graphView(importer->graph, operand, &nest->domain, coordinates);
 }
 
+static void bindOperands(Importer *importer, Nest nest) {
+  MlirBlock body = opBlock(nest.op, 0);
+  for (nest.position = 0; nest.position < mlirBlockGetNumArguments(body); nest.position++)
+    importBindAttempt(importer, mlirBlockGetArgument(body, nest.position), viewOperand, &nest);
+}
+
 // From the loops' order and rank to those of the output at hand.
 static Vertex *viewAsOutput(Importer *importer, const Nest *nest, Vertex *vertex,
                             const Shape *shape) {
@@ -146,18 +157,101 @@ static Vertex *makeOutput(Importer *importer, void *context) {
                       &importOperand(importer, nest->op, nest->position)->shape);
 }
 
+// Reductions step by step
+
+// `others` has the first values, and then the next ones.
+static void prepareFold(Graph *graph, Vertex *vertex) {
+  Fold *fold = vertex->detail;
+  if (!fold->totals[0].low) {
+    for (int k = 0; k < fold->count; k++)
+      fold->totals[k] = sweepWhole(graph, vertex->others[k]);
+    sweepFold(graph, fold);
+  }
+  vertex->values = fold->totals[vertex->dim];
+}
+
+static Axes reducedLoops(Graph *graph, Nest *nest, intptr_t output) {
+  Coordinate coordinates[SHAPE_MAX_RANK];
+  nest->position = firstOutput(nest) + output;
+  return allLoops(nest) & ~readMap(graph, nest, coordinates);
+}
+
+// Returns the first value.
+static Vertex *addState(Importer *importer, const Nest *nest, Fold *fold) {
+  Graph *graph = importer->graph;
+  if (fold->count == FOLD_MAX_STATES ||
+      nest->position >= mlirBlockGetNumArguments(opBlock(nest->op, 0)))
+    graphFail(graph, "%s: %s", opName(nest->op), notAReduction);
+  Coordinate coordinates[SHAPE_MAX_RANK];
+  readMap(graph, nest, coordinates);
+  Shape kept = shapeWithUnitAxes(&nest->domain, fold->axes);
+  Vertex *start =
+      graphView(graph, importOperand(importer, nest->op, nest->position), &kept, coordinates);
+  Vertex *state = graphAddVertex(graph, VERTEX_STATE, start->element, &nest->domain);
+  state->value = formatRange(state->element);
+  importBind(importer, mlirBlockGetArgument(opBlock(nest->op, 0), nest->position), state);
+  fold->states[fold->count++] = state;
+  return start;
+}
+
+static void importBody(Importer *importer, Nest *nest, double reordering) {
+  Importer outer = *importer;
+  importer->domain = &nest->domain;
+  importer->reordering = reordering;
+  nest->yield = importBlock(importer, opBlock(nest->op, 0));
+  importer->domain = outer.domain;
+  importer->reordering = outer.reordering;
+}
+
+// The output at hand, in a fold with all those that are reduced over the same loops.
+static Vertex *foldOutput(Importer *importer, void *context) {
+  Graph *graph = importer->graph;
+  Nest nest = *(const Nest *)context;
+  intptr_t wanted = nest.position - firstOutput(&nest), outputs[FOLD_MAX_STATES];
+  Fold *fold = ARENA_NEW(&graph->arena, Fold, 1);
+  fold->axes = reducedLoops(graph, &nest, wanted);
+  Vertex **others = ARENA_NEW(&graph->arena, Vertex *, ROUTINE_MAX_ROOTS);
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(nest.op); i++)
+    if (reducedLoops(graph, &nest, i) == fold->axes) {
+      Vertex *start = addState(importer, &nest, fold);
+      others[fold->count - 1] = start;
+      outputs[fold->count - 1] = i;
+    }
+  importBody(importer, &nest, STEP_HALF_ULPS);
+  int own = 0;
+  for (int k = 0; k < fold->count; k++) {
+    Vertex *next = importOperand(importer, nest.yield, outputs[k]);
+    fold->nexts[k] = others[fold->count + k] = graphBroadcast(graph, next, &nest.domain, NULL);
+    own = outputs[k] == wanted ? k : own;
+  }
+  Vertex *total = graphAddVertex(graph, VERTEX_WHOLE, others[own]->element, &others[own]->shape);
+  total->others = others;
+  total->otherCount = 2 * fold->count;
+  total->dim = own;
+  total->detail = fold;
+  total->prepare = prepareFold;
+  total->stored = true;
+  if (normElementTypeIsFloat(total->element))
+    total = arithmeticApply(graph, OP_COPY, 0, total, NULL);
+  nest.position = firstOutput(&nest) + wanted;
+  return viewAsOutput(importer, &nest, total,
+                      &importOperand(importer, nest.op, nest.position)->shape);
+}
+
 static void importStructured(Importer *importer, Nest *nest) {
   measureLoops(importer, nest);
-  MlirBlock body = opBlock(nest->op, 0);
-  for (nest->position = 0; nest->position < mlirBlockGetNumArguments(body); nest->position++)
-    importBindAttempt(importer, mlirBlockGetArgument(body, nest->position), viewOperand, nest);
-  const Shape *outer = importer->domain;
-  importer->domain = &nest->domain;
-  nest->yield = importBlock(importer, body);
-  importer->domain = outer;
+  bindOperands(importer, *nest);
+  importBody(importer, nest, 0);
   for (intptr_t i = 0; i < mlirOperationGetNumResults(nest->op); i++) {
     nest->position = firstOutput(nest) + i;
     importBindAttempt(importer, mlirOperationGetResult(nest->op, i), makeOutput, nest);
+  }
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(nest->op); i++) {
+    MlirValue result = mlirOperationGetResult(nest->op, i);
+    if (!importHasFailed(importer, result) || !reducedLoops(importer->graph, nest, i))
+      continue;
+    bindOperands(importer, *nest);
+    importBindAttempt(importer, result, foldOutput, nest);
   }
 }
 

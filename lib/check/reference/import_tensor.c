@@ -66,14 +66,9 @@ static Vertex *importConstant(Importer *importer, MlirOperation op) {
   Shape shape = declaredShape(importer, op, NULL);
   if (element == NORM_ELEMENT_INVALID)
     graphFail(importer->graph, "its element type is not supported");
-  Cell cell;
-  if (mlirAttributeIsAFloat(value))
-    cell.real = mlirFloatAttrGetValueDouble(value);
-  else if (mlirAttributeIsAInteger(value))
-    cell.integer = formatWrap(element, mlirIntegerAttrGetValueInt(value));
-  else
+  if (!mlirAttributeIsAFloat(value) && !mlirAttributeIsAInteger(value))
     return importDenseConstant(importer, value, element, &shape);
-  return graphSplat(importer->graph, element, &shape, (Interval){cell, cell});
+  return graphSplat(importer->graph, element, &shape, importNumber(value, element));
 }
 
 static Vertex *undefined(Importer *importer, NormElementType element, const Shape *shape) {
@@ -136,19 +131,35 @@ static Vertex *importReshape(Importer *importer, MlirOperation op) {
   return graphReshape(importer->graph, importOperand(importer, op, 0), &shape);
 }
 
-static Shape readSlice(Importer *importer, MlirOperation op, intptr_t next, Coordinate *out_slice) {
-  Shape offsets = readMixedList(importer, op, "static_offsets", &next);
-  Shape sizes = readMixedList(importer, op, "static_sizes", &next);
+// Returns whether some offset comes from a tensor.
+static bool readSlice(Importer *importer, MlirOperation op, intptr_t next, Indexing *out_slice) {
+  *out_slice = (Indexing){0};
+  int64_t offsets[SHAPE_MAX_RANK];
+  intptr_t rank = attributeIntegers(opAttribute(op, "static_offsets"), offsets, SHAPE_MAX_RANK);
+  bool isLoaded = false;
+  for (int d = 0; d < rank && d < SHAPE_MAX_RANK; d++) {
+    if (!mlirShapedTypeIsDynamicSize(offsets[d]))
+      continue;
+    Vertex *offset = importOperand(importer, op, next++);
+    bool loads = graphClassify(importer->graph, offset)->isLoaded;
+    out_slice->indices[d] = loads ? offset : NULL;
+    offsets[d] = loads ? 0 : importIndexOf(importer, offset);
+    isLoaded |= loads;
+  }
+  out_slice->shape = readMixedList(importer, op, "static_sizes", &next);
   Shape steps = readMixedList(importer, op, "static_strides", &next);
-  for (int d = 0; d < sizes.rank; d++)
-    out_slice[d] = (Coordinate){d, offsets.sizes[d], steps.sizes[d]};
-  return sizes;
+  for (int d = 0; d < rank; d++)
+    out_slice->slice[d] = (Coordinate){d, offsets[d], steps.sizes[d]};
+  return isLoaded;
 }
 
 static Vertex *importExtractSlice(Importer *importer, MlirOperation op) {
-  Coordinate slice[SHAPE_MAX_RANK];
-  Shape sizes = readSlice(importer, op, 1, slice);
-  Vertex *view = graphView(importer->graph, importOperand(importer, op, 0), &sizes, slice);
+  Indexing slice;
+  Vertex *source = importOperand(importer, op, 0);
+  Vertex *view = readSlice(importer, op, 1, &slice)
+                     ? importGather(importer, op, source, slice, NULL)
+                     : graphView(importer->graph, source, &slice.shape, slice.slice);
+  Shape sizes = slice.shape;
   // The result may lack dimensions of static size 1.
   int64_t declared[SHAPE_MAX_RANK];
   attributeIntegers(opAttribute(op, "static_sizes"), declared, SHAPE_MAX_RANK);
@@ -160,10 +171,12 @@ static Vertex *importExtractSlice(Importer *importer, MlirOperation op) {
 }
 
 static Vertex *importInsertSlice(Importer *importer, MlirOperation op) {
-  Coordinate slice[SHAPE_MAX_RANK];
-  Shape sizes = readSlice(importer, op, 2, slice);
-  Vertex *source = graphReshape(importer->graph, importOperand(importer, op, 0), &sizes);
-  return graphInsert(importer->graph, importOperand(importer, op, 1), source, slice);
+  Indexing slice;
+  bool isLoaded = readSlice(importer, op, 2, &slice);
+  Vertex *source = graphReshape(importer->graph, importOperand(importer, op, 0), &slice.shape);
+  Vertex *dest = importOperand(importer, op, 1);
+  return isLoaded ? importScatter(importer, op, dest, slice, source, false)
+                  : graphInsert(importer->graph, dest, source, slice.slice);
 }
 
 static Vertex *importConcat(Importer *importer, MlirOperation op) {
@@ -249,34 +262,91 @@ static Vertex *importFromElements(Importer *importer, MlirOperation op) {
   return graphReshape(importer->graph, result, &shape);
 }
 
-// In a linalg body an index may be a loop's, or a choice between such that only sizes decide.
-static Coordinate readCoordinate(Importer *importer, Vertex *index) {
+// Past wide casts, and the choices that only sizes decide.
+static Vertex *plainIndex(Importer *importer, Vertex *index) {
   while (index->kind == VERTEX_APPLY && index->shape.rank > 0) {
     Vertex *first = vertexBehindViews(index->operands[0]);
-    if (index->op.code == OP_SELECT && first->shape.rank == 0)
+    if (index->op.code == OP_SELECT && first->shape.rank == 0 &&
+        !graphClassify(importer->graph, first)->isLoaded)
       index = index->operands[importIndexOf(importer, first) ? 1 : 2];
-    else if (index->op.code == OP_INT_RESIZE && formatOf(index->element)->bits >= 32)
+    else if (index->op.code == OP_INT_RESIZE && formatOf(index->element)->bits >= 32 &&
+             formatOf(first->element)->bits >= 32)
       index = index->operands[0];
     else
       break;
   }
-  if (index->kind == VERTEX_IOTA && importer->domain)
-    return (Coordinate){index->dim, 0, 1};
-  Vertex *source = vertexBehindViews(index);
-  return (Coordinate){-1, importIndexOf(importer, source->count == 1 ? source : index), 0};
+  return index;
+}
+
+// Whether a view can stand for an index: it is in range, and a loop's own or known by now.
+static bool readCoordinate(Importer *importer, Vertex *index, int64_t size, Axes *loops,
+                           Coordinate *out_coordinate) {
+  index = plainIndex(importer, index);
+  if (index->kind == VERTEX_IOTA && importer->domain) {
+    if (axesHas(*loops, index->dim) || index->shape.sizes[index->dim] > size)
+      return false;
+    *loops |= (Axes)1 << index->dim;
+    *out_coordinate = (Coordinate){index->dim, 0, 1};
+    return true;
+  }
+  Vertex *single = vertexBehindViews(index)->count == 1 ? vertexBehindViews(index) : index;
+  if (single->count != 1 || graphClassify(importer->graph, single)->isLoaded)
+    return false;
+  int64_t offset = importIndexOf(importer, single);
+  if (offset < 0 || offset >= size)
+    return false;
+  *out_coordinate = (Coordinate){-1, offset, 0};
+  return true;
+}
+
+// The indices of one element, from operand `first` on. In a linalg body they may vary with the
+// loops. Returns whether a view cannot stand for them.
+static bool readElement(Importer *importer, MlirOperation op, intptr_t first, const Shape *tensor,
+                        Indexing *out_element) {
+  *out_element = (Indexing){0};
+  Axes loops = 0;
+  bool isIndexed = false;
+  for (int d = 0; d < tensor->rank; d++) {
+    Vertex *index = importOperand(importer, op, first + d);
+    out_element->slice[d] = (Coordinate){-1, 0, 0};
+    if (readCoordinate(importer, index, tensor->sizes[d], &loops, &out_element->slice[d]))
+      continue;
+    out_element->indices[d] = index;
+    isIndexed = true;
+  }
+  if (importer->domain && (loops || isIndexed))
+    out_element->shape = *importer->domain;
+  return isIndexed;
 }
 
 static Vertex *importExtract(Importer *importer, MlirOperation op) {
   Vertex *source = importOperand(importer, op, 0);
-  Coordinate coordinates[SHAPE_MAX_RANK];
-  Axes loops = 0;
-  for (int d = 0; d < source->shape.rank; d++) {
-    coordinates[d] = readCoordinate(importer, importOperand(importer, op, d + 1));
-    if (coordinates[d].dim >= 0 && axesHas(loops, coordinates[d].dim))
-      graphFail(importer->graph, "a loop may index one dimension only");
-    loops |= coordinates[d].dim >= 0 ? (Axes)1 << coordinates[d].dim : 0;
-  }
-  return graphView(importer->graph, source, loops ? importer->domain : &(Shape){0}, coordinates);
+  Indexing element;
+  if (readElement(importer, op, 1, &source->shape, &element))
+    return importGather(importer, op, source, element, NULL);
+  return graphView(importer->graph, source, &element.shape, element.slice);
+}
+
+static Vertex *importInsert(Importer *importer, MlirOperation op) {
+  Vertex *value = importOperand(importer, op, 0), *dest = importOperand(importer, op, 1);
+  Indexing element;
+  if (readElement(importer, op, 2, &dest->shape, &element))
+    return importScatter(importer, op, dest, element, value, false);
+  Shape unit = shapeWithUnitAxes(&dest->shape, ~(Axes)0);
+  return graphInsert(importer->graph, dest, graphReshape(importer->graph, value, &unit),
+                     element.slice);
+}
+
+static Vertex *importGenerate(Importer *importer, MlirOperation op) {
+  Shape shape = shapeFromOperands(importer, op, 0);
+  MlirBlock body = opBlock(op, 0);
+  for (int d = 0; d < shape.rank; d++)
+    importBind(importer, mlirBlockGetArgument(body, d), graphIota(importer->graph, &shape, d));
+  const Shape *outer = importer->domain;
+  importer->domain = &shape;
+  MlirOperation yield = importBlock(importer, body);
+  importer->domain = outer;
+  return graphBroadcast(importer->graph, importOperand(importer, yield, 0), &shape, NULL);
 }
 
 static Shape shapeLike(Importer *importer, MlirOperation op, intptr_t position) {
@@ -335,6 +405,8 @@ static const struct {
     {"affine.apply", importApply},
     {"tensor.from_elements", importFromElements},
     {"tensor.extract", importExtract},
+    {"tensor.insert", importInsert},
+    {"tensor.generate", importGenerate},
     {"norm.broadcast", importBroadcast},
     {"norm.iota", importIota},
     {"norm.transpose", importTranspose},

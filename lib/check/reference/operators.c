@@ -35,13 +35,17 @@ static Interval compare(const Operator *op, Interval a, Interval b, bool sameVal
   return intervalOfIntegers(possible & op->outcomes ? -1 : 0, possible & ~op->outcomes ? 0 : -1);
 }
 
-static Interval choose(const Operator *op, Interval condition, Interval a, Interval b) {
-  if (intervalIsPoint(condition))
-    return condition.low.integer ? a : b;
-  if (normElementTypeIsFloat(op->result))
+Interval intervalJoinAs(NormElementType element, Interval a, Interval b) {
+  if (normElementTypeIsFloat(element))
     return intervalJoin(a, b);
   return intervalOfIntegers(minInt(a.low.integer, b.low.integer),
                             maxInt(a.high.integer, b.high.integer));
+}
+
+static Interval choose(const Operator *op, Interval condition, Interval a, Interval b) {
+  if (intervalIsPoint(condition))
+    return condition.low.integer ? a : b;
+  return intervalJoinAs(op->result, a, b);
 }
 
 static Interval integerToFloat(const Operator *op, Interval a) {
@@ -111,6 +115,14 @@ static Interval applyOnce(const Operator *op, const Strip *operands, int i) {
   default:
     return operatorOfIntegers(op, a, b);
   }
+}
+
+Interval operatorApplyOnce(const Operator *op, Interval a, Interval b) {
+  Strip operands[3] = {
+      {&a.low, &a.high, false}, {&b.low, &b.high, false}, {&a.low, &a.high, false}};
+  Interval result = a;
+  operatorApply(op, operands, &(Strip){&result.low, &result.high, false}, 1);
+  return result;
 }
 
 void operatorApply(const Operator *op, const Strip *operands, Strip *out, int count) {

@@ -32,6 +32,7 @@ typedef enum Opcode {
   OP_WIDTH,         // As a point; 0 if it is not finite.
   OP_SPACING,       // Of `source`, at the operand.
   OP_AROUND,        // The first operand, give or take the second.
+  OP_MEET,          // What both operands allow.
   OP_GUARD_PRODUCT, // A product of `source`s, given the largest that a partial product can be.
 
   // Integers to integers.
@@ -81,12 +82,16 @@ typedef struct Operator {
 /// overlaps none of them.
 void operatorApply(const Operator *op, const Strip *operands, Strip *out, int count);
 
+/// The same for one element.
+Interval operatorApplyOnce(const Operator *op, Interval a, Interval b);
+
 /// Its halves, for the first two groups of opcodes and for the third.
 void operatorApplyToFloats(const Operator *op, const Strip *a, const Strip *b, Strip *out,
                            int count);
 Interval operatorOfIntegers(const Operator *op, Interval a, Interval b);
 
-/// The least interval that holds two float intervals.
+/// The least interval that holds two float intervals, or two of any type.
 Interval intervalJoin(Interval a, Interval b);
+Interval intervalJoinAs(NormElementType element, Interval a, Interval b);
 
 #endif

@@ -1,5 +1,7 @@
 #include "lib/check/reference/routine.h"
 
+#include "lib/check/reference/indexed.h"
+#include "lib/check/reference/philox.h"
 #include "lib/support/integer.h"
 
 enum { MAX_DEPTH = 10000, MAX_STEPS = 20000 };
@@ -8,7 +10,8 @@ enum { MAX_DEPTH = 10000, MAX_STEPS = 20000 };
 typedef struct Scope {
   int parent;
   const Vertex *view;
-  int operand;
+  int operand;      // Of an insert. For a gather, the step that gives its offsets.
+  size_t firstStep; // It is worked out just before this one.
 } Scope;
 
 typedef struct Step {
@@ -39,6 +42,7 @@ static int enterScope(Graph *graph, Routine *routine, Scope scope) {
     if (known.parent == scope.parent && known.view == scope.view && known.operand == scope.operand)
       return (int)i;
   }
+  scope.firstStep = routine->steps.count;
   ARRAY_PUSH(&graph->scratch, routine->scopes, scope);
   return (int)routine->scopes.count - 1;
 }
@@ -50,6 +54,28 @@ static bool passesThrough(const Vertex *vertex) {
          vertex->rounding.absolute == 0;
 }
 
+static int addStep(Graph *graph, Routine *routine, const Vertex *vertex, int scope, int depth);
+
+static void addOperands(Graph *graph, Routine *routine, Step *step, int depth) {
+  const Vertex *vertex = step->vertex;
+  const Vertex *operands[3] = {vertex->operands[0], vertex->operands[1], vertex->operands[2]};
+  if (vertex->kind == VERTEX_SCATTER) { // The rest is in its table.
+    operands[1] = vertex->witness;
+    operands[2] = NULL;
+  }
+  for (int i = 0; operands[0] && i < 3; i++) {
+    int scope = step->scope;
+    if (vertex->kind == VERTEX_INSERT && operands[i]) {
+      scope = enterScope(graph, routine, (Scope){scope, vertex, i, 0});
+    } else if (vertex->kind == VERTEX_GATHER && i == 0) {
+      int offsets = addStep(graph, routine, operands[1], scope, depth);
+      scope = enterScope(graph, routine, (Scope){scope, vertex, offsets, 0});
+    }
+    step->operands[i] =
+        operands[i] ? addStep(graph, routine, operands[i], scope, depth) : step->operands[0];
+  }
+}
+
 static int addStep(Graph *graph, Routine *routine, const Vertex *vertex, int scope, int depth) {
   if (depth > MAX_DEPTH || routine->steps.count > MAX_STEPS)
     graphFail(graph, "the function is too large");
@@ -58,18 +84,13 @@ static int addStep(Graph *graph, Routine *routine, const Vertex *vertex, int sco
     return addStep(graph, routine, vertex->operands[0], scope, depth + 1);
   if (computed && (vertex->kind == VERTEX_VIEW || vertex->kind == VERTEX_RESHAPE))
     return addStep(graph, routine, vertex->operands[0],
-                   enterScope(graph, routine, (Scope){scope, vertex, 0}), depth + 1);
+                   enterScope(graph, routine, (Scope){scope, vertex, 0, 0}), depth + 1);
   for (size_t i = routine->steps.count; i-- > 0;)
     if (routine->steps.items[i].vertex == vertex && routine->steps.items[i].scope == scope)
       return (int)i;
   Step step = {vertex, scope, {0}};
-  for (int i = 0; computed && vertex->operands[0] && i < 3; i++) {
-    bool inserts = vertex->kind == VERTEX_INSERT && vertex->operands[i];
-    int inner = inserts ? enterScope(graph, routine, (Scope){scope, vertex, i}) : scope;
-    step.operands[i] = vertex->operands[i]
-                           ? addStep(graph, routine, vertex->operands[i], inner, depth + 1)
-                           : step.operands[0];
-  }
+  if (computed)
+    addOperands(graph, routine, &step, depth + 1);
   ARRAY_PUSH(&graph->scratch, routine->steps, step);
   return (int)routine->steps.count - 1;
 }
@@ -99,11 +120,13 @@ Workbench routineCreateWorkbench(Graph *graph, const Routine *routine) {
     *strip = stripCreate(&graph->scratch, STRIP_LENGTH);
     if (vertex->kind == VERTEX_MEMORY || vertex->kind == VERTEX_IOTA)
       strip->high = strip->low;
-    if (vertex->kind == VERTEX_SPLAT) {
+    if (vertex->kind == VERTEX_SPLAT || vertex->kind == VERTEX_STATE) {
       fillStrip(*strip, vertex->value, STRIP_LENGTH);
       strip->finite = stripIsFinite(strip, 1);
     }
   }
+  for (int i = 0; i < routine->rootCount; i++)
+    bench.roots[i] = bench.strips[routine->roots[i]];
   return bench;
 }
 
@@ -148,6 +171,12 @@ static void executeStep(const Step *step, Workbench *bench, Strip *out) {
     load(vertex, runs, out);
   } else if (vertex->kind == VERTEX_INSERT) {
     merge(vertex, runs, operands, out);
+  } else if (vertex->kind == VERTEX_GATHER) {
+    indexedMergeGathered(vertex, runs, operands, out);
+  } else if (vertex->kind == VERTEX_SCATTER) {
+    indexedMergeScattered(vertex, runs, operands, out);
+  } else if (vertex->kind == VERTEX_RANDOM) {
+    philoxDraw(vertex, runs, operands, out);
   } else if (vertex->kind == VERTEX_APPLY) {
     operatorApply(&vertex->op, operands, out, runs->length);
     if (normElementTypeIsFloat(vertex->element))
@@ -155,16 +184,22 @@ static void executeStep(const Step *step, Workbench *bench, Strip *out) {
   }
 }
 
+static void executeScope(Scope scope, const Workbench *bench, Runs *out_runs) {
+  const Runs *runs = &bench->runs[scope.parent];
+  if (scope.view->kind == VERTEX_INSERT)
+    runsThroughInsert(scope.view, scope.operand, runs, out_runs);
+  else if (scope.view->kind == VERTEX_GATHER)
+    runsThroughGather(scope.view, runs, &bench->strips[scope.operand], out_runs);
+  else
+    runsThroughView(scope.view, runs, out_runs);
+}
+
 void routineExecute(const Routine *routine, Workbench *bench) {
-  for (size_t i = 1; i < routine->scopes.count; i++) {
-    Scope scope = routine->scopes.items[i];
-    if (scope.view->kind == VERTEX_INSERT)
-      runsThroughInsert(scope.view, scope.operand, &bench->runs[scope.parent], &bench->runs[i]);
-    else
-      runsThroughView(scope.view, &bench->runs[scope.parent], &bench->runs[i]);
-  }
-  for (size_t i = 0; i < routine->steps.count; i++)
+  for (size_t i = 0, scope = 1; i < routine->steps.count; i++) {
+    for (; scope < routine->scopes.count && routine->scopes.items[scope].firstStep == i; scope++)
+      executeScope(routine->scopes.items[scope], bench, &bench->runs[scope]);
     executeStep(&routine->steps.items[i], bench, &bench->strips[i]);
+  }
   for (int i = 0; i < routine->rootCount; i++)
     bench->roots[i] = bench->strips[routine->roots[i]];
 }

@@ -5,7 +5,7 @@
 
 #include "lib/check/reference/runs.h"
 
-enum { ROUTINE_MAX_ROOTS = 3 };
+enum { ROUTINE_MAX_ROOTS = 32 };
 
 typedef struct Routine Routine;
 

@@ -97,6 +97,33 @@ void runsThroughView(const Vertex *view, const Runs *runs, Runs *out_runs) {
                                                                      out_runs);
 }
 
+static void moveByOffset(Run *run, const Shape *shape, int64_t offset) {
+  for (int d = shape->rank - 1; d >= 0; offset /= shape->sizes[d--])
+    run->index[d] += offset % shape->sizes[d];
+}
+
+// Neighbours with one offset stay one run, so a row of a table costs no more than a view.
+void runsThroughGather(const Vertex *gather, const Runs *runs, const Strip *offsets,
+                       Runs *out_runs) {
+  const Shape *shape = &gather->operands[0]->shape;
+  out_runs->count = out_runs->length = 0;
+  for (int i = 0, at = 0; i < runs->count; at += runs->items[i++].length)
+    for (Run part = runs->items[i]; part.length > 0;) {
+      int first = at + runs->items[i].length - part.length, left = part.length;
+      Interval offset = stripGet(offsets, first);
+      for (part.length = 1; part.length < left; part.length++)
+        if (offsets->low[first + part.length].integer != offset.low.integer ||
+            offsets->high[first + part.length].integer != offset.high.integer)
+          break;
+      if (offsetIsRead(offset)) {
+        mapThroughView(gather, &part, out_runs);
+        moveByOffset(&out_runs->items[out_runs->count - 1], shape, offset.low.integer);
+      }
+      part.index[part.dim] += part.length * part.step;
+      part.length = left - part.length;
+    }
+}
+
 static bool liesInSlice(const Vertex *insert, int dim, int64_t index) {
   Coordinate slice = insert->slice[dim];
   index -= slice.offset;

@@ -39,6 +39,14 @@ int64_t runOffset(const Run *run, int rank, const int64_t *strides, int64_t *out
 /// The places in the source of a view or reshape.
 void runsThroughView(const Vertex *view, const Runs *runs, Runs *out_runs);
 
+/// Whether a gather reads its source at this offset.
+static inline bool offsetIsRead(Interval offset) {
+  return intervalIsPoint(offset) && offset.low.integer >= 0;
+}
+/// The places in a gather's source of the elements that it reads.
+void runsThroughGather(const Vertex *gather, const Runs *runs, const Strip *offsets,
+                       Runs *out_runs);
+
 /// Marks the elements that lie in an insert's slice.
 void runsMarkInserted(const Vertex *insert, const Runs *runs, bool *out_inserted);
 /// The places, in one operand of an insert, of the elements that come from it.

@@ -60,6 +60,14 @@ static inline bool intervalIsPoint(Interval a) {
   return a.low.integer == a.high.integer;
 }
 
+static inline bool intervalAllows(bool real, Interval allowed, Cell got) {
+  if (!real)
+    return got.integer >= allowed.low.integer && got.integer <= allowed.high.integer;
+  if (isnan(got.real))
+    return intervalIsNan(allowed) || intervalIsAnything(allowed);
+  return got.real >= allowed.low.real && got.real <= allowed.high.real;
+}
+
 static inline Interval stripGet(const Strip *strip, int64_t i) {
   return (Interval){strip->low[i], strip->high[i]};
 }

@@ -1,7 +1,6 @@
 #include "lib/check/reference/sweep.h"
 
 #include "lib/support/integer.h"
-#include "lib/support/map.h"
 #include "lib/support/parallel.h"
 
 #include <pthread.h>
@@ -9,6 +8,7 @@
 
 enum {
   MIN_TASK_ELEMENTS = 1 << 15,
+  MIN_FOLD_RUN = 32,
   MIN_RUN = 2048,   // Cutting rows shorter than this wastes memory bandwidth.
   ENOUGH_TASKS = 64 // With fewer, a reduction is also cut along its axes.
 };
@@ -25,6 +25,7 @@ typedef struct Sweep {
   Cut kept;
   Cut reduced; // Task t has slab t / kept.slabs of it.
   Visitor visitor;
+  const Fold *fold; // In place of a visitor.
   void *context;
   atomic_int nextTask;
 } Sweep;
@@ -38,11 +39,11 @@ typedef struct Worker {
 } Worker;
 
 // The outermost of `axes` that gives the most slabs, up to `wanted`.
-static Cut chooseCut(const Shape *shape, Axes axes, int64_t wanted) {
+static Cut chooseCut(const Shape *shape, Axes axes, int64_t wanted, int minRun) {
   Cut best = {0, 1};
   for (int d = 0; d < shape->rank; d++) {
     int64_t slabs =
-        minInt(wanted, shape->sizes[d] / (d == shapeInnerDimension(shape) ? MIN_RUN : 1));
+        minInt(wanted, shape->sizes[d] / (d == shapeInnerDimension(shape) ? minRun : 1));
     if (axesHas(axes, d) && slabs > best.slabs)
       best = (Cut){d, (int)slabs};
   }
@@ -52,9 +53,9 @@ static Cut chooseCut(const Shape *shape, Axes axes, int64_t wanted) {
 static void cutUp(Sweep *sweep, const Vertex *vertex, Axes reduced) {
   int64_t wanted = minInt(vertex->count / MIN_TASK_ELEMENTS, SWEEP_MAX_TASKS);
   sweep->shape = &vertex->shape;
-  sweep->kept = chooseCut(&vertex->shape, ~reduced, wanted);
+  sweep->kept = chooseCut(&vertex->shape, ~reduced, wanted, MIN_RUN);
   sweep->reduced =
-      chooseCut(&vertex->shape, reduced, minInt(wanted, ENOUGH_TASKS) / sweep->kept.slabs);
+      chooseCut(&vertex->shape, reduced, minInt(wanted, ENOUGH_TASKS) / sweep->kept.slabs, MIN_RUN);
 }
 
 static void narrowBox(Box *box, Cut cut, int slab) {
@@ -63,6 +64,41 @@ static void narrowBox(Box *box, Cut cut, int slab) {
   int64_t share = box->end[cut.dim] / cut.slabs, extra = box->end[cut.dim] % cut.slabs;
   box->begin[cut.dim] = box->next[cut.dim] = slab * share + minInt(slab, extra);
   box->end[cut.dim] = box->begin[cut.dim] + share + (slab < extra);
+}
+
+// Copies between the strips at hand and their places in the totals.
+static void exchangeTotals(const Sweep *sweep, const Workbench *bench, bool loads) {
+  const Fold *fold = sweep->fold;
+  const Runs *runs = bench->runs;
+  int64_t strides[SHAPE_MAX_RANK], stride = 0;
+  shapePackedStrides(sweep->shape, strides);
+  for (int d = 0; d < sweep->shape->rank; d++)
+    strides[d] = axesHas(fold->axes, d) ? 0 : strides[d];
+  for (int i = 0, at = 0; i < runs->count; at += runs->items[i++].length) {
+    int64_t offset = runOffset(&runs->items[i], sweep->shape->rank, strides, &stride);
+    for (int k = 0; k < fold->count; k++) {
+      Strip total = stripFrom(&fold->totals[k], offset);
+      Strip own = stripFrom(&bench->roots[loads ? k : fold->count + k], at);
+      stripCopy(loads ? own : total, loads ? total : own, runs->items[i].length);
+    }
+  }
+}
+
+static void foldStrip(const Sweep *sweep, Workbench *bench) {
+  const Shape *loops = &sweep->fold->states[0]->shape;
+  for (int64_t step = 0, end = shapeCountAlong(loops, sweep->fold->axes); step < end; step++) {
+    int64_t rest = step;
+    for (int d = loops->rank - 1; d >= 0; d--) {
+      if (!axesHas(sweep->fold->axes, d))
+        continue;
+      for (int i = 0; i < bench->runs->count; i++)
+        bench->runs->items[i].index[d] = rest % loops->sizes[d];
+      rest /= loops->sizes[d];
+    }
+    exchangeTotals(sweep, bench, true);
+    routineExecute(sweep->routine, bench);
+    exchangeTotals(sweep, bench, false);
+  }
 }
 
 static void runTask(Worker *worker, int task) {
@@ -74,6 +110,10 @@ static void runTask(Worker *worker, int task) {
   Visit visit = {task, worker->index, worker->bench.runs, worker->bench.roots};
   int inner = shapeInnerDimension(sweep->shape);
   while (boxTakeRuns(&box, inner, worker->bench.runs)) {
+    if (sweep->fold) {
+      foldStrip(sweep, &worker->bench);
+      continue;
+    }
     routineExecute(sweep->routine, &worker->bench);
     sweep->visitor(sweep->context, &visit);
   }
@@ -227,7 +267,9 @@ static void visitStoring(void *context, const Visit *visit) {
 }
 
 static Strip computeWhole(Graph *graph, Vertex *vertex) {
-  Storing storing = {vertex, stripCreate(&graph->arena, vertex->count)};
+  Vertex packed = {.shape = vertex->shape};
+  shapePackedStrides(&packed.shape, packed.strides);
+  Storing storing = {&packed, stripCreate(&graph->arena, vertex->count)};
   sweepPrepared(graph, &vertex, 1, visitStoring, &storing);
   return storing.values;
 }
@@ -241,18 +283,15 @@ static void store(Graph *graph, Vertex *vertex) {
 
 // Gives their values to the stored vertices that the roots need.
 static void prepare(Graph *graph, Vertex *const *roots, int rootCount) {
-  Map needed = {0};
-  for (int i = 0; i < rootCount; i++)
-    mapSet(&graph->arena, &needed, roots[i], roots[i]);
-  for (size_t i = graph->vertices.count; i-- > 0;) {
-    const Vertex *vertex = graph->vertices.items[i];
-    for (int j = 0; j < 3 && vertex->operands[j] && !vertex->values.low && mapGet(&needed, vertex);
-         j++)
-      mapSet(&graph->arena, &needed, vertex->operands[j], vertex);
-  }
+  Map needed = graphFindNeeded(graph, roots, (size_t)rootCount, true);
   for (size_t i = 0; i < graph->vertices.count; i++) {
     Vertex *vertex = graph->vertices.items[i];
-    if (vertex->stored && !vertex->values.low && mapGet(&needed, vertex))
+    if (!mapGet(&needed, vertex))
+      continue;
+    if (vertex->prepare && !vertex->values.low)
+      vertex->prepare(graph, vertex);
+    vertex->prepare = NULL;
+    if (vertex->stored && !vertex->values.low)
       store(graph, vertex);
   }
 }
@@ -267,12 +306,73 @@ void sweepIntervals(Graph *graph, Vertex *vertex, const Vertex *target) {
   sweepVertices(graph, &vertex, 1, visitStoring, &(Storing){target, target->values});
 }
 
+Strip sweepWhole(Graph *graph, Vertex *vertex) {
+  prepare(graph, &vertex, 1);
+  return computeWhole(graph, vertex);
+}
+
 Interval sweepSingle(Graph *graph, Vertex *vertex) {
   if (vertex->kind == VERTEX_SPLAT)
     return vertex->value;
-  prepare(graph, &vertex, 1);
-  Strip values = computeWhole(graph, vertex);
+  Strip values = sweepWhole(graph, vertex);
   return stripGet(&values, 0);
+}
+
+typedef struct RowSweep {
+  int64_t width;
+  Strip *rows; // One for each worker.
+  RowVisitor visitor;
+  void *context;
+} RowSweep;
+
+static void visitRows(void *context, const Visit *visit) {
+  const RowSweep *sweep = context;
+  const Strip *row = &sweep->rows[visit->worker];
+  const Run *first = visit->runs->items;
+  int64_t position = first->index[0] * sweep->width + first->index[1];
+  for (int at = 0, length = 0; at < visit->runs->length; at += length, position += length) {
+    int64_t column = position % sweep->width;
+    length = (int)minInt(visit->runs->length - at, sweep->width - column);
+    stripCopy(stripFrom(row, column), stripFrom(visit->roots, at), length);
+    if (column + length == sweep->width)
+      sweep->visitor(sweep->context, position / sweep->width, row);
+  }
+}
+
+static Cut cutKept(const Shape *shape, Axes kept, int64_t work, int minRun) {
+  return chooseCut(shape, kept, minInt(work / MIN_TASK_ELEMENTS, SWEEP_MAX_TASKS), minRun);
+}
+
+void sweepRows(Graph *graph, Vertex *matrix, RowVisitor visitor, void *context) {
+  prepare(graph, &matrix, 1);
+  RowSweep rows = {matrix->shape.sizes[1], NULL, visitor, context};
+  Sweep sweep = {.shape = &matrix->shape,
+                 .kept = cutKept(&matrix->shape, 1, matrix->count, MIN_RUN),
+                 .reduced = {0, 1},
+                 .visitor = visitRows,
+                 .context = &rows};
+  int workers = workerCount(graph, &sweep);
+  rows.rows = ARENA_NEW(&graph->scratch, Strip, (size_t)workers);
+  for (int i = 0; i < workers; i++)
+    rows.rows[i] = stripCreate(&graph->scratch, rows.width);
+  runSweep(graph, &sweep, &matrix, 1, workers);
+  clearScratch(graph);
+}
+
+void sweepFold(Graph *graph, const Fold *fold) {
+  Vertex *roots[ROUTINE_MAX_ROOTS] = {0};
+  for (int k = 0; k < fold->count; k++) {
+    roots[k] = fold->states[k];
+    roots[fold->count + k] = fold->nexts[k];
+  }
+  prepare(graph, roots, 2 * fold->count);
+  Shape kept = shapeWithUnitAxes(&fold->states[0]->shape, fold->axes);
+  Sweep sweep = {.shape = &kept,
+                 .kept = cutKept(&kept, ~fold->axes, fold->states[0]->count, MIN_FOLD_RUN),
+                 .reduced = {0, 1},
+                 .fold = fold};
+  runSweep(graph, &sweep, roots, 2 * fold->count, workerCount(graph, &sweep));
+  clearScratch(graph);
 }
 
 static void visitWriting(void *context, const Visit *visit) {

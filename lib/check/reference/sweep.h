@@ -21,6 +21,25 @@ typedef void (*Visitor)(void *context, const Visit *visit);
 void sweepVertices(Graph *graph, Vertex *const *roots, int rootCount, Visitor visitor,
                    void *context);
 
+/// Shows each row of a matrix to `visitor`, whole, from several threads.
+typedef void (*RowVisitor)(void *context, int64_t row, const Strip *values);
+void sweepRows(Graph *graph, Vertex *matrix, RowVisitor visitor, void *context);
+
+enum { FOLD_MAX_STATES = ROUTINE_MAX_ROOTS / 2 };
+
+/// A loop over some axes, in row-major order, whose states get their next values in each step.
+typedef struct Fold {
+  int count;
+  Axes axes;
+  Vertex *states[FOLD_MAX_STATES];
+  Vertex *nexts[FOLD_MAX_STATES];
+  Strip totals[FOLD_MAX_STATES]; ///< Packed, without the axes: the first values, then the last.
+} Fold;
+void sweepFold(Graph *graph, const Fold *fold);
+
+/// All the values of a vertex, packed, in the graph's arena.
+Strip sweepWhole(Graph *graph, Vertex *vertex);
+
 /// The value of a vertex with one element.
 Interval sweepSingle(Graph *graph, Vertex *vertex);
 

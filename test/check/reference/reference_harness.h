@@ -12,6 +12,7 @@
 #include <mlir-c/Dialect/Func.h>
 #include <mlir-c/Dialect/Linalg.h>
 #include <mlir-c/Dialect/Math.h>
+#include <mlir-c/Dialect/SCF.h>
 #include <mlir-c/Dialect/Tensor.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +23,7 @@ static inline MlirContext createContext(void) {
       mlirGetDialectHandle__norm__(),   mlirGetDialectHandle__arith__(),
       mlirGetDialectHandle__math__(),   mlirGetDialectHandle__func__(),
       mlirGetDialectHandle__tensor__(), mlirGetDialectHandle__linalg__(),
+      mlirGetDialectHandle__scf__(),
   };
   for (size_t i = 0; i < COUNT_OF(dialects); i++)
     mlirDialectHandleLoadDialect(dialects[i], context);

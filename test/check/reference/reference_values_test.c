@@ -1,11 +1,5 @@
 // The reference against values worked out by hand.
-#include "test/check/reference/reference_harness.h"
-
-typedef struct Example {
-  const char *program;
-  const char *inputs; ///< Every element of every input in turn, and likewise for the results.
-  const char *results;
-} Example;
+#include "test/check/reference/reference_examples.h"
 
 static const Example examples[] = {
     // Norms.
@@ -167,43 +161,6 @@ static const Example examples[] = {
      "1 2 1 4  100", "102 102 103 101  0.5 0.11920292 0.5 0.88079708"},
 };
 
-static double nextNumber(const char **text) {
-  char *end = NULL;
-  double value = strtod(*text, &end);
-  EXPECTF(end != *text, "too few numbers");
-  *text = end;
-  return value;
-}
-
-// The values must be the middle of the bounds, and lie within them.
-static void testExample(MlirContext context, Example example) {
-  Case *c = caseOpen(context, example.program);
-  for (size_t i = 0; i < c->call.inputCount; i++)
-    for (int64_t j = 0; j < countOf(&c->arguments[i]); j++)
-      setElement(&c->arguments[i], j, nextNumber(&example.inputs));
-  EXPECT_OK(referenceEvaluate(&c->call));
-  for (size_t i = c->call.inputCount; i < c->call.argumentCount; i++)
-    for (int64_t j = 0; j < countOf(&c->arguments[i]); j++) {
-      double got = getElement(&c->arguments[i], j), expected = nextNumber(&example.results);
-      EXPECTF(got == expected || (isnan(got) && isnan(expected)) ||
-                  fabs(got - expected) <= 1e-6 * fabs(expected) + (expected == 0 ? 1e-9 : 0),
-              "argument %zu[%d] is %.9g, not %.9g, in\n%s", i, (int)j, got, expected,
-              example.program);
-      setElement(&c->arguments[i], j, expected);
-    }
-  EXPECTF(!*example.inputs && !*example.results, "too many numbers for\n%s", example.program);
-  EXPECTF(caseCheck(c).wrong == 0, "%s", example.program);
-  caseClose(c);
-}
-
-static void testRefusal(MlirContext context, const char *program, const char *message) {
-  Case *c = caseOpen(context, program);
-  NormStatus status = referenceEvaluate(&c->call);
-  EXPECTF(strstr(normStatusGetMessage(status), message), "'%s'", normStatusGetMessage(status));
-  normStatusDestroy(status);
-  caseClose(c);
-}
-
 // Each code's value follows from its fields, and what lies halfway between two goes to the even
 // one.
 static void testFormat(NormElementType element) {
@@ -234,11 +191,6 @@ int main(void) {
               "  %c = tensor.cast %e : tensor<?xf32> to tensor<4xf32>\n"
               "  %y = arith.addf %x, %c : tensor<4xf32>  return %y : tensor<4xf32> }",
               ":3:8: tensor.cast: the tensor does not have the shape");
-  testRefusal(context,
-              "func.func @f(%x: tensor<4xf32>, %s: tensor<f32>) -> tensor<f32> {"
-              " %d = linalg.reduce { arith.divf } ins(%x : tensor<4xf32>) outs(%s : tensor<f32>)"
-              "   dimensions = [0]  return %d : tensor<f32> }",
-              "linalg.reduce: this is not a sum");
   for (NormElementType element = NORM_F16; element <= NORM_F8E5M2; element++)
     testFormat(element);
   mlirContextDestroy(context);
