@@ -97,6 +97,34 @@ NormStatus normProgramEvaluate(const NormProgram *program, const NormCheckOption
   return status;
 }
 
+static NormStatus countSparseBytes(const Check *check, int64_t *out_bytes) {
+  const NormSignature *signature = normProgramGetSignature(check->program);
+  int32_t overwrites[NORM_MAX_PARAMETERS];
+  for (size_t i = 0; i < check->call.argumentCount; i++)
+    overwrites[i] = normSignatureGetParameter(signature, i)->overwrites;
+  ReferenceTraffic traffic;
+  RETURN_IF_FAILED(referenceCountTraffic(&check->call, overwrites, &traffic));
+  for (size_t i = 0; traffic.isSparse && i < check->call.argumentCount; i++) {
+    const NormArgument *tensor = &check->call.arguments[i];
+    *out_bytes += minInt(bytesOfElements(elementSizeOf(tensor->element), traffic.elements[i]),
+                         normArgumentGetSpanBytes(tensor));
+  }
+  return normStatusOk();
+}
+
+NormStatus normProgramCountSparseBytes(const NormProgram *program, const NormArgument *arguments,
+                                       size_t count, int64_t *out_bytes) {
+  *out_bytes = 0;
+  if (!program->hasReference)
+    return normStatusOk();
+  Check check;
+  NormStatus status = checkOpen(program, NULL, arguments, count, &check);
+  if (normStatusIsOk(status))
+    status = countSparseBytes(&check, out_bytes);
+  unitDestroy(&check.unit);
+  return status;
+}
+
 NormStatus normArgumentConvert(const NormArgument *destination, const NormArgument *source) {
   return referenceConvert(destination, source, 0);
 }

@@ -49,6 +49,13 @@ NORM_EXPORT NORM_MUST_USE NormStatus normProgramEvaluate(const NormProgram *prog
                                                          const NormArgument *arguments,
                                                          size_t count);
 
+/// The bytes that a call must move if the program gathers or scatters, or takes only the shape of
+/// some tensor: those of the elements that it touches. For any other program, and for one with no
+/// reference, it is 0, and NormTiming has the figure.
+NORM_EXPORT NORM_MUST_USE NormStatus normProgramCountSparseBytes(const NormProgram *program,
+                                                                 const NormArgument *arguments,
+                                                                 size_t count, int64_t *out_bytes);
+
 /// Copies between tensors of the same sizes, rounding to the destination's element type.
 NORM_EXPORT NORM_MUST_USE NormStatus normArgumentConvert(const NormArgument *destination,
                                                          const NormArgument *source);

@@ -214,6 +214,10 @@ static NormStatus bench(const Run *run, NormFunction *function, const Buffers *b
                         Report *report) {
   NormTiming timing = {.structSize = sizeof timing};
   TOOL_TRY(normFunctionTime(function, buffers->onDevice, buffers->count, &timing));
+  int64_t sparseBytes = 0;
+  TOOL_TRY(
+      normProgramCountSparseBytes(run->program, buffers->onHost, buffers->count, &sparseBytes));
+  timing.bytes = sparseBytes ? sparseBytes : timing.bytes;
   TOOL_TRY(normDeviceTimeCopy(run->device, timing.bytes, &report->copyMicroseconds));
   report->timing = timing;
   return normStatusOk();

@@ -96,6 +96,8 @@ typedef struct Vertex {
   bool isRunning; ///< It depends on a fold's state.
   Axes varies;    ///< Along other dimensions it repeats.
 
+  int64_t neededCount; ///< For counting a call's traffic.
+
   Role role;
   int64_t labelCount;
   int64_t indexFirst, indexEnd;

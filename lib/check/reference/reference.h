@@ -95,6 +95,16 @@ NormStatus referenceFill(MlirOperation function, NormArgument *inputs, size_t in
 /// which need not be the function's.
 NormStatus referenceEvaluate(const ReferenceCall *call);
 
+typedef struct ReferenceTraffic {
+  int64_t elements[NORM_MAX_PARAMETERS]; ///< Of each argument, those that are read or written.
+  bool isSparse; ///< The function gathers or scatters, or does not read some tensor.
+} ReferenceTraffic;
+
+/// `overwrites` has an entry for each argument: the input that it overwrites, or -1. Every index is
+/// taken to be valid, and to differ from the others.
+NormStatus referenceCountTraffic(const ReferenceCall *call, const int32_t *overwrites,
+                                 ReferenceTraffic *out_traffic);
+
 /// Copies between tensors of the same sizes. Floats round to nearest even; integers that do not fit
 /// lose their high bits, and floats that do not fit an integer saturate.
 NormStatus referenceConvert(const NormArgument *to, const NormArgument *from, int threads);
