@@ -6,6 +6,8 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/norm)
 install(TARGETS norm-opt norm-run norm-cache norm-collect)
 install(TARGETS ${norm_public_libraries} EXPORT norm-targets)
 install(DIRECTORY include/ TYPE INCLUDE)
+include(cmake/Notices.cmake)
+norm_install_notices(${CMAKE_INSTALL_DATADIR}/licenses/norm LLVM zlib zstd minizip Jansson)
 
 install(EXPORT norm-targets NAMESPACE norm:: FILE normConfig.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/normConfigVersion.cmake

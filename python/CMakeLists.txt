@@ -29,3 +29,14 @@ add_custom_command(TARGET _native POST_BUILD
   COMMAND ${CMAKE_STRIP} -o ${PROJECT_BINARY_DIR}/libnorm.so.0 $<TARGET_FILE:norm::norm>)
 install(TARGETS _native DESTINATION norm_torch)
 install(PROGRAMS ${PROJECT_BINARY_DIR}/libnorm.so.0 DESTINATION norm_torch)
+
+# DLPack's header comes in a package whose licence covers it, and has the copyright line itself.
+file(GLOB package_license ${DLPACK_INCLUDE_DIR}/../../apache_tvm_ffi-*.dist-info/licenses/LICENSE)
+if(package_license AND NOT NORM_NOTICE_DLPack)
+  file(STRINGS ${DLPACK_INCLUDE_DIR}/dlpack/dlpack.h copyright REGEX Copyright LIMIT_COUNT 1)
+  file(READ ${package_license} text)
+  set(NORM_NOTICE_DLPack ${PROJECT_BINARY_DIR}/DLPack.txt)
+  file(WRITE ${NORM_NOTICE_DLPack} "DLPack\n${copyright}\n\n${text}")
+endif()
+include(${root}/cmake/Notices.cmake)
+norm_install_notices(norm_torch/licenses LLVM zlib zstd DLPack)

@@ -13,6 +13,11 @@ top=$stage/$name
 
 cmake --install "$build" --prefix "$top" --strip >/dev/null
 cmake --install "$build" --prefix "$top" --strip --component tests >/dev/null
+for library in LLVM zlib zstd minizip Jansson; do
+  [ -s "$top/share/licenses/norm/$library.txt" ] && continue
+  echo "the licence notice of $library is missing: configure with -DNORM_NOTICE_$library=FILE" >&2
+  exit 1
+done
 mkdir "$top/test"
 cp -R "$root/test/execution" "$top/test/"
 cp "$root/test/run-tests" "$top/"

@@ -18,4 +18,9 @@ fi
 
 NORM_BUILD=$build "$venv/bin/pip" wheel -q --disable-pip-version-check --no-deps \
   --wheel-dir "$stage" "$root"
+for library in LLVM zlib zstd DLPack; do
+  python3 -m zipfile -l "$stage"/*.whl | grep -q "licenses/$library.txt" && continue
+  echo "the licence notice of $library is missing: set CMAKE_ARGS=-DNORM_NOTICE_$library=FILE" >&2
+  exit 1
+done
 PATH=$venv/bin:$PATH auditwheel repair --wheel-dir "$output" "$stage"/*.whl
