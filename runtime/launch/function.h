@@ -48,6 +48,10 @@ typedef struct CacheTable {
                       const NormExecutable *executable);
 } CacheTable;
 
+static inline const CacheTable *cacheTableOf(const NormCache *cache) {
+  return *(const CacheTable *const *)cache;
+}
+
 struct NormFunction {
   NormDevice *device;
   NormExecutable *executable;
