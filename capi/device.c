@@ -26,8 +26,5 @@ NormStatus normDeviceOpenOrSimulate(const char *name, NormDevice **out_device) {
                             "unknown device '%s'; the devices are cuda[:N], hip[:N], sim[:TARGET]",
                             name);
   NormStatus status = normDeviceOpen(name, out_device);
-  if (name || normStatusGetCode(status) != NORM_UNAVAILABLE)
-    return status;
-  normStatusDestroy(status);
-  return openSimulator(NULL, out_device);
+  return !name && statusCatch(status, NORM_UNAVAILABLE) ? openSimulator(NULL, out_device) : status;
 }

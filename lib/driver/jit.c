@@ -83,10 +83,8 @@ static NormStatus narrowClusters(const Jit *jit, NormCompileOptions options, con
     NormStatus status =
         isPinned ? programCompile(jit->program, &options, subject, &narrow) : normStatusOk();
     textDestroy(&pins);
-    if (normStatusGetCode(status) != NORM_DOES_NOT_FIT)
+    if (!statusCatch(status, NORM_DOES_NOT_FIT))
       RETURN_IF_FAILED(status);
-    else
-      normStatusDestroy(status);
   }
   if (narrow) {
     normExecutableRelease(*executable);
@@ -139,9 +137,8 @@ static NormStatus compileVariant(void *data, const NormCompileRequest *request,
     NormStatus status = searchRun(jit->program, &options, request, jit->key.digits, out_executable);
     if (normStatusIsOk(status))
       return recordLabel(jit, &options, out_executable);
-    if (normStatusGetCode(status) != NORM_OUT_OF_MEMORY)
+    if (!statusCatch(status, NORM_OUT_OF_MEMORY))
       return status;
-    normStatusDestroy(status);
   }
   return compileUntuned(jit, request, false, out_executable);
 }
@@ -150,9 +147,8 @@ static NormStatus compileVariant(void *data, const NormCompileRequest *request,
 static NormStatus compileRange(void *data, const NormCompileRequest *request,
                                NormExecutable **out_executable) {
   NormStatus status = compileUntuned(data, request, true, out_executable);
-  if (normStatusGetCode(status) != NORM_DOES_NOT_FIT)
+  if (!statusCatch(status, NORM_DOES_NOT_FIT))
     return status;
-  normStatusDestroy(status);
   return compileUntuned(data, request, false, out_executable);
 }
 

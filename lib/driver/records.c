@@ -337,10 +337,8 @@ static NormStatus appendRecord(Shelf *shelf, const NormVariantInfo *record, cons
   NormStatus status = programCompile(shelf->jit->program, &options, &subject, &compiled);
   if (normStatusIsOk(status))
     status = checkSameSort(record, &compiled);
-  if (normStatusGetCode(status) == NORM_DOES_NOT_FIT) {
-    normStatusDestroy(status);
+  if (statusCatch(status, NORM_DOES_NOT_FIT))
     return normStatusOk();
-  }
   if (normStatusIsOk(status))
     status = appendCompiled(shelf, record, &compiled, executable);
   normExecutableRelease(compiled);

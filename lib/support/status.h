@@ -23,6 +23,14 @@ static inline bool statusSucceeds(NormStatus status) {
   return isOk;
 }
 
+/// Consumes a status that has this code, for a caller with another way to try. False for any other.
+static inline bool statusCatch(NormStatus status, NormStatusCode code) {
+  bool isCaught = normStatusGetCode(status) == code;
+  if (isCaught)
+    normStatusDestroy(status);
+  return isCaught;
+}
+
 /// A failure that needs no memory to make.
 NORM_MUST_USE NormStatus statusOutOfMemory(void);
 

@@ -172,12 +172,8 @@ NormExecutable *normCacheFind(NormCache *cache, const NormDevice *device, const 
                               size_t keyBytes, const NormSignature *signature,
                               const NormArgument *arguments, size_t count) {
   Environment environment;
-  NormStatus status =
-      signature ? bindCall(signature, arguments, count, &environment) : normStatusOk();
-  if (!normStatusIsOk(status)) {
-    normStatusDestroy(status);
+  if (signature && !statusSucceeds(bindCall(signature, arguments, count, &environment)))
     return NULL;
-  }
   char folder[PATH_MAX];
   (void)snprintf(folder, sizeof folder, "%s/%s", cache->root,
                  folderOf(device, key, keyBytes).digits);

@@ -48,9 +48,7 @@ static NormStatus merge(const NormExecutable *earlier, const NormExecutable *lat
   NormStatus status = earlier ? normExecutableAppend(*out_merged, earlier) : normStatusOk();
   if (normStatusIsOk(status))
     status = normExecutableAppend(*out_merged, later);
-  if (!normStatusIsOk(status))
-    normExecutableRelease(*out_merged);
-  return status;
+  return executableFinish(status, out_merged);
 }
 
 static const char *findCommonTarget(const NormExecutable *a, const NormExecutable *b) {

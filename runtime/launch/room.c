@@ -29,17 +29,12 @@ static bool fits(const Variant *variant, Room room) {
 // The requirements come along even if no variant does.
 static NormStatus keepFitting(const NormExecutable *source, Room room,
                               NormExecutable **out_executable) {
-  NormExecutable *kept = NULL;
-  RETURN_IF_FAILED(executableCreateWith(source->name, source->signature, &kept));
-  NormStatus status = executableCopyVariants(kept, source, 0, 0);
+  RETURN_IF_FAILED(executableCreateWith(source->name, source->signature, out_executable));
+  NormStatus status = executableCopyVariants(*out_executable, source, 0, 0);
   for (size_t i = 0; i < source->variants.count && normStatusIsOk(status); i++)
     if (fits(&source->variants.items[i], room))
-      status = executableCopyVariants(kept, source, i, i + 1);
-  if (normStatusIsOk(status))
-    *out_executable = kept;
-  else
-    normExecutableRelease(kept);
-  return status;
+      status = executableCopyVariants(*out_executable, source, i, i + 1);
+  return executableFinish(status, out_executable);
 }
 
 static NormStatus askWider(const Narrowing *narrowing, CompileCallback compile,

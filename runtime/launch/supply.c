@@ -55,9 +55,8 @@ static void tellCache(const NormFunction *function, const Supply *supply,
 static NormStatus askForRecord(const Call *call, Supply *supply, NormExecutable **out_executable) {
   NormStatus status =
       supply->recall ? askCallback(call, supply->recall, out_executable) : normStatusOk();
-  if (normStatusGetCode(status) != NORM_UNAVAILABLE)
+  if (!statusCatch(status, NORM_UNAVAILABLE))
     return status;
-  normStatusDestroy(status);
   supply->tunes = true;
   return normStatusOk();
 }

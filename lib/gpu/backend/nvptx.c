@@ -83,9 +83,8 @@ static NormStatus emit(Job *job) {
   RETURN_IF_FAILED(jobGenerate(job, LLVMAssemblyFile));
   if (job->output != BackendAssembly) {
     NormStatus status = assemble(job);
-    if (job->output == BackendBinary || normStatusGetCode(status) != NORM_UNAVAILABLE)
+    if (job->output == BackendBinary || !statusCatch(status, NORM_UNAVAILABLE))
       return status;
-    normStatusDestroy(status);
   }
   return jobKeepEmitted(job, NORM_CODE_PTX);
 }

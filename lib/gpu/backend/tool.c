@@ -1,5 +1,7 @@
 #include "lib/gpu/backend/tool.h"
 
+#include "lib/support/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -77,35 +79,26 @@ NormStatus toolFind(const ToolSearch *search, Arena *arena, const char **out_pat
 
 // Files
 
-static NormStatus fileError(const char *action, const char *path) {
-  return normStatusCreate(NORM_IO_ERROR, "cannot %s %s: %m; TMPDIR chooses the folder", action,
-                          path);
-}
-
-static NormStatus writeFile(const char *path, const char *bytes, size_t size) {
-  FILE *file = fopen(path, "wbe");
-  if (!file)
-    return fileError("create", path);
-  bool complete = fwrite(bytes, 1, size, file) == size;
-  return !fclose(file) && complete ? normStatusOk() : fileError("write", path);
+static NormStatus adviseOnFolder(NormStatus cause) {
+  NormStatus status = normStatusIsOk(cause)
+                          ? cause
+                          : normStatusCreate(NORM_IO_ERROR, "%s; TMPDIR chooses the folder",
+                                             normStatusGetMessage(cause));
+  normStatusDestroy(cause);
+  return status;
 }
 
 // Returns false at the end of the file, or on an error.
-static bool readSome(int file, Text *text, size_t limit) {
+static bool readSome(int file, Text *text) {
   char buffer[16384];
   ssize_t count = read(file, buffer, sizeof buffer);
-  if (count > 0 && text->length < limit)
+  if (count > 0 && text->length < MAX_LOG_BYTES)
     textAppendBytes(text, buffer, (size_t)count);
   return count > 0 || (count < 0 && errno == EINTR);
 }
 
 static NormStatus readOutput(const char *program, const char *path, Text *output) {
-  int file = open(path, O_RDONLY | O_CLOEXEC);
-  if (file >= 0) {
-    while (readSome(file, output, SIZE_MAX))
-      continue;
-    close(file);
-  }
+  normStatusDestroy(fileRead(path, SIZE_MAX, output));
   if (output->failed)
     return statusOutOfMemory();
   if (output->length < 4 || memcmp(output->data, "\177ELF", 4) != 0)
@@ -151,10 +144,10 @@ static bool await(pid_t process, int logFile, double deadline, Text *log, int *o
   struct pollfd input = {.fd = logFile, .events = POLLIN};
   for (bool isOpen = true; now() < deadline;) {
     if (isOpen && poll(&input, 1, POLL_MILLISECONDS) > 0) {
-      isOpen = readSome(logFile, log, MAX_LOG_BYTES);
+      isOpen = readSome(logFile, log);
     } else if (waitpid(process, out_result, WNOHANG)) {
       while (isOpen && poll(&input, 1, 0) > 0)
-        isOpen = readSome(logFile, log, MAX_LOG_BYTES) && log->length < MAX_LOG_BYTES;
+        isOpen = readSome(logFile, log) && log->length < MAX_LOG_BYTES;
       return true;
     } else if (!isOpen) {
       usleep(PAUSE_MICROSECONDS);
@@ -206,7 +199,7 @@ NormStatus toolRun(const char *const *arguments, const char *input, size_t input
   char folder[PATH_MAX - sizeof "/output"], inputPath[PATH_MAX], outputPath[PATH_MAX];
   snprintf(folder, sizeof folder, "%s/norm-XXXXXX", root && *root == '/' ? root : "/tmp");
   if (!mkdtemp(folder))
-    return fileError("create", folder);
+    return adviseOnFolder(fileError("create", folder));
   snprintf(inputPath, sizeof inputPath, "%s/input", folder);
   snprintf(outputPath, sizeof outputPath, "%s/output", folder);
 
@@ -218,7 +211,7 @@ NormStatus toolRun(const char *const *arguments, const char *input, size_t input
   line[count++] = "-o";
   line[count] = outputPath;
 
-  NormStatus status = writeFile(inputPath, input, inputSize);
+  NormStatus status = adviseOnFolder(fileReplace(inputPath, input, inputSize));
   if (normStatusIsOk(status))
     status = execute((char *const *)line, log);
   if (normStatusIsOk(status))
