@@ -9,6 +9,15 @@ list(TRANSFORM norm_library_targets ${objects_of} OUTPUT_VARIABLE c_objects)
 set(compiler_objects ${c_objects} $<TARGET_OBJECTS:norm_dialect>)
 set(system_libraries m dl pthread)
 
+# Parsing MLIR's headers is most of the time that a small C++ file takes. GCC gains little from
+# precompiling them, clang-tidy reads only its own Clang's, and a compiler cache does better without.
+if(norm_has_ci_compiler AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  target_precompile_headers(norm_dialect PRIVATE <mlir/CAPI/IR.h> <mlir/CAPI/Pass.h>
+    <mlir/Bytecode/BytecodeOpInterface.h> <mlir/IR/Builders.h> <mlir/IR/DialectImplementation.h>
+    <mlir/IR/OpImplementation.h> <mlir/Interfaces/InferTypeOpInterface.h>
+    <mlir/Interfaces/SideEffectInterfaces.h>)
+endif()
+
 # `exports` is a version script in this folder, or STATIC.
 function(norm_add_public_library target export_name file_name exports)
   if(exports STREQUAL "STATIC")
