@@ -65,6 +65,7 @@ constexpr Annotation annotations[] = {
     {"norm.overwritten_by", "an argument", count},
     {"norm.name", "a result", string},
     {"norm.shortcut", "arith.select", unit},
+    {"norm.unroll", "norm.iota", unit},
     {"norm.apart", "scf.if", unit},
     {"norm.threads", "llvm.func", positive},
     {"norm.cluster", "llvm.func", positive},

@@ -1,6 +1,7 @@
 // Views of operands.
 #include "lib/rows/program.h"
 
+#include "lib/rows/bounds.h"
 #include "lib/support/integer.h"
 
 static int accessRank(const Access *access) {
@@ -38,11 +39,47 @@ Access accessFlatten(RowProgram *program, const Access *access) {
   return flat;
 }
 
-static const Term *findTerm(const Access *access, const Axis *axis) {
+Access accessFixedPart(const Access *access) {
+  Access fixed = *access;
+  fixed.jump = NULL;
+  fixed.jumpedDimensions = 0;
+  fixed.scattered = 0;
+  return fixed;
+}
+
+Access accessWithin(RowProgram *program, const Access *access, unsigned dimensions) {
+  Access within = {.operand = access->operand};
+  for (int i = 0; i < accessRank(access); i++)
+    within.starts[i] = dimensions >> i & 1 ? access->starts[i] : sizeConstant(&program->sizes, 0);
+  for (size_t i = 0; i < access->terms.count; i++)
+    if (dimensions >> access->terms.items[i].dimension & 1)
+      ARRAY_PUSH(program->arena, within.terms, access->terms.items[i]);
+  return within;
+}
+
+const Term *accessTerm(const Access *access, const Axis *axis) {
   for (size_t i = 0; i < access->terms.count; i++)
     if (access->terms.items[i].axis == axis)
       return &access->terms.items[i];
   return NULL;
+}
+
+// The new terms stand where the first dimension that jumps would have its own.
+void accessSpread(RowProgram *program, Access *access, AxisArray axes) {
+  INVARIANT(access->jump);
+  int dimension = access->jumpedDimensions ? __builtin_ctz(access->jumpedDimensions) : 0;
+  Access old = *access;
+  access->terms.items = NULL;
+  access->terms.count = 0;
+  size_t next = 0;
+  for (; next < old.terms.count && old.terms.items[next].dimension < dimension; next++)
+    ARRAY_PUSH(program->arena, access->terms, old.terms.items[next]);
+  for (size_t i = 0; i < axes.count; i++)
+    if (!accessTerm(&old, axes.items[i]) && !accessTerm(access, axes.items[i]))
+      ARRAY_PUSH(program->arena, access->terms,
+                 (Term){axes.items[i], dimension, sizeConstant(&program->sizes, 0)});
+  for (; next < old.terms.count; next++)
+    ARRAY_PUSH(program->arena, access->terms, old.terms.items[next]);
 }
 
 static const Operand *memoryOf(const Access *access) {
@@ -50,14 +87,14 @@ static const Operand *memoryOf(const Access *access) {
 }
 
 bool accessEqual(RowProgram *program, const Access *a, const Access *b) {
-  if (memoryOf(a) != memoryOf(b) || a->terms.count != b->terms.count)
+  if (memoryOf(a) != memoryOf(b) || a->terms.count != b->terms.count || a->jump || b->jump)
     return false;
   for (int i = 0; i < accessRank(a); i++)
     if (!sizeEqual(&program->sizes, a->starts[i], b->starts[i]))
       return false;
   for (size_t i = 0; i < a->terms.count; i++) {
     const Term *term = &a->terms.items[i];
-    const Term *other = findTerm(b, term->axis);
+    const Term *other = accessTerm(b, term->axis);
     if (!other || other->dimension != term->dimension ||
         !sizeEqual(&program->sizes, other->step, term->step))
       return false;
@@ -102,12 +139,35 @@ static bool interleave(RowProgram *program, const Access *a, const Access *b, in
   return period && apart % period;
 }
 
+// The normal form of a product ends with its constant.
+static bool isBackwards(Size step) {
+  step = step->kind == EXPR_MUL ? step->right : step;
+  return step->kind == EXPR_CONSTANT && step->value < 0;
+}
+
+// The same elements, with no step backwards.
+static Access turnedForwards(RowProgram *program, const Access *access) {
+  Sizes *sizes = &program->sizes;
+  Access turned = accessFlatten(program, access);
+  for (size_t i = 0; i < turned.terms.count; i++) {
+    Term *term = &turned.terms.items[i];
+    if (!isBackwards(term->step))
+      continue;
+    term->step = sizeApplyInt(sizes, EXPR_MUL, term->step, -1);
+    Size span = sizeMul(sizes, sizeApplyInt(sizes, EXPR_SUB, term->axis->size, 1), term->step);
+    turned.starts[term->dimension] = sizeDifference(sizes, turned.starts[term->dimension], span);
+  }
+  return turned;
+}
+
 bool accessDisjoint(RowProgram *program, const Access *a, const Access *b) {
   if (memoryOf(a) != memoryOf(b))
     return true;
+  Access x = turnedForwards(program, a), y = turnedForwards(program, b);
   for (int i = 0; i < accessRank(a); i++)
-    if (endsBefore(program, a, b, i) || endsBefore(program, b, a, i) ||
-        interleave(program, a, b, i))
+    if (!((a->jumpedDimensions | b->jumpedDimensions) >> i & 1) &&
+        (endsBefore(program, &x, &y, i) || endsBefore(program, &y, &x, i) ||
+         interleave(program, &x, &y, i)))
       return true;
   return false;
 }
@@ -119,13 +179,18 @@ static Size alongDimension(RowProgram *program, const Access *access, int dimens
 }
 
 Size accessStride(RowProgram *program, const Access *access, const Axis *axis) {
-  const Term *term = findTerm(access, axis);
-  return term ? alongDimension(program, access, term->dimension, term->step)
-              : sizeConstant(&program->sizes, 0);
+  const Term *term = accessTerm(access, axis);
+  Sizes *sizes = &program->sizes;
+  Size stride =
+      term ? alongDimension(program, access, term->dimension, term->step) : sizeConstant(sizes, 0);
+  if (!access->scattered || !term || !(access->scattered & axisBit(axis)))
+    return stride;
+  Size steps = sizeName(sizes, arenaFormat(program->arena, "jumps along %d", axis->bit));
+  return sizeAdd(sizes, stride, sizeMul(sizes, steps, access->jump));
 }
 
 Size accessOffset(RowProgram *program, const Access *access) {
-  Size offset = sizeConstant(&program->sizes, 0);
+  Size offset = access->jump ? access->jump : sizeConstant(&program->sizes, 0);
   for (int i = 0; i < accessRank(access); i++)
     offset =
         sizeAdd(&program->sizes, offset, alongDimension(program, access, i, access->starts[i]));
@@ -152,46 +217,6 @@ AxisArray accessRun(RowProgram *program, const Access *access, AxisSet within) {
     i = access->terms.count;
   }
   return run;
-}
-
-// Whether the terms from `first` on are `leaves`, each right above the next.
-static bool runsThrough(RowProgram *program, const Access *access, size_t first, AxisArray leaves) {
-  INVARIANT(leaves.count && access->terms.items[first].axis == leaves.items[0]);
-  if (first + leaves.count > access->terms.count)
-    return false;
-  const Term *terms = access->terms.items + first;
-  for (size_t i = 1; i < leaves.count; i++) {
-    Size span = sizeMul(&program->sizes, terms[i].step, terms[i].axis->size);
-    if (terms[i].axis != leaves.items[i] || terms[i].dimension != terms[0].dimension ||
-        !sizeEqual(&program->sizes, terms[i - 1].step, span))
-      return false;
-  }
-  return true;
-}
-
-bool accessCut(RowProgram *program, Access *access, const Cut *cut) {
-  Sizes *sizes = &program->sizes;
-  Access flat = accessFlatten(program, access);
-  AxisArray leaves = {0};
-  axisAppendLeaves(program, cut->from, &leaves);
-  size_t present = 0;
-  for (size_t i = 0; i < leaves.count; i++)
-    present += findTerm(&flat, leaves.items[i]) != NULL;
-  if (!present)
-    return true;
-  if (present < leaves.count)
-    return false;
-  size_t first = (size_t)(findTerm(&flat, leaves.items[0]) - flat.terms.items);
-  if (!runsThrough(program, &flat, first, leaves))
-    return false;
-  Term inner = flat.terms.items[first + leaves.count - 1];
-  flat.starts[inner.dimension] =
-      sizeAdd(sizes, flat.starts[inner.dimension], sizeMul(sizes, cut->start, inner.step));
-  for (size_t i = 0; i < leaves.count; i++)
-    flat.terms.items[first + i].axis = NULL;
-  flat.terms.items[first] = (Term){cut->to, inner.dimension, sizeMul(sizes, inner.step, cut->step)};
-  *access = accessFlatten(program, &flat);
-  return true;
 }
 
 void operandPack(RowProgram *program, Operand *operand) {

@@ -72,7 +72,7 @@ static bool alignOne(RowProgram *program, const Store *store, Search search) {
   nodeMarkInputs(program, marks);
   for (size_t id = 0; id <= store->value->id; id++) {
     const Node *node = program->nodes.items[id];
-    for (size_t i = 0; marks[id] && i < node->along.count; i++) {
+    for (size_t i = 0; marks[id] && node->reduced && i < node->along.count; i++) {
       Axis *removed = node->along.items[i];
       if (!(store->axes & axisBit(removed)))
         removed->outer =

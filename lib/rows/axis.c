@@ -147,11 +147,18 @@ bool programRequireEqual(RowProgram *program, Size a, Size b, MlirLocation locat
          programRequire(program, sizeApply(sizes, EXPR_EQ, a, b), location);
 }
 
-static Axis *joinAll(RowProgram *program, AxisArray leaves) {
+Axis *axesJoin(RowProgram *program, AxisArray leaves) {
   Axis *joined = NULL;
   for (size_t i = 0; i < leaves.count; i++)
     joined = axisJoin(program, joined, leaves.items[i]);
   return joined;
+}
+
+bool axesEqual(AxisArray a, AxisArray b) {
+  for (size_t i = 0; i < a.count && i < b.count; i++)
+    if (a.items[i] != b.items[i])
+      return false;
+  return a.count == b.count;
 }
 
 bool axesOverlap(AxisArray a, AxisArray b) {
@@ -165,7 +172,7 @@ bool axesOverlap(AxisArray a, AxisArray b) {
 // Makes `leaf` stand for all of `others`.
 static bool replaceLeaf(RowProgram *program, Axis *leaf, AxisArray others, MlirLocation location) {
   INVARIANT(!leaf->outer && !leaf->isUnit);
-  Axis *joined = joinAll(program, others);
+  Axis *joined = axesJoin(program, others);
   if (!programRequireEqual(program, axisSize(program, joined), leaf->size, location))
     return false;
   leaf->outer = joined;

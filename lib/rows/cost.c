@@ -1,12 +1,13 @@
 // What a node costs: its row of the op table, read for its types, flags and inputs.
 #include "lib/rows/program.h"
-
-#include "lib/ir/arith_ops.h"
+#include "lib/rows/reducer.h"
 
 #include <math.h>
 
 enum {
   SHARED_DIVISION_COST = 5, // A product with the reciprocal, its correction, and a check of both.
+  RANDOM_COST = 12, // Ten rounds of two wide products and two xors, for four elements.
+  COMBINER_COST = 3, // For each value of a state.
   SMALL_EXPONENT = 4,       // Up to here lib/math multiplies.
 };
 
@@ -34,8 +35,11 @@ static int opCost(const Node *node, bool isWide, bool isApproximate) {
 
 // An anchored sum subtracts its centre, and adds up the squares or the exponentials of that.
 static int reductionCost(const Node *node, bool isWide, bool isApproximate) {
-  INVARIANT(node->kind == NODE_REDUCE);
-  int cost = tableCost(elementOpCombining(node->reduction, node->type), isWide, false);
+  if (nodeIsCombined(node))
+    return COMBINER_COST;
+  if (node->reduction == REDUCE_LOGSUMEXP)
+    return tableCost(OP_EXP, isWide, false) + tableCost(OP_LOG1P, isWide, false);
+  int cost = tableCost(elementOpCombining(reducerOf(node->reduction).adds, node->type), isWide, false);
   if (node->inputCount > 1)
     cost += tableCost(OP_SUBF, isWide, false);
   if (node->reduction == REDUCE_EXPONENTIALS)
@@ -44,10 +48,14 @@ static int reductionCost(const Node *node, bool isWide, bool isApproximate) {
 }
 
 int nodeCost(const Node *node) {
-  if (!node->inputCount)
+  if (node->kind == NODE_RANDOM)
+    return RANDOM_COST;
+  if (node->kind != NODE_OP && !node->spans)
     return 0;
   bool isWide = typeBits(node->type) == 64 || typeBits(node->inputs[0]->type) == 64;
   bool isApproximate = node->source.ptr && (opFastMath(node->source) & FAST_MATH_AFN);
-  return node->kind == NODE_OP ? opCost(node, isWide, isApproximate)
-                               : reductionCost(node, isWide, isApproximate);
+  if (node->kind == NODE_OP)
+    return opCost(node, isWide, isApproximate);
+  // A scan combines each element with those of its thread, with those before, and with a carry.
+  return reductionCost(node, isWide, isApproximate) * (node->kind == NODE_SCAN ? 3 : 1);
 }

@@ -1,15 +1,31 @@
 #include "lib/rows/levels.h"
 
+enum {
+  SMALL_MATRIX = 4096, // Up to here a block takes a whole matrix that is reduced both ways,
+  MANY_TURNS = 4,      // and so it tries to whatever the size, if the way changes this often.
+};
+
 static bool isSubset(AxisSet a, AxisSet b) {
   return !(a & ~b);
 }
 
+static bool isCrossed(const Part *part) {
+  return part->levelCount == MAX_LEVELS && part->levels[0] == part->levels[1];
+}
+
+bool partHasLevel(const Part *part, AxisSet axes) {
+  for (int i = 0; i < part->levelCount; i++)
+    if (part->levels[i] == axes)
+      return true;
+  return isCrossed(part) && axes == (part->levels[1] & ~part->levels[2]);
+}
+
 // Adds a set to the levels if it holds, or is held by, each of them.
 static bool addLevel(const RowProgram *program, Part *part, AxisSet set) {
+  if (partHasLevel(part, set))
+    return true;
   int at = 0;
   for (int i = 0; i < part->levelCount; i++) {
-    if (part->levels[i] == set)
-      return true;
     if (!isSubset(set, part->levels[i]) && !isSubset(part->levels[i], set))
       return false;
     at += isSubset(set, part->levels[i]);
@@ -27,7 +43,7 @@ static bool addLevel(const RowProgram *program, Part *part, AxisSet set) {
 static bool *findNeededInRow(RowProgram *program, const Part *part, const AxisSet *scopes) {
   bool *needed = nodeNewMarks(program);
   for (size_t i = 0; i < part->nodes.count; i++)
-    if (part->nodes.items[i]->kind == NODE_REDUCE)
+    if (part->nodes.items[i]->spans)
       needed[part->nodes.items[i]->inputs[0]->id] = true;
   nodeMarkInputs(program, needed);
   for (size_t i = 0; i < part->nodes.count; i++) {
@@ -70,13 +86,6 @@ static Node *addNeededLevels(RowProgram *program, Part *part, const AxisSet *sco
   return NULL;
 }
 
-static bool isLevel(const Part *part, AxisSet set) {
-  for (int i = 0; i < part->levelCount; i++)
-    if (part->levels[i] == set)
-      return true;
-  return false;
-}
-
 // Work along some of the columns is done where the others are at their first element, so it is lost
 // if one of those has none. Only an inner level may be empty. Gives such a column, or 0.
 static AxisSet findHollowColumn(RowProgram *program, const Part *part, AxisSet axes) {
@@ -116,7 +125,7 @@ static Node *findHollowing(RowProgram *program, const Part *part) {
   for (size_t i = 0; i < part->stores.count; i++) {
     const Store *store = &part->stores.items[i];
     AxisSet column = findHollowColumn(program, part, store->axes);
-    if (column && isLevel(part, findRemover(store->value, column)->reduced))
+    if (column && partHasLevel(part, findRemover(store->value, column)->reduced))
       return findRemover(store->value, column);
   }
   return NULL;
@@ -132,9 +141,64 @@ static bool finishesForMore(const Part *part, const Node *reduce) {
   return source && source->isTemporary;
 }
 
+// A part with a scan has no other domain than the scan's, and no other level. Returns what must go
+// ahead for that, if anything.
+static Node *addScanLevel(RowProgram *program, Part *part, Node *first) {
+  bool *isBeneath = nodeNewMarks(program);
+  isBeneath[first->id] = true;
+  nodeMarkInputs(program, isBeneath);
+  Node *ahead = first->spans == part->domain ? NULL : first;
+  for (size_t i = part->nodes.count; i-- > 0;) {
+    Node *node = part->nodes.items[i];
+    bool isAlike = node->kind == NODE_SCAN
+                       ? node->isReverse == first->isReverse && node->spans == first->spans &&
+                             axesEqual(node->along, first->along)
+                       : !node->reduced || (node->reduced == first->scanned && isSubset(node->domain, first->spans));
+    if (!isAlike && isBeneath[node->id])
+      return node;
+    ahead = isAlike ? ahead : first;
+  }
+  addLevel(program, part, first->scanned);
+  return ahead;
+}
+
+// Where a row needs reductions along two unrelated sets, and along no others but both together.
+static void addCrossedLevels(RowProgram *program, Part *part, const bool *needed) {
+  AxisSet first = 0, second = 0, last = 0;
+  int turns = 0;
+  for (size_t i = 0; i < part->nodes.count; i++) {
+    AxisSet set = needed[part->nodes.items[i]->id] ? part->nodes.items[i]->reduced : 0;
+    first = first ? first : set;
+    second = second || (set & first) ? second : set;
+    turns += set && last && !(set & last);
+    last = set ? set : last;
+  }
+  AxisSet both = first | second;
+  for (size_t i = 0; i < part->nodes.count; i++) {
+    const Node *node = part->nodes.items[i];
+    if (node->reduced && needed[node->id] && node->reduced != first && node->reduced != second &&
+        node->reduced != both)
+      return;
+  }
+  int64_t size = 0;
+  bool isSmall = sizeIsConstant(&program->sizes, axisSetSize(program, both), &size) && size <= SMALL_MATRIX;
+  if (!second || program->isFlat || !(isSmall || turns >= MANY_TURNS))
+    return;
+  part->levelCount = MAX_LEVELS;
+  part->levels[0] = part->levels[1] = both;
+  for (size_t i = 0; i < part->order.count; i++)
+    if (axisBit(part->order.items[i]) & both)
+      part->levels[2] = axisBit(part->order.items[i]) & first ? first : second;
+}
+
 Leftovers partChooseLevels(RowProgram *program, Part *part) {
   const AxisSet *scopes = partScopes(program, part);
   const bool *needed = findNeededInRow(program, part, scopes);
+  Node *scan = (Node *)partScan(part);
+  Node *misfit = scan ? addScanLevel(program, part, scan) : NULL;
+  if (misfit)
+    return (Leftovers){.ahead = misfit};
+  addCrossedLevels(program, part, needed);
   Node *first = NULL;
   Leftovers left = {.ahead = addNeededLevels(program, part, scopes, needed, &first)};
   if (!part->levelCount && preferredColumns(part))
@@ -145,9 +209,9 @@ Leftovers partChooseLevels(RowProgram *program, Part *part) {
     if (node->kind != NODE_REDUCE || needed[node->id] ||
         (withinRow && addLevel(program, part, node->reduced)))
       continue;
-    if (withinRow && first)
+    if ((withinRow || nodeIsCombined(node)) && first)
       left.ahead = first;
-    else if (node->domain == part->domain &&
+    else if (!nodeIsCombined(node) && node->domain == part->domain &&
              isSubset(part->domain & ~part->levels[0], node->spans) && !finishesForMore(part, node))
       ARRAY_PUSH(program->arena, left.overRows, node);
     else

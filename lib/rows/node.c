@@ -1,4 +1,4 @@
-// The nodes of a row program: adding them, slicing them, and merging equal ones.
+// The nodes of a row program: adding them, and merging equal ones.
 #include "lib/rows/program.h"
 
 #include "lib/rows/verify.h"
@@ -15,7 +15,7 @@ Node *nodeAdd(RowProgram *program, Node node) {
     INVARIANT(node.inputs[i]->id < added->id);
     added->isUniform &= node.inputs[i]->isUniform;
   }
-  added->isUniform &= node.kind != NODE_REDUCE;
+  added->isUniform &= node.kind != NODE_REDUCE && node.kind != NODE_SCAN;
   ARRAY_PUSH(program->arena, program->nodes, added);
   return added;
 }
@@ -35,6 +35,66 @@ Node *nodeAddFloat(RowProgram *program, MlirType type, MlirLocation location, do
   return nodeAdd(
       program,
       (Node){.kind = NODE_CONSTANT, .type = type, .location = location, .attribute = number});
+}
+
+Node *nodeAddInt(RowProgram *program, MlirType type, MlirLocation location, int64_t value) {
+  MlirAttribute number = mlirIntegerAttrGet(type, value);
+  return nodeAdd(
+      program,
+      (Node){.kind = NODE_CONSTANT, .type = type, .location = location, .attribute = number});
+}
+
+Node *nodeAddScalar(RowProgram *program, MlirType type, MlirLocation location, Size size) {
+  return nodeAdd(program,
+                 (Node){.kind = NODE_SCALAR, .type = type, .location = location, .size = size});
+}
+
+Node *nodeAddIndex(RowProgram *program, MlirLocation location, Axis *axis) {
+  return nodeAdd(program, (Node){.kind = NODE_INDEX,
+                                 .type = program->builder->i64,
+                                 .location = location,
+                                 .access = accessWhole(program, NULL, &axis)});
+}
+
+Node *nodeAddCompare(RowProgram *program, IntPredicate predicate, Node *x, Node *y) {
+  Node *node = nodeAddOp(program, OP_CMPI, program->builder->i1, x, y);
+  node->attribute = attributeI64(program->builder, predicate);
+  return node;
+}
+
+Node *nodeAddSelect(RowProgram *program, Node *condition, Node *chosen, Node *otherwise) {
+  return nodeAdd(program, (Node){.kind = NODE_OP,
+                                 .type = chosen->type,
+                                 .location = chosen->location,
+                                 .inputs = {condition, chosen, otherwise},
+                                 .inputCount = 3,
+                                 .op = OP_SELECT});
+}
+
+Node *nodeAddResize(RowProgram *program, Node *node, MlirType type) {
+  if (mlirTypeEqual(node->type, type))
+    return node;
+  bool widens = typeBits(node->type) < typeBits(type);
+  ElementOp op = mlirTypeIsAFloat(type) ? (widens ? OP_EXTF : OP_TRUNCF)
+                                        : (widens ? OP_EXTSI : OP_TRUNCI);
+  return nodeAddOp(program, op, type, node, NULL);
+}
+
+Node *nodeAddBundle(RowProgram *program, Node *const *inputs, int count, int chosen) {
+  Node bundle = {.kind = NODE_BUNDLE,
+                 .type = inputs[chosen]->type,
+                 .location = inputs[chosen]->location,
+                 .inputCount = count,
+                 .resultNumber = chosen};
+  for (int i = 0; i < count; i++)
+    bundle.inputs[i] = inputs[i];
+  return nodeAdd(program, bundle);
+}
+
+int64_t nodePredicate(const Node *node) {
+  INVARIANT(nodeIs(node, OP_CMPI) || nodeIs(node, OP_CMPF));
+  return node->source.ptr ? opInteger(node->source, "predicate", 0)
+                          : mlirIntegerAttrGetValueInt(node->attribute);
 }
 
 double nodeNumber(const Node *node) {
@@ -58,51 +118,6 @@ void nodeMarkInputs(const RowProgram *program, bool *marks) {
   for (size_t id = program->nodes.count; id-- > 0;)
     for (int i = 0; marks[id] && i < program->nodes.items[id]->inputCount; i++)
       marks[program->nodes.items[id]->inputs[i]->id] = true;
-}
-
-// A reduction that does not keep any of the cut axes is the same all along them.
-static bool ignoresCut(RowProgram *program, const Node *node, AxisArray leaves) {
-  if (node->kind != NODE_REDUCE)
-    return node->isUniform;
-  return axesCountShared(program, node->over, leaves) ==
-         axesCountShared(program, node->along, leaves);
-}
-
-static Node *cutOne(RowProgram *program, Node *node, const Cut *cut, AxisArray leaves,
-                    Node *const *copies) {
-  if (ignoresCut(program, node, leaves))
-    return node;
-  Node copy = *node;
-  for (int i = 0; i < node->inputCount; i++)
-    copy.inputs[i] = copies[node->inputs[i]->id];
-  if (node->kind == NODE_REDUCE) {
-    if (axesCountShared(program, node->over, leaves) < leaves.count ||
-        axesCountShared(program, node->along, leaves))
-      return NULL;
-    copy.over = axesReplace(program, node->over, leaves, cut->to);
-  }
-  return accessCut(program, &copy.access, cut) ? nodeAdd(program, copy) : NULL;
-}
-
-Node *nodeCut(RowProgram *program, Node *node, const Cut *cut) {
-  AxisArray leaves = {0};
-  axisAppendLeaves(program, cut->from, &leaves);
-  bool *marks = nodeNewMarks(program);
-  marks[node->id] = true;
-  for (size_t id = node->id + 1; id-- > 0;) {
-    const Node *user = program->nodes.items[id];
-    for (int i = 0; marks[id] && i < user->inputCount && !ignoresCut(program, user, leaves); i++)
-      marks[user->inputs[i]->id] = true;
-  }
-  Node **copies = ARENA_NEW(program->arena, Node *, node->id + 1);
-  for (size_t id = 0; id <= node->id; id++) {
-    if (!marks[id])
-      continue;
-    copies[id] = cutOne(program, program->nodes.items[id], cut, leaves, copies);
-    if (!copies[id])
-      return NULL;
-  }
-  return copies[node->id];
 }
 
 static bool addToSet(RowProgram *program, Axis *axis, MlirLocation location, AxisSet *set) {
@@ -138,17 +153,36 @@ static bool finishAccess(RowProgram *program, Access *access, MlirLocation locat
   return true;
 }
 
+// `inputs` are the distance and the mask of its jump.
+static void scatterAccess(RowProgram *program, Access *access, Node *const *inputs) {
+  access->scattered = inputs[0]->varies | inputs[1]->varies;
+  AxisArray axes = {0};
+  for (int i = 0; i < program->axisCount; i++)
+    if (access->scattered & axisBit(program->axes[i]))
+      ARRAY_PUSH(program->arena, axes, program->axes[i]);
+  accessSpread(program, access, axes);
+}
+
 static bool finishNode(RowProgram *program, Node *node) {
   if (!finishAccess(program, &node->access, node->location, &node->varies) ||
       !finishAxes(program, &node->over, node->location, &node->spans) ||
-      !finishAxes(program, &node->along, node->location, &node->reduced))
+      !finishAxes(program, &node->along, node->location,
+                  node->kind == NODE_SCAN ? &node->scanned : &node->reduced))
     return false;
+  if (node->access.jump)
+    scatterAccess(program, &node->access, node->inputs);
   node->domain = node->varies | node->spans;
+  node->varies |= node->scanned;
   for (int i = 0; i < node->inputCount; i++) {
     node->varies |= node->inputs[i]->varies & ~node->reduced;
     node->domain |= node->inputs[i]->domain;
   }
   return true;
+}
+
+static bool sameView(RowProgram *program, const Access *a, const Access *b) {
+  Access x = accessFixedPart(a), y = accessFixedPart(b);
+  return accessEqual(program, &x, &y);
 }
 
 static bool sameAttributes(MlirOperation a, MlirOperation b) {
@@ -180,13 +214,21 @@ static bool sameNode(RowProgram *program, const Node *a, const Node *b) {
     return sizeEqual(&program->sizes, a->size, b->size);
   case NODE_LOAD:
   case NODE_INDEX:
-    return accessEqual(program, &a->access, &b->access);
+    return a->isHeld == b->isHeld && sameView(program, &a->access, &b->access);
   case NODE_OP:
     return a->op == b->op && a->resultNumber == b->resultNumber &&
+           a->attribute.ptr == b->attribute.ptr &&
            sameAttributes(a->source, b->source);
   case NODE_REDUCE:
     return a->reduction == b->reduction && a->reduced == b->reduced && a->spans == b->spans &&
-           sameAttributes(a->source, b->source);
+           a->isPrefix == b->isPrefix &&
+           (nodeIsCombined(a) ? a->source.ptr == b->source.ptr : sameAttributes(a->source, b->source));
+  case NODE_SCAN:
+    return a->reduction == b->reduction && axesEqual(a->along, b->along) && a->spans == b->spans &&
+           a->isReverse == b->isReverse && a->isExclusive == b->isExclusive;
+  case NODE_RANDOM:
+  case NODE_BUNDLE:
+    return a->resultNumber == b->resultNumber;
   }
   return false;
 }
@@ -215,7 +257,7 @@ Node *nodeMerge(RowProgram *program, Map *seen, Node *node) {
   return node;
 }
 
-static bool *markLive(const RowProgram *program) {
+bool *programMarkLive(const RowProgram *program) {
   bool *live = nodeNewMarks(program);
   for (size_t i = 0; i < program->stores.count; i++)
     live[program->stores.items[i].value->id] = true;
@@ -224,7 +266,7 @@ static bool *markLive(const RowProgram *program) {
 }
 
 bool programFinish(RowProgram *program) {
-  const bool *live = markLive(program);
+  const bool *live = programMarkLive(program);
   Node **merged = ARENA_NEW(program->arena, Node *, program->nodes.count);
   Map seen = {0};
   for (size_t id = 0; id < program->nodes.count; id++) {
@@ -235,8 +277,8 @@ bool programFinish(RowProgram *program) {
       node->inputs[i] = merged[node->inputs[i]->id];
     if (!finishNode(program, node))
       return false;
-    // A reduction along dimensions of size 1 is its input.
-    bool trivial = node->kind == NODE_REDUCE && !node->reduced;
+    // A reduction or a scan along dimensions of size 1 is its input.
+    bool trivial = (node->kind == NODE_REDUCE || node->kind == NODE_SCAN) && !node->along.count;
     merged[id] = trivial ? node->inputs[0] : nodeMerge(program, &seen, node);
   }
   for (size_t i = 0; i < program->stores.count; i++) {
@@ -244,6 +286,8 @@ bool programFinish(RowProgram *program) {
     store->value = merged[store->value->id];
     if (!finishAccess(program, &store->access, store->location, &store->axes))
       return false;
+    if (store->access.jump)
+      scatterAccess(program, &store->access, store->value->inputs + SCATTER_DISTANCE);
   }
   VERIFY(programFindFault(program));
   return true;
@@ -251,7 +295,7 @@ bool programFinish(RowProgram *program) {
 
 void programCopyNodes(RowProgram *program) {
   size_t count = program->nodes.count;
-  bool *live = markLive(program);
+  bool *live = programMarkLive(program);
   Node **copies = ARENA_NEW(program->arena, Node *, count);
   for (size_t id = 0; id < count; id++) {
     Node copy = *program->nodes.items[id];

@@ -17,7 +17,10 @@ static bool mustFollow(const Part *later, const Part *earlier) {
     if (operand && operand->isTemporary && writes(earlier, operand))
       return true;
   }
-  return later->layer > earlier->layer;
+  for (size_t i = 0; i < later->stores.count; i++)
+    if (later->layer > earlier->layer && writes(earlier, later->stores.items[i].access.operand))
+      return true;
+  return false;
 }
 
 static bool overwritesInputOf(RowProgram *program, const Part *writer, const Part *reader) {
@@ -65,6 +68,60 @@ void partsOrder(RowProgram *program, PartArray parts) {
     }
 }
 
+// By id: whether a node has a reduction or a scan at or beneath it, or with `columns` a reduction
+// along just those.
+static bool *markWaiting(RowProgram *program, const Part *part, AxisSet columns) {
+  bool *waits = nodeNewMarks(program);
+  for (size_t i = 0; i < part->nodes.count; i++) {
+    const Node *node = part->nodes.items[i];
+    waits[node->id] = columns ? node->reduced == columns : node->spans != 0;
+    for (int j = 0; j < node->inputCount; j++)
+      waits[node->id] |= waits[node->inputs[j]->id];
+  }
+  return waits;
+}
+
+// Whether each row reads only what the same row writes.
+static bool staysInRow(RowProgram *program, const Access *read, const Access *written,
+                       AxisSet rows) {
+  if (written->jump || (rows & ~accessAxes(written)))
+    return false;
+  unsigned dimensions = 0;
+  for (size_t i = 0; i < written->terms.count; i++)
+    if (axisBit(written->terms.items[i].axis) & rows)
+      dimensions |= 1U << written->terms.items[i].dimension;
+  Access ours = accessWithin(program, read, dimensions);
+  Access theirs = accessWithin(program, written, dimensions);
+  return !(read->jumpedDimensions & dimensions) && accessEqual(program, &ours, &theirs);
+}
+
+// A held load is read in the first pass, and a store that needs a whole row is in a later one.
+static bool canBeHeld(RowProgram *program, const Part *part, const Node *load, const Store *store) {
+  AxisSet columns = part->levels[0];
+  return columns && !(load->varies & columns) && !markWaiting(program, part, 0)[load->id] &&
+         markWaiting(program, part, columns)[store->value->id] &&
+         staysInRow(program, &load->access, &store->access, part->domain & ~columns);
+}
+
+Node *partFindOverwrittenLoad(RowProgram *program, const Part *part, bool *out_isInRow) {
+  for (size_t i = 0; i < part->nodes.count; i++) {
+    Node *load = part->nodes.items[i];
+    bool isHit = false, isInRow = true;
+    for (size_t j = 0; load->kind == NODE_LOAD && j < part->stores.count; j++) {
+      const Store *store = &part->stores.items[j];
+      if (!store->access.operand->overwrites || !(load->access.jump || store->access.jump) ||
+          accessDisjoint(program, &load->access, &store->access))
+        continue;
+      isHit = true;
+      isInRow = isInRow && canBeHeld(program, part, load, store);
+    }
+    *out_isInRow = isHit && isInRow && !load->isHeld;
+    if (isHit && !(isInRow && load->isHeld))
+      return load;
+  }
+  return NULL;
+}
+
 // An element may be overwritten only by the one thread that needs its old value, or when every
 // reader is done.
 static bool checkLoad(RowProgram *program, const Part *reader, const Node *load, AxisSet scope,
@@ -74,6 +131,8 @@ static bool checkLoad(RowProgram *program, const Part *reader, const Node *load,
     return true;
   if (reader == writer && accessEqual(program, &load->access, &store->access) &&
       scope == store->axes)
+    return true;
+  if (reader == writer && load->isHeld)
     return true;
   return PROGRAM_ERROR(
       program, store->location,

@@ -1,7 +1,6 @@
 // A row program's arguments and results, and the signature that describes them.
 #include "lib/abi/signature.h"
 #include "lib/rows/tracer.h"
-#include "lib/support/integer.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -174,76 +173,6 @@ static bool linkAllOverwritten(RowProgram *program) {
   return true;
 }
 
-// A store waits for the earlier ones that it may overlap. One that would change nothing is dropped.
-static bool addStore(RowProgram *program, Access access, const Patch *patch) {
-  for (size_t i = 0; i < patch->cuts.count; i++)
-    if (!accessCut(program, &access, &patch->cuts.items[i]))
-      return irError(patch->location, "not a row program: this slice is not a strided view of the "
-                                      "result that it ends up in");
-  Store store = {
-      .value = patch->node, .access = accessFlatten(program, &access), .location = patch->location};
-  for (size_t i = 0; i < program->stores.count; i++) {
-    const Store *earlier = &program->stores.items[i];
-    if (!accessDisjoint(program, &earlier->access, &store.access))
-      store.layer = (int)maxInt(store.layer, earlier->layer + 1);
-  }
-  Access read = accessFlatten(program, &patch->node->access);
-  bool unchanged =
-      patch->node->kind == NODE_LOAD && !store.layer && accessEqual(program, &read, &store.access);
-  if (!unchanged && patch->node->kind != NODE_UNDEFINED)
-    ARRAY_PUSH(program->arena, program->stores, store);
-  return true;
-}
-
-static bool addStores(Tracer *t, Operand *result, const Traced *value) {
-  Access whole = accessWhole(t->program, result, value->dimensions);
-  if (!addStore(t->program, whole, &(Patch){.node = value->node, .location = t->location}))
-    return false;
-  for (size_t i = 0; i < value->patches.count; i++)
-    if (!addStore(t->program, whole, &value->patches.items[i]))
-      return false;
-  return true;
-}
-
-static void addAssertion(Tracer *t, Node *condition, AxisArray axes) {
-  RowProgram *program = t->program;
-  Axis *all = NULL;
-  for (size_t i = 0; i < axes.count; i++)
-    all = axisJoin(program, all, axes.items[i]);
-  Operand *operand = ARENA_NEW(program->arena, Operand, 1);
-  *operand = (Operand){.name = "assert",
-                       .element = condition->type,
-                       .location = t->location,
-                       .rank = 1,
-                       .sizes = {axisSize(program, all)},
-                       .strides = {sizeConstant(t->sizes, 0)},
-                       .value = sizeConstant(t->sizes, 0),
-                       .failure = assertMessage(t->op)};
-  Access access = accessWhole(program, operand, &all);
-  ARRAY_PUSH(program->arena, program->stores,
-             (Store){condition, accessFlatten(program, &access), .location = t->location});
-}
-
-bool traceElementAssert(Tracer *t) {
-  Traced condition = *traceOperand(t, 0);
-  bool inSegments = traceNeedsSegments(t, &condition);
-  if (!(inSegments ? traceCutIntoSegments(t, &condition) : traceApplyPatches(t, &condition)))
-    return false;
-  AxisArray axes = axesLeaves(t->program, condition.dimensions, (size_t)condition.rank);
-  if (!inSegments)
-    addAssertion(t, condition.node, axes);
-  for (size_t i = 0; inSegments && i < condition.patches.count; i++) {
-    const Patch *segment = &condition.patches.items[i];
-    AxisArray own = axes;
-    for (size_t j = 0; j < segment->cuts.count; j++) {
-      const Cut *cut = &segment->cuts.items[j];
-      own = axesReplace(t->program, own, axesLeaves(t->program, &cut->from, 1), cut->to);
-    }
-    addAssertion(t, segment->node, own);
-  }
-  return true;
-}
-
 bool traceReturn(Tracer *t) {
   RowProgram *program = t->program;
   intptr_t count = mlirOperationGetNumOperands(t->op);
@@ -256,10 +185,12 @@ bool traceReturn(Tracer *t) {
   }
   if (!linkAllOverwritten(program))
     return false;
-  for (intptr_t i = 0; i < count; i++)
-    if (!addStores(t, program->parameters.items[program->argumentCount + (size_t)i],
-                   traceOperand(t, i)))
+  for (intptr_t i = 0; i < count; i++) {
+    Operand *result = program->parameters.items[program->argumentCount + (size_t)i];
+    const Traced *value = traceOperand(t, i);
+    if (!traceStores(t, accessWhole(program, result, value->dimensions), value, 0))
       return false;
+  }
   for (size_t i = 0; i < program->requirements.count; i++) {
     Requirement requirement = program->requirements.items[i];
     if (sizeIs(t->sizes, requirement.condition, 0))

@@ -29,9 +29,16 @@ AxisSet *partScopes(const RowProgram *program, const Part *part) {
   for (size_t i = part->nodes.count; i-- > 0;) {
     const Node *node = part->nodes.items[i];
     for (int j = 0; j < node->inputCount; j++)
-      scopes[node->inputs[j]->id] |= node->kind == NODE_REDUCE ? node->spans : scopes[node->id];
+      scopes[node->inputs[j]->id] |= node->spans ? node->spans : scopes[node->id];
   }
   return scopes;
+}
+
+const Node *partScan(const Part *part) {
+  for (size_t i = 0; i < part->nodes.count; i++)
+    if (part->nodes.items[i]->kind == NODE_SCAN)
+      return part->nodes.items[i];
+  return NULL;
 }
 
 static void appendOrder(RowProgram *program, Part *part, AxisSet *seen, Axis *axis) {
@@ -40,9 +47,12 @@ static void appendOrder(RowProgram *program, Part *part, AxisSet *seen, Axis *ax
   *seen |= axisBit(axis);
 }
 
-// Follows the values with the most dimensions.
+// Follows a scan, and then the values with the most dimensions.
 static void orderAxes(RowProgram *program, Part *part) {
   AxisSet seen = 0;
+  const Node *scan = partScan(part);
+  for (size_t i = 0; scan && i < scan->over.count; i++)
+    appendOrder(program, part, &seen, scan->over.items[i]);
   for (int rank = __builtin_popcountll(part->domain); rank > 0; rank--) {
     for (size_t i = 0; i < part->nodes.count; i++) {
       const AxisArray *over = &part->nodes.items[i]->over;
@@ -185,15 +195,30 @@ static NodeArray findSiblings(RowProgram *program, const Part *part, Node *reduc
   return siblings;
 }
 
-// Dissolves the part: the reduction gets a store of its own, and what reads it comes later.
+static void giveBack(RowProgram *program, const Part *part) {
+  for (size_t i = 0; i < part->stores.count; i++)
+    ARRAY_PUSH(program->arena, program->stores, part->stores.items[i]);
+}
+
+static AxisArray keptAxes(RowProgram *program, const Part *part, const Node *node) {
+  AxisArray all = node->spans ? node->over : part->order, kept = {0};
+  for (size_t i = 0; i < all.count; i++)
+    if (axisBit(all.items[i]) & (node->spans ? ~node->reduced : node->varies))
+      ARRAY_PUSH(program->arena, kept, all.items[i]);
+  return kept;
+}
+
+// Dissolves the part: a reduction, a scan or a load gets a store of its own, and what reads it comes
+// later. All but a plain reduction could meet the same trouble in any company, so they get none.
 static void computeAhead(RowProgram *program, Part *part, Node *reduce) {
-  AxisArray kept = {0};
-  for (size_t i = 0; i < reduce->over.count; i++)
-    if (axisBit(reduce->over.items[i]) & ~reduce->reduced)
-      ARRAY_PUSH(program->arena, kept, reduce->over.items[i]);
-  NodeArray ahead = findCoveringShortcuts(program, part, reduce);
+  AxisArray kept = keptAxes(program, part, reduce);
+  NodeArray ahead = {&reduce, 1};
+  if (reduce->kind == NODE_REDUCE)
+    ahead = findCoveringShortcuts(program, part, reduce);
   if (!ahead.count)
     ahead = findSiblings(program, part, reduce);
+  bool isPlain = reduce->kind == NODE_REDUCE && !nodeIsCombined(reduce);
+  size_t cohort = isPlain ? part->cohort : SIZE_MAX - program->nodes.count;
   Node **copies = ARENA_NEW(program->arena, Node *, program->nodes.count);
   Store *stores = ARENA_NEW(program->arena, Store, ahead.count);
   for (size_t i = 0; i < ahead.count; i++) {
@@ -201,33 +226,99 @@ static void computeAhead(RowProgram *program, Part *part, Node *reduce) {
                         .access = temporaryAdd(program, ahead.items[i], kept),
                         .location = ahead.items[i]->location,
                         .layer = part->layer,
-                        .cohort = part->cohort};
+                        .cohort = cohort};
     copies[ahead.items[i]->id] = temporaryLoad(program, stores[i].access);
   }
   deferStores(program, part, copies);
   for (size_t i = 0; i < ahead.count; i++)
     ARRAY_PUSH(program->arena, program->stores, stores[i]);
+  giveBack(program, part);
+}
+
+// Dissolves the part, for one in which a value that is gathered from a row is the maximum of that
+// same value along the row. Every schedule then has it before the row is overwritten.
+static void holdInRow(RowProgram *program, Part *part, const Node *load) {
+  Builder *b = program->builder;
+  Node **copies = ARENA_NEW(program->arena, Node *, program->nodes.count);
+  Node held = *load;
+  held.isHeld = true;
+  MlirType wide = mlirTypeIsAFloat(load->type) ? b->f32 : b->i32;
+  wide = typeBits(load->type) < 32 ? wide : load->type;
+  Node reduce = {.kind = NODE_REDUCE,
+                 .type = wide,
+                 .location = load->location,
+                 .inputs = {nodeAddResize(program, nodeAdd(program, held), wide)},
+                 .inputCount = 1,
+                 .reduction = REDUCE_MAX,
+                 .over = part->order};
+  for (size_t i = 0; i < part->order.count; i++)
+    if (axisBit(part->order.items[i]) & part->levels[0])
+      ARRAY_PUSH(program->arena, reduce.along, part->order.items[i]);
+  copies[load->id] = nodeAddResize(program, nodeAdd(program, reduce), load->type);
+  deferStores(program, part, copies);
+  size_t cohort = program->nodes.count;
   for (size_t i = 0; i < part->stores.count; i++)
-    ARRAY_PUSH(program->arena, program->stores, part->stores.items[i]);
+    part->stores.items[i].cohort = cohort;
+  giveBack(program, part);
+}
+
+static bool checksIndices(const Store *store) {
+  return store->access.operand->checksIndices && !(store->value->domain & ~store->axes);
+}
+
+// A check of indices needs no kernel of its own: it goes with any part that has its axes.
+static Part *findPart(PartArray parts, const Store *store) {
+  AxisSet domain = store->axes | store->value->domain;
+  for (size_t i = 0; i < parts.count; i++) {
+    Part *part = parts.items[i];
+    if (part->cohort == store->cohort &&
+        (checksIndices(store) ? !(domain & ~part->domain)
+                              : part->domain == domain && part->layer == store->layer))
+      return part;
+  }
+  return NULL;
+}
+
+static void addToPart(RowProgram *program, PartArray *parts, Store store) {
+  Part *part = findPart(*parts, &store);
+  if (!part) {
+    part = ARENA_NEW(program->arena, Part, 1);
+    *part = (Part){
+        .layer = store.layer, .cohort = store.cohort, .domain = store.axes | store.value->domain};
+    ARRAY_PUSH(program->arena, *parts, part);
+  }
+  ARRAY_PUSH(program->arena, part->stores, store);
 }
 
 static PartArray groupStores(RowProgram *program) {
   PartArray parts = {0};
-  for (size_t i = 0; i < program->stores.count; i++) {
-    Store store = program->stores.items[i];
-    AxisSet domain = store.axes | store.value->domain;
-    size_t at = 0;
-    while (at < parts.count &&
-           (parts.items[at]->domain != domain || parts.items[at]->layer != store.layer ||
-            parts.items[at]->cohort != store.cohort))
-      at++;
-    if (at == parts.count) {
-      ARRAY_PUSH(program->arena, parts, ARENA_NEW(program->arena, Part, 1));
-      *parts.items[at] = (Part){.layer = store.layer, .cohort = store.cohort, .domain = domain};
-    }
-    ARRAY_PUSH(program->arena, parts.items[at]->stores, store);
-  }
+  for (int areChecks = 0; areChecks < 2; areChecks++)
+    for (size_t i = 0; i < program->stores.count; i++)
+      if (checksIndices(&program->stores.items[i]) == areChecks)
+        addToPart(program, &parts, program->stores.items[i]);
   return parts;
+}
+
+// A phase finishes only the reducers that it knows, and keeps no order along a row.
+static bool mayHavePhases(const Part *part) {
+  for (size_t i = 0; i < part->nodes.count; i++)
+    if (nodeIsCombined(part->nodes.items[i]))
+      return false;
+  return !partScan(part);
+}
+
+// False if the part was dissolved, and its stores went back to the program.
+static bool settle(RowProgram *program, Part *part) {
+  Leftovers left = partChooseLevels(program, part);
+  bool isInRow = false;
+  Node *ahead = left.ahead ? left.ahead : partFindOverwrittenLoad(program, part, &isInRow);
+  if (isInRow)
+    holdInRow(program, part, ahead);
+  else if (ahead)
+    computeAhead(program, part, ahead);
+  else if (left.overRows.count)
+    reduceOverRows(program, part, left.overRows);
+  return !ahead;
 }
 
 // One round: the program's stores become parts, and those that must wait become its new stores.
@@ -239,19 +330,9 @@ static bool formRound(RowProgram *program, bool inPhases, PartArray *parts) {
     partCollectNodes(program, part);
     orderAxes(program, part);
     part->isPhase = inPhases;
-    Part *gatherer = inPhases ? partTakePhase(program, part) : NULL;
-    if (gatherer) {
-      ARRAY_PUSH(program->arena, *parts, gatherer);
-      continue;
-    }
-    Leftovers left = partChooseLevels(program, part);
-    if (left.ahead) {
-      computeAhead(program, part, left.ahead);
-      continue;
-    }
-    if (left.overRows.count)
-      reduceOverRows(program, part, left.overRows);
-    ARRAY_PUSH(program->arena, *parts, part);
+    Part *gatherer = inPhases && mayHavePhases(part) ? partTakePhase(program, part) : NULL;
+    if (gatherer || settle(program, part))
+      ARRAY_PUSH(program->arena, *parts, gatherer ? gatherer : part);
   }
   return programFinish(program);
 }
@@ -260,7 +341,7 @@ static bool formRound(RowProgram *program, bool inPhases, PartArray *parts) {
 static void alternateDirections(PartArray parts) {
   bool isBackwards = false;
   for (size_t i = 0; i < parts.count; i++) {
-    parts.items[i]->isBackwards = isBackwards && !parts.items[i]->walker;
+    parts.items[i]->isBackwards = isBackwards && !parts.items[i]->walker && !partScan(parts.items[i]);
     isBackwards ^= parts.items[i]->sharer != NULL;
   }
 }

@@ -32,7 +32,8 @@ typedef struct Part {
   NodeArray nodes;      // All that those three need, inputs first.
 
   /// The axes that reductions within a row remove. Each set holds the next; the first is the
-  /// columns. A part with no such reduction has none.
+  /// columns. A part with no such reduction has none. A small matrix that is reduced both ways has
+  /// all of it for the first two, and the inner way for the third. A scan runs along the columns.
   AxisSet levels[MAX_LEVELS];
   int levelCount;
 
@@ -52,6 +53,11 @@ typedef ARRAY(Part *) PartArray;
 /// Phases follow the strides, so they need the facts. False after reporting why it cannot.
 bool partsForm(RowProgram *program, bool inPhases, PartArray *out_parts);
 
+/// Whether the part has a level for a reduction along these axes.
+bool partHasLevel(const Part *part, AxisSet axes);
+/// Its first scan, or NULL. All have the same axes and direction.
+const Node *partScan(const Part *part);
+
 /// Takes the first large reductions of a part that has only its stores, nodes and order. It returns
 /// the part that gathers them, and gives the rest back to the program. NULL if there are none.
 Part *partTakePhase(RowProgram *program, const Part *part);
@@ -64,6 +70,11 @@ Node *temporaryLoad(RowProgram *program, Access access);
 /// Gives each part the lowest stage after those that it depends on or whose inputs it overwrites,
 /// and sorts them by it.
 void partsOrder(RowProgram *program, PartArray parts);
+
+/// A load that jumps, or that a store which jumps may hit, and that the part cannot be trusted to
+/// read before it overwrites it; NULL if there is none. `out_isInRow` tells whether a reduction of
+/// the row can hold it until then.
+Node *partFindOverwrittenLoad(RowProgram *program, const Part *part, bool *out_isInRow);
 
 /// Checks that nothing is read after it was overwritten in place.
 bool partsCheckOverwrites(RowProgram *program, PartArray parts);
@@ -78,6 +89,12 @@ Part *partRewrite(RowProgram *program, const Part *part, Rewrite rewrite, void *
 /// A copy of a part in which the marked sums have a reducer with anchors wherever one applies, so
 /// that they no longer wait for the pass that gathers those. NULL if none applies.
 Part *partMergeReductions(RowProgram *program, const Part *part, const bool *marks);
+
+/// The same for the places of maxima. Without `merges` they only get as narrow as the facts allow.
+Part *partFindFirsts(RowProgram *program, const Part *part, bool merges);
+
+/// A copy of a part for blocks that share a row: each scan starts from a prefix of the shares.
+Part *partAddPrefixes(RowProgram *program, const Part *part);
 
 /// A copy of a part with no shortcuts. Each is its careful side, unless `isQuick`, which is indexed
 /// by id and may be NULL, marks it.

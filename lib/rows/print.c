@@ -50,7 +50,7 @@ static void printIndex(Printer *p, const Access *access, int dimension) {
   const char *separator = "";
   for (size_t i = 0; i < access->terms.count; i++) {
     const Term *term = &access->terms.items[i];
-    if (term->dimension != dimension)
+    if (term->dimension != dimension || sizeIs(&p->program->sizes, term->step, 0))
       continue;
     textAppend(p->text, "%s", separator);
     printAxis(p, term->axis);
@@ -92,7 +92,7 @@ static void printPredicate(Printer *p, const Node *node) {
                                          "sge", "ult", "ule", "ugt", "uge"};
   static const char *const floats[] = {"false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord",
                                        "ueq",   "ugt", "uge", "ult", "ule", "une", "uno", "true"};
-  int64_t predicate = opInteger(node->source, "predicate", 0);
+  int64_t predicate = nodePredicate(node);
   textAppend(p->text, " %s", (nodeIs(node, OP_CMPI) ? integers : floats)[predicate]);
 }
 
@@ -121,12 +121,19 @@ static void printOp(const Listing *l, const Node *node) {
 
 static void printReduction(const Listing *l, const Node *node) {
   Printer *p = l->printer;
-  textAppend(p->text, "%s", reduceKindName(node->reduction));
+  textAppend(p->text, "%s%s%s%s", node->isReverse ? "reverse " : "", node->isExclusive ? "exclusive " : "",
+             node->kind == NODE_SCAN ? "running " : node->isPrefix ? "earlier shares' " : "",
+             reduceKindName(node->reduction));
   printInputs(l, node, 0, 1);
   textAppend(p->text, " along ");
-  printAxes(p, node->along, node->reduced);
+  printAxes(p, node->along, node->reduced | node->scanned);
   textAppend(p->text, "%s", node->inputCount > 1 ? " with" : "");
   printInputs(l, node, 1, node->inputCount);
+}
+
+static void printJump(const Listing *l, Node *const *inputs) {
+  textAppend(l->printer->text, " + %%%zu if %%%zu", l->numbers[inputs[0]->id],
+             l->numbers[inputs[1]->id]);
 }
 
 static void printDefinition(const Listing *l, const Node *node) {
@@ -143,6 +150,8 @@ static void printDefinition(const Listing *l, const Node *node) {
     break;
   case NODE_LOAD:
     printAccess(p, &node->access);
+    if (node->access.jump)
+      printJump(l, node->inputs);
     break;
   case NODE_INDEX:
     textAppend(p->text, "index ");
@@ -152,7 +161,16 @@ static void printDefinition(const Listing *l, const Node *node) {
     printOp(l, node);
     break;
   case NODE_REDUCE:
+  case NODE_SCAN:
     printReduction(l, node);
+    break;
+  case NODE_RANDOM:
+    textAppend(p->text, "random");
+    printInputs(l, node, 0, node->inputCount);
+    break;
+  case NODE_BUNDLE:
+    textAppend(p->text, "value %d of", node->resultNumber);
+    printInputs(l, node, 0, node->inputCount);
     break;
   }
 }
@@ -190,6 +208,8 @@ static void printStores(const Listing *l, StoreArray stores) {
       textAppend(p->text, "assert %%%zu, \"%s\"", l->numbers[store->value->id], failure);
     } else {
       printAccess(p, &store->access);
+      if (store->access.jump)
+        printJump(l, store->value->inputs + SCATTER_DISTANCE);
       textAppend(p->text, " = %%%zu", l->numbers[store->value->id]);
     }
     if (store->layer)

@@ -11,12 +11,13 @@
 #define NORM_ROWS_PROGRAM_H
 
 #include "lib/ir/ops.h"
+#include "lib/ir/arith_ops.h"
 #include "lib/ir/pass.h"
 #include "lib/ir/tile_ops.h"
 #include "lib/rows/size.h"
 #include "lib/support/invariant.h"
 
-enum { MAX_AXES = 64, MAX_NODE_INPUTS = 3 };
+enum { MAX_AXES = 64, MAX_NODE_INPUTS = 8 };
 
 typedef struct Axis {
   Size size;
@@ -47,6 +48,7 @@ typedef struct Operand {
   bool isTemporary; // It lies in the workspace.
   /// An assert is a store to an operand that has this, and no memory: a false element is reported.
   const char *failure;
+  bool checksIndices; // That assert matters only where some element is gathered or scattered.
 } Operand;
 
 /// A step along `axis` moves `step` elements along dimension `dimension`.
@@ -61,18 +63,32 @@ typedef struct Access {
   Operand *operand;
   Size starts[NORM_MAX_RANK];
   ARRAY(Term) terms;
+
+  /// A gather or a scatter also jumps, by a number of elements that a node computes. Nothing is
+  /// known of that but `jump`, its form: multiples of strides, with atoms that have no value. An
+  /// axis that only the jump follows has a term whose step is 0.
+  Size jump;
+  unsigned jumpedDimensions;
+  AxisSet scattered; // The axes along which the jump or its mask may change; set by programFinish.
 } Access;
 
 typedef enum NodeKind {
   NODE_UNDEFINED,
   NODE_CONSTANT, // attribute
   NODE_SCALAR,   // size: a kernel argument
-  NODE_LOAD,     // access
+  NODE_LOAD,     // access; if that jumps, inputs are the i64 distance and an i1 mask
   NODE_INDEX,    // access
-  NODE_OP,       // op on inputs, with the attributes of `source` if there is one
+  NODE_OP,       // op on inputs, with the attributes of `source`, or else the predicate `attribute`
   NODE_REDUCE,   // reduction of inputs[0], which is repeated to fill `over`, along `along`;
                  // any further inputs are its reducer's anchors
+  NODE_SCAN,     // running reduction of inputs[0] over `over`, along `along` in that order; it
+                 // starts from inputs[1], if there is one
+  NODE_RANDOM,   // word inputs[0] of Philox with the seed, the offset and the stream that follow
+  NODE_BUNDLE,   // inputs[resultNumber]; whatever reads it finds the other inputs computed too
 } NodeKind;
+
+/// The value of a store that jumps is a bundle of these.
+enum { SCATTER_VALUE, SCATTER_DISTANCE, SCATTER_MASK };
 
 typedef struct Node {
   NodeKind kind;
@@ -90,12 +106,16 @@ typedef struct Node {
   ReduceKind reduction;
   AxisArray along;
   AxisArray over;
-  bool isUniform; // It depends on no axis.
+  bool isReverse, isExclusive; // Of a scan.
+  bool isPrefix;               // A reduction of only the shares of a row before the block's own.
+  bool isHeld;                 // A load that only a reduction in the first pass reads.
+  bool isUniform;              // It depends on no axis.
 
   // Set by programFinish.
   AxisSet varies;  // The axes that its value depends on.
   AxisSet domain;  // Those, and the axes of the reductions beneath it.
-  AxisSet reduced; // `along`
+  AxisSet reduced; // `along`, of a reduction
+  AxisSet scanned; // `along`, of a scan
   AxisSet spans;   // `over`
 } Node;
 
@@ -132,6 +152,8 @@ typedef struct RowProgram {
   Axis *axes[MAX_AXES]; // By bit, less one.
   int axisCount;
   int temporaryCount;
+  int jumpCount;
+  AxisArray shortAxes; // Those for programUnroll.
   bool isFlat;  // Reductions within a row may not nest, because their groups would not fit a block.
   bool isTrial; // Another form is being tried, so what does not work is no error.
 } RowProgram;
@@ -148,6 +170,10 @@ RowProgram *programTrace(Pass *pass, MlirOperation function);
 /// Merges equal nodes and works out the axis sets. Call it again after adding nodes or stores.
 bool programFinish(RowProgram *program);
 
+/// Writes out each step along the short axes, such as the k of a top-k, so that they leave the
+/// domain. It takes a finished program, and ends with programFinish.
+bool programUnroll(RowProgram *program);
+
 /// Where a reduction's result is spread along a new axis of the size that it removed, makes the two
 /// axes the same, so that one pass over a row does both. It ends with programFinish.
 bool programAlignReductions(RowProgram *program);
@@ -155,6 +181,9 @@ bool programAlignReductions(RowProgram *program);
 /// The same where several neighbouring axes have that size together, as the two halves of a rotated
 /// head do. `out_joined` tells whether there were any.
 bool programJoinReductions(RowProgram *program, bool *out_joined);
+
+/// By id: the nodes that the stores need.
+bool *programMarkLive(const RowProgram *program);
 
 /// Gives the stores copies of their nodes, so that what is done to those leaves the others alone.
 void programCopyNodes(RowProgram *program);
@@ -172,6 +201,7 @@ StringArray programStrings(RowProgram *program, const char *attribute);
 Axis *axisCreate(RowProgram *program, Size size);
 /// Either may be NULL, which is a dimension of size 1.
 Axis *axisJoin(RowProgram *program, Axis *outer, Axis *inner);
+Axis *axesJoin(RowProgram *program, AxisArray axes);
 Size axisSize(RowProgram *program, const Axis *axis);
 void axisAppendLeaves(RowProgram *program, Axis *axis, AxisArray *leaves);
 AxisArray axesLeaves(RowProgram *program, Axis *const *axes, size_t count);
@@ -180,6 +210,7 @@ AxisArray axesFlatten(RowProgram *program, AxisArray axes);
 size_t axesCountShared(RowProgram *program, AxisArray axes, AxisArray leaves);
 /// The leaves of `axes`, with the leaves `old` replaced by `with`, which may be NULL.
 AxisArray axesReplace(RowProgram *program, AxisArray axes, AxisArray old, Axis *with);
+bool axesEqual(AxisArray a, AxisArray b);
 bool axesOverlap(AxisArray a, AxisArray b);
 /// Makes two dimensions the same one. False after reporting that they cannot be.
 bool axisUnify(RowProgram *program, Axis *a, Axis *b, MlirLocation location);
@@ -202,35 +233,71 @@ bool programRequireEqual(RowProgram *program, Size a, Size b, MlirLocation locat
 Access accessWhole(RowProgram *program, Operand *operand, Axis *const *dimensions);
 /// The same view, with only axes that are not made of others.
 Access accessFlatten(RowProgram *program, const Access *access);
-/// These take flattened accesses. Strides and offsets count elements.
+/// The same view without its jump.
+Access accessFixedPart(const Access *access);
+/// Only the starts and steps of the fixed part along some dimensions, a bit for each.
+Access accessWithin(RowProgram *program, const Access *access, unsigned dimensions);
+/// Gives an access that jumps a term for each of `axes`.
+void accessSpread(RowProgram *program, Access *access, AxisArray axes);
+/// These take flattened accesses. Strides and offsets count elements. Those of an access that jumps
+/// are good only for what they divide or equal, and no such access equals any other.
 bool accessEqual(RowProgram *program, const Access *a, const Access *b);
 bool accessDisjoint(RowProgram *program, const Access *a, const Access *b);
 Size accessStride(RowProgram *program, const Access *access, const Axis *axis);
 Size accessOffset(RowProgram *program, const Access *access);
+/// NULL if the access has none for this axis.
+const Term *accessTerm(const Access *access, const Axis *axis);
 AxisSet accessAxes(const Access *access);
 /// The axes of `within` that are one run in memory, from the one with stride 1 outwards.
 AxisArray accessRun(RowProgram *program, const Access *access, AxisSet within);
 AxisSet axesSet(AxisArray axes);
 
-/// A slice along one dimension: `from` becomes start + step * `to`. `to` may be NULL.
+/// An index that the program loaded or computed.
+typedef struct Jump {
+  Node *index;      // An i64 that is in range.
+  Node *isSafe;     // False if no index is, so that nothing may be read.
+  AxisArray axes;   // Those that the index varies along.
+  AxisArray result; // Those of what is gathered.
+} Jump;
+
+/// A slice along one dimension: `from` becomes start + step * `to`, plus the index of any jump.
+/// `to` may be NULL.
 typedef struct Cut {
   Axis *from;
   Axis *to;
   Size start;
   Size step;
+  const Jump *jump;
 } Cut;
 
-/// False if the view does not run evenly through the dimension that is cut.
-bool accessCut(RowProgram *program, Access *access, const Cut *cut);
+/// False if the view does not run evenly through the dimension that is cut. A jump is added to
+/// `*io_distance`, which starts as NULL.
+bool accessCut(RowProgram *program, Access *access, const Cut *cut, Node **io_distance);
 
 // Nodes
 
 Node *nodeAdd(RowProgram *program, Node node);
 Node *nodeAddFloat(RowProgram *program, MlirType type, MlirLocation location, double value);
+Node *nodeAddInt(RowProgram *program, MlirType type, MlirLocation location, int64_t value);
+Node *nodeAddScalar(RowProgram *program, MlirType type, MlirLocation location, Size size);
+/// The i64 position along an axis, which may be NULL.
+Node *nodeAddIndex(RowProgram *program, MlirLocation location, Axis *axis);
+Node *nodeAddCompare(RowProgram *program, IntPredicate predicate, Node *x, Node *y);
+Node *nodeAddSelect(RowProgram *program, Node *condition, Node *chosen, Node *otherwise);
+/// Widens a float or a signed integer, or narrows it; `node` itself if it has this type.
+Node *nodeAddResize(RowProgram *program, Node *node, MlirType type);
+Node *nodeAddBundle(RowProgram *program, Node *const *inputs, int count, int chosen);
 /// An op with no attributes; `second` may be NULL.
 Node *nodeAddOp(RowProgram *program, ElementOp op, MlirType type, Node *first, Node *second);
 /// `node` as seen through a cut, or NULL if that cannot be said.
 Node *nodeCut(RowProgram *program, Node *node, const Cut *cut);
+/// The axes that a node varies along, before the program is finished.
+AxisArray nodeFreeAxes(RowProgram *program, const Node *node);
+/// Whether an integer node is a sum of a size and multiples of axes, and that sum. It may be an i32
+/// on the way, so it is right only from 0 to INT32_MAX if `*out_isNarrow` gets set.
+bool nodeIsAffine(RowProgram *program, const Node *node, Access *out_index, bool *out_isNarrow);
+/// The predicate of a comparison.
+int64_t nodePredicate(const Node *node);
 /// The value of a constant; NaN for any other node.
 double nodeNumber(const Node *node);
 /// About how many instructions a finished node computes with for one element. Loads count none.
@@ -245,6 +312,11 @@ bool *nodeNewMarks(const RowProgram *program);
 
 static inline bool nodeIs(const Node *node, ElementOp op) {
   return node->op == op;
+}
+
+/// A combiner's state has a reduction for each value, whose input is a bundle of all their inputs.
+static inline bool nodeIsCombined(const Node *node) {
+  return node->kind == NODE_REDUCE && node->reduction == REDUCE_COMBINER;
 }
 
 static inline bool nodeHas(const Node *node, OpClass wanted) {

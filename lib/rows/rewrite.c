@@ -42,3 +42,22 @@ Part *partRewrite(RowProgram *program, const Part *part, Rewrite rewrite, void *
   VERIFY(partFindFault(program, rewritten));
   return rewritten;
 }
+
+static Node *addPrefix(RowProgram *program, const Node *node, Node *copy, void *context) {
+  (void)context;
+  if (node->kind != NODE_SCAN)
+    return copy;
+  Node scan = *copy, prefix = *copy;
+  prefix.kind = NODE_REDUCE;
+  prefix.isPrefix = true;
+  prefix.isReverse = prefix.isExclusive = false;
+  prefix.reduced = scan.scanned;
+  prefix.scanned = 0;
+  prefix.varies &= ~scan.scanned;
+  scan.inputs[scan.inputCount++] = nodeAdd(program, prefix);
+  return nodeAdd(program, scan);
+}
+
+Part *partAddPrefixes(RowProgram *program, const Part *part) {
+  return partRewrite(program, part, addPrefix, NULL);
+}

@@ -2,9 +2,7 @@
 #include "lib/rows/part.h"
 
 Access temporaryAdd(RowProgram *program, const Node *node, AxisArray axes) {
-  Axis *joined = NULL;
-  for (size_t i = 0; i < axes.count; i++)
-    joined = axisJoin(program, joined, axes.items[i]);
+  Axis *joined = axesJoin(program, axes);
   const char *name = arenaFormat(program->arena, "temporary %d", program->temporaryCount++);
   Operand *operand = ARENA_NEW(program->arena, Operand, 1);
   *operand = (Operand){.name = name,

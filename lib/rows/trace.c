@@ -12,8 +12,12 @@ void traceBind(Tracer *t, MlirValue value, Traced traced) {
   mapSet(t->program->arena, &t->values, value.ptr, kept);
 }
 
+Traced *traceValue(Tracer *t, MlirValue value) {
+  return mapGet(&t->values, value.ptr);
+}
+
 Traced *traceOperand(Tracer *t, intptr_t position) {
-  return mapGet(&t->values, mlirOperationGetOperand(t->op, position).ptr);
+  return traceValue(t, mlirOperationGetOperand(t->op, position));
 }
 
 bool traceResult(Tracer *t, intptr_t position, Traced value) {
@@ -100,9 +104,8 @@ static bool traceDim(Tracer *t) {
     return irError(t->location, "'tensor.dim' needs a constant dimension from 0 to %d",
                    source->rank - 1);
   Size size = axisSize(t->program, source->dimensions[dimension]);
-  Node scalar = {
-      .kind = NODE_SCALAR, .type = t->program->builder->i64, .location = t->location, .size = size};
-  return traceResult(t, 0, (Traced){.node = nodeAdd(t->program, scalar), .size = size});
+  Node *scalar = nodeAddScalar(t->program, t->program->builder->i64, t->location, size);
+  return traceResult(t, 0, (Traced){.node = scalar, .size = size});
 }
 
 // The launch checks what follows from sizes, and the kernel all else.
@@ -127,9 +130,13 @@ static const Handler handlers[] = {
     {"func.return", traceReturn},
     {"norm.assert", traceAssert},
     {"norm.broadcast", traceBroadcast},
-
+    {"norm.gather", traceGather},
     {"norm.iota", traceIota},
+    {"norm.random", traceRandom},
     {"norm.reduce", traceReduce},
+    {"norm.reverse", traceReverse},
+    {"norm.scan", traceScan},
+    {"norm.scatter", traceScatter},
     {"norm.transpose", traceTranspose},
     {"tensor.cast", traceCast},
     {"tensor.collapse_shape", traceCollapse},
@@ -189,8 +196,9 @@ static OpArray liveOpsBackwards(Arena *arena, MlirBlock body) {
     if (isPure(op) && !mapGet(&used, op.ptr))
       continue;
     ARRAY_PUSH(arena, live, op);
-    // A region may use any value before it.
-    for (size_t earlier = 0; mlirOperationGetNumRegions(op) && earlier < i; earlier++)
+    // A region other than a combiner may use any value before it.
+    bool captures = mlirOperationGetNumRegions(op) && !opIs(op, "norm.reduce");
+    for (size_t earlier = 0; captures && earlier < i; earlier++)
       mapSet(arena, &used, all.items[earlier].ptr, op.ptr);
     for (intptr_t j = 0; j < mlirOperationGetNumOperands(op); j++) {
       MlirOperation definition = valueDefinition(mlirOperationGetOperand(op, j));
@@ -227,7 +235,8 @@ RowProgram *programTrace(Pass *pass, MlirOperation function) {
                           .sizes = {.arena = pass->arena}};
   Tracer tracer = {
       .program = program, .sizes = &program->sizes, .location = mlirOperationGetLocation(function)};
-  return traceBody(&tracer, opBlock(function, 0)) && programFinish(program) ? program : NULL;
+  bool isTraced = traceBody(&tracer, opBlock(function, 0)) && programFinish(program);
+  return isTraced && programUnroll(program) ? program : NULL;
 }
 
 static bool isReference(MlirBlock module, MlirOperation function) {

@@ -1,18 +1,10 @@
-// Ops that compute: elementwise ones, constants, broadcasts and reductions.
+// Ops that compute: elementwise ones, constants, broadcasts, positions and random numbers.
 #include "lib/ir/arith_ops.h"
 #include "lib/rows/tracer.h"
 #include "lib/support/invariant.h"
 
 static MlirType resultType(Tracer *t, intptr_t position) {
   return mlirValueGetType(mlirOperationGetResult(t->op, position));
-}
-
-static Node *addResize(Tracer *t, Node *node, MlirType type, ElementOp widen) {
-  if (mlirTypeEqual(node->type, type))
-    return node;
-  ElementOp narrow = mlirTypeIsAFloat(type) ? OP_TRUNCF : OP_TRUNCI;
-  return nodeAddOp(t->program, typeBits(node->type) < typeBits(type) ? widen : narrow, type, node,
-                   NULL);
 }
 
 // By arith's predicate.
@@ -55,7 +47,7 @@ static Size resultSize(Tracer *t, ElementOp op) {
 
 // A value that is the same everywhere has no axes to speak of: only its sizes must fit. That lets
 // one constant serve tensors that are otherwise unrelated.
-static bool joinShapes(Tracer *t, const Traced *shape, Traced *other) {
+bool traceJoinShapes(Tracer *t, const Traced *shape, Traced *other) {
   bool isUniform = other->node->isUniform && !other->patches.count;
   if (!isUniform && !other->patches.count)
     traceUncross(t, shape, other, NULL);
@@ -80,10 +72,20 @@ static const Traced *leadingOperand(const Traced *operands, int count) {
   return leader;
 }
 
+bool traceJoin(Tracer *t, Traced *operands, int count, Traced *out_shape) {
+  const Traced *leader = leadingOperand(operands, count);
+  *out_shape = *leader;
+  for (int i = 0; i < count; i++)
+    if (&operands[i] != leader && !traceJoinShapes(t, out_shape, &operands[i]))
+      return false;
+  return true;
+}
+
 static Node *addElementwise(Tracer *t, Node node) {
   node.type = traceElement(t, resultType(t, node.resultNumber));
-  ElementOp widen = node.op == OP_INDEX_CAST ? OP_EXTSI : OP_EXTUI;
-  return nodeHas(&node, OP_CASTS_INDEX) ? addResize(t, node.inputs[0], node.type, widen)
+  if (node.op == OP_INDEX_CASTUI && typeBits(node.inputs[0]->type) < typeBits(node.type))
+    return nodeAddOp(t->program, OP_EXTUI, node.type, node.inputs[0], NULL);
+  return nodeHas(&node, OP_CASTS_INDEX) ? nodeAddResize(t->program, node.inputs[0], node.type)
                                         : nodeAdd(t->program, node);
 }
 
@@ -91,7 +93,7 @@ static bool applyToSegments(Tracer *t, Node node, Traced *operands, Traced *mode
   if (!traceCutIntoSegments(t, model))
     return false;
   for (Traced *other = operands; other < operands + node.inputCount; other++)
-    if (other != model && !(joinShapes(t, model, other) && traceCutLike(t, model, other)))
+    if (other != model && !(traceJoinShapes(t, model, other) && traceCutLike(t, model, other)))
       return false;
   Node **nodes = ARENA_NEW(t->program->arena, Node *, model->patches.count);
   for (; node.resultNumber < mlirOperationGetNumResults(t->op); node.resultNumber++) {
@@ -110,13 +112,11 @@ static bool applyToWhole(Tracer *t, Node node, Traced *operands) {
   for (int i = 0; i < node.inputCount; i++)
     if (!traceApplyPatches(t, &operands[i]))
       return false;
-  const Traced *leader = leadingOperand(operands, node.inputCount);
-  Traced value = *leader;
-  for (int i = 0; i < node.inputCount; i++) {
-    if (&operands[i] != leader && !joinShapes(t, &value, &operands[i]))
-      return false;
+  Traced value;
+  if (!traceJoin(t, operands, node.inputCount, &value))
+    return false;
+  for (int i = 0; i < node.inputCount; i++)
     node.inputs[i] = operands[i].node;
-  }
   value.size = resultSize(t, node.op);
   for (; node.resultNumber < mlirOperationGetNumResults(t->op); node.resultNumber++) {
     value.node = addElementwise(t, node);
@@ -134,8 +134,11 @@ bool traceElementwise(Tracer *t, ElementOp op) {
                .source = t->op};
   INVARIANT(node.inputCount == mlirOperationGetNumOperands(t->op));
   Traced operands[MAX_NODE_INPUTS] = {0};
-  for (int i = 0; i < node.inputCount; i++)
+  for (int i = 0; i < node.inputCount; i++) {
     operands[i] = *traceOperand(t, i);
+    if (traceIsScattered(&operands[i]) && !traceKeep(t, &operands[i]))
+      return false;
+  }
   for (int i = 0; i < node.inputCount; i++)
     if (traceNeedsSegments(t, &operands[i]))
       return applyToSegments(t, node, operands, &operands[i]);
@@ -190,11 +193,15 @@ bool traceConstant(Tracer *t) {
   return traceResult(t, 0, value);
 }
 
-// The shape of the operand at `like`, or else the result's static shape.
-static bool shapeLike(Tracer *t, intptr_t like, Traced *value) {
-  if (like == mlirOperationGetNumOperands(t->op))
+static MlirValue operandIfAny(Tracer *t, intptr_t position) {
+  return position < mlirOperationGetNumOperands(t->op) ? mlirOperationGetOperand(t->op, position)
+                                                       : noValue;
+}
+
+bool traceShapeLike(Tracer *t, MlirValue like, Traced *value) {
+  if (!like.ptr)
     return traceNewShape(t, 0, value);
-  const Traced *model = traceOperand(t, like);
+  const Traced *model = traceValue(t, like);
   value->rank = model->rank;
   // A model that is the same everywhere, such as tensor.empty, may serve unrelated tensors.
   for (int i = 0; i < model->rank; i++)
@@ -208,7 +215,7 @@ bool traceBroadcast(Tracer *t) {
   Traced source = *traceOperand(t, 0);
   Traced value = {0};
   bool keepsPatches = traceNeedsSegments(t, &source);
-  if ((!keepsPatches && !traceApplyPatches(t, &source)) || !shapeLike(t, 1, &value))
+  if ((!keepsPatches && !traceApplyPatches(t, &source)) || !traceShapeLike(t, operandIfAny(t, 1), &value))
     return false;
   MlirType sourceType = mlirValueGetType(mlirOperationGetOperand(t->op, 0));
   int64_t positions[MAX_VALUE_RANK];
@@ -228,101 +235,49 @@ bool traceBroadcast(Tracer *t) {
 
 bool traceIota(Tracer *t) {
   Traced value = {0};
-  if (!shapeLike(t, 0, &value))
+  if (!traceShapeLike(t, operandIfAny(t, 0), &value))
     return false;
-  Axis **along = &value.dimensions[opInteger(t->op, "dim", 0)];
-  Node *index = nodeAdd(t->program, (Node){.kind = NODE_INDEX,
-                                           .type = t->program->builder->i64,
-                                           .location = t->location,
-                                           .access = accessWhole(t->program, NULL, along)});
-  value.node = addResize(t, index, traceElement(t, resultType(t, 0)), OP_EXTSI);
+  Axis *along = value.dimensions[opInteger(t->op, "dim", 0)];
+  if (along && opHasAttribute(t->op, "norm.unroll"))
+    ARRAY_PUSH(t->program->arena, t->program->shortAxes, along);
+  Node *index = nodeAddIndex(t->program, t->location, along);
+  value.node = nodeAddResize(t->program, index, traceElement(t, resultType(t, 0)));
   return traceResult(t, 0, value);
 }
 
-static Node *divideByCount(Tracer *t, Node *sum, AxisArray along) {
-  Size count = sizeConstant(t->sizes, 1);
-  for (size_t i = 0; i < along.count; i++)
-    count = sizeMul(t->sizes, count, along.items[i]->size);
-  Node *scalar = nodeAdd(t->program, (Node){.kind = NODE_SCALAR,
-                                            .type = t->program->builder->i64,
-                                            .location = t->location,
-                                            .size = count});
-  Node *divisor = nodeAddOp(t->program, OP_SITOFP, sum->type, scalar, NULL);
-  return nodeAddOp(t->program, OP_DIVF, sum->type, sum, divisor);
+static Node *addUniform(Tracer *t, Node *word) {
+  enum { PRECISION = 24 };
+  RowProgram *program = t->program;
+  MlirType f32 = program->builder->f32;
+  Node *shift = nodeAddInt(program, word->type, t->location, 32 - PRECISION);
+  Node *top = nodeAddOp(program, OP_SHRUI, word->type, word, shift);
+  Node *whole = nodeAddOp(program, OP_UITOFP, f32, top, NULL);
+  Node *unit = nodeAddFloat(program, f32, t->location, 1.0 / (1 << PRECISION));
+  return nodeAddOp(program, OP_MULF, f32, whole, unit);
 }
 
-// An empty row gives the identity of the wide type, which the narrow one does not hold.
-static Node *limitToType(Tracer *t, Node *extreme, ReduceKind kind, MlirType type) {
-  if (mlirTypeIsAFloat(type) || mlirTypeEqual(extreme->type, type))
-    return extreme;
-  int64_t largest = INT64_MAX >> (64 - typeBits(type));
-  Node identity = {
-      .kind = NODE_CONSTANT,
-      .type = extreme->type,
-      .location = t->location,
-      .attribute = mlirIntegerAttrGet(extreme->type, kind == REDUCE_MIN ? largest : -largest - 1)};
-  return nodeAddOp(t->program, elementOpCombining(kind, type), extreme->type, extreme,
-                   nodeAdd(t->program, identity));
-}
-
-static bool traceGroup(Tracer *t, intptr_t position, const ReduceGroup *group,
-                       const bool *isReduced) {
-  Traced source = *(const Traced *)mapGet(&t->values, group->pieces[0].value.ptr);
-  if (group->pieceCount != 1 || group->pieces[0].mask.ptr)
-    return irError(t->location, "in a row program, a reduction takes one tensor and no mask");
-  bool inSegments = traceNeedsSegments(t, &source);
-  if (!(inSegments ? traceCutIntoSegments(t, &source) : traceApplyPatches(t, &source)))
-    return false;
+bool traceRandom(Tracer *t) {
+  enum { KEYS = 3 }; // The seed, the offset and the stream.
   Builder *b = t->program->builder;
-  bool isFloat = mlirTypeIsAFloat(source.node->type);
-  ElementOp widen = isFloat ? OP_EXTF : OP_EXTSI;
-  MlirType type = traceElement(t, group->type);
-  MlirType wide = typeBits(type) > typeBits(source.node->type) ? type : source.node->type;
-  if (typeBits(wide) < 32)
-    wide = isFloat ? b->f32 : b->i32;
-  size_t count = inSegments ? source.patches.count : 1;
-  Node **nodes = ARENA_NEW(t->program->arena, Node *, count);
-  for (size_t i = 0; i < count; i++)
-    nodes[i] = addResize(t, inSegments ? source.patches.items[i].node : source.node, wide, widen);
-  Node node = {.kind = NODE_REDUCE,
-               .type = wide,
-               .location = t->location,
-               .inputs = {nodes[0]},
-               .inputCount = 1,
-               .reduction = group->kind == REDUCE_MEAN ? REDUCE_SUM : group->kind};
   Traced value = {0};
-  for (int i = 0; i < source.rank; i++) {
-    axisAppendLeaves(t->program, source.dimensions[i], &node.over);
-    if (isReduced[i])
-      axisAppendLeaves(t->program, source.dimensions[i], &node.along);
-    if (!isReduced[i] || typeRank(group->type) == source.rank)
-      value.dimensions[value.rank++] = isReduced[i] ? NULL : source.dimensions[i];
-  }
-  bool isWhole = true;
-  if (!inSegments)
-    nodes[0] = nodeAdd(t->program, node);
-  else if (!traceReduceSegments(t, &source, &node, nodes, &isWhole))
+  if (!traceShapeLike(t, opOptionalOperand(t->op, KEYS), &value))
     return false;
-  for (size_t i = 0; i < (isWhole ? 1 : count); i++) {
-    if (group->kind == REDUCE_MEAN)
-      nodes[i] = divideByCount(t, nodes[i], node.along);
-    if (group->kind == REDUCE_MAX || group->kind == REDUCE_MIN)
-      nodes[i] = limitToType(t, nodes[i], group->kind, type);
-    nodes[i] = addResize(t, nodes[i], type, widen);
-  }
-  value.node = nodes[0];
-  return traceResult(t, position, isWhole ? value : traceFromSegments(t, &source, &value, nodes));
-}
-
-bool traceReduce(Tracer *t) {
-  int64_t axes[MAX_VALUE_RANK];
-  intptr_t count = attributeIntegers(opAttribute(t->op, "axes"), axes, MAX_VALUE_RANK);
-  bool isReduced[MAX_VALUE_RANK] = {0};
-  for (intptr_t i = 0; i < count; i++)
-    isReduced[axes[i]] = true;
-  const ReduceGroup *groups = reduceGroups(t->program->arena, t->op);
-  for (intptr_t i = 0; i < mlirOperationGetNumResults(t->op); i++)
-    if (!traceGroup(t, i, &groups[i], isReduced))
+  Axis *all = axesJoin(t->program, axesLeaves(t->program, value.dimensions, (size_t)value.rank));
+  Node node = {.kind = NODE_RANDOM,
+               .type = b->i32,
+               .location = t->location,
+               .inputs = {nodeAddIndex(t->program, t->location, all)},
+               .inputCount = 1 + KEYS};
+  for (int i = 0; i < KEYS; i++) {
+    MlirValue operand = opOptionalOperand(t->op, i);
+    Traced key = operand.ptr ? *traceValue(t, operand)
+                             : (Traced){.node = nodeAddInt(t->program, b->i64, t->location, 0)};
+    if (!traceMakeWhole(t, &key))
       return false;
-  return true;
+    node.inputs[1 + i] = key.node;
+  }
+  value.node = nodeAdd(t->program, node);
+  if (mlirTypeIsAF32(typeElement(resultType(t, 0))))
+    value.node = addUniform(t, value.node);
+  return traceResult(t, 0, value);
 }

@@ -69,7 +69,8 @@ static Node *copyNode(RowProgram *program, Map *twins, const Node *node, Node *c
   return nodeAdd(program, copy);
 }
 
-static void moveToOwnAxes(RowProgram *program, Traced *value) {
+void traceMoveToOwnAxes(Tracer *t, Traced *value) {
+  RowProgram *program = t->program;
   size_t last = value->node->id;
   bool *marks = nodeNewMarks(program);
   marks[last] = true;
@@ -87,7 +88,7 @@ static void moveToOwnAxes(RowProgram *program, Traced *value) {
 void traceUncross(Tracer *t, const Traced *shape, Traced *value, const int64_t *positions) {
   for (int i = 0; i < value->rank; i++)
     if (crosses(t->program, shape, positions ? positions[i] : i, value->dimensions[i])) {
-      moveToOwnAxes(t->program, value);
+      traceMoveToOwnAxes(t, value);
       return;
     }
 }

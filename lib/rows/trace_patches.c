@@ -87,16 +87,9 @@ static bool splitIntoBlocks(Tracer *t, const Traced *tensor, const Cut *cut, Blo
 static Node *addIsInBlocks(Tracer *t, const Blocks *blocks, int64_t first, int64_t count) {
   Builder *b = t->program->builder;
   uint64_t set = (((uint64_t)1 << count) - 1) << first;
-  Node word = {.kind = NODE_CONSTANT,
-               .type = b->i64,
-               .location = t->location,
-               .attribute = mlirIntegerAttrGet(b->i64, (int64_t)set)};
-  Node index = {.kind = NODE_INDEX,
-                .type = b->i64,
-                .location = t->location,
-                .access = accessWhole(t->program, NULL, &blocks->which)};
-  Node *shifted = nodeAddOp(t->program, OP_SHRUI, b->i64, nodeAdd(t->program, word),
-                            nodeAdd(t->program, index));
+  Node *word = nodeAddInt(t->program, b->i64, t->location, (int64_t)set);
+  Node *index = nodeAddIndex(t->program, t->location, blocks->which);
+  Node *shifted = nodeAddOp(t->program, OP_SHRUI, b->i64, word, index);
   return nodeAddOp(t->program, OP_TRUNCI, b->i1, shifted, NULL);
 }
 
@@ -104,12 +97,7 @@ static Node *addIsInBlocks(Tracer *t, const Blocks *blocks, int64_t first, int64
 static Node *addSelect(Tracer *t, Node *condition, Node *chosen, Node *otherwise) {
   if (!otherwise || otherwise->kind == NODE_UNDEFINED)
     return chosen;
-  return nodeAdd(t->program, (Node){.kind = NODE_OP,
-                                    .type = chosen->type,
-                                    .location = t->location,
-                                    .inputs = {condition, chosen, otherwise},
-                                    .inputCount = 3,
-                                    .op = OP_SELECT});
+  return nodeAddSelect(t->program, condition, chosen, otherwise);
 }
 
 // `node` at one position along `axis`, whose size is constant; NULL if that cannot be said.
@@ -121,7 +109,7 @@ static Node *pick(Tracer *t, Node *node, Axis *axis, int64_t position) {
     if (!sizeIsConstant(t->sizes, leaves.items[i]->size, &size) || size < 1)
       return NULL;
     Cut cut = {leaves.items[i], NULL, sizeConstant(t->sizes, position % size),
-               sizeConstant(t->sizes, 1)};
+               sizeConstant(t->sizes, 1), NULL};
     node = nodeCut(t->program, node, &cut);
     position /= size;
   }
@@ -164,7 +152,16 @@ static bool applyPatch(Tracer *t, Traced *tensor, const Patch *patch) {
   return true;
 }
 
+bool traceIsScattered(const Traced *value) {
+  for (size_t i = 0; i < value->patches.count; i++)
+    if (value->patches.items[i].mask)
+      return true;
+  return false;
+}
+
 bool traceNeedsSegments(Tracer *t, const Traced *value) {
+  if (traceIsScattered(value))
+    return false;
   for (size_t i = 0; i < value->patches.count; i++) {
     const Patch *patch = &value->patches.items[i];
     for (size_t j = 0; patch->node->kind != NODE_UNDEFINED && j < patch->cuts.count; j++)
@@ -175,6 +172,8 @@ bool traceNeedsSegments(Tracer *t, const Traced *value) {
 }
 
 bool traceApplyPatches(Tracer *t, Traced *value) {
+  if (traceIsScattered(value))
+    return traceKeep(t, value);
   for (size_t i = 0; i < value->patches.count; i++) {
     const Patch *patch = &value->patches.items[i];
     if (patch->node->kind != NODE_UNDEFINED && !applyPatch(t, value, patch))
@@ -183,4 +182,8 @@ bool traceApplyPatches(Tracer *t, Traced *value) {
   value->patches.items = NULL;
   value->patches.count = 0;
   return true;
+}
+
+bool traceMakeWhole(Tracer *t, Traced *value) {
+  return traceNeedsSegments(t, value) ? traceKeep(t, value) : traceApplyPatches(t, value);
 }

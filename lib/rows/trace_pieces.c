@@ -23,12 +23,7 @@ static AxisArray leavesOf(Tracer *t, Axis *axis) {
 }
 
 static bool isSameAxis(Tracer *t, Axis *a, Axis *b) {
-  AxisArray ours = leavesOf(t, a);
-  AxisArray theirs = leavesOf(t, b);
-  for (size_t i = 0; i < ours.count && i < theirs.count; i++)
-    if (ours.items[i] != theirs.items[i])
-      return false;
-  return ours.count == theirs.count;
+  return axesEqual(leavesOf(t, a), leavesOf(t, b));
 }
 
 static const Cut *cutOf(const Traced *value, size_t segment) {
@@ -60,7 +55,7 @@ static Node *sliceOf(Tracer *t, Node *whole, Cut cut) {
 
 // A patch of a patch along the same dimension is one cut.
 static bool joinCuts(Tracer *t, const Patch *patch, Axis *along, Cut *out_cut) {
-  *out_cut = (Cut){along, along, sizeConstant(t->sizes, 0), sizeConstant(t->sizes, 1)};
+  *out_cut = (Cut){along, along, sizeConstant(t->sizes, 0), sizeConstant(t->sizes, 1), NULL};
   for (const Cut *cut = patch->cuts.items; cut < patch->cuts.items + patch->cuts.count; cut++) {
     if (!isSameAxis(t, cut->from, out_cut->to))
       return refuse(t, "from uneven segments along more than one dimension");
@@ -158,10 +153,10 @@ bool traceCutIntoSegments(Tracer *t, Traced *value) {
     if (s->isTrimmed) {
       axis = axisCreate(t->program, sizeDifference(t->sizes, s->end, s->start));
       Size skipped = sizeDifference(t->sizes, s->start, s->origin);
-      if (!(s->node = sliceOf(t, s->node, (Cut){s->axis, axis, skipped, one})))
+      if (!(s->node = sliceOf(t, s->node, (Cut){s->axis, axis, skipped, one, NULL})))
         return false;
     }
-    addSegment(t, &segments, s->node, (Cut){along, axis, s->start, one}, s->end);
+    addSegment(t, &segments, s->node, (Cut){along, axis, s->start, one, NULL}, s->end);
   }
   *value = segments;
   return true;

@@ -17,6 +17,10 @@ typedef struct Patch {
   CutArray cuts; // They lead from the tensor's axes to the node's.
   MlirLocation location;
   Size segmentEnd; // If it is one of the segments that a tensor was cut into, where it ends.
+  /// A scatter's patch has cuts that jump. It shows only where this is true, and has these axes
+  /// besides those that its cuts leave.
+  Node *mask;
+  AxisArray spread;
 } Patch;
 
 /// An SSA value: a node, and which axes its dimensions are. NULL is a dimension of size 1.
@@ -32,26 +36,46 @@ typedef struct Traced {
 typedef struct Box {
   Size starts[MAX_VALUE_RANK];
   Size sizes[MAX_VALUE_RANK];
-  Size steps[MAX_VALUE_RANK];
+  Size steps[MAX_VALUE_RANK];        // Positive.
+  bool isReversed[MAX_VALUE_RANK];   // The slice has these elements in the opposite order.
+  const Jump *jumps[MAX_VALUE_RANK]; // Where a start comes from a tensor.
+  Node *isInside;                    // With any of those: whether they are in range.
 } Box;
 
 typedef struct Tracer {
   RowProgram *program;
   Sizes *sizes;
   Map values;
+  Map kept; // From a list of patches to its value in the workspace.
   MlirOperation op; // The one being traced.
   MlirLocation location;
 } Tracer;
 
 Traced *traceOperand(Tracer *t, intptr_t position);
+Traced *traceValue(Tracer *t, MlirValue value);
 /// Records the op's result, after checking it against the static sizes of its type.
 bool traceResult(Tracer *t, intptr_t position, Traced value);
 /// The size that an operand holds; NULL after reporting that the host cannot work it out.
 Size traceSize(Tracer *t, intptr_t position);
+/// Reads a list in which dynamic entries stand for the operands from `*operand` on.
+bool traceMixedSizes(Tracer *t, const char *name, intptr_t *operand, Size *out_sizes);
 /// Whether a value has patches that are not a few blocks of one size.
 bool traceNeedsSegments(Tracer *t, const Traced *value);
 /// Makes one node of any other value and its patches. False after saying why that cannot be done.
 bool traceApplyPatches(Tracer *t, Traced *value);
+/// The same for any value; what cannot be one node otherwise goes through the workspace.
+bool traceMakeWhole(Tracer *t, Traced *value);
+bool traceIsScattered(const Traced *value);
+/// Stores a value in the workspace, and makes it a load of that, of which any view can be taken.
+bool traceKeep(Tracer *t, Traced *value);
+/// Makes the stores that fill a view, which has the value's axes.
+bool traceStores(Tracer *t, Access whole, const Traced *value, size_t cohort);
+/// Lines up the operands of an elementwise op, which have no patches, and gives their shape.
+bool traceJoin(Tracer *t, Traced *operands, int count, Traced *out_shape);
+/// Lines up one more with that shape.
+bool traceJoinShapes(Tracer *t, const Traced *shape, Traced *other);
+/// Gives a value with no patches a copy of its nodes on new axes.
+void traceMoveToOwnAxes(Tracer *t, Traced *value);
 /// Gives `value` a copy of its nodes on new axes if it could not otherwise line up with `shape`.
 /// `positions` has the dimension of `shape` for each of its own; NULL means the same ones.
 void traceUncross(Tracer *t, const Traced *shape, Traced *value, const int64_t *positions);
@@ -61,6 +85,21 @@ bool traceHasRoom(Tracer *t);
 MlirType traceElement(Tracer *t, MlirType type);
 /// Gives `value` new axes for the result's shape; dynamic sizes are the operands from `first` on.
 bool traceNewShape(Tracer *t, intptr_t first, Traced *value);
+
+/// The shape of `like` or, if that is null, the result's static shape.
+bool traceShapeLike(Tracer *t, MlirValue like, Traced *value);
+
+// Indices
+
+/// Whether `index` is from 0 to `count - 1`.
+Node *traceIsInRange(Tracer *t, Node *index, Size count);
+/// A jump by `index`, or by 0 where it is not valid.
+Jump *traceJump(Tracer *t, Node *index, Node *isValid, Size count, AxisArray result);
+/// Makes it an error if `condition` is false anywhere along `axes`.
+void traceCheckIndices(Tracer *t, Node *condition, AxisArray axes, int dimension);
+bool traceReverseDimension(Tracer *t, Traced *value, int dimension);
+/// Writes a patch over a tensor, behind the cuts of `way`.
+void traceAddPatch(Tracer *t, Traced *tensor, CutArray way, Patch patch);
 
 // Segments. These return false after saying why they cannot be done.
 
@@ -81,11 +120,16 @@ bool traceElementwise(Tracer *t, ElementOp op);
 bool traceConstant(Tracer *t);
 bool traceBroadcast(Tracer *t);
 bool traceIota(Tracer *t);
+bool traceRandom(Tracer *t);
 bool traceReduce(Tracer *t);
+bool traceScan(Tracer *t);
+bool traceGather(Tracer *t);
+bool traceScatter(Tracer *t);
 
 bool traceExpand(Tracer *t);
 bool traceCollapse(Tracer *t);
 bool traceTranspose(Tracer *t);
+bool traceReverse(Tracer *t);
 bool traceExtractSlice(Tracer *t);
 bool traceExtract(Tracer *t);
 bool traceInsertSlice(Tracer *t);
@@ -96,6 +140,7 @@ bool traceArguments(Tracer *t);
 /// Makes the operands of its results, and the stores that fill them.
 bool traceReturn(Tracer *t);
 /// Makes the store that checks an assert's condition.
+Operand *traceAddAssert(Tracer *t, Node *condition, AxisArray axes, const char *message);
 bool traceElementAssert(Tracer *t);
 /// Records a value that no op gives.
 void traceBind(Tracer *t, MlirValue value, Traced traced);

@@ -74,6 +74,8 @@ static const char *checkReduction(const RowProgram *program, const Node *node) {
   Reducer reducer = reducerOf(node->reduction);
   REQUIRE(node->inputCount == 1 + reducer.anchorCount, "a reduction lacks its reducer's inputs");
   REQUIRE(node->inputs[0]->type.ptr == node->type.ptr, "a reduction's input has another type");
+  REQUIRE(node->inputs[0]->kind == NODE_BUNDLE || !(nodeIsCombined(node) || node->reduction == REDUCE_FIRST),
+          "a reduction of several values has no bundle of them");
   REQUIRE(isSubset(node->inputs[0]->varies, node->spans),
           "a reduction's input varies along an axis that it does not span");
   for (int a = 0; a < reducer.anchorCount; a++) {
@@ -83,6 +85,25 @@ static const char *checkReduction(const RowProgram *program, const Node *node) {
             "an anchor is not its reducer's, over the same elements");
   }
   return NULL;
+}
+
+static const char *checkScan(const RowProgram *program, const Node *node) {
+  RETURN_IF_FAULT(checkAxes(program, node->along, node->scanned));
+  RETURN_IF_FAULT(checkAxes(program, node->over, node->spans));
+  REQUIRE(node->scanned && isSubset(node->scanned | node->inputs[0]->varies, node->spans),
+          "a scan does not span its axes and its input");
+  for (int i = 0; i < node->inputCount; i++)
+    REQUIRE(node->inputs[i]->type.ptr == node->type.ptr, "a scan's input has another type");
+  return NULL;
+}
+
+static const char *checkJump(const Access *access, Node *const *inputs, int count) {
+  REQUIRE(count == (access->jump ? 2 : 0), "an access has only one of a jump and its inputs");
+  REQUIRE(!count || (typeBits(inputs[0]->type) == 64 && typeBits(inputs[1]->type) == 1),
+          "a jump has no i64 distance and i1 mask");
+  REQUIRE(!count || isSubset(inputs[0]->varies | inputs[1]->varies, access->scattered),
+          "a jump varies along more axes than its access says");
+  return isSubset(access->scattered, accessAxes(access)) ? NULL : "a jump follows an axis with no term";
 }
 
 static const char *checkKind(const RowProgram *program, const Node *node) {
@@ -98,13 +119,23 @@ static const char *checkKind(const RowProgram *program, const Node *node) {
     return node->size ? NULL : "a scalar has no expression";
   case NODE_LOAD:
     REQUIRE(operand && operand->element.ptr == node->type.ptr, "a load has no operand of its type");
-    return checkAccess(program, &node->access);
+    RETURN_IF_FAULT(checkAccess(program, &node->access));
+    return checkJump(&node->access, node->inputs, node->inputCount);
   case NODE_INDEX:
     return operand ? "an index has an operand" : checkAccess(program, &node->access);
   case NODE_OP:
     return checkOp(node);
   case NODE_REDUCE:
     return checkReduction(program, node);
+  case NODE_SCAN:
+    return checkScan(program, node);
+  case NODE_RANDOM:
+    return node->inputCount == 4 ? NULL : "random bits lack their index or their keys";
+  case NODE_BUNDLE:
+    REQUIRE(node->resultNumber < node->inputCount &&
+                node->inputs[node->resultNumber]->type.ptr == node->type.ptr,
+            "a bundle is none of its inputs");
+    return NULL;
   }
   return "a node is of no kind";
 }
@@ -124,10 +155,10 @@ static const char *checkSets(const Node *node) {
 
 static const char *checkNode(const RowProgram *program, const Node *node) {
   REQUIRE(node->type.ptr && node->location.ptr, "a node has no type or no place");
-  bool takesInputs = node->kind == NODE_OP || node->kind == NODE_REDUCE;
+  bool takesInputs = node->kind == NODE_LOAD || node->kind >= NODE_OP;
   REQUIRE(node->inputCount >= 0 && node->inputCount <= (takesInputs ? MAX_NODE_INPUTS : 0),
           "a node has more inputs than its kind takes");
-  REQUIRE(node->kind == NODE_REDUCE || !(node->reduced | node->spans),
+  REQUIRE(node->kind == NODE_REDUCE || (!node->reduced && (node->kind == NODE_SCAN || !node->spans)),
           "a node that is no reduction has the axes of one");
   for (int i = 0; i < node->inputCount; i++)
     REQUIRE(isOfProgram(program, node->inputs[i]) && node->inputs[i]->id < node->id,
@@ -154,6 +185,9 @@ static const char *checkStores(const RowProgram *program, StoreArray stores, con
     const Store *store = &stores.items[i];
     RETURN_IF_FAULT(checkOutput(program, store->value, &store->access, store->axes, sharer));
     REQUIRE(isSubset(store->value->varies, store->axes), "a store gives one element many values");
+    if (store->access.jump)
+      RETURN_IF_FAULT(checkJump(&store->access, store->value->inputs + SCATTER_DISTANCE,
+                                store->value->inputCount - SCATTER_DISTANCE));
   }
   return NULL;
 }
@@ -180,17 +214,16 @@ static const char *checkLevels(const Part *part) {
   REQUIRE(part->levelCount >= 0 && part->levelCount <= MAX_LEVELS, "a part has too many levels");
   for (int i = 0; i < part->levelCount; i++) {
     AxisSet outer = i ? part->levels[i - 1] : part->domain;
-    REQUIRE(part->levels[i] && isSubset(part->levels[i], outer) && (!i || part->levels[i] != outer),
+    REQUIRE(part->levels[i] && isSubset(part->levels[i], outer) && (i < 2 || part->levels[i] != outer),
             "a level does not lie within the one before it, or within the domain");
   }
   return NULL;
 }
 
 static bool fitsLevels(const Part *part, const Node *node) {
-  for (int i = 0; i < part->levelCount; i++)
-    if (part->levels[i] == node->reduced)
-      return true;
-  return node->kind != NODE_REDUCE;
+  if (node->kind == NODE_SCAN)
+    return part->levelCount == 1 && part->levels[0] == node->scanned;
+  return node->kind != NODE_REDUCE || partHasLevel(part, node->reduced);
 }
 
 static const char *checkPartNodes(const RowProgram *program, const Part *part, bool *isListed) {

@@ -31,6 +31,9 @@ static const struct {
     {"norm.softmax_backward", decomposeSoftmaxBackward},
     {"norm.log_softmax_backward", decomposeLogSoftmaxBackward},
     {"norm.quantize", decomposeQuantize},
+    {"norm.argmax", decomposeArgmax},
+    {"norm.argmin", decomposeArgmax},
+    {"norm.top_k", decomposeTopK},
 };
 
 static bool decomposeIfKnown(Builder *b, MlirOperation op) {

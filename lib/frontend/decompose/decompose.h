@@ -73,5 +73,7 @@ void decomposeLogSoftmax(Builder *b, MlirOperation op);
 void decomposeSoftmaxBackward(Builder *b, MlirOperation op);
 void decomposeLogSoftmaxBackward(Builder *b, MlirOperation op);
 void decomposeQuantize(Builder *b, MlirOperation op);
+void decomposeArgmax(Builder *b, MlirOperation op);
+void decomposeTopK(Builder *b, MlirOperation op);
 
 #endif

@@ -73,6 +73,7 @@ typedef struct Emitter {
 
   const Access **stashes; // By node id, or NULL: where values wait in the workspace.
   MlirValue **held;       // In a grid, for each held chunk and by node id: what it has loaded.
+  MlirValue *carries;     // By node id: a scan's total of the pieces so far.
   int pass;               // Over a row that is read again: the current one.
 } Emitter;
 
@@ -131,13 +132,15 @@ MlirValue chunkIota(Emitter *e, int64_t repeats, MlirType element);
 
 // memory.c
 
-/// In elements.
+/// In elements, without any jump.
 MlirValue emitOffsets(Emitter *e, const Piece *piece, const Access *access);
 /// The bytes of a vector that one aligned instruction can move; 0 if its elements lie apart.
 int64_t accessRunBytes(Emitter *e, const Piece *piece, const Access *access);
 GlobalAccess describeLoad(Emitter *e, const Piece *piece, const Access *access, MlirValue mask);
 MlirValue emitLoad(Emitter *e, const Piece *piece, const Access *access, MlirValue mask,
                    MlirValue other);
+/// The value of a load in the graph, whose inputs the piece has.
+MlirValue emitLoadNode(Emitter *e, const Piece *piece, const Node *load);
 /// Stores an output's value, or an accumulator's value for this block, where `mask` allows.
 void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue value,
                MlirValue mask);
@@ -222,6 +225,30 @@ void gatherThreads(Emitter *e, Gathering *gathering);
 /// Makes whole rows' results known to the passes that follow.
 void gatherPublish(Emitter *e, const Gathering *gathering);
 
+// combine.c: reductions with a combiner
+
+/// The reductions that make one state with `node`, in the combiner's order.
+NodeArray stateOf(Emitter *e, const Node *node);
+/// What a piece adds to a state, combined along the tile's dimensions from `first` to `end`, and
+/// along a vector of columns unless `keepsVector`.
+void combinePiece(Emitter *e, const Piece *piece, NodeArray state, int first, int end,
+                  bool keepsVector, MlirValue *out);
+/// Combines `values` along those dimensions, in place.
+void combineAlong(Emitter *e, NodeArray state, int first, int end, MlirValue *values);
+/// What a reduction of any kind starts from.
+MlirValue identityOf(Emitter *e, const Node *reduce, MlirType type);
+
+// scan.c
+
+/// The scans that a pass computes in a piece like this one, each with its carry set to its start.
+NodeArray scansBegin(Emitter *e, const Piece *piece, int pass);
+/// Pieces must come in the scan's order.
+MlirValue emitScan(Emitter *e, const Piece *piece, const Node *scan);
+
+// random.c
+
+MlirValue emitRandom(Emitter *e, const Piece *piece, const Node *random);
+
 // outputs.c
 
 /// The pass that emits an output; that of one which is in no piece is after the last.
@@ -255,6 +282,7 @@ void redoInRegisters(Emitter *e, ValueArray *sums, ValueArray (*run)(Emitter *, 
 
 // resident.c
 
+/// The loads that need no reduction first.
 NodeArray listLoads(Emitter *e, bool shared);
 /// Runs all passes over pieces that have their loads.
 void emitResidentPasses(Emitter *e, Pieces *pieces);
@@ -267,6 +295,8 @@ void emitLooped(Emitter *e);
 Gathering emitLoopedPass(Emitter *e, int pass);
 /// Runs a pass over one piece, and takes it into the pass's reductions.
 void emitPiece(Emitter *e, Piece *piece, int pass, Gathering *gathering);
+/// The type in which a thread keeps the running value of a reduction or a scan.
+MlirType gatheringType(Emitter *e, const Node *reduce);
 /// How many chunks a row has; at least one.
 Size chunkCount(Emitter *e);
 

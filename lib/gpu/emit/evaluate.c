@@ -45,6 +45,8 @@ static MlirValue emitOp(Emitter *e, const Node *node, MlirValue *inputs) {
     MlirType element = valueElementType(mlirOperationGetResult(node->source, i));
     results[i] = typeWithElement(shape, mlirTypeIsAIndex(element) ? e->b->i64 : element);
   }
+  if (node->attribute.ptr)
+    return buildCompareInt(e->b, (IntPredicate)nodePredicate(node), inputs[0], inputs[1]);
   MlirOperation op = buildOp(e->b, (OpSpec){.name = elementOpInfo(node->op)->name,
                                             .operands = {inputs, (size_t)node->inputCount},
                                             .results = {results, COUNT_OF(results)},
@@ -134,14 +136,30 @@ static MlirValue evaluateOp(Emitter *e, const Piece *piece, const Node *node) {
   return emitOp(e, node, inputs);
 }
 
+// A reduction of a combiner's state sets all of its values.
 static MlirValue evaluateInnerReduction(Emitter *e, const Piece *piece, const Node *node) {
   INVARIANT(!planIsRowReduction(e->plan, node) && node->inputCount == 1);
   int group = GROUP_COLUMNS + 1;
-  while (group + 1 < GROUP_COUNT && e->plan->part->levels[group - GROUP_COLUMNS] != node->reduced)
+  while (group + 1 < GROUP_COUNT && !(e->plan->groups[group].axes & node->reduced))
     group++;
-  ReducePiece input = reducePieceOf(e, piece, node, valueOf(e, piece, node->inputs[0]));
-  return reduceOne(e, node->reduction, input, geometryDimension(group),
-                   e->geometry.vectorDimension);
+  // The outer way of a matrix that is reduced both ways leaves the inner one alone.
+  bool isOuter = !(e->plan->groups[e->plan->groupCount - 1].axes & node->reduced);
+  int first = geometryDimension(group), end = isOuter ? first + 1 : e->geometry.vectorDimension;
+  if (nodeIsCombined(node)) {
+    NodeArray state = stateOf(e, node);
+    MlirValue values[MAX_NODE_INPUTS];
+    combinePiece(e, piece, state, first, end, isOuter, values);
+    for (size_t i = 0; i < state.count; i++)
+      *slotOf(e, piece, state.items[i]) = values[i];
+    return values[node->resultNumber];
+  }
+  MlirValue value = valueOf(e, piece, node->inputs[0]);
+  if (!isOuter)
+    return reduceOne(e, node->reduction, reducePieceOf(e, piece, node, value), first, end);
+  TileShape shape = pieceShape(e, piece, node->spans);
+  ReducePiece input = {.value = tileStretch(e, value, &shape)};
+  input.mask = pieceMask(e, piece, node->reduced);
+  return reduceOne(e, node->reduction, input, first, end);
 }
 
 static MlirValue evaluateNode(Emitter *e, const Piece *piece, const Node *node) {
@@ -154,17 +172,22 @@ static MlirValue evaluateNode(Emitter *e, const Piece *piece, const Node *node) 
   case NODE_SCALAR:
     return emitScalar(e, node->size, node->type);
   case NODE_LOAD:
-    if (crossingApplies(e, piece, &node->access))
+    if (!node->access.jump && crossingApplies(e, piece, &node->access))
       return emitCrossedLoad(e, piece, node);
-    return isStaged(piece, node)
-               ? stagingLoad(e, &piece->stages[node->id])
-               : emitLoad(e, piece, &node->access, pieceMask(e, piece, node->varies), noValue);
+    return isStaged(piece, node) ? stagingLoad(e, &piece->stages[node->id])
+                                 : emitLoadNode(e, piece, node);
   case NODE_INDEX:
     return emitOffsets(e, piece, &node->access);
   case NODE_OP:
     return evaluateOp(e, piece, node);
   case NODE_REDUCE:
     return evaluateInnerReduction(e, piece, node);
+  case NODE_SCAN:
+    return emitScan(e, piece, node);
+  case NODE_RANDOM:
+    return emitRandom(e, piece, node);
+  case NODE_BUNDLE:
+    return valueOf(e, piece, node->inputs[node->resultNumber]);
   case NODE_UNDEFINED:
     break;
   }
@@ -194,7 +217,7 @@ void evaluate(Emitter *e, Piece *piece, NodeArray roots) {
   for (size_t i = 0; i < nodes->count; i++) {
     const Node *node = nodes->items[i];
     bool inPiece = e->plan->inPiece[node->id];
-    if (needed[node->id] && (!inPiece || piece != &e->rows))
+    if (needed[node->id] && (!inPiece || piece != &e->rows) && !valueOf(e, piece, node).ptr)
       *slotOf(e, piece, node) = evaluateNode(e, inPiece ? piece : &e->rows, node);
   }
   e->b->location = location;

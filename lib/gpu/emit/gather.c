@@ -2,6 +2,8 @@
 // reducer, and the threads combine theirs once, at the end.
 #include "lib/gpu/emit/emitter.h"
 
+#include "lib/ir/combine_ops.h"
+
 Gathering gatheringOf(Emitter *e, int pass) {
   NodeArray reductions = reductionsOf(e, pass);
   return (Gathering){reductions, ARENA_NEW(e->arena, MlirValue, reductions.count)};
@@ -19,13 +21,14 @@ typedef struct Anchors {
   MlirValue values[MAX_ANCHORS];
 } Anchors;
 
-// In the type of the sum's terms, and all of one shape.
+// In the type of the elements, and all of one shape.
 static Anchors anchorsOf(Emitter *e, const Gathering *gathering, const Node *sum) {
   INVARIANT(sum->inputCount == 1 + reducerOf(sum->reduction).anchorCount);
   Anchors anchors = {0};
   for (int a = 1; a < sum->inputCount; a++)
-    anchors.values[a - 1] =
-        buildFloatCast(e->b, gathering->partials[positionOf(gathering, sum->inputs[a])], sum->type);
+    anchors.values[a - 1] = buildCast(e->b, "arith.truncf",
+                                      gathering->partials[positionOf(gathering, sum->inputs[a])],
+                                      sum->inputs[a]->type);
   tileStretchAll(e, anchors.values, MAX_ANCHORS);
   return anchors;
 }
@@ -61,11 +64,36 @@ static MlirValue addPiece(Emitter *e, const Piece *piece, const Node *node, Mlir
   return buildCombine(e->b, kind, partial, own);
 }
 
+static bool startsState(const Node *node) {
+  return nodeIsCombined(node) && !node->resultNumber;
+}
+
+static void readState(const Gathering *gathering, NodeArray state, MlirValue *out) {
+  for (size_t i = 0; i < state.count; i++)
+    out[i] = gathering->partials[positionOf(gathering, state.items[i])];
+}
+
+static void writeState(Gathering *gathering, NodeArray state, const MlirValue *values) {
+  for (size_t i = 0; i < state.count; i++)
+    gathering->partials[positionOf(gathering, state.items[i])] = values[i];
+}
+
+static void gatherState(Emitter *e, const Piece *piece, Gathering *gathering, NodeArray state) {
+  MlirValue before[MAX_COMBINED_VALUES], own[MAX_COMBINED_VALUES];
+  readState(gathering, state, before);
+  combinePiece(e, piece, state, TILE_REPEATS, TILE_REPEATS + 1, false, own);
+  if (before[0].ptr)
+    buildCombiner(e->b, state.items[0]->source, before, own, own);
+  writeState(gathering, state, own);
+}
+
 void gatherAnchors(Emitter *e, const Piece *piece, Gathering *gathering) {
   for (size_t i = 0; i < gathering->reductions.count; i++) {
     const Node *node = gathering->reductions.items[i];
     e->b->location = node->location;
-    if (!reducerOf(node->reduction).anchorCount)
+    if (startsState(node))
+      gatherState(e, piece, gathering, stateOf(e, node));
+    else if (!nodeIsCombined(node) && !reducerOf(node->reduction).anchorCount)
       gathering->partials[i] =
           addPiece(e, piece, node, gathering->partials[i], valueOf(e, piece, node->inputs[0]));
   }
@@ -80,12 +108,17 @@ void gatherTerms(Emitter *e, const Piece *piece, Gathering *gathering, const Gat
     e->b->location = node->location;
     Anchors now = anchorsOf(e, gathering, node);
     MlirValue partial = gathering->partials[i];
-    MlirValue operands[] = {valueOf(e, piece, node->inputs[0]),
+    // The first place of a maximum has a bundle of an element's index and its value.
+    const Node *input = node->inputs[0];
+    bool isPlace = node->reduction == REDUCE_FIRST;
+    MlirValue operands[] = {valueOf(e, piece, isPlace ? input->inputs[1] : input),
                             reducer.centre(formulaOf(e, node), now.values)};
     if (before)
       partial = moveToCentre(e, node, partial, anchorsOf(e, before, node), now, operands[1]);
     tileStretchAll(e, operands, 2);
     MlirValue terms = reducer.term(formulaOf(e, node), operands[0], operands[1]);
+    if (isPlace)
+      terms = tileSelect(e, terms, valueOf(e, piece, input), identityOf(e, node, node->type));
     gathering->partials[i] = addPiece(e, piece, node, partial, terms);
   }
 }
@@ -108,6 +141,13 @@ static bool isAnchor(const Gathering *gathering, const Node *node) {
   return false;
 }
 
+static void gatherStateThreads(Emitter *e, Gathering *gathering, NodeArray state) {
+  MlirValue values[MAX_COMBINED_VALUES];
+  readState(gathering, state, values);
+  combineAlong(e, state, TILE_REPEATS, e->geometry.vectorDimension, values);
+  writeState(gathering, state, values);
+}
+
 // The tile level wants each sum right behind its anchors.
 void gatherThreads(Emitter *e, Gathering *gathering) {
   NodeArray order = {0};
@@ -115,7 +155,9 @@ void gatherThreads(Emitter *e, Gathering *gathering) {
     Node *node = gathering->reductions.items[i];
     for (int a = 1; a < node->inputCount; a++)
       ARRAY_PUSH(e->arena, order, node->inputs[a]);
-    if (!isAnchor(gathering, node))
+    if (startsState(node))
+      gatherStateThreads(e, gathering, stateOf(e, node));
+    if (!isAnchor(gathering, node) && !nodeIsCombined(node))
       ARRAY_PUSH(e->arena, order, node);
   }
   if (!order.count)

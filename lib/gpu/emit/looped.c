@@ -23,46 +23,95 @@ static int64_t heldChunks(const Emitter *e) {
   return e->schedule->held * e->schedule->split;
 }
 
-// Every other pass starts at the end, which the cache still has from the one before.
+// Every other pass starts at the end, which the cache still has from the one before. A scan has a
+// direction of its own.
 static Piece pieceOfTurn(Emitter *e, int pass, MlirValue turn) {
   bool isBounded = sizeRange(e->sizes, chunkCount(e)).max <= INT32_MAX;
-  if ((pass % 2 != 0) == e->plan->part->isBackwards || e->redone.ptr || !isBounded)
+  bool goesBack = (pass % 2 != 0) != e->plan->part->isBackwards && !e->redone.ptr && isBounded;
+  if (!(e->plan->scan ? e->plan->scan->isReverse : goesBack))
     return pieceOfChunk(e, turn);
   MlirValue last = tileBinaryInt(e, "arith.subi", emitSize(e, chunkCount(e)), 1 - heldChunks(e));
   return pieceOfChunk(e, buildSub(e->b, last, turn));
 }
 
-static void runChunks(Emitter *e, int pass, Gathering *gathering) {
+typedef struct Turns {
+  MlirValue first, end, step;
+} Turns;
+
+// Blocks that share a row take turns along it, but for a scan each takes one stretch.
+static Turns turnsOf(Emitter *e) {
   Builder *b = e->b;
   bool isSplit = scheduleIsSplit(e->schedule);
-  if (isSplit && !e->schedule->split) {
+  Turns turns = {.first = isSplit ? e->share : buildInt(b, b->i64, 0)};
+  if (heldChunks(e))
+    turns.first = tileBinaryInt(e, "arith.addi", turns.first, heldChunks(e));
+  turns.end = emitSize(e, chunkCount(e));
+  turns.step = buildInt(b, b->i64, isSplit && !e->plan->scan ? e->schedule->split : 1);
+  if (!isSplit || !e->plan->scan)
+    return turns;
+  MlirValue each = emitSize(e, sizeApplyInt(e->sizes, EXPR_CDIV, chunkCount(e), e->schedule->split));
+  turns.first = buildMul(b, turns.first, each);
+  turns.end = buildBinary(b, "arith.minsi", buildAdd(b, turns.first, each), turns.end);
+  return turns;
+}
+
+// The loop carries the partial results, and then the scans' carries.
+static ValueArray carriedValues(Emitter *e, const Gathering *gathering, NodeArray scans) {
+  ValueArray values = {0};
+  for (size_t i = 0; i < gathering->reductions.count; i++)
+    ARRAY_PUSH(e->arena, values, gathering->partials[i]);
+  for (size_t i = 0; i < scans.count; i++)
+    ARRAY_PUSH(e->arena, values, e->carries[scans.items[i]->id]);
+  return values;
+}
+
+static void setCarried(Emitter *e, Gathering *gathering, NodeArray scans, size_t i, MlirValue value) {
+  size_t count = gathering->reductions.count;
+  *(i < count ? &gathering->partials[i] : &e->carries[scans.items[i - count]->id]) = value;
+}
+
+static void runChunks(Emitter *e, int pass, Gathering *gathering, NodeArray scans) {
+  Builder *b = e->b;
+  if (scheduleIsSplit(e->schedule) && !e->schedule->split) {
     Piece piece = pieceOfTurn(e, pass, e->share);
     emitPiece(e, &piece, pass, gathering);
     return;
   }
   if (sizeRange(e->sizes, chunkCount(e)).max <= heldChunks(e))
     return;
-  size_t count = gathering->reductions.count;
-  MlirValue first = isSplit ? e->share : buildInt(b, b->i64, 0);
-  if (heldChunks(e))
-    first = tileBinaryInt(e, "arith.addi", first, heldChunks(e));
-  MlirValue end = emitSize(e, chunkCount(e));
-  MlirValue step = buildInt(b, b->i64, isSplit ? e->schedule->split : 1);
-  MlirOperation loop = beginFor(b, first, end, step, (ValueList){gathering->partials, count});
+  Turns turns = turnsOf(e);
+  ValueArray carried = carriedValues(e, gathering, scans);
+  MlirOperation loop =
+      beginFor(b, turns.first, turns.end, turns.step, (ValueList){carried.items, carried.count});
   if (e->redone.ptr || e->stashes)
     forKeepRolled(b, loop);
-  for (size_t i = 0; i < count; i++)
-    gathering->partials[i] = forCarried(loop, i);
+  for (size_t i = 0; i < carried.count; i++)
+    setCarried(e, gathering, scans, i, forCarried(loop, i));
   Piece piece = pieceOfTurn(e, pass, forIndex(loop));
   emitPiece(e, &piece, pass, gathering);
-  endRegion(b, loop, (ValueList){gathering->partials, count});
-  for (size_t i = 0; i < count; i++)
-    gathering->partials[i] = mlirOperationGetResult(loop, (intptr_t)i);
+  carried = carriedValues(e, gathering, scans);
+  endRegion(b, loop, (ValueList){carried.items, carried.count});
+  for (size_t i = 0; i < carried.count; i++)
+    setCarried(e, gathering, scans, i, mlirOperationGetResult(loop, (intptr_t)i));
+}
+
+// A scan has only a tail, which belongs to the share that ends the row.
+static void runEdges(Emitter *e, int pass, Gathering *gathering) {
+  if (!e->geometry.edgeCount)
+    return;
+  Piece edges = pieceOfEdges(e);
+  if (scheduleIsSplit(e->schedule)) {
+    bool isLast = e->plan->scan && !e->plan->scan->isReverse;
+    MlirValue owner = buildInt(e->b, e->b->i64, isLast ? e->schedule->split - 1 : 0);
+    edges.masks[GROUP_COLUMNS] =
+        tileAnd(e, edges.masks[GROUP_COLUMNS], tileCompare(e, INT_EQ, e->share, owner));
+  }
+  emitPiece(e, &edges, pass, gathering);
 }
 
 // The error of a running sum grows with its length, so a thread that may add up very many chunks
 // does so in f64. That costs two instructions a chunk.
-static MlirType gatheringType(Emitter *e, const Node *reduce) {
+MlirType gatheringType(Emitter *e, const Node *reduce) {
   int64_t turns = sizeRange(e->sizes, chunkCount(e)).max / maxInt(e->schedule->split, 1);
   bool isLong = reducerOf(reduce->reduction).adds == REDUCE_SUM && mlirTypeIsAF32(reduce->type) &&
                 turns > LONGEST_F32_SUM;
@@ -79,20 +128,20 @@ Gathering emitLoopedPass(Emitter *e, int pass) {
     const Node *node = gathering.reductions.items[i];
     shape.extents[e->geometry.vectorDimension] = reducedVector(e, node);
     gathering.partials[i] =
-        buildIdentity(e->b, node->reduction, tileType(e, &shape, gatheringType(e, node)));
+        identityOf(e, node, tileType(e, &shape, gatheringType(e, node)));
   }
+  NodeArray scans = scansBegin(e, &e->rows, pass);
+  bool startsAtEnd = e->plan->scan && e->plan->scan->isReverse;
+  if (startsAtEnd)
+    runEdges(e, pass, &gathering);
   // The first pass comes to the held chunks last, and the last pass frees their registers first.
   if (pass)
     emitHeldChunks(e, pass, &gathering);
-  runChunks(e, pass, &gathering);
+  runChunks(e, pass, &gathering, scans);
   if (!pass)
     emitHeldChunks(e, pass, &gathering);
-  if (e->geometry.edgeCount) {
-    Piece edges = pieceOfEdges(e);
-    if (scheduleIsSplit(e->schedule))
-      edges.masks[GROUP_COLUMNS] = tileAnd(e, edges.masks[GROUP_COLUMNS], tileIsZero(e, e->share));
-    emitPiece(e, &edges, pass, &gathering);
-  }
+  if (!startsAtEnd)
+    runEdges(e, pass, &gathering);
   for (size_t i = 0; i < gathering.reductions.count; i++)
     gathering.partials[i] =
         buildCast(e->b, "arith.truncf", gathering.partials[i], gathering.reductions.items[i]->type);

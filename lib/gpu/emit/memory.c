@@ -1,6 +1,7 @@
 // Loads and stores: an access and a piece's coordinates give offsets, and the facts give the width.
 #include "lib/gpu/emit/emitter.h"
 
+#include "lib/rows/bounds.h"
 #include "lib/support/integer.h"
 
 static MlirValue addStep(Emitter *e, MlirValue offsets, MlirValue coordinate, Size stride) {
@@ -42,6 +43,8 @@ static MlirValue addUnevenSteps(Emitter *e, MlirValue offsets, const Piece *piec
 
 MlirValue emitOffsets(Emitter *e, const Piece *piece, const Access *access) {
   RowProgram *program = e->plan->program;
+  Access fixed = accessFixedPart(access);
+  access = &fixed;
   Size start = accessOffset(program, access);
   MlirValue offsets = sizeIs(e->sizes, start, 0) ? noValue : emitSize(e, start);
   const Axis *shares = e->plan->part->walker ? e->plan->part->walker : e->plan->part->sharer;
@@ -92,8 +95,34 @@ static GlobalAccess describe(Emitter *e, const Piece *piece, const Access *acces
   return global;
 }
 
+// A vector that runs backwards is moved from its other end, and turned around in registers.
+static bool runsBackwards(Emitter *e, const Piece *piece, const Access *access) {
+  return !e->crossedRun && sizeIs(e->sizes, vectorStride(e, piece, access), -1);
+}
+
+static void describeMirrored(Emitter *e, const Piece *piece, const Access *access,
+                             GlobalAccess *global) {
+  MlirValue place = tileIota(e, e->geometry.vectorDimension, piece->vector, e->b->i64);
+  MlirValue turn = tileBinaryInt(e, "arith.muli", place, 2);
+  global->offsets = tileAdd(e, global->offsets, tileBinaryInt(e, "arith.subi", turn, piece->vector - 1));
+  global->contiguity = piece->vector;
+  Access end = *access;
+  int dimension = accessTerm(access, planVectorDimension(e->plan)->innermost)->dimension;
+  end.starts[dimension] = sizeDifference(e->sizes, end.starts[dimension], sizeConstant(e->sizes, -1));
+  global->alignment = planAlignment(e->plan, &end, e->geometry.anchor ? 1 : piece->vector);
+}
+
+static MlirValue mirrored(Emitter *e, const Piece *piece, MlirValue tile) {
+  MlirType type = mlirValueGetType(tile);
+  MlirValue *registers = buildUnpackNew(e->b, e->arena, tile);
+  MlirValue *turned = ARENA_NEW(e->arena, MlirValue, tileRegisterCount(type));
+  for (int64_t i = 0; i < tileRegisterCount(type); i++)
+    turned[i] = registers[i ^ (piece->vector - 1)];
+  return buildPack(e->b, turned, type);
+}
+
 int64_t accessRunBytes(Emitter *e, const Piece *piece, const Access *access) {
-  if (!sizeIs(e->sizes, vectorStride(e, piece, access), 1))
+  if (access->jump || !sizeIs(e->sizes, vectorStride(e, piece, access), 1))
     return 0;
   return minInt(vectorAlignment(e, access, piece->vector),
                 planFullAlignment(access, piece->vector));
@@ -131,14 +160,38 @@ static bool storesAreStreaming(Emitter *e) {
              0.6 * e->plan->target->chip->localBytesPerProcessor;
 }
 
+// `distance` is that of the access's jump, or null.
+static MlirValue loadAt(Emitter *e, const Piece *piece, const Access *access, MlirValue distance,
+                        MlirValue mask, MlirValue other) {
+  GlobalAccess global = describeLoad(e, piece, access, mask);
+  bool isMirrored = runsBackwards(e, piece, access);
+  if (isMirrored)
+    describeMirrored(e, piece, access, &global);
+  MlirValue operands[] = {tileAdd(e, global.offsets, distance), global.mask};
+  tileStretchAll(e, operands, 2);
+  global.offsets = operands[0];
+  global.mask = operands[1];
+  global.other = other;
+  global.streaming = loadsAreStreaming(e) && !access->jump;
+  global.invariant = !access->operand->isWritten && !piece->isPrefetch;
+  if (!access->jump && windowApplies(e, piece, access))
+    return emitWindowLoad(e, piece, access, global);
+  MlirValue value = buildLoad(e->b, &global);
+  return isMirrored ? mirrored(e, piece, value) : value;
+}
+
 MlirValue emitLoad(Emitter *e, const Piece *piece, const Access *access, MlirValue mask,
                    MlirValue other) {
-  GlobalAccess global = describeLoad(e, piece, access, mask);
-  global.other = other;
-  global.streaming = loadsAreStreaming(e);
-  global.invariant = !access->operand->isWritten && !piece->isPrefetch;
-  return windowApplies(e, piece, access) ? emitWindowLoad(e, piece, access, global)
-                                         : buildLoad(e->b, &global);
+  INVARIANT(!access->jump);
+  return loadAt(e, piece, access, noValue, mask, other);
+}
+
+MlirValue emitLoadNode(Emitter *e, const Piece *piece, const Node *load) {
+  MlirValue mask = pieceMask(e, piece, load->varies);
+  if (!load->access.jump)
+    return emitLoad(e, piece, &load->access, mask, noValue);
+  mask = tileAnd(e, mask, valueOf(e, piece, load->inputs[1]));
+  return loadAt(e, piece, &load->access, valueOf(e, piece, load->inputs[0]), mask, noValue);
 }
 
 // An output that lacks one of a group's dimensions is stored by the first index along it.
@@ -164,6 +217,15 @@ void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue v
     return;
   }
   GlobalAccess global = describe(e, piece, output->access);
+  bool isMirrored = runsBackwards(e, piece, output->access);
+  if (isMirrored)
+    describeMirrored(e, piece, output->access, &global);
+  if (output->access->jump) {
+    Node *const *inputs = output->value->inputs;
+    global.offsets = tileAdd(e, global.offsets, valueOf(e, piece, inputs[SCATTER_DISTANCE]));
+    mask = tileAnd(e, mask, valueOf(e, piece, inputs[SCATTER_MASK]));
+    global.collides = true;
+  }
   // Every store is of a tile, so that only one of the threads that hold an element writes it.
   if (!typeRank(mlirValueGetType(value)))
     value = tileStretch(e, value, &e->rows.shape);
@@ -172,5 +234,5 @@ void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue v
   global.offsets = operands[0];
   global.mask = operands[1];
   global.streaming = storesAreStreaming(e);
-  buildStore(e->b, operands[2], &global);
+  buildStore(e->b, isMirrored ? mirrored(e, piece, operands[2]) : operands[2], &global);
 }

@@ -61,12 +61,13 @@ void emitOutputs(Emitter *e, Piece *piece, int pass) {
       accumulate(e, piece, i, value, rowsOf(e, output));
       continue;
     }
-    if (crossingApplies(e, piece, output->access) && !planOutputIsHeld(e->plan, output)) {
+    bool jumps = output->access->jump;
+    if (!jumps && crossingApplies(e, piece, output->access) && !planOutputIsHeld(e->plan, output)) {
       emitCrossedStore(e, piece, output, value);
       continue;
     }
     MlirValue mask = tileAnd(e, piece->masks[GROUP_ROWS], rowsOf(e, output));
-    if (output->access->operand->overwrites && hasCopies(e, pieceShape(e, piece, output->axes)))
+    if (output->access->operand->overwrites && !jumps && hasCopies(e, pieceShape(e, piece, output->axes)))
       awaitRowsLoads(e);
     emitStore(e, piece, output, value, mask);
   }

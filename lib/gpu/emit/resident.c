@@ -10,7 +10,8 @@ NodeArray listLoads(Emitter *e, bool shared) {
   NodeArray loads = {0};
   for (size_t i = 0; i < e->plan->part->nodes.count; i++) {
     Node *node = e->plan->part->nodes.items[i];
-    if (node->kind == NODE_LOAD && planIsSharedLoad(e->plan, node) == shared)
+    if (node->kind == NODE_LOAD && !e->plan->isLate[node->id] &&
+        planIsSharedLoad(e->plan, node) == shared)
       ARRAY_PUSH(e->arena, loads, node);
   }
   return loads;
@@ -18,7 +19,7 @@ NodeArray listLoads(Emitter *e, bool shared) {
 
 // The bits that it takes to have a node's value again without keeping the node itself.
 static int64_t bitsToRecompute(Emitter *e, const Node *node, const int64_t *bits) {
-  if (node->kind == NODE_REDUCE || (node->kind == NODE_LOAD && !planIsSharedLoad(e->plan, node)))
+  if (node->spans || node->kind == NODE_RANDOM || (node->kind == NODE_LOAD && !planIsSharedLoad(e->plan, node)))
     return IMPOSSIBLE_BITS;
   int64_t total = 0;
   for (int j = 0; j < node->inputCount; j++)
@@ -42,7 +43,7 @@ static bool *findWorthKeeping(Emitter *e, const Piece *piece, bool keepsEqual) {
     if (!plan->inPiece[node->id])
       continue;
     bits[node->id] = isStaged(piece, node) ? 0 : bitsToRecompute(e, node, bits);
-    if (!value.ptr)
+    if (!value.ptr || node->kind == NODE_BUNDLE)
       continue;
     int64_t own = bitsOf(value, node);
     // A shared load stays too, since the back end would merge a second one with it. A block that
@@ -155,10 +156,26 @@ static void finishGathering(Emitter *e, Pieces *pieces, int pass, Gathering *gat
   gatherPublish(e, gathering);
 }
 
+// A scan's value is never computed twice, so all pieces need the same ones.
+static void scanPieces(Emitter *e, Pieces *pieces, int pass) {
+  NodeArray scans = scansBegin(e, &pieces->items[0], pass);
+  for (size_t i = 0; scans.count && i < pieces->count; i++)
+    evaluate(e, &pieces->items[e->plan->scan->isReverse ? pieces->count - 1 - i : i], scans);
+}
+
+static bool hasCombiner(NodeArray reductions) {
+  for (size_t i = 0; i < reductions.count; i++)
+    if (nodeIsCombined(reductions.items[i]))
+      return true;
+  return false;
+}
+
 static void runPass(Emitter *e, Pieces *pieces, int pass) {
+  scanPieces(e, pieces, pass);
   Gathering gathering = gatheringOf(e, pass);
   bool folds = gathering.reductions.count &&
-               (foldsByPiece(e) || anchoredInputs(e, gathering.reductions).count);
+               (foldsByPiece(e) || anchoredInputs(e, gathering.reductions).count ||
+                hasCombiner(gathering.reductions));
   // Before a redo, the masked pieces go first too. Otherwise the assembler holds the others'
   // results until after their branches, and spills them.
   bool reverses = folds || (e->plan->careful && pass + 1 == e->passes.count);

@@ -53,7 +53,7 @@ static bool *chooseStashed(Emitter *e) {
     for (int j = 0; j < node->inputCount; j++)
       ops[node->id] = minInt(ops[node->id] + ops[node->inputs[j]->id], INT32_MAX);
     if (ops[node->id] <= MOST_REPEATED_OPS || lastRead[node->id] <= readyAt(e, node) ||
-        node->varies != plan->part->domain)
+        node->varies != plan->part->domain || node->kind == NODE_BUNDLE)
       continue;
     stashed[narrowestForm(node)->id] = true;
     ops[node->id] = ops[narrowestForm(node)->id] = 1;

@@ -180,6 +180,8 @@ static const char *strayField(const Plan *plan, const Schedule *s) {
     return "only kind=cluster has a cluster, and kind=looped where it reduces only along rows";
   if (!scheduleIsSplit(s) && s->split > 1)
     return "only kind=split and kind=grid have a split count";
+  if (s->kind == SCHEDULE_GRID && plan->scan)
+    return "a grid's blocks take turns along a row, so they cannot scan it";
   if (s->kind != SCHEDULE_GRID && s->held)
     return "only kind=grid holds chunks";
   if (!plan->part->walker && (s->blocks || s->stages || s->localStages))
@@ -301,7 +303,7 @@ int64_t geometryLocalBytes(const Plan *plan, const Schedule *s) {
   for (size_t i = 0; i < plan->part->nodes.count; i++) {
     const Node *node = plan->part->nodes.items[i];
     int64_t values = planIsRowReduction(plan, node) ? rows : rows * s->unroll;
-    if (node->kind == NODE_REDUCE)
+    if (node->spans)
       bytes += values * partials * elementWholeBytes(tileElementSize(node->type));
   }
   // In a loop, two slots alternate.

@@ -68,8 +68,8 @@ static inline int64_t scheduleCluster(const Schedule *schedule) {
 /// over the whole of it. A row in registers takes merged reductions only to save a cluster an
 /// exchange, and only where a thread has the registers to spare.
 static inline const Plan *schedulePlan(const Schedule *schedule, const Plan *plan) {
-  if (scheduleIsSplit(schedule) && plan->careful)
-    plan = plan->careful;
+  if (scheduleIsSplit(schedule))
+    return (plan->careful ? plan->careful : plan)->shared;
   if (schedule->kind != SCHEDULE_CLUSTER)
     return schedule->kind == SCHEDULE_RESIDENT ? plan : plan->merged;
   // A count is one more value to exchange, and costs more than the second exchange does.

@@ -59,24 +59,32 @@ static void classifyNodes(Plan *plan) {
   for (size_t i = 0; i < plan->part->stores.count; i++) {
     const Store *store = &plan->part->stores.items[i];
     countCrossing(plan, &store->access, &traffic);
+    plan->hasJumps |= store->access.jump != NULL;
     plan->accessCount += (store->axes & plan->columns) != 0;
     if (store->axes == plan->part->domain && !store->access.operand->failure)
       traffic.stored.bits += operandElementSize(store->access.operand).bits;
   }
   plan->inPiece = nodeNewMarks(plan->program);
+  plan->isLate = nodeNewMarks(plan->program);
+  plan->scan = partScan(plan->part);
   bool *isHeld = nodeNewMarks(plan->program);
   const Dimension *along = planVectorDimension(plan);
   for (size_t i = 0; i < plan->part->nodes.count; i++) {
     const Node *node = plan->part->nodes.items[i];
     bool inPiece = node->kind == NODE_REDUCE || (node->varies & plan->columns);
-    for (int j = 0; j < node->inputCount; j++)
+    plan->isLate[node->id] = node->spans != 0;
+    for (int j = 0; j < node->inputCount; j++) {
       inPiece |= plan->inPiece[node->inputs[j]->id];
+      plan->isLate[node->id] |= plan->isLate[node->inputs[j]->id];
+    }
+    plan->hasJumps |= node->access.jump != NULL;
+    plan->hasStates |= nodeIsCombined(node) || node->kind == NODE_RANDOM;
     plan->inPiece[node->id] = inPiece && !planIsRowReduction(plan, node);
     plan->reductionCount += planIsRowReduction(plan, node);
 
     plan->hasLongOps |= inPiece && isLongOp(node);
     if (inPiece)
-      plan->instructions += isLongOp(node) ? LONG_OP_INSTRUCTIONS : 1;
+      plan->instructions += isLongOp(node) ? LONG_OP_INSTRUCTIONS : node->kind > NODE_REDUCE ? nodeCost(node) : 1;
     for (int j = 0; plan->inPiece[node->id] && j < node->inputCount; j++) {
       const Node *input = node->inputs[j];
       plan->rowValues += !plan->inPiece[input->id] && input->varies && !isHeld[input->id];
@@ -116,8 +124,17 @@ static Plan *planCreate(RowProgram *program, const Part *part, const Target *tar
   *plan = (Plan){.program = program, .part = part, .target = target};
   listOutputs(plan);
   ViewArray views = planViews(plan);
+  // A scan along several axes needs them in the order written, as a batch-invariant sum does.
+  const Node *scan = partScan(part);
+  Target ordered = *target;
+  ordered.batchInvariant |= scan && scan->along.count > 1;
+  plan->target = &ordered;
   planArrange(plan, views);
   planChooseVector(plan, views);
+  plan->target = target;
+  // The edges hold a row's head and its tail together, and a jump has no place to start from.
+  if (scan || (plan->anchor && plan->anchor->jump))
+    plan->anchor = NULL;
   classifyNodes(plan);
   return plan;
 }
@@ -162,15 +179,31 @@ static bool *findQuickShortcuts(const Plan *plan) {
   return isQuick;
 }
 
+static const Part *unlessNull(const Part *rewritten, const Part *part) {
+  return rewritten ? rewritten : part;
+}
+
+// `part` stands for that of `plan`.
+static Plan *variantOf(Plan *plan, const Part *part) {
+  Plan *variant = part == plan->part ? plan : planOfResolved(plan, part);
+  variant->careful = plan->careful;
+  variant->merged = variant->shared = variant;
+  return variant;
+}
+
 static Plan *withMerged(Plan *plan) {
-  bool *marks = nodeNewMarks(plan->program);
+  RowProgram *program = plan->program;
+  bool *marks = nodeNewMarks(program);
   for (size_t i = 0; i < plan->part->nodes.count; i++)
     marks[plan->part->nodes.items[i]->id] = planIsRowReduction(plan, plan->part->nodes.items[i]);
-  const Part *part = partMergeReductions(plan->program, plan->part, marks);
-  Plan *merged = part ? planOfResolved(plan, part) : plan;
-  merged->careful = plan->careful;
-  merged->merged = merged;
-  plan->merged = part && planPasses(merged).count < planPasses(plan).count ? merged : plan;
+  const Part *part = unlessNull(partMergeReductions(program, plan->part, marks), plan->part);
+  Plan *merged = variantOf(plan, unlessNull(partFindFirsts(program, part, true), part));
+  plan = variantOf(plan, unlessNull(partFindFirsts(program, plan->part, false), plan->part));
+  if (planPasses(merged).count >= planPasses(plan).count)
+    merged = plan;
+  plan->merged = merged;
+  plan->shared = merged->shared =
+      plan->scan ? variantOf(merged, partAddPrefixes(program, merged->part)) : merged;
   return plan;
 }
 
@@ -190,7 +223,7 @@ Plan *planOfPart(RowProgram *program, const Part *part, const Target *target) {
 
 bool planOutputIsHeld(const Plan *plan, const Output *output) {
   const Operand *operand = output->access->operand;
-  return plan->careful && (output->accumulator || operand->overwrites || operand->failure);
+  return plan->careful && (output->accumulator || operand->overwrites || operand->failure || output->access->jump);
 }
 
 int planReadyAt(const Plan *plan, const Passes *passes, const Node *node) {

@@ -71,6 +71,8 @@ typedef struct Plan {
   const struct Plan *careful;
   /// The same with reducers that save a pass, or this plan itself.
   const struct Plan *merged;
+  /// That again, for blocks that share a row: a scan takes a pass more.
+  const struct Plan *shared;
   ARRAY(Output) outputs;
   Group groups[GROUP_COUNT];
   int groupCount;
@@ -103,6 +105,10 @@ typedef struct Plan {
   int vectorLoads; // Loads of one element for a whole vector.
   bool hasLongOps;
   bool hasIndices;
+  bool hasJumps;
+  bool hasStates;   // Of a combiner or of random numbers, which the emitter lays out itself.
+  const Node *scan; // The first, or NULL.
+  bool *isLate;     // By node id: it has a reduction or a scan at or beneath it.
   int accessCount;      // Of the loads and stores in a piece.
   int64_t instructions; // A rough count, for each element.
   int reductionCount;   // Along whole rows.
