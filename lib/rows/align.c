@@ -50,8 +50,16 @@ static Axis *findRun(RowProgram *program, const Store *store, const Axis *remove
   return NULL;
 }
 
+static bool hasResultInPlace(const RowProgram *program) {
+  for (size_t i = 0; i < program->stores.count; i++)
+    if (program->stores.items[i].access.operand->overwrites)
+      return true;
+  return false;
+}
+
 // Results may each have only a half or a quarter of the removed axis. That is then the inner one of
-// two, and the threads at the first element of the other make the results.
+// two, and the threads at the first element of the other make the results. Where some are in place,
+// each thread takes all of the other, so that it reads only what it overwrites itself.
 static Axis *findShare(RowProgram *program, const Store *store, const Axis *removed,
                        AxisSet candidates) {
   enum { MOST_SHARES = 4 };
@@ -59,9 +67,13 @@ static Axis *findShare(RowProgram *program, const Store *store, const Axis *remo
   Axis *last = count ? store->access.terms.items[count - 1].axis : NULL;
   for (int shares = 2; last && shares <= MOST_SHARES; shares++) {
     Size whole = sizeApplyInt(&program->sizes, EXPR_MUL, last->size, shares);
-    if (sizeEqual(&program->sizes, whole, removed->size) &&
-        canStandFor(program, last, removed, candidates))
-      return axisJoin(program, axisCreate(program, sizeConstant(&program->sizes, shares)), last);
+    if (!sizeEqual(&program->sizes, whole, removed->size) ||
+        !canStandFor(program, last, removed, candidates))
+      continue;
+    Axis *share = axisCreate(program, sizeConstant(&program->sizes, shares));
+    if (hasResultInPlace(program))
+      ARRAY_PUSH(program->arena, program->shortAxes, share);
+    return axisJoin(program, share, last);
   }
   return NULL;
 }
@@ -101,9 +113,6 @@ bool programAlignReductions(RowProgram *program) {
 
 bool programJoinReductions(RowProgram *program, bool *out_joined) {
   *out_joined = false;
-  // A result in place may need the reduction to have read all of its row in an earlier kernel.
-  for (size_t i = 0; i < program->stores.count; i++)
-    if (program->stores.items[i].access.operand->overwrites)
-      return true;
-  return alignAll(program, findRun, out_joined) && alignAll(program, findShare, out_joined);
+  return (hasResultInPlace(program) || alignAll(program, findRun, out_joined)) &&
+         alignAll(program, findShare, out_joined) && programUnroll(program);
 }

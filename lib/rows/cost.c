@@ -6,8 +6,8 @@
 
 enum {
   SHARED_DIVISION_COST = 5, // A product with the reciprocal, its correction, and a check of both.
-  RANDOM_COST = 12, // Ten rounds of two wide products and two xors, for four elements.
-  COMBINER_COST = 3, // For each value of a state.
+  RANDOM_COST = 12,         // Ten rounds of two wide products and two xors, for four elements.
+  COMBINER_COST = 3,        // For each value of a state.
   SMALL_EXPONENT = 4,       // Up to here lib/math multiplies.
 };
 
@@ -39,7 +39,8 @@ static int reductionCost(const Node *node, bool isWide, bool isApproximate) {
     return COMBINER_COST;
   if (node->reduction == REDUCE_LOGSUMEXP)
     return tableCost(OP_EXP, isWide, false) + tableCost(OP_LOG1P, isWide, false);
-  int cost = tableCost(elementOpCombining(reducerOf(node->reduction).adds, node->type), isWide, false);
+  int cost =
+      tableCost(elementOpCombining(reducerOf(node->reduction).adds, node->type), isWide, false);
   if (node->inputCount > 1)
     cost += tableCost(OP_SUBF, isWide, false);
   if (node->reduction == REDUCE_EXPONENTIALS)

@@ -149,7 +149,8 @@ static Node *cutOne(RowProgram *program, Node *node, const Cut *cut, AxisArray l
     return nodeAddOp(program, OP_ADDI, node->type, nodeAdd(program, copy), distance);
   Node *isSafe = cut->jump->isSafe;
   copy.inputs[0] = distance;
-  copy.inputs[1] = before ? nodeAddOp(program, OP_ANDI, isSafe->type, copy.inputs[1], isSafe) : isSafe;
+  copy.inputs[1] =
+      before ? nodeAddOp(program, OP_ANDI, isSafe->type, copy.inputs[1], isSafe) : isSafe;
   copy.inputCount = 2;
   return nodeAdd(program, copy);
 }
@@ -184,10 +185,12 @@ AxisArray nodeFreeAxes(RowProgram *program, const Node *node) {
       continue;
     for (int i = 0; i < user->inputCount && user->kind != NODE_REDUCE; i++)
       marks[user->inputs[i]->id] = true;
-    AxisArray own = user->over.count ? axesFlatten(program, user->over) : axesOf(program, &user->access);
+    AxisArray own =
+        user->over.count ? axesFlatten(program, user->over) : axesOf(program, &user->access);
     for (size_t i = 0; i < own.count; i++) {
       AxisArray one = {own.items + i, 1};
-      if (!axesOverlap(found, one) && !(user->kind == NODE_REDUCE && axesCountShared(program, user->along, one)))
+      if (!axesOverlap(found, one) &&
+          !(user->kind == NODE_REDUCE && axesCountShared(program, user->along, one)))
         ARRAY_PUSH(program->arena, found, own.items[i]);
     }
   }

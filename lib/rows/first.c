@@ -26,7 +26,8 @@ static const Node *findComparison(const Node *test, const Node *min) {
       !isMaximumOf(equal->inputs[1], equal->inputs[0], min))
     return NULL;
   const Node *other = test->inputs[1], *x = equal->inputs[0];
-  return equal == test || (compares(other, OP_CMPF, FLOAT_UNO) && other->inputs[0] == x && other->inputs[1] == x)
+  return equal == test || (compares(other, OP_CMPF, FLOAT_UNO) && other->inputs[0] == x &&
+                           other->inputs[1] == x)
              ? equal
              : NULL;
 }
@@ -56,7 +57,8 @@ static Node *like(Node *added, const Node *model) {
 static Node *findFirst(RowProgram *program, const Node *node, Node *min, void *context) {
   (void)node;
   Finding *finding = context;
-  if (min->kind != NODE_REDUCE || min->reduction != REDUCE_MIN || !nodeIs(min->inputs[0], OP_SELECT))
+  if (min->kind != NODE_REDUCE || min->reduction != REDUCE_MIN ||
+      !nodeIs(min->inputs[0], OP_SELECT))
     return min;
   const Node *select = min->inputs[0], *equal = findComparison(select->inputs[0], min);
   const Node *largest = select->inputs[2];
@@ -72,7 +74,8 @@ static Node *findFirst(RowProgram *program, const Node *node, Node *min, void *c
   }
   if (finding->merges && min->reduced == finding->columns) {
     first.reduction = REDUCE_FIRST;
-    first.inputs[0] = like(nodeAddBundle(program, (Node *[]){index, equal->inputs[0]}, 2, 0), select);
+    first.inputs[0] =
+        like(nodeAddBundle(program, (Node *[]){index, equal->inputs[0]}, 2, 0), select);
     first.inputs[first.inputCount++] = equal->inputs[1];
   } else if (narrows) {
     Node *none = nodeAddInt(program, first.type, min->location, INT32_MAX);

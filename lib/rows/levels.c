@@ -153,7 +153,8 @@ static Node *addScanLevel(RowProgram *program, Part *part, Node *first) {
     bool isAlike = node->kind == NODE_SCAN
                        ? node->isReverse == first->isReverse && node->spans == first->spans &&
                              axesEqual(node->along, first->along)
-                       : !node->reduced || (node->reduced == first->scanned && isSubset(node->domain, first->spans));
+                       : !node->reduced || (node->reduced == first->scanned &&
+                                            isSubset(node->domain, first->spans));
     if (!isAlike && isBeneath[node->id])
       return node;
     ahead = isAlike ? ahead : first;
@@ -181,7 +182,8 @@ static void addCrossedLevels(RowProgram *program, Part *part, const bool *needed
       return;
   }
   int64_t size = 0;
-  bool isSmall = sizeIsConstant(&program->sizes, axisSetSize(program, both), &size) && size <= SMALL_MATRIX;
+  bool isSmall =
+      sizeIsConstant(&program->sizes, axisSetSize(program, both), &size) && size <= SMALL_MATRIX;
   if (!second || program->isFlat || !(isSmall || turns >= MANY_TURNS))
     return;
   part->levelCount = MAX_LEVELS;

@@ -75,8 +75,8 @@ Node *nodeAddResize(RowProgram *program, Node *node, MlirType type) {
   if (mlirTypeEqual(node->type, type))
     return node;
   bool widens = typeBits(node->type) < typeBits(type);
-  ElementOp op = mlirTypeIsAFloat(type) ? (widens ? OP_EXTF : OP_TRUNCF)
-                                        : (widens ? OP_EXTSI : OP_TRUNCI);
+  ElementOp op =
+      mlirTypeIsAFloat(type) ? (widens ? OP_EXTF : OP_TRUNCF) : (widens ? OP_EXTSI : OP_TRUNCI);
   return nodeAddOp(program, op, type, node, NULL);
 }
 
@@ -217,12 +217,12 @@ static bool sameNode(RowProgram *program, const Node *a, const Node *b) {
     return a->isHeld == b->isHeld && sameView(program, &a->access, &b->access);
   case NODE_OP:
     return a->op == b->op && a->resultNumber == b->resultNumber &&
-           a->attribute.ptr == b->attribute.ptr &&
-           sameAttributes(a->source, b->source);
+           a->attribute.ptr == b->attribute.ptr && sameAttributes(a->source, b->source);
   case NODE_REDUCE:
     return a->reduction == b->reduction && a->reduced == b->reduced && a->spans == b->spans &&
            a->isPrefix == b->isPrefix &&
-           (nodeIsCombined(a) ? a->source.ptr == b->source.ptr : sameAttributes(a->source, b->source));
+           (nodeIsCombined(a) ? a->source.ptr == b->source.ptr
+                              : sameAttributes(a->source, b->source));
   case NODE_SCAN:
     return a->reduction == b->reduction && axesEqual(a->along, b->along) && a->spans == b->spans &&
            a->isReverse == b->isReverse && a->isExclusive == b->isExclusive;

@@ -23,16 +23,17 @@ static bool mustFollow(const Part *later, const Part *earlier) {
   return false;
 }
 
-static bool overwritesInputOf(RowProgram *program, const Part *writer, const Part *reader) {
+// A store of `writer` that may hit what `reader` loads, or NULL.
+static const Store *findOverwriting(RowProgram *program, const Part *writer, const Part *reader) {
   for (size_t i = 0; i < writer->stores.count; i++) {
     const Access *written = &writer->stores.items[i].access;
     for (size_t j = 0; written->operand->overwrites && j < reader->nodes.count; j++) {
       const Node *node = reader->nodes.items[j];
       if (node->kind == NODE_LOAD && !accessDisjoint(program, &node->access, written))
-        return true;
+        return &writer->stores.items[i];
     }
   }
-  return false;
+  return NULL;
 }
 
 // False if parts wait for each other in a circle, which only `readersFirst` can bring about.
@@ -46,7 +47,7 @@ static bool assignStages(RowProgram *program, PartArray parts, bool readersFirst
       const Part *earlier = parts.items[pair % parts.count];
       if (later == earlier || later->stage > earlier->stage ||
           !(mustFollow(later, earlier) ||
-            (readersFirst && overwritesInputOf(program, later, earlier))))
+            (readersFirst && findOverwriting(program, later, earlier))))
         continue;
       later->stage = earlier->stage + 1;
       moved = true;
@@ -103,14 +104,21 @@ static bool canBeHeld(RowProgram *program, const Part *part, const Node *load, c
          staysInRow(program, &load->access, &store->access, part->domain & ~columns);
 }
 
+// An element may be overwritten by the one thread that needs its old value.
+static bool endangers(RowProgram *program, const Store *store, const Node *load, AxisSet scope) {
+  return store->access.operand->overwrites &&
+         !accessDisjoint(program, &load->access, &store->access) &&
+         !(accessEqual(program, &load->access, &store->access) && scope == store->axes);
+}
+
 Node *partFindOverwrittenLoad(RowProgram *program, const Part *part, bool *out_isInRow) {
+  const AxisSet *scopes = partScopes(program, part);
   for (size_t i = 0; i < part->nodes.count; i++) {
     Node *load = part->nodes.items[i];
     bool isHit = false, isInRow = true;
     for (size_t j = 0; load->kind == NODE_LOAD && j < part->stores.count; j++) {
       const Store *store = &part->stores.items[j];
-      if (!store->access.operand->overwrites || !(load->access.jump || store->access.jump) ||
-          accessDisjoint(program, &load->access, &store->access))
+      if (!endangers(program, store, load, scopes[load->id]))
         continue;
       isHit = true;
       isInRow = isInRow && canBeHeld(program, part, load, store);
@@ -122,39 +130,17 @@ Node *partFindOverwrittenLoad(RowProgram *program, const Part *part, bool *out_i
   return NULL;
 }
 
-// An element may be overwritten only by the one thread that needs its old value, or when every
-// reader is done.
-static bool checkLoad(RowProgram *program, const Part *reader, const Node *load, AxisSet scope,
-                      const Part *writer, const Store *store) {
-  INVARIANT(load->kind == NODE_LOAD && store->access.operand->overwrites);
-  if (reader->stage < writer->stage || accessDisjoint(program, &load->access, &store->access))
-    return true;
-  if (reader == writer && accessEqual(program, &load->access, &store->access) &&
-      scope == store->axes)
-    return true;
-  if (reader == writer && load->isHeld)
-    return true;
-  return PROGRAM_ERROR(
-      program, store->location,
-      "'%s' cannot overwrite '%s' in place: an element would be overwritten while other "
-      "elements of the results still need it",
-      store->access.operand->name, load->access.operand->name);
-}
-
+// Within a part, partFindOverwrittenLoad has seen to it.
 static bool checkReader(RowProgram *program, const Part *reader, const Part *writer) {
-  const AxisSet *scopes = NULL;
-  for (size_t i = 0; i < writer->stores.count; i++) {
-    const Store *store = &writer->stores.items[i];
-    for (size_t j = 0; store->access.operand->overwrites && j < reader->nodes.count; j++) {
-      const Node *node = reader->nodes.items[j];
-      if (node->kind != NODE_LOAD)
-        continue;
-      scopes = scopes ? scopes : partScopes(program, reader);
-      if (!checkLoad(program, reader, node, scopes[node->id], writer, store))
-        return false;
-    }
-  }
-  return true;
+  const Store *store = reader == writer || reader->stage < writer->stage
+                           ? NULL
+                           : findOverwriting(program, writer, reader);
+  return !store ||
+         PROGRAM_ERROR(
+             program, store->location,
+             "'%s' cannot overwrite '%s' in place: an element would be overwritten while other "
+             "elements of the results still need it",
+             store->access.operand->name, store->access.operand->overwrites->name);
 }
 
 bool partsCheckOverwrites(RowProgram *program, PartArray parts) {

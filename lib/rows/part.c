@@ -208,8 +208,9 @@ static AxisArray keptAxes(RowProgram *program, const Part *part, const Node *nod
   return kept;
 }
 
-// Dissolves the part: a reduction, a scan or a load gets a store of its own, and what reads it comes
-// later. All but a plain reduction could meet the same trouble in any company, so they get none.
+// Dissolves the part: a reduction, a scan or a load gets a store of its own, and what reads it
+// comes later. All but a plain reduction could meet the same trouble in any company, so they get
+// none.
 static void computeAhead(RowProgram *program, Part *part, Node *reduce) {
   AxisArray kept = keptAxes(program, part, reduce);
   NodeArray ahead = {&reduce, 1};
@@ -341,7 +342,8 @@ static bool formRound(RowProgram *program, bool inPhases, PartArray *parts) {
 static void alternateDirections(PartArray parts) {
   bool isBackwards = false;
   for (size_t i = 0; i < parts.count; i++) {
-    parts.items[i]->isBackwards = isBackwards && !parts.items[i]->walker && !partScan(parts.items[i]);
+    parts.items[i]->isBackwards =
+        isBackwards && !parts.items[i]->walker && !partScan(parts.items[i]);
     isBackwards ^= parts.items[i]->sharer != NULL;
   }
 }

@@ -71,12 +71,11 @@ Node *temporaryLoad(RowProgram *program, Access access);
 /// and sorts them by it.
 void partsOrder(RowProgram *program, PartArray parts);
 
-/// A load that jumps, or that a store which jumps may hit, and that the part cannot be trusted to
-/// read before it overwrites it; NULL if there is none. `out_isInRow` tells whether a reduction of
-/// the row can hold it until then.
+/// A load of what the part may overwrite before it has read it; NULL if there is none.
+/// `out_isInRow` tells whether a reduction of the row can hold it until then.
 Node *partFindOverwrittenLoad(RowProgram *program, const Part *part, bool *out_isInRow);
 
-/// Checks that nothing is read after it was overwritten in place.
+/// Checks that no part reads what another has overwritten in place.
 bool partsCheckOverwrites(RowProgram *program, PartArray parts);
 
 /// Sets the part's nodes from its stores, accumulators and conditions.

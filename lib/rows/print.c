@@ -121,8 +121,11 @@ static void printOp(const Listing *l, const Node *node) {
 
 static void printReduction(const Listing *l, const Node *node) {
   Printer *p = l->printer;
-  textAppend(p->text, "%s%s%s%s", node->isReverse ? "reverse " : "", node->isExclusive ? "exclusive " : "",
-             node->kind == NODE_SCAN ? "running " : node->isPrefix ? "earlier shares' " : "",
+  textAppend(p->text, "%s%s%s%s", node->isReverse ? "reverse " : "",
+             node->isExclusive ? "exclusive " : "",
+             node->kind == NODE_SCAN ? "running "
+             : node->isPrefix        ? "earlier shares' "
+                                     : "",
              reduceKindName(node->reduction));
   printInputs(l, node, 0, 1);
   textAppend(p->text, " along ");

@@ -10,8 +10,8 @@
 #ifndef NORM_ROWS_PROGRAM_H
 #define NORM_ROWS_PROGRAM_H
 
-#include "lib/ir/ops.h"
 #include "lib/ir/arith_ops.h"
+#include "lib/ir/ops.h"
 #include "lib/ir/pass.h"
 #include "lib/ir/tile_ops.h"
 #include "lib/rows/size.h"
@@ -153,7 +153,8 @@ typedef struct RowProgram {
   int axisCount;
   int temporaryCount;
   int jumpCount;
-  AxisArray shortAxes; // Those for programUnroll.
+  AxisArray shortAxes; // Those for programUnroll,
+  AxisArray blockAxes; // and those that it takes if a result in place has them.
   bool isFlat;  // Reductions within a row may not nest, because their groups would not fit a block.
   bool isTrial; // Another form is being tried, so what does not work is no error.
 } RowProgram;

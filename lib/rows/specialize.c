@@ -50,8 +50,22 @@ typedef struct Specializer {
   double shrinkage, growth; // How far the widths at hand can go within their ranges, as factors.
 } Specializer;
 
-#define ADD_FACT(s, ...)                                                                           \
-  ARRAY_PUSH((s)->program->arena, *(s)->guard, arenaFormat((s)->program->arena, __VA_ARGS__))
+// Facts are plain trees over resolved sizes, so that nothing is folded out of a guard.
+#define TREE(op, a, b) (&(Expr){.kind = (op), .left = (a), .right = (b)})
+#define NUMBER(n) (&(Expr){.kind = EXPR_CONSTANT, .value = (n)})
+#define REMAINDER_IS(op, a, n) TREE(op, TREE(EXPR_MOD, a, NUMBER(n)), NUMBER(0))
+
+static void addFact(Specializer *s, const Expr *fact) {
+  ARRAY_PUSH(s->program->arena, *s->guard, sizeTextOfTree(s->sizes, fact));
+}
+
+static void addComparison(Specializer *s, Size size, ExprKind kind, int64_t value) {
+  addFact(s, TREE(kind, size, NUMBER(value)));
+}
+
+static void addBounds(Specializer *s, Size size, int64_t low, int64_t high) {
+  addFact(s, TREE(EXPR_AND, TREE(EXPR_GT, size, NUMBER(low)), TREE(EXPR_LE, size, NUMBER(high))));
+}
 
 // `size` with the atoms of `values` replaced.
 static Size substitute(Sizes *sizes, const Map *values, Size size) {
@@ -166,25 +180,25 @@ static void fixAtoms(Specializer *s, Size size) {
   if (!value || mapGet(&s->exact, size))
     return;
   mapSet(s->program->arena, &s->exact, size, value);
-  ADD_FACT(s, "%s == %" PRId64, sizeText(s->sizes, size), value->value);
+  addFact(s, TREE(EXPR_EQ, size, value));
 }
 
 // States the largest power of two up to `most` that divides `value`.
-static void addDivisor(Specializer *s, const char *text, int64_t value, int64_t least,
+static void addDivisor(Specializer *s, const Expr *subject, int64_t value, int64_t least,
                        int64_t most) {
   int64_t divisor = gcdInt(value, most);
   if (divisor == most)
-    ADD_FACT(s, "%s %% %" PRId64 " == 0", text, most);
+    addFact(s, REMAINDER_IS(EXPR_EQ, subject, most));
   else if (divisor <= least)
-    ADD_FACT(s, "%s %% %" PRId64 " != 0", text, 2 * divisor);
+    addFact(s, REMAINDER_IS(EXPR_NE, subject, 2 * divisor));
   else
-    ADD_FACT(s, "%s %% %" PRId64 " == 0 && %s %% %" PRId64 " != 0", text, divisor, text,
-             2 * divisor);
+    addFact(s, TREE(EXPR_AND, REMAINDER_IS(EXPR_EQ, subject, divisor),
+                    REMAINDER_IS(EXPR_NE, subject, 2 * divisor)));
 }
 
 // States only whether `most` divides `value`.
-static void addWhetherDivides(Specializer *s, const char *text, int64_t value, int64_t most) {
-  ADD_FACT(s, "%s %% %" PRId64 " %s 0", text, most, value % most ? "!=" : "==");
+static void addWhetherDivides(Specializer *s, const Expr *subject, int64_t value, int64_t most) {
+  addFact(s, REMAINDER_IS(value % most ? EXPR_NE : EXPR_EQ, subject, most));
 }
 
 // The part of `size` that the guard does not fix, without a constant factor; NULL if there is none.
@@ -214,7 +228,7 @@ static void addSizeDivisor(Specializer *s, Size size) {
   if (!size || !sizeIsAtom(size) || mapGet(&s->stated, size->name))
     return;
   mapSet(s->program->arena, &s->stated, size->name, size);
-  addDivisor(s, sizeText(s->sizes, size), actualValue(s, size), 1, vectorAlong(s, size));
+  addDivisor(s, size, actualValue(s, size), 1, vectorAlong(s, size));
 }
 
 // The rows often grow and shrink with the widths, as those of attention scores do, so the bucket
@@ -232,7 +246,6 @@ static void addBucket(Specializer *s, Size size, int64_t elements, int64_t plent
   if (!size || mapGet(&s->stated, size))
     return;
   mapSet(s->program->arena, &s->stated, size, size);
-  const char *text = sizeText(s->sizes, size);
   int64_t value = actualValue(s, size);
   int64_t each = value > 0 && elements > 0 ? maxInt(elements / value, 1) : 1;
   int64_t top = ceilPowerOfTwo(maxInt(plenty, PLENTY_OF_ELEMENTS / each));
@@ -242,11 +255,11 @@ static void addBucket(Specializer *s, Size size, int64_t elements, int64_t plent
     widenBucket(s, minInt(value, SMALL_INDEX), &low, &high);
   high = high > top ? SMALL_INDEX : high;
   if (value > SMALL_INDEX)
-    ADD_FACT(s, "%s > %d", text, SMALL_INDEX);
+    addComparison(s, size, EXPR_GT, SMALL_INDEX);
   else if (value == 0)
-    ADD_FACT(s, "%s <= 0", text);
+    addComparison(s, size, EXPR_LE, 0);
   else
-    ADD_FACT(s, "%s > %" PRId64 " && %s <= %" PRId64, text, low, text, high);
+    addBounds(s, size, low, high);
 }
 
 static bool isEmpty(const Actual *actual, int rank) {
@@ -279,38 +292,39 @@ static int dimensionBeneath(const Actual *actual, int rank, int dimension) {
 }
 
 static void addStride(Specializer *s, const Operand *operand, const Actual *actual, int i) {
-  const char *text = sizeText(s->sizes, operand->strides[i]);
+  Size subject = sizeResolve(s->sizes, operand->strides[i]);
   int64_t stride = actual->strides[i];
   int beneath = dimensionBeneath(actual, operand->rank, i);
   if (stride <= 1) {
-    ADD_FACT(s, "%s == %" PRId64, text, stride);
+    addComparison(s, subject, EXPR_EQ, stride);
   } else if (beneath >= 0) {
-    ADD_FACT(
-        s, "%s == %s", text,
-        sizeText(s->sizes, sizeMul(s->sizes, operand->sizes[beneath], operand->strides[beneath])));
+    addFact(s, TREE(EXPR_EQ, subject,
+                    sizeMul(s->sizes, operand->sizes[beneath], operand->strides[beneath])));
   } else {
-    ADD_FACT(s, "%s > 1", text);
+    addComparison(s, subject, EXPR_GT, 1);
     if (s->widthsChange)
-      addWhetherDivides(s, text, stride,
+      addWhetherDivides(s, subject, stride,
                         elementsInBytes(operandElementSize(operand), WIDEST_ACCESS));
     else
-      addDivisor(s, text, stride, 1, WIDEST_ACCESS);
+      addDivisor(s, subject, stride, 1, WIDEST_ACCESS);
   }
 }
 
 static void addLayout(Specializer *s, const Operand *operand, const Actual *actual) {
+  Expr address = {.kind = EXPR_NAME, .name = operand->name};
+  Expr contiguous = {.kind = EXPR_CONTIGUOUS, .name = operand->name};
   if (isPacked(actual, operand->rank)) {
-    ADD_FACT(s, "contiguous(%s)", operand->name);
+    addFact(s, &contiguous);
   } else {
     if (!isEmpty(actual, operand->rank))
-      ADD_FACT(s, "!contiguous(%s)", operand->name);
+      addFact(s, TREE(EXPR_NOT, &contiguous, NULL));
     for (int i = operand->rank - 1; i >= 0; i--)
       addStride(s, operand, actual, i);
   }
   if (s->widthsChange)
-    addWhetherDivides(s, operand->name, actual->alignment, WIDEST_ACCESS);
+    addWhetherDivides(s, &address, actual->alignment, WIDEST_ACCESS);
   else
-    addDivisor(s, operand->name, actual->alignment, elementAlignment(operandElementSize(operand)),
+    addDivisor(s, &address, actual->alignment, elementAlignment(operandElementSize(operand)),
                WIDEST_ACCESS);
   // Vectors run along the dimension of stride 1, so it matters what divides its size.
   for (int i = 0; i < operand->rank; i++)
@@ -361,7 +375,7 @@ static void addRange(Specializer *s, const Part *part, AxisSet axes) {
     return;
   }
   if (value > SMALL_INDEX) {
-    ADD_FACT(s, "%s > %d", sizeText(s->sizes, size), SMALL_INDEX);
+    addComparison(s, size, EXPR_GT, SMALL_INDEX);
     return;
   }
   int64_t vector = vectorAlong(s, size);
@@ -375,8 +389,7 @@ static void addRange(Specializer *s, const Part *part, AxisSet axes) {
   int64_t low = high - step == NARROW_ROW + spare ? NARROW_ROW : high - step;
   s->shrinkage = fmin(s->shrinkage, (double)low / (double)value);
   s->growth = fmax(s->growth, (double)high / (double)value);
-  const char *text = sizeText(s->sizes, size);
-  ADD_FACT(s, "%s > %" PRId64 " && %s <= %" PRId64, text, low, text, high);
+  addBounds(s, size, low, high);
 }
 
 // From the innermost axis outwards, until their product is whole vectors.
@@ -393,9 +406,9 @@ static void addWidthDivisors(Specializer *s, const Part *part) {
       mapSet(s->program->arena, &s->stated, key, size);
       int64_t value = actualValue(s, size);
       if (s->widthsChange && isPlainRow(part) && value > NARROW_ROW)
-        addWhetherDivides(s, sizeText(s->sizes, size), value, vector);
+        addWhetherDivides(s, size, value, vector);
       else if (product % vector)
-        addDivisor(s, sizeText(s->sizes, size), value, 1, vector);
+        addDivisor(s, size, value, 1, vector);
     }
     product *= gcdInt(actualValue(s, axis->size), WIDEST_ACCESS);
   }

@@ -215,7 +215,8 @@ bool traceBroadcast(Tracer *t) {
   Traced source = *traceOperand(t, 0);
   Traced value = {0};
   bool keepsPatches = traceNeedsSegments(t, &source);
-  if ((!keepsPatches && !traceApplyPatches(t, &source)) || !traceShapeLike(t, operandIfAny(t, 1), &value))
+  if ((!keepsPatches && !traceApplyPatches(t, &source)) ||
+      !traceShapeLike(t, operandIfAny(t, 1), &value))
     return false;
   MlirType sourceType = mlirValueGetType(mlirOperationGetOperand(t->op, 0));
   int64_t positions[MAX_VALUE_RANK];

@@ -45,8 +45,9 @@ Jump *traceJump(Tracer *t, Node *index, Node *isValid, Size count, AxisArray res
 }
 
 void traceCheckIndices(Tracer *t, Node *condition, AxisArray axes, int dimension) {
-  const char *message = arenaFormat(t->program->arena, "an index of '%s' is out of range for dimension %d",
-                                    opName(t->op), dimension);
+  const char *message =
+      arenaFormat(t->program->arena, "an index of '%s' is out of range for dimension %d",
+                  opName(t->op), dimension);
   traceAddAssert(t, condition, axes, message)->checksIndices = true;
 }
 
@@ -68,7 +69,8 @@ static bool alignWithTensor(Tracer *t, const Lookup *l, Traced *operand) {
     traceUncross(t, &model, operand, NULL);
   for (int d = 0; d < model.rank; d++) {
     bool isIndexed = operand->rank == l->tensor.rank && (l->clauses.axes & dimBit(d));
-    if (!isIndexed && !axisUnify(t->program, model.dimensions[d], operand->dimensions[d], t->location))
+    if (!isIndexed &&
+        !axisUnify(t->program, model.dimensions[d], operand->dimensions[d], t->location))
       return false;
   }
   return true;
@@ -128,9 +130,10 @@ static Size extentOf(Tracer *t, const Lookup *l, int i) {
 // Makes the cut of one index, and returns whether that is in range and not masked.
 static Node *makeJump(Tracer *t, const Lookup *l, int i, Cut *out_cut) {
   Node *isValid = addBoth(t, traceIsInRange(t, l->indices[i], extentOf(t, l, i)), l->mask);
-  *out_cut = (Cut){l->tensor.dimensions[l->dimensions[i]], NULL, sizeConstant(t->sizes, 0),
-                   sizeConstant(t->sizes, 1),
-                   traceJump(t, l->indices[i], isValid, extentOf(t, l, i), leavesOf(t, &l->result))};
+  *out_cut =
+      (Cut){l->tensor.dimensions[l->dimensions[i]], NULL, sizeConstant(t->sizes, 0),
+            sizeConstant(t->sizes, 1),
+            traceJump(t, l->indices[i], isValid, extentOf(t, l, i), leavesOf(t, &l->result))};
   return isValid;
 }
 
@@ -138,7 +141,8 @@ static void checkIndex(Tracer *t, const Lookup *l, int i, Node *isValid) {
   Node *holds = l->mask ? nodeAddCompare(t->program, INT_EQ, isValid, l->mask) : isValid;
   AxisArray axes = nodeFreeAxes(t->program, holds), all = leavesOf(t, &l->result), own = {0};
   for (size_t j = 0; j < all.count; j++)
-    if (axesOverlap(axes, (AxisArray){all.items + j, 1}) || sizeRange(t->sizes, all.items[j]->size).min < 1)
+    if (axesOverlap(axes, (AxisArray){all.items + j, 1}) ||
+        sizeRange(t->sizes, all.items[j]->size).min < 1)
       ARRAY_PUSH(t->program->arena, own, all.items[j]);
   traceCheckIndices(t, holds, own, (int)l->dimensions[i]);
 }
@@ -159,7 +163,8 @@ static bool joinTerms(Tracer *t, Access index, Cut *cut) {
       return false;
     Size span = sizeMul(t->sizes, cut->step, cut->to->size);
     bool isAbove = sizeEqual(t->sizes, terms[i].step, span);
-    if (!isAbove && !sizeEqual(t->sizes, sizeMul(t->sizes, terms[i].step, terms[i].axis->size), cut->step))
+    if (!isAbove &&
+        !sizeEqual(t->sizes, sizeMul(t->sizes, terms[i].step, terms[i].axis->size), cut->step))
       continue;
     cut->to = isAbove ? axisJoin(t->program, terms[i].axis, cut->to)
                       : axisJoin(t->program, cut->to, terms[i].axis);
@@ -185,12 +190,14 @@ static Size makeView(Tracer *t, const Lookup *l, int i, Cut *out_cut) {
     return NULL;
   Size start = out_cut->start = index.starts[0], one = sizeConstant(sizes, 1);
   Size steps = sizeDifference(sizes, axisSize(t->program, out_cut->to), one);
-  Size last = sizeDifference(sizes, start, sizeMul(sizes, steps, sizeApplyInt(sizes, EXPR_MUL, out_cut->step, -1)));
+  Size last = sizeDifference(
+      sizes, start, sizeMul(sizes, steps, sizeApplyInt(sizes, EXPR_MUL, out_cut->step, -1)));
   Size low = isBackwards ? last : start;
   Size end = sizeDifference(sizes, isBackwards ? start : last, sizeConstant(sizes, -1));
   Bounds bounds = boundsCreate(t->program);
   Size inside = isNarrow ? sizeApplyInt(sizes, EXPR_LE, end, INT32_MAX) : one;
-  if (boundsAtMost(&bounds, sizeConstant(sizes, 0), low) && boundsAtMost(&bounds, end, extentOf(t, l, i)))
+  if (boundsAtMost(&bounds, sizeConstant(sizes, 0), low) &&
+      boundsAtMost(&bounds, end, extentOf(t, l, i)))
     return inside;
   if (l->mask || l->clauses.other.ptr)
     return NULL;
@@ -252,7 +259,8 @@ static Node *tryGather(Tracer *t, const Lookup *l, bool takesViews) {
   Node *node = applyCuts(t, l->tensor.node, cuts, l->count);
   for (int i = 0; node && i < l->count; i++) {
     if (requirements[i])
-      ARRAY_PUSH(t->program->arena, t->program->requirements, (Requirement){requirements[i], t->location});
+      ARRAY_PUSH(t->program->arena, t->program->requirements,
+                 (Requirement){requirements[i], t->location});
     else if (l->clauses.other.ptr)
       shows = addBoth(t, shows, areValid[i]);
     else
@@ -265,11 +273,13 @@ bool traceGather(Tracer *t) {
   Lookup l = {0};
   if (!readLookup(t, true, &l))
     return false;
-  for (int attempt = 0; attempt < 4 && !(l.result.node = tryGather(t, &l, attempt % 2 == 0)); attempt++)
+  for (int attempt = 0; attempt < 4 && !(l.result.node = tryGather(t, &l, attempt % 2 == 0));
+       attempt++)
     if (attempt == 1 && !traceKeep(t, &l.tensor))
       return false;
   if (!l.result.node)
-    return irError(t->location, "not a row program: this gather cuts through the groups of its source");
+    return irError(t->location,
+                   "not a row program: this gather cuts through the groups of its source");
   return traceResult(t, 0, l.result);
 }
 
@@ -292,7 +302,8 @@ static bool readValues(Tracer *t, const Lookup *l, Traced *values) {
   *values = *traceValue(t, l->clauses.other);
   if (values->node->kind != NODE_UNDEFINED && !traceMakeWhole(t, values))
     return false;
-  return traceJoinShapes(t, &l->result, values) && (keepsPatches(t, l, values) || traceMakeWhole(t, values));
+  return traceJoinShapes(t, &l->result, values) &&
+         (keepsPatches(t, l, values) || traceMakeWhole(t, values));
 }
 
 bool traceScatter(Tracer *t) {

@@ -77,6 +77,7 @@ static bool splitIntoBlocks(Tracer *t, const Traced *tensor, const Cut *cut, Blo
   if (!measureBlocks(t, tensor, cut, blocks))
     return refuse(t);
   blocks->which = axisCreate(t->program, sizeConstant(t->sizes, blocks->count));
+  ARRAY_PUSH(t->program->arena, t->program->blockAxes, blocks->which);
   blocks->within = axisCreate(t->program, blocks->length);
   Axis *both = blocks->interleave ? axisJoin(t->program, blocks->within, blocks->which)
                                   : axisJoin(t->program, blocks->which, blocks->within);

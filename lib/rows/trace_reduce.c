@@ -53,7 +53,8 @@ static bool traceGroup(Tracer *t, intptr_t position, const ReduceGroup *group) {
   if (group->pieceCount != 1 || group->pieces[0].mask.ptr)
     return irError(t->location, "in a row program, a reduction takes one tensor and no mask");
   if (group->kind > REDUCE_AND)
-    return irError(t->location, "only kernels have the reduction '%s'", reduceKindName(group->kind));
+    return irError(t->location, "only kernels have the reduction '%s'",
+                   reduceKindName(group->kind));
   bool inSegments = traceNeedsSegments(t, &source);
   if (!(inSegments ? traceCutIntoSegments(t, &source) : traceApplyPatches(t, &source)))
     return false;
@@ -62,7 +63,8 @@ static bool traceGroup(Tracer *t, intptr_t position, const ReduceGroup *group) {
   size_t count = inSegments ? source.patches.count : 1;
   Node **nodes = ARENA_NEW(t->program->arena, Node *, count);
   for (size_t i = 0; i < count; i++)
-    nodes[i] = nodeAddResize(t->program, inSegments ? source.patches.items[i].node : source.node, wide);
+    nodes[i] =
+        nodeAddResize(t->program, inSegments ? source.patches.items[i].node : source.node, wide);
   Node node = {.kind = NODE_REDUCE,
                .type = wide,
                .location = t->location,
@@ -132,12 +134,16 @@ static Node *addEmptyScan(Tracer *t, ReduceKind kind, MlirType type) {
   if (mlirTypeIsAFloat(type)) {
     double extreme = kind == REDUCE_MIN ? INFINITY : -INFINITY;
     return nodeAddFloat(t->program, type, t->location,
-                        kind == REDUCE_SUM ? 0 : kind == REDUCE_PRODUCT ? 1 : extreme);
+                        kind == REDUCE_SUM       ? 0
+                        : kind == REDUCE_PRODUCT ? 1
+                                                 : extreme);
   }
   int64_t largest = INT64_MAX >> (64 - typeBits(type));
   int64_t extreme = kind == REDUCE_MIN ? largest : -largest - 1;
   return nodeAddInt(t->program, type, t->location,
-                    kind == REDUCE_SUM ? 0 : kind == REDUCE_PRODUCT ? 1 : extreme);
+                    kind == REDUCE_SUM       ? 0
+                    : kind == REDUCE_PRODUCT ? 1
+                                             : extreme);
 }
 
 // The first element of an exclusive scan is chosen apart: its axis may yet turn out to have size 1,

@@ -11,7 +11,8 @@ static bool requireAtLeast(Tracer *t, Size size, int64_t least) {
 static bool checkBox(Tracer *t, const Box *box, int dimension) {
   int64_t value = 0;
   if (sizeIs(t->sizes, box->steps[dimension], 0))
-    return irError(t->location, "'%s' has a zero stride along dimension %d", opName(t->op), dimension);
+    return irError(t->location, "'%s' has a zero stride along dimension %d", opName(t->op),
+                   dimension);
   if ((sizeIsConstant(t->sizes, box->starts[dimension], &value) && value < 0) ||
       (sizeIsConstant(t->sizes, box->sizes[dimension], &value) && value < 0))
     return irError(t->location, "'%s' has a negative offset or size along dimension %d",
@@ -71,7 +72,8 @@ static void addJumps(Tracer *t, const Traced *tensor, Box *box, Node *const *shi
     traceCheckIndices(t, fits, (AxisArray){0}, i);
     box->jumps[i] = traceJump(t, shifts[i], fits, places,
                               axesLeaves(t->program, tensor->dimensions, (size_t)tensor->rank));
-    box->isInside = box->isInside ? nodeAddOp(t->program, OP_ANDI, fits->type, box->isInside, fits) : fits;
+    box->isInside =
+        box->isInside ? nodeAddOp(t->program, OP_ANDI, fits->type, box->isInside, fits) : fits;
   }
 }
 
@@ -132,7 +134,8 @@ static bool cutOutermost(Tracer *t, Traced *value, int dimension, const Box *box
     return false;
   Cut cut = {leaves.items[0],
              axisCreate(t->program, sizeApply(sizes, EXPR_DIV, box->sizes[dimension], group)),
-             sizeApply(sizes, EXPR_DIV, box->starts[dimension], group), box->steps[dimension], NULL};
+             sizeApply(sizes, EXPR_DIV, box->starts[dimension], group), box->steps[dimension],
+             NULL};
   Node *node = nodeCut(t->program, value->node, &cut);
   if (!node)
     return false;
@@ -258,10 +261,12 @@ static bool insertBox(Tracer *t, Traced *tensor, const Traced *source, const Box
   for (size_t i = 0; !coversAll && i < before.patches.count; i++)
     ARRAY_PUSH(t->program->arena, tensor->patches, before.patches.items[i]);
   for (size_t i = coversAll; i <= source->patches.count; i++) {
-    Patch patch = i ? source->patches.items[i - 1] : (Patch){.node = source->node, .location = t->location};
+    Patch patch =
+        i ? source->patches.items[i - 1] : (Patch){.node = source->node, .location = t->location};
     if (box->isInside)
-      patch.mask = patch.mask ? nodeAddOp(t->program, OP_ANDI, patch.mask->type, patch.mask, box->isInside)
-                              : box->isInside;
+      patch.mask = patch.mask
+                       ? nodeAddOp(t->program, OP_ANDI, patch.mask->type, patch.mask, box->isInside)
+                       : box->isInside;
     traceAddPatch(t, tensor, cuts, patch);
   }
   return true;
@@ -279,7 +284,8 @@ bool traceInsertSlice(Tracer *t) {
   for (int i = 0, next = 0; i < tensor.rank; i++)
     source.dimensions[i] = kept[i] ? slice->dimensions[next++] : NULL;
   source.rank = tensor.rank;
-  return reverseBox(t, &source, &box, tensor.rank) && insertBox(t, &tensor, &source, &box) && traceResult(t, 0, tensor);
+  return reverseBox(t, &source, &box, tensor.rank) && insertBox(t, &tensor, &source, &box) &&
+         traceResult(t, 0, tensor);
 }
 
 bool traceConcat(Tracer *t) {

@@ -5,7 +5,7 @@
 //   y[i, k] = v[i, k] / sum(v[i, k])   becomes   y[i, 0] = v0[i] / (v0[i] + v1[i]);  y[i, 1] = ...
 #include "lib/rows/program.h"
 
-enum { LONGEST_UNROLLED = 32, MOST_UNROLLED_NODES = 20000 };
+enum { LONGEST_UNROLLED = 32, MOST_UNROLLED_BLOCKS = 4, MOST_UNROLLED_NODES = 20000 };
 
 typedef struct Unroller {
   RowProgram *program;
@@ -26,22 +26,31 @@ static Access accessAt(const Unroller *u, Access access, int64_t step) {
   return access;
 }
 
+// Follows just the ops that choose by a step: those of a top-k's results, and of a tensor's blocks.
 static bool isKnown(RowProgram *program, const Node *node, int64_t *out_value) {
+  int64_t x = 0, y = 0;
   if (node->kind == NODE_CONSTANT)
     *out_value = mlirIntegerAttrGetValueInt(node->attribute);
-  return node->kind == NODE_CONSTANT ||
-         (node->kind == NODE_INDEX && !node->access.terms.count &&
-          sizeIsConstant(&program->sizes, node->access.starts[0], out_value));
+  if (node->kind != NODE_OP)
+    return node->kind == NODE_CONSTANT ||
+           (node->kind == NODE_INDEX && !node->access.terms.count &&
+            sizeIsConstant(&program->sizes, node->access.starts[0], out_value));
+  const Node *test = nodeIs(node, OP_TRUNCI) ? node->inputs[0] : node;
+  bool isBit = test != node && nodeIs(test, OP_SHRUI);
+  if (!(isBit || (nodeIs(node, OP_CMPI) && nodePredicate(node) == INT_EQ)) ||
+      typeBits(node->type) != 1 || typeBits(test->inputs[0]->type) != 64 ||
+      !isKnown(program, test->inputs[0], &x) || !isKnown(program, test->inputs[1], &y))
+    return false;
+  *out_value = isBit ? (int64_t)((uint64_t)x >> (y & 63) & 1) : x == y;
+  return true;
 }
 
 // What a select by the step chooses; NULL for any other node.
 static Node *choiceOf(RowProgram *program, const Node *node) {
-  const Node *test = nodeIs(node, OP_SELECT) ? node->inputs[0] : NULL;
-  int64_t x = 0, y = 0;
-  if (!test || !nodeIs(test, OP_CMPI) || nodePredicate(test) != INT_EQ ||
-      !isKnown(program, test->inputs[0], &x) || !isKnown(program, test->inputs[1], &y))
-    return NULL;
-  return node->inputs[x == y ? 1 : 2];
+  int64_t holds = 0;
+  return nodeIs(node, OP_SELECT) && isKnown(program, node->inputs[0], &holds)
+             ? node->inputs[holds ? 1 : 2]
+             : NULL;
 }
 
 static Node *copyAt(const Unroller *u, const Node *node, int64_t step) {
@@ -95,7 +104,8 @@ static bool canUnroll(const Unroller *u, const bool *live) {
   for (size_t id = 0; id < u->program->nodes.count; id++) {
     const Node *node = u->program->nodes.items[id];
     bool isAlong = live[id] && ((node->reduced | node->scanned) & bit);
-    if (isAlong && (nodeIsCombined(node) || node->reduction == REDUCE_LOGSUMEXP || (node->scanned & ~bit)))
+    if (isAlong &&
+        (nodeIsCombined(node) || node->reduction == REDUCE_LOGSUMEXP || (node->scanned & ~bit)))
       return false;
     added += live[id] && (node->varies & bit) ? u->count : 0;
   }
@@ -126,8 +136,25 @@ static bool unrollAxis(RowProgram *program, Axis *axis) {
   return programFinish(program);
 }
 
+// The blocks of a result in place, such as the halves of a rotated head, read each other. One
+// thread then takes all of them.
+static void addBlocksInPlace(RowProgram *program) {
+  AxisSet axes = 0;
+  for (size_t i = 0; i < program->stores.count; i++) {
+    const Store *store = &program->stores.items[i];
+    axes |= store->access.operand->overwrites || store->access.jump ? store->axes : 0;
+  }
+  AxisArray blocks = axesFlatten(program, program->blockAxes);
+  for (size_t i = 0; i < blocks.count; i++)
+    if (blocks.items[i]->bit && (axes & axisBit(blocks.items[i])) &&
+        sizeRange(&program->sizes, blocks.items[i]->size).max <= MOST_UNROLLED_BLOCKS)
+      ARRAY_PUSH(program->arena, program->shortAxes, blocks.items[i]);
+}
+
 bool programUnroll(RowProgram *program) {
+  addBlocksInPlace(program);
   AxisArray axes = axesFlatten(program, program->shortAxes);
+  program->shortAxes = program->blockAxes = (AxisArray){0};
   for (size_t i = 0; i < axes.count; i++)
     if (!axesOverlap((AxisArray){axes.items, i}, (AxisArray){axes.items + i, 1}) &&
         !unrollAxis(program, axes.items[i]))

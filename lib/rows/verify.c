@@ -74,7 +74,8 @@ static const char *checkReduction(const RowProgram *program, const Node *node) {
   Reducer reducer = reducerOf(node->reduction);
   REQUIRE(node->inputCount == 1 + reducer.anchorCount, "a reduction lacks its reducer's inputs");
   REQUIRE(node->inputs[0]->type.ptr == node->type.ptr, "a reduction's input has another type");
-  REQUIRE(node->inputs[0]->kind == NODE_BUNDLE || !(nodeIsCombined(node) || node->reduction == REDUCE_FIRST),
+  REQUIRE(node->inputs[0]->kind == NODE_BUNDLE ||
+              !(nodeIsCombined(node) || node->reduction == REDUCE_FIRST),
           "a reduction of several values has no bundle of them");
   REQUIRE(isSubset(node->inputs[0]->varies, node->spans),
           "a reduction's input varies along an axis that it does not span");
@@ -103,7 +104,8 @@ static const char *checkJump(const Access *access, Node *const *inputs, int coun
           "a jump has no i64 distance and i1 mask");
   REQUIRE(!count || isSubset(inputs[0]->varies | inputs[1]->varies, access->scattered),
           "a jump varies along more axes than its access says");
-  return isSubset(access->scattered, accessAxes(access)) ? NULL : "a jump follows an axis with no term";
+  return isSubset(access->scattered, accessAxes(access)) ? NULL
+                                                         : "a jump follows an axis with no term";
 }
 
 static const char *checkKind(const RowProgram *program, const Node *node) {
@@ -158,7 +160,8 @@ static const char *checkNode(const RowProgram *program, const Node *node) {
   bool takesInputs = node->kind == NODE_LOAD || node->kind >= NODE_OP;
   REQUIRE(node->inputCount >= 0 && node->inputCount <= (takesInputs ? MAX_NODE_INPUTS : 0),
           "a node has more inputs than its kind takes");
-  REQUIRE(node->kind == NODE_REDUCE || (!node->reduced && (node->kind == NODE_SCAN || !node->spans)),
+  REQUIRE(node->kind == NODE_REDUCE ||
+              (!node->reduced && (node->kind == NODE_SCAN || !node->spans)),
           "a node that is no reduction has the axes of one");
   for (int i = 0; i < node->inputCount; i++)
     REQUIRE(isOfProgram(program, node->inputs[i]) && node->inputs[i]->id < node->id,
@@ -214,7 +217,8 @@ static const char *checkLevels(const Part *part) {
   REQUIRE(part->levelCount >= 0 && part->levelCount <= MAX_LEVELS, "a part has too many levels");
   for (int i = 0; i < part->levelCount; i++) {
     AxisSet outer = i ? part->levels[i - 1] : part->domain;
-    REQUIRE(part->levels[i] && isSubset(part->levels[i], outer) && (i < 2 || part->levels[i] != outer),
+    REQUIRE(part->levels[i] && isSubset(part->levels[i], outer) &&
+                (i < 2 || part->levels[i] != outer),
             "a level does not lie within the one before it, or within the domain");
   }
   return NULL;

@@ -54,9 +54,11 @@ static void requireCount(const Selector *s, int64_t least, int64_t most) {
   for (int dim = 0; dim < tensorShapeOf(s->x).rank; dim++)
     if (s->axes & dimBit(dim))
       count = buildMul(b, count, buildTensorDim(b, s->x, dim));
-  buildAssert(b, buildCompareInt(b, INT_SGE, count, buildInt(b, b->index, least)), "too few elements to choose from");
+  buildAssert(b, buildCompareInt(b, INT_SGE, count, buildInt(b, b->index, least)),
+              "too few elements to choose from");
   if (most < INT64_MAX)
-    buildAssert(b, buildCompareInt(b, INT_SLE, count, buildInt(b, b->index, most)), "too many elements for the indices");
+    buildAssert(b, buildCompareInt(b, INT_SLE, count, buildInt(b, b->index, most)),
+                "too many elements for the indices");
 }
 
 static int64_t mostElements(MlirValue indices) {
@@ -99,7 +101,8 @@ void decomposeArgmax(Builder *b, MlirOperation op) {
   requireCount(&s, 1, mostElements(opResult(op)));
   MlirValue x = turned(&s, s.x);
   MlirValue max = buildReduceOver(b, REDUCE_MAX, x, s.axes), all = spread(&s, max, x);
-  MlirValue attains = isFloat(x) ? buildCompareFloat(b, FLOAT_OEQ, x, all) : buildCompareInt(b, INT_EQ, x, all);
+  MlirValue attains =
+      isFloat(x) ? buildCompareFloat(b, FLOAT_OEQ, x, all) : buildCompareInt(b, INT_EQ, x, all);
   if (isFloat(x))
     attains = buildBinary(b, "arith.ori", attains, buildCompareFloat(b, FLOAT_UNO, x, x));
   writeResult(&s, 0, leastWhere(&s, attains, positions(&s)));
@@ -124,7 +127,8 @@ static MlirValue keysOf(const Selector *s) {
   int width = typeBits(mlirValueGetType(s->x));
   // Adding zero makes the negative zero positive.
   MlirValue zero = buildBroadcastLike(b, buildFloat(b, valueElementType(s->x), 0), 0, s->x);
-  MlirValue bits = buildCast(b, "arith.bitcast", buildAdd(b, s->x, zero), width == 64 ? b->i64 : b->i32);
+  MlirValue bits =
+      buildCast(b, "arith.bitcast", buildAdd(b, s->x, zero), width == 64 ? b->i64 : b->i32);
   MlirValue keys = flipNegatives(b, bits);
   MlirValue isNan = buildCompareFloat(b, FLOAT_UNO, s->x, s->x);
   return turned(s, buildSelect(b, isNan, intLike(b, INT64_MAX >> (64 - width), keys), keys));
@@ -132,8 +136,9 @@ static MlirValue keysOf(const Selector *s) {
 
 static MlirValue valuesOfKeys(const Selector *s, MlirValue keys) {
   keys = turned(s, keys);
-  return isFloat(s->x) ? buildCast(s->b, "arith.bitcast", flipNegatives(s->b, keys), valueElementType(s->x))
-                       : keys;
+  return isFloat(s->x)
+             ? buildCast(s->b, "arith.bitcast", flipNegatives(s->b, keys), valueElementType(s->x))
+             : keys;
 }
 
 typedef struct Winners {
@@ -160,7 +165,8 @@ static void rankWords(const Selector *s, MlirValue keys, int64_t k, Winners *out
   }
 }
 
-static MlirValue ranksBelow(const Selector *s, MlirValue keys, MlirValue index, const Winners *w, int64_t j) {
+static MlirValue ranksBelow(const Selector *s, MlirValue keys, MlirValue index, const Winners *w,
+                            int64_t j) {
   Builder *b = s->b;
   MlirValue key = spread(s, w->keys[j], keys);
   MlirValue isLater = buildCompareInt(b, INT_SGT, index, spread(s, w->indices[j], index));
@@ -189,7 +195,8 @@ static MlirValue ranksOf(const Selector *s, int axis, int64_t k) {
   for (int dim = 0; dim < shape.rank; dim++)
     sizes[dim] = buildTensorDim(b, s->x, dim);
   shape.sizes[axis] = k;
-  MlirValue ranks = buildIotaLike(b, axis, buildTensorSplat(b, buildInt(b, b->i1, 0), shape, sizes));
+  MlirValue ranks =
+      buildIotaLike(b, axis, buildTensorSplat(b, buildInt(b, b->i1, 0), shape, sizes));
   opSetAttribute(valueDefinition(ranks), "norm.unroll", attributeUnit(b, true));
   return ranks;
 }

@@ -167,7 +167,7 @@ static void emitSideBySide(FunctionEmitter *f, const Plan *const *plans, size_t 
   Size total = sizeConstant(sizes, 0);
   MlirOperation *branches = ARENA_NEW(f->pass->arena, MlirOperation, count);
   for (size_t i = 0; i < count; i++) {
-    Emitter e = emitterCreate(f, plans[i], schedule);
+    Emitter e = emitterCreate(f, plans[i], batchSchedule(f->batch, plans[i]));
     e.stashes = stashesPlace(&e, f->scheduled);
     total = sizeAdd(sizes, total, blockCount(&e, 0));
     if (i + 1 == count) {
@@ -272,8 +272,6 @@ static bool emitAll(Pass *pass, bool mayChoose) {
     Scheduled *scheduled = scheduledCreate(pass, functions.items[i], mayChoose);
     if (scheduled && mayChoose)
       scheduledRecord(pass, scheduled);
-    if (scheduled && scheduled->hadTrial)
-      scheduled = scheduledCreate(pass, functions.items[i], false);
     if (!scheduled)
       return false;
     emitFunction(pass, scheduled);

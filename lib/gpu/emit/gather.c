@@ -26,9 +26,9 @@ static Anchors anchorsOf(Emitter *e, const Gathering *gathering, const Node *sum
   INVARIANT(sum->inputCount == 1 + reducerOf(sum->reduction).anchorCount);
   Anchors anchors = {0};
   for (int a = 1; a < sum->inputCount; a++)
-    anchors.values[a - 1] = buildCast(e->b, "arith.truncf",
-                                      gathering->partials[positionOf(gathering, sum->inputs[a])],
-                                      sum->inputs[a]->type);
+    anchors.values[a - 1] =
+        buildCast(e->b, "arith.truncf", gathering->partials[positionOf(gathering, sum->inputs[a])],
+                  sum->inputs[a]->type);
   tileStretchAll(e, anchors.values, MAX_ANCHORS);
   return anchors;
 }

@@ -49,7 +49,8 @@ static Turns turnsOf(Emitter *e) {
   turns.step = buildInt(b, b->i64, isSplit && !e->plan->scan ? e->schedule->split : 1);
   if (!isSplit || !e->plan->scan)
     return turns;
-  MlirValue each = emitSize(e, sizeApplyInt(e->sizes, EXPR_CDIV, chunkCount(e), e->schedule->split));
+  MlirValue each =
+      emitSize(e, sizeApplyInt(e->sizes, EXPR_CDIV, chunkCount(e), e->schedule->split));
   turns.first = buildMul(b, turns.first, each);
   turns.end = buildBinary(b, "arith.minsi", buildAdd(b, turns.first, each), turns.end);
   return turns;
@@ -65,7 +66,8 @@ static ValueArray carriedValues(Emitter *e, const Gathering *gathering, NodeArra
   return values;
 }
 
-static void setCarried(Emitter *e, Gathering *gathering, NodeArray scans, size_t i, MlirValue value) {
+static void setCarried(Emitter *e, Gathering *gathering, NodeArray scans, size_t i,
+                       MlirValue value) {
   size_t count = gathering->reductions.count;
   *(i < count ? &gathering->partials[i] : &e->carries[scans.items[i - count]->id]) = value;
 }
@@ -127,8 +129,7 @@ Gathering emitLoopedPass(Emitter *e, int pass) {
   for (size_t i = 0; i < gathering.reductions.count; i++) {
     const Node *node = gathering.reductions.items[i];
     shape.extents[e->geometry.vectorDimension] = reducedVector(e, node);
-    gathering.partials[i] =
-        identityOf(e, node, tileType(e, &shape, gatheringType(e, node)));
+    gathering.partials[i] = identityOf(e, node, tileType(e, &shape, gatheringType(e, node)));
   }
   NodeArray scans = scansBegin(e, &e->rows, pass);
   bool startsAtEnd = e->plan->scan && e->plan->scan->isReverse;

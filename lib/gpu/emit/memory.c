@@ -104,11 +104,13 @@ static void describeMirrored(Emitter *e, const Piece *piece, const Access *acces
                              GlobalAccess *global) {
   MlirValue place = tileIota(e, e->geometry.vectorDimension, piece->vector, e->b->i64);
   MlirValue turn = tileBinaryInt(e, "arith.muli", place, 2);
-  global->offsets = tileAdd(e, global->offsets, tileBinaryInt(e, "arith.subi", turn, piece->vector - 1));
+  global->offsets =
+      tileAdd(e, global->offsets, tileBinaryInt(e, "arith.subi", turn, piece->vector - 1));
   global->contiguity = piece->vector;
   Access end = *access;
   int dimension = accessTerm(access, planVectorDimension(e->plan)->innermost)->dimension;
-  end.starts[dimension] = sizeDifference(e->sizes, end.starts[dimension], sizeConstant(e->sizes, -1));
+  end.starts[dimension] =
+      sizeDifference(e->sizes, end.starts[dimension], sizeConstant(e->sizes, -1));
   global->alignment = planAlignment(e->plan, &end, e->geometry.anchor ? 1 : piece->vector);
 }
 

@@ -67,7 +67,8 @@ void emitOutputs(Emitter *e, Piece *piece, int pass) {
       continue;
     }
     MlirValue mask = tileAnd(e, piece->masks[GROUP_ROWS], rowsOf(e, output));
-    if (output->access->operand->overwrites && !jumps && hasCopies(e, pieceShape(e, piece, output->axes)))
+    if (output->access->operand->overwrites && !jumps &&
+        hasCopies(e, pieceShape(e, piece, output->axes)))
       awaitRowsLoads(e);
     emitStore(e, piece, output, value, mask);
   }

@@ -31,7 +31,8 @@ static void runRound(Emitter *e, const MlirValue *key, MlirValue *words) {
 // The words of the block that lies `ahead` blocks after that of element `index`.
 static void emitBlock(Emitter *e, const Piece *piece, const Node *random, MlirValue index,
                       int64_t ahead, MlirValue *out_words) {
-  MlirValue counter = tileBinaryInt(e, "arith.addi", tileBinaryInt(e, "arith.shrui", index, 2), ahead);
+  MlirValue counter =
+      tileBinaryInt(e, "arith.addi", tileBinaryInt(e, "arith.shrui", index, 2), ahead);
   MlirValue key[2];
   splitHalves(e, tileAdd(e, counter, valueOf(e, piece, random->inputs[INPUT_OFFSET])), out_words);
   splitHalves(e, valueOf(e, piece, random->inputs[INPUT_STREAM]), out_words + 2);
@@ -59,13 +60,15 @@ static bool countsAlongVector(Emitter *e, const Piece *piece, const Node *random
   for (int i = INPUT_SEED; i < random->inputCount; i++)
     if (random->inputs[i]->varies)
       return false;
-  return piece->vector > 1 && index->kind == NODE_INDEX && planIsEven(e->plan, &index->access, along) &&
+  return piece->vector > 1 && index->kind == NODE_INDEX &&
+         planIsEven(e->plan, &index->access, along) &&
          sizeIs(e->sizes, accessStride(e->plan->program, &index->access, along->innermost), 1);
 }
 
 static bool startsBlocks(Emitter *e, const Piece *piece, const Access *index) {
   RowProgram *program = e->plan->program;
-  int64_t divisor = gcdInt(piece->vector, sizeRange(e->sizes, accessOffset(program, index)).divisor);
+  int64_t divisor =
+      gcdInt(piece->vector, sizeRange(e->sizes, accessOffset(program, index)).divisor);
   for (size_t i = 0; i < index->terms.count; i++) {
     const Axis *axis = index->terms.items[i].axis;
     if (!(planVectorDimension(e->plan)->axes & axisBit(axis)))

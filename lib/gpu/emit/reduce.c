@@ -39,7 +39,9 @@ MlirValue reduceOne(Emitter *e, ReduceKind kind, ReducePiece piece, int first, i
 }
 
 int64_t reducedVector(Emitter *e, const Node *reduce) {
-  return reduce->inputs[0]->isUniform && !nodeIsCombined(reduce) && !reduce->isPrefix ? 1 : e->rows.vector;
+  return reduce->inputs[0]->isUniform && !nodeIsCombined(reduce) && !reduce->isPrefix
+             ? 1
+             : e->rows.vector;
 }
 
 // A mask covers whole vectors, so combining each vector first leaves one select for all of it.

@@ -19,7 +19,8 @@ NodeArray listLoads(Emitter *e, bool shared) {
 
 // The bits that it takes to have a node's value again without keeping the node itself.
 static int64_t bitsToRecompute(Emitter *e, const Node *node, const int64_t *bits) {
-  if (node->spans || node->kind == NODE_RANDOM || (node->kind == NODE_LOAD && !planIsSharedLoad(e->plan, node)))
+  if (node->spans || node->kind == NODE_RANDOM ||
+      (node->kind == NODE_LOAD && !planIsSharedLoad(e->plan, node)))
     return IMPOSSIBLE_BITS;
   int64_t total = 0;
   for (int j = 0; j < node->inputCount; j++)

@@ -10,7 +10,8 @@ static MlirValue startOf(Emitter *e, const Node *scan) {
     start = buildIdentity(e->b, scan->reduction, scan->type);
   if (!start.ptr)
     return start;
-  return buildCast(e->b, "arith.extf", tileStretch(e, start, &e->rows.shape), gatheringType(e, scan));
+  return buildCast(e->b, "arith.extf", tileStretch(e, start, &e->rows.shape),
+                   gatheringType(e, scan));
 }
 
 NodeArray scansBegin(Emitter *e, const Piece *piece, int pass) {
@@ -39,7 +40,8 @@ MlirValue emitScan(Emitter *e, const Piece *piece, const Node *scan) {
   INVARIANT(e->carries && e->plan->groupCount == GROUP_COLUMNS + 1);
   Builder *b = e->b;
   MlirValue value = tileStretch(e, valueOf(e, piece, scan->inputs[0]), &piece->shape);
-  value = tileSelect(e, piece->masks[GROUP_COLUMNS], value, buildIdentity(b, scan->reduction, scan->type));
+  value = tileSelect(e, piece->masks[GROUP_COLUMNS], value,
+                     buildIdentity(b, scan->reduction, scan->type));
   const int64_t axes[] = {TILE_REPEATS, TILE_THREADS, e->geometry.vectorDimension};
   MlirOperation op = buildScan(b, (ScanSpec){.kind = scan->reduction,
                                              .value = value,
@@ -54,6 +56,7 @@ MlirValue emitScan(Emitter *e, const Piece *piece, const Node *scan) {
   *carry = mlirOperationGetResult(op, 1);
   if (!before.ptr)
     return value;
-  *carry = combineTiles(e, scan, before, buildCast(b, "arith.extf", *carry, valueElementType(before)));
+  *carry =
+      combineTiles(e, scan, before, buildCast(b, "arith.extf", *carry, valueElementType(before)));
   return combineTiles(e, scan, buildCast(b, "arith.truncf", before, scan->type), value);
 }

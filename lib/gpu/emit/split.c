@@ -44,7 +44,8 @@ void combineShares(Emitter *e, int pass, const Size *partials) {
   MlirValue inside = tileCompare(e, INT_ULT, share, buildInt(e->b, e->b->i64, split));
   for (size_t i = 0; i < gathering.reductions.count; i++) {
     const Node *node = gathering.reductions.items[i];
-    MlirValue counts = node->isPrefix && e->share.ptr ? tileCompare(e, INT_ULT, share, e->share) : inside;
+    MlirValue counts =
+        node->isPrefix && e->share.ptr ? tileCompare(e, INT_ULT, share, e->share) : inside;
     GlobalAccess access = partialsAt(e, partials[node->id], node->type, share, counts);
     access.other = identityOf(e, node, node->type);
     gathering.partials[i] = buildLoad(e->b, &access);

@@ -72,6 +72,33 @@ static bool areAlike(const Plan *a, const Plan *b) {
   return true;
 }
 
+// Whether each block of a batch's one kernel does some of a part's work, and waits for no other.
+static bool takesRiders(const Batch *batch) {
+  const Part *part = batch->plans.items[0]->part;
+  return !part->walker && !part->sharer && batch->schedule.cluster <= 1 &&
+         !(scheduleIsSplit(&batch->schedule) && part->levelCount);
+}
+
+// A plain copy into a cache is too little for a kernel of its own.
+static bool mayRide(const Plan *plan) {
+  for (size_t i = 0; i < plan->outputs.count; i++)
+    if (!plan->outputs.items[i].access->jump && !plan->outputs.items[i].access->operand->failure)
+      return false;
+  return plan->hasJumps && !plan->part->levelCount && !plan->isTransposed && !plan->crossing;
+}
+
+const Schedule *batchSchedule(const Batch *batch, const Plan *plan) {
+  if (areAlike(batch->plans.items[0], plan))
+    return &batch->schedule;
+  Schedule *s = ARENA_NEW(plan->program->arena, Schedule, 1);
+  *s = (Schedule){.kind = SCHEDULE_SPLIT, .vector = plan->vector, .unroll = 1, .rows = 1};
+  s->threads = batch->schedule.threads * batch->schedule.rows;
+  int64_t width = sizeRange(&plan->program->sizes, plan->groups[GROUP_COLUMNS].size).max;
+  for (; s->threads % 2 == 0 && s->threads / 2 >= width / s->vector; s->rows *= 2)
+    s->threads /= 2;
+  return s;
+}
+
 static MlirLocation functionLocation(const Scheduled *scheduled) {
   return mlirOperationGetLocation(scheduled->program->function);
 }
@@ -93,6 +120,10 @@ static Batch *findBatch(Scheduled *scheduled, const Plan *plan, const ScheduleLi
   size_t count = scheduled->batches.count;
   for (size_t i = 0; i < count; i++)
     if (areAlike(scheduled->batches.items[i].plans.items[0], plan))
+      return &scheduled->batches.items[i];
+  for (size_t i = 0; mayRide(plan) && i < count; i++)
+    if (takesRiders(&scheduled->batches.items[i]) &&
+        scheduled->batches.items[i].plans.items[0]->part->stage == plan->part->stage)
       return &scheduled->batches.items[i];
   if (count == SCHEDULE_MAX_KERNELS) {
     (void)PROGRAM_ERROR(
@@ -118,13 +149,14 @@ static Batch *findBatch(Scheduled *scheduled, const Plan *plan, const ScheduleLi
 
 // Forms are compared by the heuristic's schedules, since the forest chooses against its costs.
 static void assess(Scheduled *scheduled, Batch *batch, const Plan *plan) {
-  Workload work = workloadOf(plan, batch->heuristic.vector);
+  const Schedule *s = batchSchedule(batch, plan);
+  const Schedule *heuristic = s == &batch->schedule ? &batch->heuristic : s;
+  Workload work = workloadOf(plan, heuristic->vector);
   scheduled->hasOpenWidth |= plan->part->levelCount && !workloadIsBounded(&work);
-  if (!geometryProblem(plan, &batch->heuristic)) {
-    scheduled->time += costTime(&work, &batch->heuristic);
-    scheduled->invitesPhases |= costInvitesPhases(&work, &batch->heuristic);
+  if (!geometryProblem(plan, heuristic)) {
+    scheduled->time += costTime(&work, heuristic);
+    scheduled->invitesPhases |= costInvitesPhases(&work, heuristic);
   }
-  const Schedule *s = &batch->schedule;
   const Target *target = &scheduled->target;
   work = workloadOf(plan, s->vector);
   batch->waves += footprintOf(&work, s).blocks * (double)(s->threads * s->rows) /
@@ -145,9 +177,11 @@ bool scheduledAddParts(Scheduled *scheduled, PartArray parts, const ScheduleList
         placeTemporary(scheduled, stores->items[j].access.operand);
     const Plan *plan = planOfPart(program, parts.items[i], &scheduled->target);
     Batch *batch = findBatch(scheduled, plan, pins, mayChoose);
-    if (!batch || !checkFits(scheduled, plan, &batch->schedule))
+    if (!batch)
       return false;
     ARRAY_PUSH(program->arena, batch->plans, plan);
+    if (!checkFits(scheduled, plan, batchSchedule(batch, plan)))
+      return false;
     placeOutputs(scheduled, plan, &batch->schedule);
     assess(scheduled, batch, plan);
   }

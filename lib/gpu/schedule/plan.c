@@ -84,7 +84,9 @@ static void classifyNodes(Plan *plan) {
 
     plan->hasLongOps |= inPiece && isLongOp(node);
     if (inPiece)
-      plan->instructions += isLongOp(node) ? LONG_OP_INSTRUCTIONS : node->kind > NODE_REDUCE ? nodeCost(node) : 1;
+      plan->instructions += isLongOp(node)             ? LONG_OP_INSTRUCTIONS
+                            : node->kind > NODE_REDUCE ? nodeCost(node)
+                                                       : 1;
     for (int j = 0; plan->inPiece[node->id] && j < node->inputCount; j++) {
       const Node *input = node->inputs[j];
       plan->rowValues += !plan->inPiece[input->id] && input->varies && !isHeld[input->id];
@@ -223,7 +225,8 @@ Plan *planOfPart(RowProgram *program, const Part *part, const Target *target) {
 
 bool planOutputIsHeld(const Plan *plan, const Output *output) {
   const Operand *operand = output->access->operand;
-  return plan->careful && (output->accumulator || operand->overwrites || operand->failure || output->access->jump);
+  return plan->careful &&
+         (output->accumulator || operand->overwrites || operand->failure || output->access->jump);
 }
 
 int planReadyAt(const Plan *plan, const Passes *passes, const Node *node) {

@@ -106,9 +106,9 @@ typedef struct Plan {
   bool hasLongOps;
   bool hasIndices;
   bool hasJumps;
-  bool hasStates;   // Of a combiner or of random numbers, which the emitter lays out itself.
-  const Node *scan; // The first, or NULL.
-  bool *isLate;     // By node id: it has a reduction or a scan at or beneath it.
+  bool hasStates;       // Of a combiner or of random numbers, which the emitter lays out itself.
+  const Node *scan;     // The first, or NULL.
+  bool *isLate;         // By node id: it has a reduction or a scan at or beneath it.
   int accessCount;      // Of the loads and stores in a piece.
   int64_t instructions; // A rough count, for each element.
   int reductionCount;   // Along whole rows.

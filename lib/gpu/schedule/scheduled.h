@@ -11,7 +11,8 @@
 #include "lib/gpu/schedule/geometry.h"
 
 /// Parts that are alike in all but their rows. They share a schedule and, where it takes one
-/// kernel with no clusters, that kernel too.
+/// kernel with no clusters, that kernel too. A scatter with no reduction rides along in any such
+/// kernel of its stage.
 typedef struct Batch {
   ARRAY(const Plan *) plans;
   Schedule schedule;
@@ -34,7 +35,6 @@ typedef struct Scheduled {
   double time;            // An estimate, in microseconds.
   bool invitesPhases;
   bool hasOpenWidth; // Some reduction's length has no bound, so `time` is only a guess.
-  bool hadTrial;     // Of another form. That rewrote the graph, so kernels need a new trace.
 } Scheduled;
 
 /// With `mayChoose`, specializes on the tensors at hand and fills the open fields of the function's
@@ -50,6 +50,9 @@ ScheduleList scheduledList(const Scheduled *scheduled);
 /// Schedules the parts of one form, in their order. False after reporting an error.
 bool scheduledAddParts(Scheduled *scheduled, PartArray parts, const ScheduleList *pins,
                        bool mayChoose);
+
+/// The schedule of one of a batch's plans. One that rides along has only its size of block.
+const Schedule *batchSchedule(const Batch *batch, const Plan *plan);
 
 /// Sets aside `bytes` of the workspace and returns their address.
 Size scheduledReserve(Scheduled *scheduled, Size bytes);
