@@ -69,17 +69,24 @@ void partsOrder(RowProgram *program, PartArray parts) {
     }
 }
 
+static bool *markReaders(RowProgram *program, const Part *part, NodeArray read) {
+  bool *marks = nodeNewMarks(program);
+  for (size_t i = 0; i < read.count; i++)
+    marks[read.items[i]->id] = true;
+  for (size_t i = 0; i < part->nodes.count; i++)
+    for (int j = 0; j < part->nodes.items[i]->inputCount; j++)
+      marks[part->nodes.items[i]->id] |= marks[part->nodes.items[i]->inputs[j]->id];
+  return marks;
+}
+
 // By id: whether a node has a reduction or a scan at or beneath it, or with `columns` a reduction
 // along just those.
 static bool *markWaiting(RowProgram *program, const Part *part, AxisSet columns) {
-  bool *waits = nodeNewMarks(program);
-  for (size_t i = 0; i < part->nodes.count; i++) {
-    const Node *node = part->nodes.items[i];
-    waits[node->id] = columns ? node->reduced == columns : node->spans != 0;
-    for (int j = 0; j < node->inputCount; j++)
-      waits[node->id] |= waits[node->inputs[j]->id];
-  }
-  return waits;
+  NodeArray found = {0};
+  for (size_t i = 0; i < part->nodes.count; i++)
+    if (columns ? part->nodes.items[i]->reduced == columns : part->nodes.items[i]->spans != 0)
+      ARRAY_PUSH(program->arena, found, part->nodes.items[i]);
+  return markReaders(program, part, found);
 }
 
 // Whether each row reads only what the same row writes.
@@ -111,14 +118,16 @@ static bool endangers(RowProgram *program, const Store *store, const Node *load,
          !(accessEqual(program, &load->access, &store->access) && scope == store->axes);
 }
 
-Node *partFindOverwrittenLoad(RowProgram *program, const Part *part, bool *out_isInRow) {
+Node *partFindOverwrittenLoad(RowProgram *program, const Part *part, NodeArray later,
+                              bool *out_isInRow) {
+  const bool *isLater = markReaders(program, part, later);
   const AxisSet *scopes = partScopes(program, part);
   for (size_t i = 0; i < part->nodes.count; i++) {
     Node *load = part->nodes.items[i];
     bool isHit = false, isInRow = true;
     for (size_t j = 0; load->kind == NODE_LOAD && j < part->stores.count; j++) {
       const Store *store = &part->stores.items[j];
-      if (!endangers(program, store, load, scopes[load->id]))
+      if (isLater[store->value->id] || !endangers(program, store, load, scopes[load->id]))
         continue;
       isHit = true;
       isInRow = isInRow && canBeHeld(program, part, load, store);

@@ -312,7 +312,8 @@ static bool mayHavePhases(const Part *part) {
 static bool settle(RowProgram *program, Part *part) {
   Leftovers left = partChooseLevels(program, part);
   bool isInRow = false;
-  Node *ahead = left.ahead ? left.ahead : partFindOverwrittenLoad(program, part, &isInRow);
+  Node *ahead =
+      left.ahead ? left.ahead : partFindOverwrittenLoad(program, part, left.overRows, &isInRow);
   if (isInRow)
     holdInRow(program, part, ahead);
   else if (ahead)

@@ -71,9 +71,11 @@ Node *temporaryLoad(RowProgram *program, Access access);
 /// and sorts them by it.
 void partsOrder(RowProgram *program, PartArray parts);
 
-/// A load of what the part may overwrite before it has read it; NULL if there is none.
-/// `out_isInRow` tells whether a reduction of the row can hold it until then.
-Node *partFindOverwrittenLoad(RowProgram *program, const Part *part, bool *out_isInRow);
+/// A load of what the part may overwrite before it has read it; NULL if there is none. Stores that
+/// read one of `later` do not count. `out_isInRow` tells whether a reduction of the row can hold
+/// it.
+Node *partFindOverwrittenLoad(RowProgram *program, const Part *part, NodeArray later,
+                              bool *out_isInRow);
 
 /// Checks that no part reads what another has overwritten in place.
 bool partsCheckOverwrites(RowProgram *program, PartArray parts);

@@ -88,7 +88,7 @@ static bool mayRide(const Plan *plan) {
 }
 
 const Schedule *batchSchedule(const Batch *batch, const Plan *plan) {
-  if (areAlike(batch->plans.items[0], plan))
+  if (plan == batch->plans.items[0] || areAlike(batch->plans.items[0], plan))
     return &batch->schedule;
   Schedule *s = ARENA_NEW(plan->program->arena, Schedule, 1);
   *s = (Schedule){.kind = SCHEDULE_SPLIT, .vector = plan->vector, .unroll = 1, .rows = 1};
