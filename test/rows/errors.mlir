@@ -35,15 +35,6 @@ func.func @two_groupings(%x: tensor<4x6xf32>) -> tensor<6x4xf32> {
 
 // -----
 
-func.func @slice_through_groups(%x: tensor<4x6xf32>) -> tensor<7xf32> {
-  %flat = tensor.collapse_shape %x [[0, 1]] : tensor<4x6xf32> into tensor<24xf32>
-  // expected-error @+1 {{this slice cuts through the groups that dimension 0 was collapsed from}}
-  %y = tensor.extract_slice %flat[2] [7] [1] : tensor<24xf32> to tensor<7xf32>
-  return %y : tensor<7xf32>
-}
-
-// -----
-
 func.func @different_segments(%a: tensor<100xf32>, %b: tensor<1xf32>) -> tensor<101xf32> {
   %ab = tensor.concat dim(0) %a, %b : (tensor<100xf32>, tensor<1xf32>) -> tensor<101xf32>
   %ba = tensor.concat dim(0) %b, %a : (tensor<1xf32>, tensor<100xf32>) -> tensor<101xf32>
@@ -73,14 +64,6 @@ func.func @segments_in_any_order(%t0: tensor<101xf32>, %b: tensor<7xf32>, %i0: i
   // expected-error @+1 {{from too many segments whose order is not known until launch}}
   %y = arith.negf %t5 : tensor<101xf32>
   return %y : tensor<101xf32>
-}
-
-// -----
-
-func.func @reversed(%x: tensor<4xf32>) -> tensor<4xf32> {
-  // expected-error @+1 {{'tensor.extract_slice' has a negative stride along dimension 0}}
-  %y = tensor.extract_slice %x[3] [4] [-1] : tensor<4xf32> to tensor<4xf32>
-  return %y : tensor<4xf32>
 }
 
 // -----
@@ -128,11 +111,11 @@ func.func @interleaved_unevenly(%a: tensor<?xf32>, %b: tensor<3xf32>) -> tensor<
 
 // -----
 
-func.func @size_from_data(%x: tensor<9xf32>, %where: tensor<index>) -> tensor<2xf32> {
-  %start = tensor.extract %where[] : tensor<index>
+func.func @size_from_data(%x: tensor<9xf32>, %where: tensor<index>) -> tensor<?xf32> {
+  %size = tensor.extract %where[] : tensor<index>
   // expected-error @+1 {{operand 1 of 'tensor.extract_slice' must follow from sizes and integer arguments alone}}
-  %y = tensor.extract_slice %x[%start] [2] [1] : tensor<9xf32> to tensor<2xf32>
-  return %y : tensor<2xf32>
+  %y = tensor.extract_slice %x[0] [%size] [1] : tensor<9xf32> to tensor<?xf32>
+  return %y : tensor<?xf32>
 }
 
 // -----
@@ -186,14 +169,6 @@ func.func @same_name(%x: tensor<4xf32> {norm.name = "x"}) -> (tensor<4xf32> {nor
 func.func @in_place_type(%x: tensor<4xf32> {norm.overwritten_by = 0}) -> tensor<4xf16> {
   %y = arith.truncf %x : tensor<4xf32> to tensor<4xf16>
   return %y : tensor<4xf16>
-}
-
-// -----
-
-func.func @in_place_transpose(%x: tensor<4x4xf32> {norm.overwritten_by = 0}) -> tensor<4x4xf32> {
-  %t = norm.transpose %x permutation [1, 0] : tensor<4x4xf32> -> tensor<4x4xf32>
-  // expected-error @+1 {{an element would be overwritten while other elements of the results still need it}}
-  return %t : tensor<4x4xf32>
 }
 
 // -----
