@@ -1,5 +1,6 @@
 // The reference is evaluated once for a search, on a few windows of each result: its first rows,
-// its last, and some between. Each candidate then costs a short read and a comparison.
+// its last, and some between, or where a scatter writes. Each candidate then costs a short read and
+// a comparison.
 #include "lib/driver/search.h"
 
 #include "lib/frontend/source/function.h"
@@ -71,6 +72,7 @@ static NormStatus addWindows(Sample *sample, size_t result, const NormArgument *
   for (int64_t i = 0; i < count; i++) {
     for (int d = 0; i && d < tensor->rank; d++)
       window.start[d] = (tensor->sizes[d] - window.sizes[d]) * i / (count - 1);
+    window.followsScatter = i % 2;
     window.bounds = malloc((size_t)elements * REFERENCE_BOUNDS_BYTES);
     if (!window.bounds)
       return statusOutOfMemory();

@@ -4,6 +4,7 @@
 #include "lib/check/reference/import.h"
 #include "lib/check/reference/sweep.h"
 #include "lib/check/reference/witness.h"
+#include "lib/support/integer.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -203,8 +204,9 @@ NormStatus referenceCheck(const ReferenceCall *call, ReferenceReport *report) {
 
 typedef struct Sampling {
   const ReferenceCall *call;
-  const ReferenceWindow *windows;
+  ReferenceWindow *windows;
   size_t count;
+  const ReferenceWindow *checked;
   const NormArgument *got;
   ReferenceReport *report;
 } Sampling;
@@ -217,13 +219,23 @@ static Vertex *boundsOf(Graph *graph, const ReferenceWindow *window, const Verte
   return vertex;
 }
 
+static void moveToWrite(Graph *graph, ReferenceWindow *window, const Vertex *scatter,
+                        size_t block) {
+  int64_t place = indexedFindWrite(graph, scatter, (int64_t)block);
+  for (int d = scatter->shape.rank - 1; d >= 0 && place >= 0; place /= scatter->shape.sizes[d--])
+    window->start[d] =
+        minInt(place % scatter->shape.sizes[d], scatter->shape.sizes[d] - window->sizes[d]);
+}
+
 static void sample(Graph *graph, void *context) {
   const Sampling *sampling = context;
   Importer *importer = importCall(graph, sampling->call);
   importRequireIndices(importer);
   for (size_t i = 0; i < sampling->count; i++) {
-    const ReferenceWindow *window = &sampling->windows[i];
+    ReferenceWindow *window = &sampling->windows[i];
     Vertex *result = importResult(importer, window->result);
+    if (window->followsScatter && result->kind == VERTEX_SCATTER)
+      moveToWrite(graph, window, result, i);
     Shape shape = {.rank = result->shape.rank};
     Coordinate coordinates[SHAPE_MAX_RANK];
     for (int d = 0; d < shape.rank; d++) {
@@ -235,15 +247,14 @@ static void sample(Graph *graph, void *context) {
   }
 }
 
-NormStatus referenceSample(const ReferenceCall *call, const ReferenceWindow *windows,
-                           size_t count) {
+NormStatus referenceSample(const ReferenceCall *call, ReferenceWindow *windows, size_t count) {
   return graphRun(call->threads, sample,
                   &(Sampling){.call = call, .windows = windows, .count = count});
 }
 
 static void checkWindow(Graph *graph, void *context) {
   const Sampling *sampling = context;
-  const ReferenceWindow *window = sampling->windows;
+  const ReferenceWindow *window = sampling->checked;
   ReferenceReport *report = sampling->report;
   Vertex *got = tensorShapedLike(graph, sampling->got, NULL);
   Vertex *allowed = boundsOf(graph, window, got);
@@ -260,7 +271,7 @@ static void checkWindow(Graph *graph, void *context) {
 
 NormStatus referenceCheckWindow(const ReferenceWindow *window, const NormArgument *got,
                                 ReferenceReport *report) {
-  return graphRun(1, checkWindow, &(Sampling){.windows = window, .got = got, .report = report});
+  return graphRun(1, checkWindow, &(Sampling){.checked = window, .got = got, .report = report});
 }
 
 // The same numbers in another type; a true i1 is 1.
@@ -397,6 +408,7 @@ static void writeValues(Graph *graph, Vertex *values, const NormArgument *argume
 static void evaluate(Graph *graph, void *context) {
   const ReferenceCall *call = context;
   Importer *importer = importCall(graph, call);
+  witnessChooseAny(graph);
   importRequireIndices(importer);
   for (size_t i = 0; i < importResultCount(importer); i++)
     writeValues(graph, importResult(importer, i), &call->arguments[call->inputCount + i]);

@@ -238,6 +238,13 @@ Indexed indexedScatter(Graph *graph, Vertex *dest, const Indexing *indexing, Ver
   return (Indexed){scatter, located.isValid};
 }
 
+int64_t indexedFindWrite(Graph *graph, const Vertex *scatter, int64_t block) {
+  Vertex *starts = scatter->operands[2];
+  Vertex *flat = graphReshape(graph, starts, &(Shape){1, {starts->count}});
+  Vertex *one = graphView(graph, flat, &(Shape){0}, &(Coordinate){-1, block % starts->count, 0});
+  return sweepSingle(graph, one).low.integer;
+}
+
 // The first write that does not end before `place`. `hint` is the answer for an earlier place.
 static size_t findWrite(const Writes *writes, int64_t place, size_t hint) {
   const Write *items = writes->sorted.items;

@@ -26,6 +26,10 @@ Indexed indexedScatter(Graph *graph, Vertex *dest, const Indexing *indexing, Ver
 /// Whether some index is out of range for certain.
 bool indexedHasInvalid(Graph *graph, const Indexed *indexed);
 
+/// The row-major place at which a scatter writes one of its blocks, counted round and round;
+/// negative if that block is not written.
+int64_t indexedFindWrite(Graph *graph, const Vertex *scatter, int64_t block);
+
 /// The steps of a routine. A gather's first operand has only the elements that are read. A
 /// scatter's second one is its witness.
 void indexedMergeGathered(const Vertex *gather, const Runs *runs, const Strip *operands,

@@ -72,13 +72,14 @@ typedef struct ReferenceWindow {
   size_t result; ///< Counted among the results.
   int64_t start[NORM_MAX_RANK];
   int64_t sizes[NORM_MAX_RANK];
-  void *bounds; ///< REFERENCE_BOUNDS_BYTES for each element; the caller's memory.
+  void *bounds;        ///< REFERENCE_BOUNDS_BYTES for each element; the caller's memory.
+  bool followsScatter; ///< If the result is a scatter, `start` moves to something that it writes.
 } ReferenceWindow;
 
 enum { REFERENCE_BOUNDS_BYTES = 16 };
 
 /// Works out the windows' bounds. Only the inputs of `call` are read.
-NormStatus referenceSample(const ReferenceCall *call, const ReferenceWindow *windows, size_t count);
+NormStatus referenceSample(const ReferenceCall *call, ReferenceWindow *windows, size_t count);
 
 /// Compares `got`, which has the window's sizes and its result's element type, with the bounds.
 NormStatus referenceCheckWindow(const ReferenceWindow *window, const NormArgument *got,

@@ -44,3 +44,12 @@ void witnessOffer(Graph *graph, Vertex *result, Vertex *got) {
     }
   }
 }
+
+// A witness that shows nothing allowed is replaced by the first choice.
+void witnessChooseAny(Graph *graph) {
+  for (size_t i = 0; i < graph->vertices.count; i++) {
+    Vertex *vertex = graph->vertices.items[i];
+    if (vertex->takesWitness)
+      vertex->witness = graphNumber(graph, vertex, -1);
+  }
+}

@@ -9,4 +9,7 @@
 /// `got` is what a kernel gave for `result`. Call this before any sweep.
 void witnessOffer(Graph *graph, Vertex *result, Vertex *got);
 
+/// With no kernel to follow: each vertex makes one of its choices.
+void witnessChooseAny(Graph *graph);
+
 #endif

@@ -29,6 +29,26 @@ static void testEqualIndices(MlirContext context) {
   caseClose(c);
 }
 
+// A tuner's sample of a large cache would otherwise pass a kernel that writes nothing.
+static void testWindowFollowsScatter(MlirContext context) {
+  Case *c = caseOpen(
+      context,
+      "!t = tensor<999x4xf32> func.func @f(%d: !t, %i: tensor<1xi32>, %v: tensor<1x4xf32>) -> !t {"
+      " %y = norm.scatter %v into %d[%i] axes [0] : tensor<1x4xf32> into !t, tensor<1xi32> return "
+      "%y : !t }");
+  setAll(&c->arguments[1], "700");
+  setAll(&c->arguments[2], "1 2 3 4");
+  Interval bounds[8];
+  ReferenceWindow window = {.sizes = {2, 4}, .bounds = bounds, .followsScatter = true};
+  EXPECT_OK(referenceSample(&c->call, &window, 1));
+  NormArgument untouched = c->arguments[3];
+  untouched.sizes[0] = 2;
+  ReferenceReport report = {0};
+  EXPECT_OK(referenceCheckWindow(&window, &untouched, &report));
+  EXPECT(report.wrong == 4 && report.mismatches[0].index[0] == 700);
+  caseClose(c);
+}
+
 static Case *openTopThree(MlirContext context, const char *ranked) {
   char text[512];
   (void)snprintf(text, sizeof text,
@@ -50,6 +70,8 @@ static void testNearTies(MlirContext context) {
   expectResult(c, "2 4 4", false);
   expectResult(c, "4 2 0", false);
   expectResult(c, "2 4 6", false);
+  EXPECT_OK(referenceEvaluate(&c->call));
+  EXPECT(caseCheck(c).wrong == 0);
   caseClose(c);
   c = openTopThree(context, "%x");
   expectResult(c, "2 4 0", true);
@@ -182,6 +204,7 @@ static void testSeededSlots(MlirContext context, const char *steps, int first, i
 int main(void) {
   MlirContext context = createContext();
   testEqualIndices(context);
+  testWindowFollowsScatter(context);
   testNearTies(context);
   testScan(context);
   testCombiner(context);
