@@ -231,7 +231,7 @@ static bool runSource(Driver *driver, const Source *source) {
                               irString(source->name), registry, hooks);
   mlirDialectRegistryDestroy(registry);
   if (!succeeded)
-    report(foreignCheck(source));
+    report(foreignCheck(source, false));
   return succeeded;
 }
 

@@ -55,3 +55,11 @@ MlirValue buildReverse(Builder *b, MlirValue x, DimMask axes) {
                            ATTRIBUTES({"axes", attributeOfAxes(b, axes)}))
               : x;
 }
+
+MlirOperation buildArgExtreme(Builder *b, bool isGreatest, MlirValue x, DimMask axes) {
+  TensorShape rows = tensorShapeSelect(tensorShapeOf(x), ~axes);
+  return buildOp(b, (OpSpec){.name = isGreatest ? "norm.argmax" : "norm.argmin",
+                             .operands = VALUES(x),
+                             .results = TYPES(tensorTypeOf(rows, b->i64), tensorTypeOf(rows, valueElementType(x))),
+                             .attributes = ATTRIBUTES({"axes", attributeOfAxes(b, axes)})});
+}

@@ -21,6 +21,9 @@ MlirValue buildScatter(Builder *b, const Indexing *indexing);
 /// `x` itself if there are no axes.
 MlirValue buildReverse(Builder *b, MlirValue x, DimMask axes);
 
+/// A norm.argmax or norm.argmin. Its results, i64 indices and the values, drop the axes.
+MlirOperation buildArgExtreme(Builder *b, bool isGreatest, MlirValue x, DimMask axes);
+
 /// The attribute "axes" of an op on a tensor of this rank; the last axis if it has none.
 DimMask opAxes(MlirOperation op, int rank);
 

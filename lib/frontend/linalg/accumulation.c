@@ -1,8 +1,7 @@
 #include "lib/frontend/linalg/accumulation.h"
 
+#include "lib/frontend/linalg/formula.h"
 #include "lib/ir/arith_ops.h"
-
-static const char notAReduction[] = "is not a sum, product, maximum, minimum or logical reduction";
 
 static const struct {
   const char *name;
@@ -42,7 +41,6 @@ enum { MAX_SELECTION_DEPTH = 8 };
 
 typedef enum Meeting { ELEMENT_LESS, ELEMENT_GREATER, ELEMENT_NAN, TOTAL_NAN } Meeting;
 typedef enum Pick { PICK_UNKNOWN, PICK_ELEMENT, PICK_TOTAL, PICK_FALSE, PICK_TRUE } Pick;
-enum { IF_LESS = 1, IF_EQUAL = 2, IF_GREATER = 4, IF_UNORDERED = 8 };
 
 typedef struct Selection {
   MlirValue element, total;
@@ -58,14 +56,8 @@ static bool isLogic(MlirOperation op) {
          typeBits(mlirValueGetType(opResult(op))) == 1;
 }
 
-// The relations of its first operand to its second under which a comparison is true.
 static int relationsOf(MlirOperation compare) {
-  enum { L = IF_LESS, E = IF_EQUAL, G = IF_GREATER, U = IF_UNORDERED };
-  static const int integers[] = {E, L | G, L, L | E, G, G | E, L, L | E, G, G | E};
-  static const int floats[] = {0,         E,         G,     G | E,        L,         L | E,
-                               L | G,     L | E | G, U | E, U | G,        U | G | E, U | L,
-                               U | L | E, U | L | G, U,     U | L | E | G};
-  return (opIs(compare, "arith.cmpi") ? integers : floats)[opInteger(compare, "predicate", 0)];
+  return comparisonRelations(opIs(compare, "arith.cmpi"), (int)opInteger(compare, "predicate", 0));
 }
 
 static bool tellsOrder(MlirOperation compare) {
@@ -144,50 +136,46 @@ static Pick pickOf(const Selection *s, Meeting meeting, MlirValue value, int dep
   return pickFrom(s, meeting, op, in);
 }
 
-static const char *readExtreme(const Map *carried, AccumulationStep *step, Combiner *combiner) {
-  static const char neither[] = "comes from an arith.select that is neither a maximum, a minimum "
-                                "nor a mask whose condition leaves out the accumulators";
+static AccumulationVerdict readExtreme(const Map *carried, AccumulationStep *step, Combiner *combiner) {
   Selection s;
   if (!findSelection(carried, step->after, 0, &s))
-    return neither;
+    return ACCUMULATION_OTHER;
   bool takesElement[TOTAL_NAN + 1] = {0};
   Meeting last = mlirTypeIsAFloat(mlirValueGetType(s.total)) ? TOTAL_NAN : ELEMENT_GREATER;
   for (Meeting meeting = 0; meeting <= last; meeting++) {
     Pick pick = pickOf(&s, meeting, step->after, 0);
     if (pick != PICK_ELEMENT && pick != PICK_TOTAL)
-      return neither;
+      return ACCUMULATION_OTHER;
     takesElement[meeting] = pick == PICK_ELEMENT;
   }
   if (takesElement[ELEMENT_LESS] == takesElement[ELEMENT_GREATER])
-    return neither;
+    return ACCUMULATION_OTHER;
   if (takesElement[ELEMENT_NAN] && takesElement[TOTAL_NAN])
-    return "comes from an arith.select that takes a NaN and drops it at the next element, so it "
-           "cannot be reordered; use arith.maximumf or minimumf to keep NaN, or maxnumf or minnumf "
-           "to skip it";
+    return ACCUMULATION_FORGETS_NAN;
   *combiner = (Combiner){takesElement[ELEMENT_GREATER] ? REDUCE_MAX : REDUCE_MIN,
                          .isUnsigned = s.isUnsigned};
   if (last == TOTAL_NAN && !takesElement[ELEMENT_NAN])
     combiner->nan = takesElement[TOTAL_NAN] ? NAN_SKIPPED : NAN_SKIPPED_IN_DATA;
   step->before = s.total;
   step->value = s.element;
-  return NULL;
+  return ACCUMULATION_PLAIN;
 }
 
-static const char *readSelect(const Map *carried, AccumulationStep *step, Combiner *combiner) {
+static AccumulationVerdict readSelect(const Map *carried, AccumulationStep *step, Combiner *combiner) {
   MlirOperation op = valueDefinition(step->after);
-  const char *refusal = readExtreme(carried, step, combiner);
-  if (!refusal || isCarried(carried, operandOf(op, 0)) || !isCarried(carried, operandOf(op, 1)) ||
+  AccumulationVerdict verdict = readExtreme(carried, step, combiner);
+  if (!verdict || isCarried(carried, operandOf(op, 0)) || !isCarried(carried, operandOf(op, 1)) ||
       !isCarried(carried, operandOf(op, 2)))
-    return refusal;
+    return verdict;
   step->condition = operandOf(op, 0);
   step->before = operandOf(op, 1);
   step->otherwise = operandOf(op, 2);
-  return NULL;
+  return ACCUMULATION_PLAIN;
 }
 
 // Steps
 
-static const char *readStep(const Map *carried, AccumulationStep *step, Combiner *combiner) {
+static AccumulationVerdict readStep(const Map *carried, AccumulationStep *step, Combiner *combiner) {
   MlirOperation op = valueDefinition(step->after);
   if (opIs(op, "arith.select"))
     return readSelect(carried, step, combiner);
@@ -195,7 +183,7 @@ static const char *readStep(const Map *carried, AccumulationStep *step, Combiner
   while (row < COUNT_OF(combiners) && !opIs(op, combiners[row].name))
     row++;
   if (row == COUNT_OF(combiners))
-    return notAReduction;
+    return ACCUMULATION_OTHER;
   *combiner = combiners[row].combiner;
   bool fuses = opIs(op, "math.fma");
   step->negated = opIs(op, "arith.subf") || opIs(op, "arith.subi");
@@ -203,7 +191,7 @@ static const char *readStep(const Map *carried, AccumulationStep *step, Combiner
   step->before = operandOf(op, fuses ? 2 : !totalFirst);
   step->value = operandOf(op, totalFirst);
   step->factor = fuses ? operandOf(op, 1) : noValue;
-  return isCarried(carried, step->value) || isCarried(carried, step->factor) ? notAReduction : NULL;
+  return isCarried(carried, step->value) || isCarried(carried, step->factor) ? ACCUMULATION_OTHER : ACCUMULATION_PLAIN;
 }
 
 static bool isSameCombiner(Combiner a, Combiner b) {
@@ -220,7 +208,7 @@ static bool want(Arena *arena, Map *wanted, const Map *carried, MlirValue accumu
   return isCarried(carried, value) && op.ptr && mlirOperationGetNumResults(op) == 1;
 }
 
-const char *accumulationRead(Arena *arena, MlirValue accumulator, MlirValue yielded,
+AccumulationVerdict accumulationRead(Arena *arena, MlirValue accumulator, MlirValue yielded,
                              const Map *carried, Accumulation *out_accumulation) {
   OpArray ops = {0};
   FOR_EACH_OP (op, mlirBlockArgumentGetOwner(accumulator))
@@ -229,22 +217,22 @@ const char *accumulationRead(Arena *arena, MlirValue accumulator, MlirValue yiel
   Map wanted = {0};
   bool combines = false;
   if (!want(arena, &wanted, carried, accumulator, yielded))
-    return notAReduction;
+    return ACCUMULATION_OTHER;
   for (size_t i = ops.count; i-- > 0;) {
     AccumulationStep step = {.after = opResult(ops.items[i])};
     Combiner combiner = out_accumulation->combiner;
     if (!mapGet(&wanted, step.after.ptr))
       continue;
-    const char *refusal = readStep(carried, &step, &combiner);
-    if (refusal)
-      return refusal;
+    AccumulationVerdict verdict = readStep(carried, &step, &combiner);
+    if (verdict)
+      return verdict;
     if ((combines && !isSameCombiner(combiner, out_accumulation->combiner)) ||
         !want(arena, &wanted, carried, accumulator, step.before) ||
         !want(arena, &wanted, carried, accumulator, step.otherwise))
-      return notAReduction;
+      return ACCUMULATION_OTHER;
     combines |= step.value.ptr != NULL;
     out_accumulation->combiner = combiner;
     ARRAY_PUSH(arena, out_accumulation->steps, step);
   }
-  return combines ? NULL : notAReduction;
+  return combines ? ACCUMULATION_PLAIN : ACCUMULATION_OTHER;
 }

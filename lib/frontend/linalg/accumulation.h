@@ -1,4 +1,5 @@
-// How the body of a linalg reduction gets from an accumulator to its next value.
+// How the body of a linalg reduction gets from an accumulator to its next value, where that is one
+// of norm.reduce's own kinds. fold.h has the others.
 #ifndef NORM_FRONTEND_LINALG_ACCUMULATION_H
 #define NORM_FRONTEND_LINALG_ACCUMULATION_H
 
@@ -33,9 +34,14 @@ typedef struct Accumulation {
   ARRAY(AccumulationStep) steps; ///< The last one comes first.
 } Accumulation;
 
-/// `carried` holds the body's values that depend on any accumulator. Returns NULL, or why the
-/// iterations cannot be reordered, worded to follow "result 0".
-const char *accumulationRead(Arena *arena, MlirValue accumulator, MlirValue yielded,
+typedef enum AccumulationVerdict {
+  ACCUMULATION_PLAIN,
+  ACCUMULATION_OTHER,        ///< No sum, product, maximum, minimum or logical reduction.
+  ACCUMULATION_FORGETS_NAN, ///< A select that takes a NaN, and drops it at the next element.
+} AccumulationVerdict;
+
+/// `carried` holds the body's values that depend on any accumulator.
+AccumulationVerdict accumulationRead(Arena *arena, MlirValue accumulator, MlirValue yielded,
                              const Map *carried, Accumulation *out_accumulation);
 
 #endif

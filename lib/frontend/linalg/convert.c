@@ -1,10 +1,15 @@
 // Builds the row-level form of a structured op. Each operand becomes a view over the loops, and
 // each scalar op of the body the same op on tensors; what no loop varies stays scalar.
+#include "dialect/host_shims.h"
+#include "lib/frontend/linalg/extracts.h"
+#include "lib/frontend/linalg/plain_ops.h"
 #include "lib/frontend/linalg/structured.h"
 #include "lib/ir/arith_ops.h"
+#include "lib/ir/index_ops.h"
 #include "lib/ir/scf_ops.h"
 
 #include <math.h>
+#include <mlir-c/AffineExpr.h>
 
 typedef struct Conversion {
   Arena *arena;
@@ -13,6 +18,16 @@ typedef struct Conversion {
   MlirValue domain; // Some tensor with the shape of the loops.
   Map values;       // From the body's values to their row-level forms.
 } Conversion;
+
+// Tensors hold indices as i64.
+static MlirType storedType(const Conversion *c, MlirValue value) {
+  MlirType type = valueElementType(value);
+  return mlirTypeIsAIndex(type) ? c->b->i64 : type;
+}
+
+static MlirValue stored(const Conversion *c, MlirValue value) {
+  return buildCast(c->b, "arith.index_cast", value, storedType(c, value));
+}
 
 // Views
 
@@ -30,7 +45,7 @@ static MlirValue viewThrough(const Conversion *c, MlirValue view, const OperandA
   for (int dim = 0; dim < TENSOR_MAX_RANK; dim++)
     if (access->fixed & dimBit(dim))
       view = buildTensorSliceAt(c->b, view, dim, access->loopOrIndex[dim]);
-  view = buildDropUnitDims(c->b, view, access->fixed);
+  view = buildDropUnitDims(c->b, stored(c, view), access->fixed);
   int64_t order[TENSOR_SHAPE_CAPACITY];
   int64_t inverse[TENSOR_SHAPE_CAPACITY];
   loopOrder(access, order);
@@ -67,25 +82,58 @@ static MlirValue lookUp(const Conversion *c, MlirValue value) {
   return converted.ptr ? converted : value;
 }
 
-// Tensors hold indices as i64.
-static MlirType storedType(const Conversion *c, MlirValue scalar) {
-  MlirType type = mlirValueGetType(scalar);
-  return mlirTypeIsAIndex(type) ? c->b->i64 : type;
-}
-
 static MlirValue overLoops(const Conversion *c, MlirValue value) {
   MlirValue converted = lookUp(c, value);
   if (valueIsTensor(converted))
     return converted;
-  converted = buildCast(c->b, "arith.index_cast", converted, storedType(c, value));
-  return buildBroadcastLike(c->b, converted, 0, c->domain);
+  return buildBroadcastLike(c->b, stored(c, converted), 0, c->domain);
+}
+
+static MlirValue buildLoopSize(const Conversion *c, int loop) {
+  MlirAttribute maps = shimLinalgIndexingMaps(c->s->op);
+  for (intptr_t i = 0; i < mlirArrayAttrGetNumElements(maps); i++) {
+    MlirAffineMap map = mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(maps, i));
+    for (int dim = 0; dim < mlirAffineMapGetNumResults(map); dim++) {
+      MlirAffineExpr index = mlirAffineMapGetResult(map, dim);
+      if (mlirAffineExprIsADim(index) && mlirAffineDimExprGetPosition(index) == loop)
+        return buildTensorDim(c->b, mlirOperationGetOperand(c->s->op, i), dim);
+    }
+  }
+  return noValue; // linalg's verifier has seen to it that there is one.
+}
+
+static MlirValue buildDomain(const Conversion *c) {
+  const Structured *s = c->s;
+  if (s->spanning >= 0)
+    return buildInsertUnitDims(c->b, viewOperand(c, s->spanning),
+                               dimsBelow(s->loops.rank) & ~s->accesses[s->spanning].loops);
+  MlirValue sizes[TENSOR_SHAPE_CAPACITY];
+  for (int loop = 0; loop < s->loops.rank; loop++)
+    sizes[loop] = buildLoopSize(c, loop);
+  return buildTensorSplat(c->b, buildInt(c->b, c->b->i1, 0), s->loops, sizes);
+}
+
+// `indexing` has an index over the loops for every axis. The row graph sees which are affine.
+static MlirValue gatherOverLoops(const Conversion *c, Indexing *indexing) {
+  indexing->axes = dimsBelow(tensorShapeOf(indexing->tensor).rank);
+  MlirType type = tensorTypeOf(c->s->loops, storedType(c, indexing->tensor));
+  indexing->tensor = stored(c, indexing->tensor);
+  return buildGather(c->b, indexing, type);
+}
+
+static MlirValue gatherOperand(const Conversion *c, MlirValue operand, MlirAffineMap map) {
+  MlirValue loops[TENSOR_SHAPE_CAPACITY] = {0};
+  for (int loop = 0; loop < c->s->loops.rank; loop++)
+    loops[loop] = buildIotaLike(c->b, loop, c->domain);
+  Indexing indexing = {.tensor = operand};
+  for (intptr_t dim = 0; dim < mlirAffineMapGetNumResults(map); dim++)
+    indexing.indices[dim] = buildAffine(c->b, map, dim, loops, loops[0]);
+  return gatherOverLoops(c, &indexing);
 }
 
 static void convertArguments(Conversion *c) {
   const Structured *s = c->s;
-  MlirValue spanning = viewOperand(c, s->spanning);
-  DimMask missing = dimsBelow(s->loops.rank) & ~s->accesses[s->spanning].loops;
-  c->domain = buildInsertUnitDims(c->b, spanning, missing);
+  c->domain = buildDomain(c);
   for (intptr_t i = 0; i < mlirBlockGetNumArguments(s->body); i++) {
     MlirValue argument = mlirBlockGetArgument(s->body, i);
     MlirValue operand = mlirOperationGetOperand(s->op, i);
@@ -93,6 +141,8 @@ static void convertArguments(Conversion *c) {
       continue;
     if (i == s->spanning)
       operand = c->domain;
+    else if (s->accesses[i].computed.ptr)
+      operand = gatherOperand(c, operand, s->accesses[i].computed);
     else if (valueIsTensor(operand))
       operand = buildBroadcastLike(c->b, viewOperand(c, i), s->accesses[i].loops, c->domain);
     define(c, argument, operand);
@@ -127,7 +177,7 @@ static MlirValue convertIndexCast(const Conversion *c, MlirOperation op) {
 
 // A dynamic size never stretches in a row program, so it must be the loop's; then `size == 1` makes
 // no difference, provided that `size` is this dimension's.
-static MlirValue convertExtract(const Conversion *c, MlirOperation op, const ViewExtract *view) {
+static MlirValue convertView(const Conversion *c, MlirOperation op, const ViewExtract *view) {
   Builder *b = c->b;
   MlirValue source = mlirOperationGetOperand(op, 0);
   for (int dim = 0; dim < TENSOR_MAX_RANK; dim++) {
@@ -137,8 +187,31 @@ static MlirValue convertExtract(const Conversion *c, MlirOperation op, const Vie
     MlirValue same = buildCompareInt(b, INT_EQ, tested, buildTensorDim(b, source, dim));
     buildAssert(b, same, "a broadcast must test its source's size");
   }
+  if (view->isReshaped)
+    source = buildExpandShape(b, buildCollapseShape(b, source, dimBit(0)), dimBit(0), view->shape, NULL);
   return buildBroadcastLike(b, viewThrough(c, source, &view->access), view->access.loops,
                             c->domain);
+}
+
+static MlirValue convertGather(const Conversion *c, MlirOperation op) {
+  Indexing indexing = {.tensor = mlirOperationGetOperand(op, 0)};
+  Guards guards = {0};
+  for (intptr_t i = 1; i < mlirOperationGetNumOperands(op); i++) {
+    MlirValue index = mlirOperationGetOperand(op, i);
+    indexing.indices[i - 1] = overLoops(c, extractUnguarded(c->arena, index, i == 1 ? &guards : NULL));
+  }
+  for (size_t i = 0; i < guards.count; i++)
+    indexing.mask = buildBoth(c->b, indexing.mask, overLoops(c, guards.items[i]));
+  return gatherOverLoops(c, &indexing);
+}
+
+// An index out of range is reported at the extract.
+static MlirValue convertAtItsPlace(const Conversion *c, MlirOperation op) {
+  MlirLocation outer = c->b->location;
+  c->b->location = mlirOperationGetLocation(op);
+  MlirValue gathered = convertGather(c, op);
+  c->b->location = outer;
+  return gathered;
 }
 
 static void convertAssert(Conversion *c, MlirOperation op) {
@@ -159,9 +232,11 @@ static void convertBodyOp(Conversion *c, MlirOperation op) {
   if (!mlirOperationGetNumResults(op) || !mapGet(&c->s->needed, opResult(op).ptr))
     return;
   bool varies = mapGet(&c->s->varying, opResult(op).ptr);
-  ViewExtract view;
-  if (structuredReadExtract(c->s, op, &view))
-    define(c, opResult(op), convertExtract(c, op, &view));
+  const ViewExtract *view = mapGet(&c->s->views, op.ptr);
+  if (view)
+    define(c, opResult(op), convertView(c, op, view));
+  else if (varies && opIs(op, "tensor.extract"))
+    define(c, opResult(op), convertAtItsPlace(c, op));
   else if (opIs(op, "linalg.index"))
     define(c, opResult(op), buildIotaLike(c->b, (int)opInteger(op, "dim", 0), c->domain));
   else if (varies && (opIs(op, "arith.index_cast") || opIs(op, "arith.index_castui")))
@@ -172,36 +247,19 @@ static void convertBodyOp(Conversion *c, MlirOperation op) {
 
 // Reductions
 
-// The constant that every element of `value` is, or a null attribute.
-static MlirAttribute uniformConstant(MlirValue value) {
-  MlirOperation op = valueDefinition(value);
-  while (opIs(op, "norm.broadcast") || opIs(op, "norm.transpose") || opIs(op, "tensor.splat") ||
-         opIs(op, "tensor.extract") || opIs(op, "tensor.cast") || opIs(op, "tensor.expand_shape") ||
-         opIs(op, "tensor.collapse_shape"))
-    op = valueDefinition(mlirOperationGetOperand(op, 0));
-  if (!opIs(op, "arith.constant"))
-    return noAttribute;
-  MlirAttribute constant = opAttribute(op, "value");
-  if (mlirAttributeIsADenseElements(constant) && mlirDenseElementsAttrIsSplat(constant))
-    return mlirDenseElementsAttrGetSplatValue(constant);
-  return mlirAttributeIsAFloat(constant) || mlirAttributeIsAInteger(constant) ? constant
-                                                                              : noAttribute;
-}
-
 static double floatIdentity(ReduceKind kind) {
   if (kind == REDUCE_MAX || kind == REDUCE_MIN)
     return kind == REDUCE_MAX ? -INFINITY : INFINITY;
   return kind == REDUCE_PRODUCT;
 }
 
-static bool isIdentity(ReduceKind kind, MlirAttribute start) {
-  if (!start.ptr)
+// `start` is NULL if it is not a constant.
+static bool isIdentity(ReduceKind kind, const Number *start, MlirType type) {
+  if (!start)
     return false;
-  if (mlirAttributeIsAFloat(start))
-    return mlirFloatAttrGetValueDouble(start) == floatIdentity(kind);
-  if (typeBits(mlirAttributeGetType(start)) > 64)
-    return false;
-  int64_t value = mlirIntegerAttrGetValueInt(start);
+  if (mlirTypeIsAFloat(type))
+    return start->real == floatIdentity(kind);
+  int64_t value = start->integer;
   return ((kind == REDUCE_SUM || kind == REDUCE_OR) && value == 0) ||
          (kind == REDUCE_PRODUCT && value == 1) || (kind == REDUCE_AND && value == -1);
 }
@@ -217,12 +275,6 @@ static MlirValue combine(const Conversion *c, Combiner combiner, MlirValue x, Ml
   if (combiner.nan != NAN_PROPAGATES)
     return buildBinary(c->b, greatest ? "arith.maxnumf" : "arith.minnumf", x, y);
   return buildCombine(c->b, combiner.kind, x, y);
-}
-
-static MlirValue widened(const Conversion *c, MlirValue x) {
-  MlirType element = valueElementType(x);
-  bool narrow = mlirTypeIsAFloat(element) && typeBits(element) < 32;
-  return narrow ? buildFloatCast(c->b, x, c->b->f32) : x;
 }
 
 // What an iteration that is masked out contributes.
@@ -246,9 +298,9 @@ static MlirValue masked(const Conversion *c, Combiner combiner, MlirValue condit
 }
 
 static MlirValue termOf(const Conversion *c, const AccumulationStep *step) {
-  MlirValue value = widened(c, overLoops(c, step->value));
+  MlirValue value = buildWidened(c->b, overLoops(c, step->value));
   if (step->factor.ptr) {
-    MlirValue factor = widened(c, overLoops(c, step->factor));
+    MlirValue factor = buildWidened(c->b, overLoops(c, step->factor));
     value = withFastMath(c->b, buildMul(c->b, value, factor), "contract");
   }
   if (!step->negated)
@@ -299,28 +351,50 @@ static MlirValue reduceSkippingNan(const Conversion *c, ReduceKind kind, MlirVal
 }
 
 static MlirValue reduceRows(const Conversion *c, Combiner combiner, MlirValue x,
-                            MlirAttribute start) {
+                            const Number *start) {
   if (combiner.isUnsigned)
     return withSignFlipped(
         c, buildReduceOver(c->b, combiner.kind, withSignFlipped(c, x), c->s->reduced));
   if (combiner.nan == NAN_PROPAGATES)
     return buildReduceOver(c->b, combiner.kind, x, c->s->reduced);
-  bool mayStartAsNan = !start.ptr || isnan(mlirFloatAttrGetValueDouble(start));
+  bool mayStartAsNan = !start || isnan(start->real);
   return reduceSkippingNan(c, combiner.kind, x, combiner.nan == NAN_SKIPPED && mayStartAsNan);
 }
 
 static MlirValue convertReduction(const Conversion *c, intptr_t result) {
   const Structured *s = c->s;
   Combiner combiner = s->accumulations[result].combiner;
-  MlirValue start = mlirOperationGetOperand(s->op, s->inputCount + result);
-  MlirAttribute constant = uniformConstant(start);
+  MlirValue start = stored(c, mlirOperationGetOperand(s->op, s->inputCount + result));
+  Number number = {0};
+  const Number *constant = formulaFindConstant(c->arena, start, &number) ? &number : NULL;
   MlirValue value = reduceRows(c, combiner, contributed(c, &s->accumulations[result]), constant);
   value = viewAsResult(c, result, value, dimsBelow(s->loops.rank) & ~s->reduced);
   if (combiner.nan == NAN_SKIPPED_IN_DATA)
     combiner.nan = NAN_PROPAGATES; // Only the start can still be one.
-  if (!isIdentity(combiner.kind, constant))
-    value = combine(c, combiner, widened(c, start), value);
+  if (!isIdentity(combiner.kind, constant, valueElementType(start)))
+    value = combine(c, combiner, buildWidened(c->b, start), value);
   return buildCast(c->b, "arith.truncf", value, valueElementType(start));
+}
+
+// Gives each member that takes its value from this fold.
+static void convertFold(const Conversion *c, const Fold *fold, MlirValue *out_results) {
+  const Structured *s = c->s;
+  DimMask kept = dimsBelow(s->loops.rank) & ~s->reduced;
+  FoldOperands operands = {.domain = c->domain, .reduced = s->reduced};
+  for (size_t i = 0; i < fold->count; i++) {
+    intptr_t output = s->inputCount + fold->results[i];
+    DimMask units = dimsWithin(~s->accesses[output].loops, kept);
+    operands.starts[i] = buildInsertUnitDims(c->b, viewOperand(c, output), units);
+    operands.elements[i] = fold->elements[i].ptr ? overLoops(c, fold->elements[i]) : noValue;
+  }
+  operands.mask = fold->mask.ptr ? overLoops(c, fold->mask) : noValue;
+  if (fold->mask.ptr && !fold->maskPasses)
+    operands.mask = buildCompareInt(c->b, INT_EQ, operands.mask, buildNumberLike(c->b, (Number){0}, operands.mask));
+  MlirValue state[MAX_MEMBERS] = {0};
+  fold->form->build(c->arena, c->b, fold, &operands, state);
+  for (size_t i = 0; i < fold->count; i++)
+    if (s->folds[fold->results[i]] == fold)
+      out_results[fold->results[i]] = viewAsResult(c, fold->results[i], state[i], kept);
 }
 
 static MlirValue convertYielded(const Conversion *c, intptr_t result) {
@@ -334,10 +408,18 @@ void structuredConvert(Arena *arena, Builder *b, const Structured *structured) {
   convertArguments(&c);
   FOR_EACH_OP (op, structured->body)
     convertBodyOp(&c, op);
-  for (intptr_t i = 0; i < mlirOperationGetNumResults(structured->op); i++) {
+  intptr_t count = mlirOperationGetNumResults(structured->op);
+  MlirValue *converted = ARENA_NEW(arena, MlirValue, (size_t)count);
+  for (intptr_t i = 0; i < count; i++) {
     MlirValue result = mlirOperationGetResult(structured->op, i);
-    if (valueHasUses(result))
-      mlirValueReplaceAllUsesOfWith(result, structured->reduced ? convertReduction(&c, i)
-                                                                : convertYielded(&c, i));
+    if (!valueHasUses(result))
+      continue;
+    if (!structured->reduced)
+      converted[i] = convertYielded(&c, i);
+    else if (!structured->folds[i])
+      converted[i] = convertReduction(&c, i);
+    else if (!converted[i].ptr)
+      convertFold(&c, structured->folds[i], converted);
+    mlirValueReplaceAllUsesOfWith(result, buildCast(b, "arith.index_cast", converted[i], valueElementType(result)));
   }
 }

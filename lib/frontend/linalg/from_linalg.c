@@ -15,15 +15,20 @@
 //   %rows = norm.reduce sum(%squares) axes [1]
 //   %sums = tensor.expand_shape %rows [[0, 1]] output_shape [%n, 1]
 //
-// tensor.pad, tensor.bitcast, affine.apply and scf.if go first; see plain_ops.c.
+// Before that, loops are unrolled, and plain_ops.c rewrites ops such as tensor.pad and scf.if.
 // Functions without such ops, and those that norm-outline marked `norm.host`, stay as they are.
 #include "lib/frontend/linalg/from_linalg.h"
 
 #include "dialect/host_shims.h"
+#include "lib/frontend/linalg/loops.h"
 #include "lib/frontend/linalg/passes.h"
 #include "lib/frontend/linalg/plain_ops.h"
 #include "lib/frontend/linalg/sizes.h"
 #include "lib/frontend/linalg/structured.h"
+#include "lib/frontend/linalg/windows.h"
+#include "lib/ir/foreign_ops.h"
+
+#include <string.h>
 
 bool linalgConverts(MlirOperation op) {
   return opIs(op, "tensor.reshape") ||
@@ -52,8 +57,8 @@ static bool holdsUsualFloats(MlirValue value) {
   return type == NORM_F64 || type == NORM_F32 || type == NORM_F16 || type == NORM_BF16;
 }
 
-const char *linalgRefusal(Arena *arena, MlirOperation op) {
-  Structured structured;
+// Fills `out_structured` if `op` is a structured op.
+static const char *readOp(Arena *arena, MlirOperation op, Structured *out_structured) {
   if (opIs(op, "tensor.reshape"))
     return reshapeHasKnownSizes(op) ? NULL : "needs its sizes from tensor.from_elements";
   if (opIs(op, "linalg.softmax"))
@@ -61,37 +66,73 @@ const char *linalgRefusal(Arena *arena, MlirOperation op) {
                    holdsUsualFloats(opResult(op))
                ? NULL
                : "needs plain tensors of f64, f32, f16 or bf16";
-  return structuredRead(arena, op, &structured);
+  return structuredRead(arena, op, out_structured);
+}
+
+const char *linalgRefusal(Arena *arena, MlirOperation op) {
+  return windowIsScan(arena, op) ? NULL : readOp(arena, op, &(Structured){0});
+}
+
+bool linalgGathers(Arena *arena, MlirOperation op) {
+  Structured structured = {0};
+  return linalgConverts(op) && !readOp(arena, op, &structured) && structured.gathers;
 }
 
 static bool convertOp(Pass *pass, MlirOperation op) {
   Builder *b = pass->builder;
   builderSetBefore(b, op);
-  const char *refusal = linalgRefusal(pass->arena, op);
+  Structured structured = {0};
+  const char *refusal = readOp(pass->arena, op, &structured);
   if (refusal)
     return builderFail(b, "not a row program: %s %s", opName(op), refusal);
-  Structured structured;
   if (opIs(op, "tensor.reshape"))
     reshapeConvert(b, op);
   else if (opIs(op, "linalg.softmax"))
     mlirValueReplaceAllUsesOfWith(opResult(op), buildSoftmax(b, mlirOperationGetOperand(op, 0),
                                                              opInteger(op, "dimension", 0),
                                                              mlirValueGetType(opResult(op))));
-  else if (!structuredRead(pass->arena, op, &structured))
+  else
     structuredConvert(pass->arena, b, &structured);
   mlirOperationDestroy(op);
   return true;
 }
 
+static bool checkForeignOps(Arena *arena, MlirOperation function) {
+  OpArray ops = opCollect(arena, function, NULL);
+  for (size_t i = 0; i < ops.count; i++) {
+    const char *name = opName(ops.items[i]);
+    const char *advice = foreignOpAdvice(name, strlen(name));
+    if (advice)
+      return irError(mlirOperationGetLocation(ops.items[i]),
+                     "not a row program: '%s' is another compiler's op; %s. --norm-outline leaves "
+                     "it with the host",
+                     name, advice);
+  }
+  return true;
+}
+
+static bool hasResults(MlirOperation function) {
+  return mlirFunctionTypeGetNumResults(mlirTypeAttrGetValue(opAttribute(function, "function_type")));
+}
+
 static bool convertFunction(Pass *pass, MlirOperation function) {
   if (opHasAttribute(function, "norm.host"))
     return true;
-  if (!plainOpsRewrite(pass->arena, pass->builder, function) &&
-      !collectToConvert(pass->arena, function).count)
+  bool hasChanged = false;
+  // Without results it is no row program, and its branches may guard what must not run.
+  if (hasResults(function)) {
+    if (!checkForeignOps(pass->arena, function))
+      return false;
+    hasChanged = loopsUnroll(pass->arena, pass->builder, function);
+    hasChanged |= plainOpsRewrite(pass->arena, pass->builder, function);
+  }
+  if (pass->builder->failed)
+    return false;
+  if (!hasChanged && !collectToConvert(pass->arena, function).count)
     return true;
   OpArray ops = opCollect(pass->arena, function, NULL);
   for (size_t i = 0; i < ops.count; i++)
-    sizesSimplify(pass->builder, ops.items[i]);
+    sizesSimplify(pass->arena, pass->builder, ops.items[i]);
   eraseDeadOps(pass->arena, function);
   ops = collectToConvert(pass->arena, function);
   for (size_t i = 0; i < ops.count; i++)

@@ -12,4 +12,7 @@ bool linalgConverts(MlirOperation op);
 /// For such an op: NULL, or why it has no row-level form, worded to follow the op's name.
 const char *linalgRefusal(Arena *arena, MlirOperation op);
 
+/// Whether `op` is converted, and reads a tensor at indices that are no view of it.
+bool linalgGathers(Arena *arena, MlirOperation op);
+
 #endif

@@ -1,12 +1,14 @@
 #include "lib/frontend/linalg/plain_ops.h"
 
 #include "dialect/host_shims.h"
+#include "lib/frontend/linalg/extracts.h"
 #include "lib/frontend/linalg/from_linalg.h"
+#include "lib/frontend/linalg/indexed_ops.h"
+#include "lib/frontend/linalg/windows.h"
 #include "lib/ir/arith_ops.h"
-#include "lib/ir/tensor_ops.h"
+#include "lib/ir/index_ops.h"
 
 #include <mlir-c/AffineExpr.h>
-#include <mlir-c/AffineMap.h>
 
 // Moves a region's ops ahead of `op`, and returns its terminator.
 static MlirOperation hoistRegion(MlirOperation op, intptr_t region) {
@@ -28,28 +30,54 @@ static bool hasNoEffectsButAsserts(MlirOperation op) {
   return nests;
 }
 
-// An assert in a branch that is not taken holds.
-static void excuseAsserts(Builder *b, MlirBlock block, MlirValue condition, bool takenIf) {
+static bool hasConstantIndices(MlirOperation extract) {
+  int64_t index = 0;
+  for (intptr_t i = 1; i < mlirOperationGetNumOperands(extract); i++)
+    if (!matchInt(mlirOperationGetOperand(extract, i), &index))
+      return false;
+  return true;
+}
+
+static void maskIndexed(Builder *b, MlirOperation op, MlirValue taken) {
+  Indexing indexing = indexingOf(op);
+  if (valueIsTensor(indexing.indices[0]))
+    taken = buildBroadcastLike(b, taken, 0, indexing.indices[0]);
+  indexing.mask = buildBoth(b, indexing.mask, taken);
+  MlirValue masked = opIs(op, "norm.gather") ? buildGather(b, &indexing, mlirValueGetType(opResult(op)))
+                                             : buildScatter(b, &indexing);
+  opReplace(op, &masked);
+}
+
+// In a branch that is not taken, an assert holds and no index is out of range.
+static void excuse(Builder *b, MlirBlock block, MlirValue taken) {
   FOR_EACH_OP (op, block) {
     for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++)
       if (opBlock(op, i).ptr)
-        excuseAsserts(b, opBlock(op, i), condition, takenIf);
-    if (!opIs(op, "cf.assert"))
-      continue;
+        excuse(b, opBlock(op, i), taken);
     builderSetBefore(b, op);
-    MlirValue skipped = buildCompareInt(b, INT_NE, condition, buildInt(b, b->i1, takenIf));
-    mlirOperationSetOperand(op, 0,
-                            buildBinary(b, "arith.ori", skipped, mlirOperationGetOperand(op, 0)));
+    if (opIs(op, "cf.assert")) {
+      MlirValue skipped = buildCompareInt(b, INT_NE, taken, buildInt(b, b->i1, 1));
+      mlirOperationSetOperand(op, 0, buildBinary(b, "arith.ori", skipped, mlirOperationGetOperand(op, 0)));
+    } else if (opIs(op, "tensor.extract") && !hasConstantIndices(op)) {
+      extractGuard(b, op, taken);
+    } else if ((opIs(op, "norm.gather") || opIs(op, "norm.scatter")) && opHasRowTypes(op)) {
+      maskIndexed(b, op, taken);
+    }
   }
 }
 
 // Both branches are computed, and the condition selects.
-static bool rewriteIf(Builder *b, MlirOperation op) {
+static bool rewriteIf(Arena *arena, Builder *b, MlirOperation op) {
+  (void)arena;
   if (!hasNoEffectsButAsserts(op) || !opHasRowTypes(op))
     return false;
   MlirOperation yields[2] = {0};
   for (int i = 0; i < 2 && opBlock(op, i).ptr; i++) {
-    excuseAsserts(b, opBlock(op, i), mlirOperationGetOperand(op, 0), i == 0);
+    builderSetBefore(b, op);
+    MlirValue taken = mlirOperationGetOperand(op, 0);
+    if (i == 1)
+      taken = buildCompareInt(b, INT_EQ, taken, buildInt(b, b->i1, 0));
+    excuse(b, opBlock(op, i), taken);
     yields[i] = hoistRegion(op, i);
   }
   builderSetBefore(b, op);
@@ -75,7 +103,8 @@ static void readAmounts(Builder *b, MlirOperation op, const char *name, intptr_t
 }
 
 // insert_slice(source, splat(value))
-static bool rewritePad(Builder *b, MlirOperation op) {
+static bool rewritePad(Arena *arena, Builder *b, MlirOperation op) {
+  (void)arena;
   if (!shimOpHasNoEffects(op) || !opHasRowTypes(op))
     return false;
   TensorShape shape = tensorShapeOf(opResult(op));
@@ -97,7 +126,8 @@ static bool rewritePad(Builder *b, MlirOperation op) {
   return true;
 }
 
-static bool rewriteBitcast(Builder *b, MlirOperation op) {
+static bool rewriteBitcast(Arena *arena, Builder *b, MlirOperation op) {
+  (void)arena;
   MlirValue source = mlirOperationGetOperand(op, 0);
   if (!opHasRowTypes(op) || typeToElementType(mlirValueGetType(source)) == NORM_ELEMENT_INVALID ||
       typeToElementType(mlirValueGetType(opResult(op))) == NORM_ELEMENT_INVALID)
@@ -108,16 +138,16 @@ static bool rewriteBitcast(Builder *b, MlirOperation op) {
   return true;
 }
 
-static MlirValue buildAffine(Builder *b, MlirOperation op, MlirAffineMap map, MlirAffineExpr expr) {
+static MlirValue buildExpression(Builder *b, MlirAffineMap map, MlirAffineExpr expr,
+                                 const MlirValue *operands, MlirValue like) {
   if (mlirAffineExprIsAConstant(expr))
-    return buildInt(b, b->index, mlirAffineConstantExprGetValue(expr));
+    return buildNumberLike(b, (Number){.integer = mlirAffineConstantExprGetValue(expr)}, like);
   if (mlirAffineExprIsADim(expr))
-    return mlirOperationGetOperand(op, mlirAffineDimExprGetPosition(expr));
+    return operands[mlirAffineDimExprGetPosition(expr)];
   if (mlirAffineExprIsASymbol(expr))
-    return mlirOperationGetOperand(op, mlirAffineMapGetNumDims(map) +
-                                           mlirAffineSymbolExprGetPosition(expr));
-  MlirValue left = buildAffine(b, op, map, mlirAffineBinaryOpExprGetLHS(expr));
-  MlirValue right = buildAffine(b, op, map, mlirAffineBinaryOpExprGetRHS(expr));
+    return operands[mlirAffineMapGetNumDims(map) + mlirAffineSymbolExprGetPosition(expr)];
+  MlirValue left = buildExpression(b, map, mlirAffineBinaryOpExprGetLHS(expr), operands, like);
+  MlirValue right = buildExpression(b, map, mlirAffineBinaryOpExprGetRHS(expr), operands, like);
   if (mlirAffineExprIsAAdd(expr))
     return buildAdd(b, left, right);
   if (mlirAffineExprIsAMul(expr))
@@ -128,41 +158,47 @@ static MlirValue buildAffine(Builder *b, MlirOperation op, MlirAffineMap map, Ml
   return mlirAffineExprIsAMod(expr) ? buildSub(b, left, buildMul(b, quotient, right)) : quotient;
 }
 
-static bool rewriteApply(Builder *b, MlirOperation op) {
+MlirValue buildAffine(Builder *b, MlirAffineMap map, intptr_t result, const MlirValue *operands,
+                      MlirValue like) {
+  return buildExpression(b, map, mlirAffineMapGetResult(map, result), operands, like);
+}
+
+static bool rewriteApply(Arena *arena, Builder *b, MlirOperation op) {
   MlirAffineMap map = mlirAffineMapAttrGetValue(opAttribute(op, "map"));
-  mlirValueReplaceAllUsesOfWith(opResult(op),
-                                buildAffine(b, op, map, mlirAffineMapGetResult(map, 0)));
+  MlirValue *operands = ARENA_NEW(arena, MlirValue, (size_t)mlirOperationGetNumOperands(op) + 1);
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+    operands[i] = mlirOperationGetOperand(op, i);
+  mlirValueReplaceAllUsesOfWith(opResult(op), buildAffine(b, map, 0, operands, opResult(op)));
   return true;
 }
 
 static const struct {
   const char *name;
-  bool (*rewrite)(Builder *b, MlirOperation op);
+  bool (*rewrite)(Arena *arena, Builder *b, MlirOperation op);
 } rewrites[] = {
     {"affine.apply", rewriteApply},
     {"scf.if", rewriteIf},
     {"tensor.bitcast", rewriteBitcast},
+    {"tensor.gather", rewriteTensorGather},
+    {"tensor.insert", rewriteTensorInsert},
     {"tensor.pad", rewritePad},
+    {"tensor.scatter", rewriteTensorScatter},
 };
 
-static bool rewrite(Builder *b, MlirOperation op) {
-  for (size_t i = 0; i < COUNT_OF(rewrites); i++) {
-    if (opIs(op, rewrites[i].name)) {
-      builderSetBefore(b, op);
-      return rewrites[i].rewrite(b, op);
-    }
-  }
-  return false;
+static bool rewrite(Arena *arena, Builder *b, MlirOperation op) {
+  builderSetBefore(b, op);
+  for (size_t i = 0; i < COUNT_OF(rewrites); i++)
+    if (opIs(op, rewrites[i].name))
+      return rewrites[i].rewrite(arena, b, op);
+  return windowRewriteAsScan(arena, b, op);
 }
 
+// The last op goes first, so an op meets its regions rewritten and its operands as they were.
 bool plainOpsRewrite(Arena *arena, Builder *b, MlirOperation function) {
-  // Without results it is no row program, and its branches may guard what must not run.
-  if (!mlirFunctionTypeGetNumResults(mlirTypeAttrGetValue(opAttribute(function, "function_type"))))
-    return false;
   OpArray ops = opCollect(arena, function, NULL);
   bool hasChanged = false;
   for (size_t i = ops.count; i-- > 0;) {
-    if (rewrite(b, ops.items[i])) {
+    if (rewrite(arena, b, ops.items[i])) {
       mlirOperationDestroy(ops.items[i]);
       hasChanged = true;
     }

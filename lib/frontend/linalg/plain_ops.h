@@ -4,8 +4,16 @@
 
 #include "lib/ir/builder.h"
 
-/// Rewrites each tensor.pad with one value, tensor.bitcast, affine.apply and scf.if without effects
-/// in a function. One that it cannot rewrite stays, to be refused later. False if none changed.
+#include <mlir-c/AffineMap.h>
+
+/// Rewrites each tensor.pad with one value, tensor.bitcast, gather, scatter and insert, affine.apply,
+/// scf.if without effects, and scan that is written as windows. One that it cannot rewrite stays, to
+/// be refused later. False if none changed.
 bool plainOpsRewrite(Arena *arena, Builder *b, MlirOperation function);
+
+/// An affine expression on `operands`, the dimensions and then the symbols. They are integers of the
+/// type of `like`, which is a scalar or a tensor.
+MlirValue buildAffine(Builder *b, MlirAffineMap map, intptr_t result, const MlirValue *operands,
+                      MlirValue like);
 
 #endif

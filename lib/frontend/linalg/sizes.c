@@ -1,5 +1,6 @@
 #include "lib/frontend/linalg/sizes.h"
 
+#include "lib/frontend/linalg/formula.h"
 #include "lib/ir/arith_ops.h"
 #include "lib/ir/tensor_ops.h"
 #include "lib/support/integer.h"
@@ -157,11 +158,26 @@ static MlirValue simplified(Builder *b, MlirOperation op) {
   return noValue;
 }
 
-void sizesSimplify(Builder *b, MlirOperation op) {
-  if (!opInDialect(op, "arith"))
+// Ops on anything but constants are passed over at once, so that no chain is walked many times.
+static MlirValue folded(Arena *arena, Builder *b, MlirOperation op) {
+  int64_t operand = 0;
+  for (intptr_t i = 0; opInDialect(op, "arith") && i < mlirOperationGetNumOperands(op); i++)
+    if (!matchInt(mlirOperationGetOperand(op, i), &operand))
+      return noValue;
+  MlirType type = mlirValueGetType(opResult(op));
+  Number number = {0};
+  bool folds = (mlirTypeIsAInteger(type) || mlirTypeIsAIndex(type)) &&
+               formulaFindConstant(arena, opResult(op), &number);
+  return folds ? buildInt(b, type, number.integer) : noValue;
+}
+
+void sizesSimplify(Arena *arena, Builder *b, MlirOperation op) {
+  if ((!opInDialect(op, "arith") && !opIs(op, "tensor.extract")) || opIs(op, "arith.constant"))
     return;
   builderSetBefore(b, op);
-  MlirValue replacement = simplified(b, op);
+  MlirValue replacement = folded(arena, b, op);
+  if (!replacement.ptr)
+    replacement = simplified(b, op);
   if (replacement.ptr)
     mlirValueReplaceAllUsesOfWith(opResult(op), replacement);
 }

@@ -6,7 +6,8 @@
 
 /// Replaces the uses of `op` if it is a needlessly indirect size, so that equal sizes look equal:
 /// `n < 0 ? 1 : n` is n, and `(n * 16 * h) / (n * 4)` is 4 * h. Operands must be simplified first.
-void sizesSimplify(Builder *b, MlirOperation op);
+/// Integer arithmetic on constants, such as an unrolled loop leaves, becomes a constant.
+void sizesSimplify(Arena *arena, Builder *b, MlirOperation op);
 
 /// Whether a tensor.reshape says what each size of its result is.
 bool reshapeHasKnownSizes(MlirOperation op);

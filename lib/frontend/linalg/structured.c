@@ -2,10 +2,10 @@
 #include "lib/frontend/linalg/structured.h"
 
 #include "dialect/host_shims.h"
+#include "lib/frontend/linalg/extracts.h"
 #include "lib/ir/arith_ops.h"
 
 #include <mlir-c/AffineExpr.h>
-#include <mlir-c/AffineMap.h>
 
 static bool contains(const Map *set, MlirValue value) {
   return mapGet(set, value.ptr) != NULL;
@@ -33,25 +33,26 @@ static void addDependents(Arena *arena, MlirBlock body, Map *set) {
 
 // Loops
 
-static bool readAccess(Structured *s, MlirAffineMap map, TensorShape shape, OperandAccess *access) {
+static OperandAccess readAccess(Structured *s, MlirAffineMap map, TensorShape shape) {
+  OperandAccess access = {0};
+  bool isComputed = false;
   for (int dim = 0; dim < shape.rank; dim++) {
     MlirAffineExpr index = mlirAffineMapGetResult(map, dim);
     if (mlirAffineExprIsAConstant(index)) {
-      access->fixed |= dimBit(dim);
-      access->loopOrIndex[dim] = mlirAffineConstantExprGetValue(index);
-      continue;
+      access.fixed |= dimBit(dim);
+      access.loopOrIndex[dim] = mlirAffineConstantExprGetValue(index);
+    } else if (mlirAffineExprIsADim(index)) {
+      intptr_t loop = mlirAffineDimExprGetPosition(index);
+      isComputed |= (access.loops & dimBit(loop)) != 0;
+      access.loops |= dimBit(loop);
+      access.loopOrIndex[dim] = loop;
+      if (shape.sizes[dim] != DYNAMIC_SIZE)
+        s->loops.sizes[loop] = shape.sizes[dim];
+    } else {
+      isComputed = true;
     }
-    if (!mlirAffineExprIsADim(index))
-      return false;
-    intptr_t loop = mlirAffineDimExprGetPosition(index);
-    if (access->loops & dimBit(loop))
-      return false;
-    access->loops |= dimBit(loop);
-    access->loopOrIndex[dim] = loop;
-    if (shape.sizes[dim] != DYNAMIC_SIZE)
-      s->loops.sizes[loop] = shape.sizes[dim];
   }
-  return true;
+  return isComputed ? (OperandAccess){.computed = map} : access;
 }
 
 static const char *readLoops(Arena *arena, Structured *s, MlirAttribute maps) {
@@ -67,12 +68,7 @@ static const char *readLoops(Arena *arena, Structured *s, MlirAttribute maps) {
   s->accesses = ARENA_NEW(arena, OperandAccess, (size_t)count);
   for (intptr_t i = 0; i < count; i++) {
     MlirAffineMap map = mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(maps, i));
-    MlirValue operand = mlirOperationGetOperand(s->op, i);
-    if (valueIsTensor(operand) && mlirTypeIsAIndex(valueElementType(operand)))
-      return "has a tensor of index; use i32 or i64";
-    if (!readAccess(s, map, tensorShapeOf(operand), &s->accesses[i]))
-      return arenaFormat(
-          arena, "indexes operand %d by more than a permutation or broadcast of its loops", (int)i);
+    s->accesses[i] = readAccess(s, map, tensorShapeOf(mlirOperationGetOperand(s->op, i)));
   }
   return NULL;
 }
@@ -85,6 +81,8 @@ static const char *checkOutputs(const Structured *s) {
   for (intptr_t i = s->inputCount; i < mlirOperationGetNumOperands(s->op); i++) {
     const OperandAccess *access = &s->accesses[i];
     DimMask units = tensorShapeUnitDims(tensorShapeOf(mlirOperationGetOperand(s->op, i)));
+    if (access->computed.ptr)
+      return "writes its result at computed indices; index it by a permutation of the loops";
     if (access->fixed & ~units)
       return "writes only a part of its result";
     if ((access->loops & s->reduced) || (longLoops(s) & ~s->reduced & ~access->loops))
@@ -93,16 +91,78 @@ static const char *checkOutputs(const Structured *s) {
   return NULL;
 }
 
-static const char *findSpanning(Structured *s) {
+// Whether the indices of some tensor.extract follow every loop, as in a sum of gathered rows.
+static bool hasSpanningExtract(Arena *arena, const Structured *s) {
+  Map follows[TENSOR_MAX_RANK] = {0};
+  for (int loop = 0; loop < s->loops.rank; loop++) {
+    for (intptr_t i = 0; i < s->inputCount; i++)
+      if (s->accesses[i].loops & dimBit(loop))
+        insert(arena, &follows[loop], mlirBlockGetArgument(s->body, i));
+    FOR_EACH_OP (op, s->body)
+      if (opIs(op, "linalg.index") && opInteger(op, "dim", 0) == loop)
+        insert(arena, &follows[loop], opResult(op));
+    addDependents(arena, s->body, &follows[loop]);
+  }
+  FOR_EACH_OP (op, s->body) {
+    DimMask missing = longLoops(s);
+    for (int loop = 0; opIs(op, "tensor.extract") && loop < s->loops.rank; loop++)
+      if (contains(&follows[loop], opResult(op)))
+        missing &= ~dimBit(loop);
+    if (!missing)
+      return true;
+  }
+  return false;
+}
+
+static const char *findSpanning(Arena *arena, Structured *s) {
   bool isGeneral = opIs(s->op, "linalg.generic") || opIs(s->op, "linalg.reduce");
-  for (s->spanning = 0; s->spanning < mlirOperationGetNumOperands(s->op); s->spanning++)
-    if ((isGeneral || !s->reduced) && !(longLoops(s) & ~s->accesses[s->spanning].loops) &&
+  bool hasWindows = false;
+  for (s->spanning = 0; s->spanning < mlirOperationGetNumOperands(s->op); s->spanning++) {
+    const OperandAccess *access = &s->accesses[s->spanning];
+    hasWindows |= access->computed.ptr != NULL;
+    if ((isGeneral || !s->reduced) && !(longLoops(s) & ~access->loops) && !access->computed.ptr &&
         valueIsTensor(mlirOperationGetOperand(s->op, s->spanning)))
       return NULL;
-  return "is a contraction, not a reduction over rows";
+  }
+  s->spanning = -1;
+  if (hasWindows)
+    return "reduces over windows, as a convolution or a pooling does; write a scan as norm.scan";
+  return hasSpanningExtract(arena, s) ? NULL : "is a contraction, not a reduction over rows";
 }
 
 // Accumulations
+
+static const char *readFold(Arena *arena, Structured *s, intptr_t result, const Map *carried) {
+  Fold *fold = ARENA_NEW(arena, Fold, 1);
+  const char *refusal = foldRead(arena, s->op, result, carried, &s->varying, fold);
+  for (size_t i = 0; !refusal && i < fold->count; i++) {
+    const Fold **known = &s->folds[fold->results[i]];
+    if (!*known || (*known)->count < fold->count)
+      *known = fold;
+    insert(arena, &s->needed, fold->elements[i]);
+    insert(arena, &s->needed, fold->mask);
+  }
+  return refusal;
+}
+
+static const char *readResult(Arena *arena, Structured *s, intptr_t result, const Map *carried) {
+  Accumulation *accumulation = &s->accumulations[result];
+  MlirValue yielded = mlirOperationGetOperand(mlirBlockGetTerminator(s->body), result);
+  AccumulationVerdict verdict = accumulationRead(
+      arena, mlirBlockGetArgument(s->body, s->inputCount + result), yielded, carried, accumulation);
+  if (verdict == ACCUMULATION_FORGETS_NAN)
+    return "comes from an arith.select that takes a NaN and drops it at the next element, so it "
+           "cannot be reordered; use arith.maximumf or minimumf to keep NaN, or maxnumf or minnumf "
+           "to skip it";
+  if (verdict == ACCUMULATION_OTHER)
+    return readFold(arena, s, result, carried);
+  for (size_t k = 0; k < accumulation->steps.count; k++) {
+    insert(arena, &s->needed, accumulation->steps.items[k].value);
+    insert(arena, &s->needed, accumulation->steps.items[k].factor);
+    insert(arena, &s->needed, accumulation->steps.items[k].condition);
+  }
+  return NULL;
+}
 
 static const char *readAccumulations(Arena *arena, Structured *s) {
   intptr_t count = mlirOperationGetNumResults(s->op);
@@ -114,23 +174,17 @@ static const char *readAccumulations(Arena *arena, Structured *s) {
     if (opIs(op, "cf.assert") && anyOperandIn(&carried, op))
       return "asserts something of a running total, which a reordered reduction does not have";
   s->accumulations = ARENA_NEW(arena, Accumulation, (size_t)count);
+  s->folds = ARENA_NEW(arena, const Fold *, (size_t)count);
   for (intptr_t i = 0; i < count; i++) {
-    if (!valueHasUses(mlirOperationGetResult(s->op, i)))
-      continue;
-    Accumulation *accumulation = &s->accumulations[i];
-    MlirValue yielded = mlirOperationGetOperand(mlirBlockGetTerminator(s->body), i);
-    const char *refusal = accumulationRead(arena, mlirBlockGetArgument(s->body, s->inputCount + i),
-                                           yielded, &carried, accumulation);
+    bool isOpen = valueHasUses(mlirOperationGetResult(s->op, i)) && !s->folds[i];
+    const char *refusal = isOpen ? readResult(arena, s, i, &carried) : NULL;
     if (refusal)
       return arenaFormat(arena, "result %d %s", (int)i, refusal);
-    if (opIs(valueDefinition(mlirOperationGetOperand(s->op, s->inputCount + i)), "tensor.empty"))
-      return "starts its reduction from an uninitialized tensor; fill it first";
-    for (size_t k = 0; k < accumulation->steps.count; k++) {
-      insert(arena, &s->needed, accumulation->steps.items[k].value);
-      insert(arena, &s->needed, accumulation->steps.items[k].factor);
-      insert(arena, &s->needed, accumulation->steps.items[k].condition);
-    }
   }
+  for (intptr_t i = 0; i < count; i++)
+    if ((valueHasUses(mlirOperationGetResult(s->op, i)) || s->folds[i]) &&
+        opIs(valueDefinition(mlirOperationGetOperand(s->op, s->inputCount + i)), "tensor.empty"))
+      return "starts its reduction from an uninitialized tensor; fill it first";
   return NULL;
 }
 
@@ -153,54 +207,21 @@ static bool isNeeded(const Structured *s, MlirOperation op) {
   return opIs(op, "cf.assert");
 }
 
-// Looks through `size == 1 ? 0 : index`.
-static MlirValue unguardedIndex(const Structured *s, MlirValue index, MlirValue *out_size) {
-  MlirOperation select = valueDefinition(index);
-  if (!opIs(select, "arith.select"))
-    return index;
-  MlirOperation compare = valueDefinition(mlirOperationGetOperand(select, 0));
-  int64_t one = 0;
-  int64_t zero = 0;
-  if (!opIs(compare, "arith.cmpi") || opInteger(compare, "predicate", 0) != INT_EQ ||
-      anyOperandIn(&s->varying, compare) || !matchInt(mlirOperationGetOperand(compare, 1), &one) ||
-      !matchInt(mlirOperationGetOperand(select, 1), &zero) || one != 1 || zero != 0)
-    return index;
-  *out_size = mlirOperationGetOperand(compare, 0);
-  return mlirOperationGetOperand(select, 2);
-}
-
-bool structuredReadExtract(const Structured *structured, MlirOperation op, ViewExtract *out_view) {
-  *out_view = (ViewExtract){0};
-  if (!opIs(op, "tensor.extract") || !opHasRowTypes(op) ||
-      !anyOperandIn(&structured->varying, op) || mlirTypeIsAIndex(mlirValueGetType(opResult(op))))
+// Whether `op` is a view, of whose operands only some sizes are needed.
+static bool readExtract(Arena *arena, Structured *s, MlirOperation op) {
+  if (!opIs(op, "tensor.extract") || !opHasRowTypes(op) || !anyOperandIn(&s->varying, op))
     return false;
-  OperandAccess *access = &out_view->access;
-  TensorShape shape = tensorShapeOf(mlirOperationGetOperand(op, 0));
-  for (int dim = 0; dim < shape.rank; dim++) {
-    MlirValue index = mlirOperationGetOperand(op, dim + 1);
-    int64_t size = shape.sizes[dim];
-    int64_t *at = &access->loopOrIndex[dim];
-    if (matchInt(index, at) && *at >= 0 && (size == DYNAMIC_SIZE || *at < size)) {
-      access->fixed |= dimBit(dim);
-      continue;
-    }
-    MlirOperation loop =
-        valueDefinition(unguardedIndex(structured, index, &out_view->testedSizes[dim]));
-    if (!opIs(loop, "linalg.index"))
-      return false;
-    *at = opInteger(loop, "dim", 0);
-    int64_t length = structured->loops.sizes[*at];
-    if ((access->loops & dimBit(*at)) ||
-        (size != length && size != DYNAMIC_SIZE && length != DYNAMIC_SIZE))
-      return false;
-    access->loops |= dimBit(*at);
-  }
+  const ViewExtract *view = extractReadView(arena, s, op);
+  s->gathers |= !view;
+  if (!view)
+    return false;
+  mapSet(arena, &s->views, op.ptr, view);
+  for (int dim = 0; dim < TENSOR_MAX_RANK; dim++)
+    insert(arena, &s->needed, view->testedSizes[dim]);
   return true;
 }
 
-static const char *checkBodyOp(Arena *arena, const Structured *s, MlirOperation op) {
-  if (opIs(op, "tensor.extract") && anyOperandIn(&s->varying, op))
-    return "gathers with tensor.extract, which is no strided view";
+static const char *checkBodyOp(Arena *arena, MlirOperation op) {
   bool known = opInDialect(op, "arith") || opInDialect(op, "math") || opIs(op, "linalg.index") ||
                opIs(op, "tensor.extract") || opIs(op, "tensor.dim") || opIs(op, "cf.assert");
   if (known && opHasRowTypes(op))
@@ -216,14 +237,10 @@ static const char *readBody(Arena *arena, Structured *s) {
   for (size_t i = ops.count; i-- > 0;) {
     MlirOperation op = ops.items[i];
     bool needed = isNeeded(s, op);
-    ViewExtract view;
-    if (structuredReadExtract(s, op, &view)) {
-      for (int dim = 0; needed && dim < TENSOR_MAX_RANK; dim++)
-        insert(arena, &s->needed, view.testedSizes[dim]);
+    if (needed && readExtract(arena, s, op))
       continue;
-    }
     // Even an unneeded op is checked if it could have side effects.
-    const char *refusal = needed || !shimOpIsDead(op) ? checkBodyOp(arena, s, op) : NULL;
+    const char *refusal = needed || !shimOpIsDead(op) ? checkBodyOp(arena, op) : NULL;
     if (refusal)
       return refusal;
     for (intptr_t k = 0; needed && k < mlirOperationGetNumOperands(op); k++)
@@ -251,7 +268,7 @@ const char *structuredRead(Arena *arena, MlirOperation op, Structured *out_struc
   *s = (Structured){.op = op, .body = opBlock(op, 0)};
   s->inputCount = mlirOperationGetNumOperands(op) - mlirOperationGetNumResults(op);
   const char *refusal = readLoops(arena, s, maps);
-  if (refusal || (refusal = checkOutputs(s)) || (refusal = findSpanning(s)))
+  if (refusal || (refusal = checkOutputs(s)) || (refusal = findSpanning(arena, s)))
     return refusal;
   findVarying(arena, s);
   if (!s->reduced)

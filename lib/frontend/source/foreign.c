@@ -2,8 +2,22 @@
 
 #include "dialect/driver.h"
 #include "lib/frontend/source/unit.h"
+#include "lib/ir/foreign_ops.h"
 
 #include <string.h>
+
+static const char howToOutline[] =
+  ". To outline around it, give norm-opt the generic form (--mlir-print-op-generic) with "
+  "--allow-unregistered-dialect, or load norm's plugin into a tool that has the dialect";
+
+static NormStatus refuse(MlirStringRef place, MlirStringRef op) {
+  bool isFunction = op.length > 5 && !strncmp(op.data + op.length - 5, ".func", 5);
+  const char *advice = isFunction ? "give the program as a func.func that ends in func.return"
+                                  : foreignOpAdvice(op.data, op.length);
+  return normStatusCreate(NORM_INVALID_PROGRAM, "%.*s: error: norm does not have the dialect of '%.*s'; %s%s",
+                          (int)place.length, place.data, (int)op.length, op.data,
+                          advice ? advice : "lower it to linalg first", isFunction ? "" : howToOutline);
+}
 
 // `errors` are the parser's, each of which starts with its place.
 static NormStatus advise(const char *errors) {
@@ -13,18 +27,22 @@ static NormStatus advise(const char *errors) {
   if (!op || !afterPlace)
     return normStatusOk();
   op += strlen(marker);
-  int length = (int)strcspn(op, "'");
-  bool isFunction = length > 5 && !strncmp(op + length - 5, ".func", 5);
-  return normStatusCreate(
-      NORM_INVALID_PROGRAM, "%.*s: error: norm does not have the dialect of '%.*s'; %s",
-      (int)(afterPlace - errors), errors, length, op,
-      isFunction ? "give the program as a func.func that ends in func.return"
-                 : "lower it to linalg first. To outline around it, give norm-opt the generic form "
-                   "(--mlir-print-op-generic) with --allow-unregistered-dialect, or load norm's "
-                   "plugin into a tool that has the dialect");
+  return refuse(mlirStringRefCreate(errors, (size_t)(afterPlace - errors)),
+                mlirStringRefCreate(op, strcspn(op, "'")));
 }
 
-NormStatus foreignCheck(const Source *source) {
+static MlirWalkResult refuseIfKnown(MlirOperation op, void *status) {
+  MlirStringRef name = irString(opName(op));
+  if (!foreignOpAdvice(name.data, name.length))
+    return MlirWalkResultAdvance;
+  Text place = {0};
+  irAppendPlace(&place, mlirOperationGetLocation(op));
+  *(NormStatus *)status = refuse(irString(textString(&place)), name);
+  textDestroy(&place);
+  return MlirWalkResultInterrupt;
+}
+
+NormStatus foreignCheck(const Source *source, bool refusesGenericForm) {
   if (sourceIsBytecode(source))
     return normStatusOk();
   Unit unit;
@@ -34,6 +52,8 @@ NormStatus foreignCheck(const Source *source) {
   unit.module = shimParseModule(unit.context, mlirStringRefCreate(source->bytes, source->size),
                                 irString(source->name));
   NormStatus status = advise(textString(&unit.diagnostics.errors));
+  if (unit.module.ptr && refusesGenericForm)
+    mlirOperationWalk(mlirModuleGetOperation(unit.module), refuseIfKnown, &status, MlirWalkPreOrder);
   unitDestroy(&unit);
   return status;
 }

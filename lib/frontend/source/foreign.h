@@ -5,6 +5,7 @@
 #include "lib/frontend/source/source.h"
 
 /// For a source that did not parse: a failure that says what to do if such an op is in its way.
-NORM_MUST_USE NormStatus foreignCheck(const Source *source);
+/// One in the generic form is in its way only if `refusesGenericForm`.
+NORM_MUST_USE NormStatus foreignCheck(const Source *source, bool refusesGenericForm);
 
 #endif

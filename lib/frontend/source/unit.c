@@ -59,7 +59,7 @@ NormStatus unitParse(Unit *unit, const Source *source) {
   unit->module = shimParseModule(unit->context, mlirStringRefCreate(source->bytes, source->size),
                                  irString(source->name));
   if (!unit->module.ptr)
-    RETURN_IF_FAILED(foreignCheck(source));
+    RETURN_IF_FAILED(foreignCheck(source, true));
   // The reader of bytecode does not always say why it stops.
   if (!unit->module.ptr && unit->diagnostics.errors.length == 0 && sourceIsBytecode(source))
     return normStatusCreate(NORM_INVALID_PROGRAM, "%s: error: the bytecode is damaged",
