@@ -159,6 +159,11 @@ MlirValue buildTensorInsert(Builder *b, MlirValue source, MlirValue into, const 
                                {"operandSegmentSizes", attributeI32Array(b, segments, 5)}));
 }
 
+MlirValue buildTensorConcat(Builder *b, ValueList tensors, int dim, TensorShape shape) {
+  return buildValue(b, "tensor.concat", tensorTypeOf(shape, valueElementType(tensors.items[0])), tensors,
+                    ATTRIBUTES({"dim", attributeI64(b, dim)}));
+}
+
 static MlirAttribute reassociation(Builder *b, int rank, DimMask firsts) {
   MlirAttribute dims[TENSOR_SHAPE_CAPACITY];
   MlirAttribute runs[TENSOR_SHAPE_CAPACITY];

@@ -62,6 +62,9 @@ MlirValue buildTensorSliceAt(Builder *b, MlirValue tensor, int dim, int64_t inde
 /// Writes all of `source` into a tensor of the same rank, from an index in each dimension.
 MlirValue buildTensorInsert(Builder *b, MlirValue source, MlirValue into, const MlirValue *starts);
 
+/// Joins tensors along `dim`, into one of this shape.
+MlirValue buildTensorConcat(Builder *b, ValueList tensors, int dim, TensorShape shape);
+
 /// Each member of `firsts` begins a run of dimensions of the higher rank that is one dimension of
 /// the lower. `sizes` is as for buildTensorSplat.
 MlirValue buildExpandShape(Builder *b, MlirValue tensor, DimMask firsts, TensorShape shape,

@@ -1,6 +1,7 @@
 #include "lib/frontend/linalg/plain_ops.h"
 
 #include "dialect/host_shims.h"
+#include "lib/frontend/linalg/concatenation.h"
 #include "lib/frontend/linalg/extracts.h"
 #include "lib/frontend/linalg/from_linalg.h"
 #include "lib/frontend/linalg/indexed_ops.h"
@@ -172,6 +173,26 @@ static bool rewriteApply(Arena *arena, Builder *b, MlirOperation op) {
   return true;
 }
 
+// JAX wraps the scalars of a body in tensors of rank 0 to call a function on them.
+static bool rewriteScalarOp(Builder *b, MlirOperation op) {
+  MlirAttribute maps = shimLinalgIndexingMaps(op);
+  if (!maps.ptr || !linalgConverts(op) || !opInDialect(mlirOperationGetParentOperation(op), "linalg") || !opHasRowTypes(op))
+    return false;
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+    if (tensorShapeOf(mlirOperationGetOperand(op, i)).rank)
+      return false;
+  for (intptr_t i = 0; i < mlirBlockGetNumArguments(opBlock(op, 0)); i++) {
+    MlirValue operand = mlirOperationGetOperand(op, i);
+    mlirValueReplaceAllUsesOfWith(mlirBlockGetArgument(opBlock(op, 0), i),
+                                  valueIsTensor(operand) ? buildTensorElement(b, operand) : operand);
+  }
+  MlirOperation yield = hoistRegion(op, 0);
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
+    mlirValueReplaceAllUsesOfWith(mlirOperationGetResult(op, i),
+                                  buildTensorSplat(b, mlirOperationGetOperand(yield, i), (TensorShape){0}, NULL));
+  return true;
+}
+
 static const struct {
   const char *name;
   bool (*rewrite)(Arena *arena, Builder *b, MlirOperation op);
@@ -190,7 +211,7 @@ static bool rewrite(Arena *arena, Builder *b, MlirOperation op) {
   for (size_t i = 0; i < COUNT_OF(rewrites); i++)
     if (opIs(op, rewrites[i].name))
       return rewrites[i].rewrite(arena, b, op);
-  return windowRewriteAsScan(arena, b, op);
+  return rewriteScalarOp(b, op) || concatenationRewrite(arena, b, op) || windowRewriteAsScan(arena, b, op);
 }
 
 // The last op goes first, so an op meets its regions rewritten and its operands as they were.

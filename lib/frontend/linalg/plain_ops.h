@@ -6,9 +6,9 @@
 
 #include <mlir-c/AffineMap.h>
 
-/// Rewrites each tensor.pad with one value, tensor.bitcast, gather, scatter and insert, affine.apply,
-/// scf.if without effects, and scan that is written as windows. One that it cannot rewrite stays, to
-/// be refused later. False if none changed.
+/// Rewrites each tensor.pad with one value, tensor.bitcast, gather, scatter and insert, affine.apply
+/// and scf.if without effects, and the linalg ops that spell out a scan or a concatenation. One that
+/// it cannot rewrite stays, to be refused later. False if none changed.
 bool plainOpsRewrite(Arena *arena, Builder *b, MlirOperation function);
 
 /// An affine expression on `operands`, the dimensions and then the symbols. They are integers of the

@@ -142,6 +142,11 @@ static MlirValue simplified(Builder *b, MlirOperation op) {
   SizeProduct product;
   SizeProduct divisor;
   int64_t condition = 0;
+  if (opIs(op, "tensor.extract") && mlirOperationGetNumOperands(op) == 1) {
+    MlirOperation source = valueDefinition(mlirOperationGetOperand(op, 0));
+    bool wraps = opIs(source, "tensor.splat") || opIs(source, "tensor.from_elements");
+    return wraps ? mlirOperationGetOperand(source, 0) : noValue;
+  }
   if (opIs(op, "arith.cmpi"))
     return foldComparison(b, op);
   if (opIs(op, "arith.select") && matchInt(mlirOperationGetOperand(op, 0), &condition))

@@ -245,6 +245,23 @@ static bool handOverInPlace(Pass *pass, MlirOperation host, OutlinedArray progra
                  overwrittenBy, reason);
 }
 
+bool declarationsOverwrite(Pass *pass, Outlined program, intptr_t argument, intptr_t result) {
+  for (Parameter p = {false, 0}; p.position < countOf(program.function, false); p.position++) {
+    MlirAttribute by = attributeOf(program.function, p, overwrittenBy);
+    if (by.ptr && (p.position == argument || mlirIntegerAttrGetValueInt(by) == result))
+      return false;
+  }
+  if (isReadAfter(mlirOperationGetOperand(program.call, argument), program.call))
+    return false;
+  setAttributeOf(pass, program.function, (Parameter){false, argument}, overwrittenBy,
+                 attributeI64(pass->builder, result));
+  return true;
+}
+
+void declarationsKeep(Pass *pass, Outlined program, intptr_t argument) {
+  setAttributeOf(pass, program.function, (Parameter){false, argument}, overwrittenBy, noAttribute);
+}
+
 bool declarationsHandOver(Pass *pass, MlirOperation host, OutlinedArray programs) {
   for (const Outlined *p = programs.items; p < programs.items + programs.count; p++) {
     handOverNames(pass, host, *p, false);

@@ -16,6 +16,12 @@ typedef ARRAY(Outlined) OutlinedArray;
 /// diagnostic. A schedule that no program takes is for the caller to report.
 bool declarationsHandOver(Pass *pass, MlirOperation host, OutlinedArray programs);
 
+/// Declares that a result of `program` overwrites an argument, unless either is taken or the host
+/// still reads the argument. Returns whether it did.
+bool declarationsOverwrite(Pass *pass, Outlined program, intptr_t argument, intptr_t result);
+/// Takes that back.
+void declarationsKeep(Pass *pass, Outlined program, intptr_t argument);
+
 /// Removes a function's facts, schedule and in-place marks, once they have had their effect.
 void declarationsRemove(Pass *pass, MlirOperation function);
 

@@ -80,11 +80,13 @@ static void addOp(Finder *p, MlirOperation op) {
 // A use by the op itself, or from a region of it, if it is one of the function's; else a null op.
 static MlirOperation copiedUser(const Finder *p, MlirOpOperand use) {
   MlirOperation user = mlirOpOperandGetOwner(use);
+  for (MlirOperation outer = user; outer.ptr; outer = mlirOperationGetParentOperation(outer))
+    if (mapGet(&p->found.isMember, outer.ptr))
+      return outer;
   MlirOperation parent = mlirOperationGetParentOperation(user);
   if (opInDialect(parent, "linalg"))
     user = parent;
-  bool copied = mapGet(&p->found.isMember, user.ptr) ||
-                (opIsRecomputed(user) && mapGet(&p->available, opResult(user).ptr) == user.ptr);
+  bool copied = opIsRecomputed(user) && mapGet(&p->available, opResult(user).ptr) == user.ptr;
   return copied ? user : noOp;
 }
 

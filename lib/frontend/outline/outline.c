@@ -18,13 +18,16 @@
 //
 // Fusable ops that use each other's results form a cluster, which grows until one of the host's ops
 // uses it. So the call can stand where the last member stood, and none of the host's work moves. A
-// cluster is outlined if it has a norm op or a reduction. Whether it is one row program is asked of
+// cluster is outlined if it has a norm op, a reduction, a gather or a scatter. Whether it is one row program is asked of
 // the analysis itself; if not, it is cut after the longest start that is.
 #include "lib/frontend/outline/outline.h"
 #include "dialect/host_shims.h"
 #include "lib/frontend/linalg/from_linalg.h"
+#include "lib/frontend/linalg/loops.h"
+#include "lib/frontend/linalg/windows.h"
 #include "lib/frontend/outline/declarations.h"
 #include "lib/frontend/outline/extract.h"
+#include "lib/frontend/outline/in_place.h"
 #include "lib/ir/ops.h"
 #include "lib/ir/tensor_ops.h"
 
@@ -48,9 +51,21 @@ static const char *const rowOps[] = {
     "norm.broadcast",
     "norm.iota",
     "norm.transpose",
+    "norm.gather",
+    "norm.reverse",
+    "norm.argmax",
+    "norm.argmin",
+    "norm.top_k",
+    "norm.scan",
+    "norm.random",
+    "tensor.gather",
 };
 
-// insert_slice and concat stay with the host, which can do them without copying the rest.
+// A longer loop stays one, and the row programs in its body are outlined.
+enum { MAX_OUTLINED_ITERATIONS = 32 };
+
+// concat, and insert_slice at offsets that the host knows, stay with the host, which can do them
+// without copying the rest.
 static const char *const views[] = {"tensor.cast", "tensor.collapse_shape", "tensor.expand_shape",
                                     "tensor.extract_slice"};
 
@@ -75,15 +90,94 @@ static bool isOneOf(MlirOperation op, const char *const *names, size_t count) {
   return false;
 }
 
-static bool isFusable(Arena *arena, MlirOperation op) {
+// Trials
+
+// The context's other threads may be reporting faults of their own.
+static MlirLogicalResult dropIfFromThread(MlirDiagnostic diagnostic, void *thread) {
+  (void)diagnostic;
+  return pthread_equal(*(pthread_t *)thread, pthread_self()) ? mlirLogicalResultSuccess()
+                                                             : mlirLogicalResultFailure();
+}
+
+static MlirModule beginTrial(const Outliner *outliner) {
+  MlirModule trial = mlirModuleCreateEmpty(mlirOperationGetLocation(outliner->pass->module));
+  builderSetAtEnd(outliner->pass->builder, mlirModuleGetBody(trial));
+  return trial;
+}
+
+static bool endTrial(const Outliner *outliner, MlirModule trial) {
+  MlirContext context = outliner->pass->builder->context;
+  pthread_t thread = pthread_self();
+  MlirDiagnosticHandlerID handler =
+      mlirContextAttachDiagnosticHandler(context, dropIfFromThread, &thread, NULL);
+  bool accepted = outliner->accepts(mlirModuleGetOperation(trial));
+  mlirContextDetachDiagnosticHandler(context, handler);
+  mlirModuleDestroy(trial);
+  return accepted;
+}
+
+static bool isRowProgram(const Outliner *outliner, OpArray members) {
+  Pass *pass = outliner->pass;
+  Extraction extraction = extractionCreate(pass->arena, members);
+  MlirModule trial = beginTrial(outliner);
+  extractionBuildFunction(pass->arena, pass->builder, &extraction, "trial");
+  return endTrial(outliner, trial);
+}
+
+static size_t longestRowProgram(const Outliner *outliner, OpArray members) {
+  size_t good = 0;
+  size_t bad = members.count + 1;
+  for (size_t count = members.count; good + 1 < bad; count = (good + bad) / 2) {
+    if (isRowProgram(outliner, (OpArray){members.items, count}))
+      good = count;
+    else
+      bad = count;
+  }
+  return good;
+}
+
+// Which ops
+
+static bool isFusable(const Outliner *outliner, MlirOperation op);
+
+static bool isShortLoop(const Outliner *outliner, MlirOperation op) {
+  int64_t count = opIs(op, "scf.for") ? loopCount(outliner->pass->arena, op) : -1;
+  if (count < 1 || count > MAX_OUTLINED_ITERATIONS || !mlirOperationGetNumResults(op))
+    return false;
+  FOR_EACH_OP (inner, opBlock(op, 0))
+    if (!opIs(inner, "scf.yield") && !opIsRecomputed(inner) && !isFusable(outliner, inner))
+      return false;
+  return isRowProgram(outliner, (OpArray){&op, 1});
+}
+
+static bool padsForScan(Arena *arena, MlirOperation op) {
+  MlirOpOperand use = mlirValueGetFirstUse(opResult(op));
+  return opIs(op, "tensor.pad") && !mlirOpOperandIsNull(use) &&
+         mlirOpOperandIsNull(mlirOpOperandGetNextUse(use)) &&
+         windowIsScan(arena, mlirOpOperandGetOwner(use));
+}
+
+// A body with branches or loops can be judged only after they are rewritten.
+static bool needsRewriting(Arena *arena, MlirOperation op) {
+  OpArray nested = opCollect(arena, op, NULL);
+  for (size_t i = 0; i < nested.count; i++)
+    if (opInDialect(nested.items[i], "scf") || opIs(nested.items[i], "affine.apply"))
+      return true;
+  return false;
+}
+
+static bool isFusable(const Outliner *outliner, MlirOperation op) {
+  Arena *arena = outliner->pass->arena;
   if (opIs(op, "norm.assert"))
     return true;
   if (!mlirOperationGetNumResults(op) || !valueIsTensor(opResult(op)) || !opHasRowTypes(op))
     return false;
   if (linalgConverts(op))
-    return !linalgRefusal(arena, op);
+    return needsRewriting(arena, op) ? isRowProgram(outliner, (OpArray){&op, 1})
+                                     : !linalgRefusal(arena, op);
   return elementOpNamed(opName(op)) || isOneOf(op, rowOps, COUNT_OF(rowOps)) ||
-         isOneOf(op, views, COUNT_OF(views));
+         isOneOf(op, views, COUNT_OF(views)) || opScatteredInto(arena, op).ptr ||
+         padsForScan(arena, op) || isShortLoop(outliner, op);
 }
 
 static bool isLinalgReduction(MlirOperation op) {
@@ -97,9 +191,18 @@ static bool isLinalgReduction(MlirOperation op) {
   return false;
 }
 
-static bool isWorthOutlining(OpArray members) {
+static bool startsRowProgram(Arena *arena, MlirOperation op) {
+  if (opIs(op, "scf.for"))
+    FOR_EACH_OP (inner, opBlock(op, 0))
+      if (startsRowProgram(arena, inner))
+        return true;
+  return opInDialect(op, "norm") || isLinalgReduction(op) || linalgGathers(arena, op) ||
+         opIs(op, "tensor.gather") || opIs(op, "tensor.scatter");
+}
+
+static bool isWorthOutlining(Arena *arena, OpArray members) {
   for (size_t i = 0; i < members.count; i++)
-    if (opInDialect(members.items[i], "norm") || isLinalgReduction(members.items[i]))
+    if (startsRowProgram(arena, members.items[i]))
       return true;
   return false;
 }
@@ -138,12 +241,13 @@ static bool checksElements(Arena *arena, MlirOperation op) {
 }
 
 // A recomputed op is no member, but it passes its operands' cluster on to its users.
-static ClusterArray findClusters(Arena *arena, MlirBlock block) {
+static ClusterArray findClusters(const Outliner *outliner, MlirBlock block) {
+  Arena *arena = outliner->pass->arena;
   Map clusters = {0};
   OpArray checks = {0};
   FOR_EACH_OP (op, block) {
     bool recomputed = opIsRecomputed(op);
-    bool fusable = !recomputed && isFusable(arena, op);
+    bool fusable = !recomputed && isFusable(outliner, op);
     Cluster *cluster =
         joinOrClose(arena, &clusters, op, recomputed || fusable || opIs(op, "cf.assert"));
     if (fusable && !cluster)
@@ -167,44 +271,6 @@ static ClusterArray findClusters(Arena *arena, MlirBlock block) {
   return found;
 }
 
-// Trials
-
-// The context's other threads may be reporting faults of their own.
-static MlirLogicalResult dropIfFromThread(MlirDiagnostic diagnostic, void *thread) {
-  (void)diagnostic;
-  return pthread_equal(*(pthread_t *)thread, pthread_self()) ? mlirLogicalResultSuccess()
-                                                             : mlirLogicalResultFailure();
-}
-
-static bool isRowProgram(const Outliner *outliner, OpArray members) {
-  Pass *pass = outliner->pass;
-  Builder *b = pass->builder;
-  Extraction extraction = extractionCreate(pass->arena, members);
-  MlirModule trial = mlirModuleCreateEmpty(mlirOperationGetLocation(pass->module));
-  builderSetAtEnd(b, mlirModuleGetBody(trial));
-  extractionBuildFunction(pass->arena, b, &extraction, "trial");
-  pthread_t thread = pthread_self();
-  MlirDiagnosticHandlerID handler =
-      mlirContextAttachDiagnosticHandler(b->context, dropIfFromThread, &thread, NULL);
-  bool accepted = outliner->accepts(mlirModuleGetOperation(trial));
-  mlirContextDetachDiagnosticHandler(b->context, handler);
-  mlirModuleDestroy(trial);
-  return accepted;
-}
-
-// At least 1: a norm op that fails even alone is outlined, and compiling it says why.
-static size_t longestRowProgram(const Outliner *outliner, OpArray members) {
-  size_t good = 1;
-  size_t bad = members.count + 1;
-  for (size_t count = members.count; good + 1 < bad; count = (good + bad) / 2) {
-    if (isRowProgram(outliner, (OpArray){members.items, count}))
-      good = count;
-    else
-      bad = count;
-  }
-  return good;
-}
-
 // Outlining
 
 static void outline(Outliner *outliner, OpArray members) {
@@ -221,11 +287,14 @@ static void outline(Outliner *outliner, OpArray members) {
   ARRAY_PUSH(pass->arena, outliner->outlined, (Outlined){function, call});
 }
 
+// An op that fails even alone stays with the host. A norm op cannot: compiling it will say why.
 static void outlineCluster(Outliner *outliner, OpArray members) {
-  while (isWorthOutlining(members)) {
-    OpArray start = {members.items, longestRowProgram(outliner, members)};
+  Arena *arena = outliner->pass->arena;
+  while (isWorthOutlining(arena, members)) {
+    size_t accepted = longestRowProgram(outliner, members);
+    OpArray start = {members.items, accepted ? accepted : 1};
     members = (OpArray){members.items + start.count, members.count - start.count};
-    if (isWorthOutlining(start))
+    if (accepted ? isWorthOutlining(arena, start) : opInDialect(start.items[0], "norm"))
       outline(outliner, start);
   }
 }
@@ -234,12 +303,26 @@ static void outlineRegions(Outliner *outliner, MlirOperation parent) {
   for (intptr_t i = 0; i < mlirOperationGetNumRegions(parent); i++)
     for (MlirBlock block = opBlock(parent, i); block.ptr; block = mlirBlockGetNextInRegion(block)) {
       FOR_EACH_OP (op, block)
-        if (opInDialect(op, "scf") || opInDialect(op, "affine"))
+        if ((opInDialect(op, "scf") || opInDialect(op, "affine")) && !isShortLoop(outliner, op))
           outlineRegions(outliner, op);
-      ClusterArray clusters = findClusters(outliner->pass->arena, block);
+      ClusterArray clusters = findClusters(outliner, block);
       for (size_t k = 0; k < clusters.count; k++)
         outlineCluster(outliner, clusters.items[k]->members);
     }
+}
+
+// A scatter that is not in place copies the whole tensor.
+static void scatterInPlace(const Outliner *outliner, Outlined program) {
+  Pass *pass = outliner->pass;
+  for (intptr_t result = 0; result < mlirOperationGetNumResults(program.call); result++) {
+    intptr_t argument = functionUpdatedArgument(pass->arena, program.function, result);
+    if (argument < 0 || !declarationsOverwrite(pass, program, argument, result))
+      continue;
+    MlirModule trial = beginTrial(outliner);
+    mlirBlockAppendOwnedOperation(mlirModuleGetBody(trial), mlirOperationClone(program.function));
+    if (!endTrial(outliner, trial))
+      declarationsKeep(pass, program, argument);
+  }
 }
 
 static bool outlineFunction(Outliner *outliner, MlirOperation host) {
@@ -248,7 +331,11 @@ static bool outlineFunction(Outliner *outliner, MlirOperation host) {
   outliner->outlined = (OutlinedArray){0};
   outlineRegions(outliner, host);
   opSetAttribute(host, "norm.host", attributeUnit(pass->builder, true));
-  return declarationsHandOver(pass, host, outliner->outlined);
+  if (!declarationsHandOver(pass, host, outliner->outlined))
+    return false;
+  for (size_t i = 0; i < outliner->outlined.count; i++)
+    scatterInPlace(outliner, outliner->outlined.items[i]);
+  return true;
 }
 
 // The --schedule flag gives every function its schedule, so it is enough that one of them uses it.

@@ -53,7 +53,7 @@ NormStatus foreignCheck(const Source *source, bool refusesGenericForm) {
                                 irString(source->name));
   NormStatus status = advise(textString(&unit.diagnostics.errors));
   if (unit.module.ptr && refusesGenericForm)
-    mlirOperationWalk(mlirModuleGetOperation(unit.module), refuseIfKnown, &status, MlirWalkPreOrder);
+    mlirOperationWalk(unit.module, refuseIfKnown, &status, MlirWalkPreOrder);
   unitDestroy(&unit);
   return status;
 }
