@@ -46,11 +46,11 @@ func.func @last_minimum(%x: !m, %flags: !im, %s: !v, %t: !iv) -> (!v, !iv) {
   %zero = arith.constant 0 : i32
   %y:2 = linalg.generic #two ins(%x, %flags : !m, !im) outs(%s, %t : !v, !iv) {
   ^bb0(%e: f32, %flag: i32, %best: f32, %at: i32):
+    %j = linalg.index 1 : index
     %skips = arith.cmpi eq, %flag, %zero : i32
     %next:2 = scf.if %skips -> (f32, i32) {
       scf.yield %best, %at : f32, i32
     } else {
-      %j = linalg.index 1 : index
       %here = arith.index_cast %j : index to i32
       %takes = arith.cmpf ole, %e, %best : f32
       %min = arith.select %takes, %e, %best : f32
@@ -143,4 +143,25 @@ func.func @online_softmax(%x: !m, %s: !v, %t: !v) -> (!v, !v) {
     linalg.yield %top1, %sum1 : f32, f32
   } -> (!v, !v)
   return %y#0, %y#1 : !v, !v
+}
+
+// The least of each column and its row, with the rows' numbers in a tensor of their own.
+func.func @positions(%x: tensor<3x2xf32>, %s: tensor<2xf32>, %t: tensor<2xi32>) -> tensor<2xi32> {
+  %rows = norm.iota 0 : tensor<3x2xi32>
+  %y:2 = linalg.generic {indexing_maps = [affine_map<(i, j) -> (j, i)>, affine_map<(i, j) -> (j, i)>, #row, #row],
+      iterator_types = ["parallel", "reduction"]}
+      ins(%x, %rows : tensor<3x2xf32>, tensor<3x2xi32>) outs(%s, %t : tensor<2xf32>, tensor<2xi32>) {
+  ^bb0(%e: f32, %here: i32, %best: f32, %at: i32):
+    %below = arith.cmpf olt, %best, %e : f32
+    %nan = math.isnan %best : f32
+    %stays = arith.ori %below, %nan : i1
+    %same = arith.cmpf oeq, %best, %e : f32
+    %lower = arith.cmpi slt, %at, %here : i32
+    %tie = arith.andi %same, %lower : i1
+    %keeps = arith.ori %stays, %tie : i1
+    %min = arith.select %keeps, %best, %e : f32
+    %next = arith.select %keeps, %at, %here : i32
+    linalg.yield %min, %next : f32, i32
+  } -> (tensor<2xf32>, tensor<2xi32>)
+  return %y#1 : tensor<2xi32>
 }

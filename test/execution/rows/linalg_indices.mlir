@@ -28,11 +28,11 @@ func.func @guarded(%x: !m, %labels: tensor<?xi32>, %otherwise: !v) -> !v {
   %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>],
       iterator_types = ["parallel"]} ins(%labels : tensor<?xi32>) outs(%otherwise : !v) {
   ^bb0(%label: i32, %out: f32):
+    %i = linalg.index 0 : index
     %ignored = arith.cmpi slt, %label, %zero : i32
     %picked = scf.if %ignored -> f32 {
       scf.yield %out : f32
     } else {
-      %i = linalg.index 0 : index
       %j = arith.index_cast %label : i32 to index
       %entry = tensor.extract %x[%i, %j] : !m
       scf.yield %entry : f32
@@ -56,12 +56,12 @@ func.func @sum_of_rows(%table: !m, %rows: tensor<?x2xindex>, %start: !m) -> !m {
   return %y : !m
 }
 
-func.func @maps(%x: tensor<3x4xf32>) -> tensor<2x2xf32> {
+func.func @maps(%x: tensor<3x4xf32>, %square: tensor<2x2xf32>) -> tensor<2x2xf32> {
   %e = tensor.empty() : tensor<2x2xf32>
   %y = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i + 1, 3 - 2 * j)>,
                                         affine_map<(i, j) -> (j, j)>, #all],
       iterator_types = ["parallel", "parallel"]}
-      ins(%x, %x : tensor<3x4xf32>, tensor<3x4xf32>) outs(%e : tensor<2x2xf32>) {
+      ins(%x, %square : tensor<3x4xf32>, tensor<2x2xf32>) outs(%e : tensor<2x2xf32>) {
   ^bb0(%reversed: f32, %diagonal: f32, %out: f32):
     %sum = arith.addf %reversed, %diagonal : f32
     linalg.yield %sum : f32

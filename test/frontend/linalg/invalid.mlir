@@ -23,40 +23,6 @@ func.func @pack(%x: tensor<8xf32>, %e: tensor<2x4xf32>) -> tensor<2x4xf32> {
 #all = affine_map<(i, j) -> (i, j)>
 #row = affine_map<(i, j) -> (i)>
 
-func.func @window(%x: tensor<11xf32>) -> tensor<4x8xf32> {
-  %e = tensor.empty() : tensor<4x8xf32>
-  // expected-error @+1 {{indexes operand 0 by more than a permutation or broadcast of its loops}}
-  %y = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i + j)>, #all],
-      iterator_types = ["parallel", "parallel"]}
-      ins(%x : tensor<11xf32>) outs(%e : tensor<4x8xf32>) {
-  ^bb0(%in: f32, %out: f32):
-    linalg.yield %in : f32
-  } -> tensor<4x8xf32>
-  return %y : tensor<4x8xf32>
-}
-
-// -----
-
-#all = affine_map<(i, j) -> (i, j)>
-#row = affine_map<(i, j) -> (i)>
-
-func.func @diagonal(%x: tensor<4x4xf32>) -> tensor<4x8xf32> {
-  %e = tensor.empty() : tensor<4x8xf32>
-  // expected-error @+1 {{indexes operand 0 by more than a permutation or broadcast of its loops}}
-  %y = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, i)>, #all],
-      iterator_types = ["parallel", "parallel"]}
-      ins(%x : tensor<4x4xf32>) outs(%e : tensor<4x8xf32>) {
-  ^bb0(%in: f32, %out: f32):
-    linalg.yield %in : f32
-  } -> tensor<4x8xf32>
-  return %y : tensor<4x8xf32>
-}
-
-// -----
-
-#all = affine_map<(i, j) -> (i, j)>
-#row = affine_map<(i, j) -> (i)>
-
 func.func @partial_result(%x: tensor<4x8xf32>) -> tensor<4x8xf32> {
   // expected-error @+1 {{writes only a part of its result}}
   %y = linalg.generic {indexing_maps = [#all, affine_map<(i, j) -> (i, 0)>],
@@ -91,7 +57,7 @@ func.func @racing_writes(%x: tensor<4x8xf32>, %v: tensor<4xf32>) -> tensor<4xf32
 #row = affine_map<(i, j) -> (i)>
 
 func.func @recurrence(%x: tensor<4x8xf32>, %start: tensor<4xf32>) -> tensor<4xf32> {
-  // expected-error @+1 {{result 0 is not a sum, product, maximum, minimum or logical reduction}}
+  // expected-error @+1 {{result 0 may depend on the order of its elements}}
   %y = linalg.generic {indexing_maps = [#all, #row],
       iterator_types = ["parallel", "reduction"]}
       ins(%x : tensor<4x8xf32>) outs(%start : tensor<4xf32>) {
@@ -101,33 +67,6 @@ func.func @recurrence(%x: tensor<4x8xf32>, %start: tensor<4xf32>) -> tensor<4xf3
     linalg.yield %next : f32
   } -> tensor<4xf32>
   return %y : tensor<4xf32>
-}
-
-// -----
-
-#all = affine_map<(i, j) -> (i, j)>
-#row = affine_map<(i, j) -> (i)>
-
-func.func @used_index(%x: tensor<4x8xf32>) -> tensor<4xi64> {
-  %start_value = arith.constant 0xFF800000 : f32
-  %start_empty = tensor.empty() : tensor<4xf32>
-  %start = linalg.fill ins(%start_value : f32) outs(%start_empty : tensor<4xf32>) -> tensor<4xf32>
-  %zeros_value = arith.constant 0 : i64
-  %zeros_empty = tensor.empty() : tensor<4xi64>
-  %zeros = linalg.fill ins(%zeros_value : i64) outs(%zeros_empty : tensor<4xi64>) -> tensor<4xi64>
-  // expected-error @+1 {{result 1 comes from an arith.select that is neither a maximum, a minimum nor a mask}}
-  %y, %where = linalg.generic {indexing_maps = [#all, #row, #row],
-      iterator_types = ["parallel", "reduction"]}
-      ins(%x : tensor<4x8xf32>) outs(%start, %zeros : tensor<4xf32>, tensor<4xi64>) {
-  ^bb0(%in: f32, %out: f32, %best: i64):
-    %j = linalg.index 1 : index
-    %here = arith.index_cast %j : index to i64
-    %max = arith.maximumf %in, %out : f32
-    %greater = arith.cmpf ogt, %in, %out : f32
-    %index = arith.select %greater, %here, %best : i64
-    linalg.yield %max, %index : f32, i64
-  } -> (tensor<4xf32>, tensor<4xi64>)
-  return %where : tensor<4xi64>
 }
 
 // -----
@@ -153,26 +92,6 @@ func.func @no_start(%x: tensor<4x8xf32>) -> tensor<4xf32> {
 #all = affine_map<(i, j) -> (i, j)>
 #row = affine_map<(i, j) -> (i)>
 
-func.func @gather(%x: tensor<4x8xf32>, %table: tensor<?xf32>) -> tensor<4x8xf32> {
-  %e = tensor.empty() : tensor<4x8xf32>
-  // expected-error @+1 {{gathers with tensor.extract, which is no strided view}}
-  %y = linalg.generic {indexing_maps = [#all, #all],
-      iterator_types = ["parallel", "parallel"]}
-      ins(%x : tensor<4x8xf32>) outs(%e : tensor<4x8xf32>) {
-  ^bb0(%in: f32, %out: f32):
-    %i = linalg.index 1 : index
-    %j = arith.muli %i, %i : index
-    %entry = tensor.extract %table[%j] : tensor<?xf32>
-    linalg.yield %entry : f32
-  } -> tensor<4x8xf32>
-  return %y : tensor<4x8xf32>
-}
-
-// -----
-
-#all = affine_map<(i, j) -> (i, j)>
-#row = affine_map<(i, j) -> (i)>
-
 func.func @branch(%x: tensor<4x8xf32>, %c: i1) -> tensor<4x8xf32> {
   %e = tensor.empty() : tensor<4x8xf32>
   // expected-error @+1 {{holds scf.if, which is not scalar arith or math}}
@@ -190,14 +109,6 @@ func.func @branch(%x: tensor<4x8xf32>, %c: i1) -> tensor<4x8xf32> {
     linalg.yield %r : f32
   } -> tensor<4x8xf32>
   return %y : tensor<4x8xf32>
-}
-
-// -----
-
-func.func @indices(%x: tensor<4xindex>) -> tensor<4xindex> {
-  // expected-error @+1 {{has a tensor of index; use i32 or i64}}
-  %y = linalg.copy ins(%x : tensor<4xindex>) outs(%x : tensor<4xindex>) -> tensor<4xindex>
-  return %y : tensor<4xindex>
 }
 
 // -----
@@ -273,4 +184,195 @@ func.func @running_total(%x: tensor<4xf32>, %start: tensor<f32>) -> tensor<f32> 
     linalg.yield %next : f32
   }
   return %y : tensor<f32>
+}
+
+// -----
+
+// The factor is the f32 just below 1.
+func.func @slow_decay(%x: tensor<8xf32>, %start: tensor<f32>) -> tensor<f32> {
+  // expected-error @+1 {{result 0 may depend on the order of its elements}}
+  %y = linalg.reduce ins(%x : tensor<8xf32>) outs(%start : tensor<f32>) dimensions = [0]
+      (%e: f32, %a: f32) {
+    %factor = arith.constant 0.99999994 : f32
+    %old = arith.mulf %a, %factor : f32
+    %next = arith.addf %old, %e : f32
+    linalg.yield %next : f32
+  }
+  return %y : tensor<f32>
+}
+
+// -----
+
+// Only numbers near the constant show it.
+func.func @saturating_sum(%x: tensor<8xf32>, %start: tensor<f32>) -> tensor<f32> {
+  // expected-error @+1 {{result 0 may depend on the order of its elements}}
+  %y = linalg.reduce ins(%x : tensor<8xf32>) outs(%start : tensor<f32>) dimensions = [0]
+      (%e: f32, %a: f32) {
+    %limit = arith.constant 1.0e+12 : f32
+    %sum = arith.addf %a, %e : f32
+    %next = arith.minimumf %sum, %limit : f32
+    linalg.yield %next : f32
+  }
+  return %y : tensor<f32>
+}
+
+// -----
+
+// Only a tie of x with -x shows it.
+func.func @largest_magnitude(%x: tensor<8xf32>, %start: tensor<f32>) -> tensor<f32> {
+  // expected-error @+1 {{result 0 may depend on the order of its elements}}
+  %y = linalg.reduce ins(%x : tensor<8xf32>) outs(%start : tensor<f32>) dimensions = [0]
+      (%e: f32, %a: f32) {
+    %old = math.absf %a : f32
+    %new = math.absf %e : f32
+    %above = arith.cmpf ugt, %new, %old : f32
+    %next = arith.select %above, %e, %a : f32
+    linalg.yield %next : f32
+  }
+  return %y : tensor<f32>
+}
+
+// -----
+
+// This is associative, but not commutative.
+func.func @last_positive(%x: tensor<8xi32>, %start: tensor<i32>) -> tensor<i32> {
+  // expected-error @+1 {{result 0 may depend on the order of its elements}}
+  %y = linalg.reduce ins(%x : tensor<8xi32>) outs(%start : tensor<i32>) dimensions = [0]
+      (%e: i32, %a: i32) {
+    %zero = arith.constant 0 : i32
+    %positive = arith.cmpi sgt, %e, %zero : i32
+    %next = arith.select %positive, %e, %a : i32
+    linalg.yield %next : i32
+  }
+  return %y : tensor<i32>
+}
+
+// -----
+
+// This is commutative, but not associative.
+func.func @midpoint(%x: tensor<8xi32>, %start: tensor<i32>) -> tensor<i32> {
+  // expected-error @+1 {{result 0 may depend on the order of its elements}}
+  %y = linalg.reduce ins(%x : tensor<8xi32>) outs(%start : tensor<i32>) dimensions = [0]
+      (%e: i32, %a: i32) {
+    %two = arith.constant 2 : i32
+    %sum = arith.addi %a, %e : i32
+    %next = arith.divsi %sum, %two : i32
+    linalg.yield %next : i32
+  }
+  return %y : tensor<i32>
+}
+
+// -----
+
+// The window is shorter than the row.
+func.func @moving_sum(%x: tensor<4xf32>, %start: tensor<4xf32>) -> tensor<4xf32> {
+  %value = arith.constant 0.0 : f32
+  %padded = tensor.pad %x low[2] high[0] {
+  ^bb0(%i: index):
+    tensor.yield %value : f32
+  } : tensor<4xf32> to tensor<6xf32>
+  %window = tensor.empty() : tensor<3xf32>
+  // expected-error @+1 {{reduces over windows, as a convolution or a pooling does; write a scan as norm.scan}}
+  %y = linalg.generic {indexing_maps = [affine_map<(i, k) -> (i + k)>, affine_map<(i, k) -> (k)>,
+                                        affine_map<(i, k) -> (i)>],
+      iterator_types = ["parallel", "reduction"]}
+      ins(%padded, %window : tensor<6xf32>, tensor<3xf32>) outs(%start : tensor<4xf32>) {
+  ^bb0(%e: f32, %unused: f32, %sum: f32):
+    %next = arith.addf %sum, %e : f32
+    linalg.yield %next : f32
+  } -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+// The padding is not the identity.
+func.func @padded_with_ones(%x: tensor<4xf32>, %start: tensor<4xf32>) -> tensor<4xf32> {
+  %value = arith.constant 1.0 : f32
+  %padded = tensor.pad %x low[3] high[0] {
+  ^bb0(%i: index):
+    tensor.yield %value : f32
+  } : tensor<4xf32> to tensor<7xf32>
+  %window = tensor.empty() : tensor<4xf32>
+  // expected-error @+1 {{reduces over windows, as a convolution or a pooling does; write a scan as norm.scan}}
+  %y = linalg.generic {indexing_maps = [affine_map<(i, k) -> (i + k)>, affine_map<(i, k) -> (k)>,
+                                        affine_map<(i, k) -> (i)>],
+      iterator_types = ["parallel", "reduction"]}
+      ins(%padded, %window : tensor<7xf32>, tensor<4xf32>) outs(%start : tensor<4xf32>) {
+  ^bb0(%e: f32, %unused: f32, %sum: f32):
+    %next = arith.addf %sum, %e : f32
+    linalg.yield %next : f32
+  } -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+func.func @reversed_result(%x: tensor<4xf32>) -> tensor<4xf32> {
+  // expected-error @+1 {{writes its result at computed indices}}
+  %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (3 - i)>],
+      iterator_types = ["parallel"]} ins(%x : tensor<4xf32>) outs(%x : tensor<4xf32>) {
+  ^bb0(%in: f32, %out: f32):
+    linalg.yield %in : f32
+  } -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+func.func @long_loop(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = arith.constant 257 : index
+  // expected-error @+1 {{this scf.for runs more than 256 times, which is the most that is unrolled}}
+  %y = scf.for %i = %c0 to %n step %c1 iter_args(%old = %x) -> tensor<4xf32> {
+    %new = arith.addf %old, %x : tensor<4xf32>
+    scf.yield %new : tensor<4xf32>
+  }
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+func.func @open_loop(%x: tensor<4xf32>, %n: index) -> tensor<4xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  // expected-error @+1 {{its count is not a constant. Write a scan as norm.scan, a scatter as norm.scatter}}
+  %y = scf.for %i = %c0 to %n step %c1 iter_args(%old = %x) -> tensor<4xf32> {
+    %new = arith.addf %old, %x : tensor<4xf32>
+    scf.yield %new : tensor<4xf32>
+  }
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+func.func @endless(%x: f32) -> f32 {
+  %true = arith.constant true
+  // expected-error @+1 {{this scf.while runs more than 256 times}}
+  %y = scf.while (%old = %x) : (f32) -> f32 {
+    scf.condition(%true) %old : f32
+  } do {
+  ^bb0(%old: f32):
+    scf.yield %old : f32
+  }
+  return %y : f32
+}
+
+// -----
+
+func.func @nested_loops(%x: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = arith.constant 256 : index
+  %y = scf.for %i = %c0 to %n step %c1 iter_args(%outer = %x) -> f32 {
+    // expected-error @+1 {{unrolling the loops gives more than 100000 ops}}
+    %z = scf.for %j = %c0 to %n step %c1 iter_args(%old = %outer) -> f32 {
+      %sum = arith.addf %old, %x : f32
+      %new = arith.mulf %sum, %x : f32
+      scf.yield %new : f32
+    }
+    scf.yield %z : f32
+  }
+  return %y : f32
 }
