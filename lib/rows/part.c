@@ -263,17 +263,30 @@ static void holdInRow(RowProgram *program, Part *part, const Node *load) {
   giveBack(program, part);
 }
 
-static bool checksIndices(const Store *store) {
-  return store->access.operand->checksIndices && !(store->value->domain & ~store->axes);
+static bool isPlainAssert(const Store *store) {
+  return store->access.operand->failure && !(store->value->domain & ~store->axes);
 }
 
-// A check of indices needs no kernel of its own: it goes with any part that has its axes.
-static Part *findPart(PartArray parts, const Store *store) {
+// An assert needs no kernel of its own if a part is sure to come to each of its elements. Indices
+// need no check where nothing is gathered.
+static bool takesAssert(RowProgram *program, const Part *part, const Store *check) {
+  if (check->axes & ~part->domain)
+    return false;
+  if (check->axes == part->domain)
+    return true;
+  for (size_t i = 0; i < part->stores.count; i++)
+    if (part->stores.items[i].axes == check->axes)
+      return true;
+  Size others = axisSetSize(program, part->domain & ~check->axes);
+  return check->access.operand->checksIndices || sizeRange(&program->sizes, others).min > 0;
+}
+
+static Part *findPart(RowProgram *program, PartArray parts, const Store *store) {
   AxisSet domain = store->axes | store->value->domain;
   for (size_t i = 0; i < parts.count; i++) {
     Part *part = parts.items[i];
     if (part->cohort == store->cohort &&
-        (checksIndices(store) ? !(domain & ~part->domain)
+        (isPlainAssert(store) ? takesAssert(program, part, store)
                               : part->domain == domain && part->layer == store->layer))
       return part;
   }
@@ -281,7 +294,7 @@ static Part *findPart(PartArray parts, const Store *store) {
 }
 
 static void addToPart(RowProgram *program, PartArray *parts, Store store) {
-  Part *part = findPart(*parts, &store);
+  Part *part = findPart(program, *parts, &store);
   if (!part) {
     part = ARENA_NEW(program->arena, Part, 1);
     *part = (Part){
@@ -293,9 +306,9 @@ static void addToPart(RowProgram *program, PartArray *parts, Store store) {
 
 static PartArray groupStores(RowProgram *program) {
   PartArray parts = {0};
-  for (int areChecks = 0; areChecks < 2; areChecks++)
+  for (int areAsserts = 0; areAsserts < 2; areAsserts++)
     for (size_t i = 0; i < program->stores.count; i++)
-      if (checksIndices(&program->stores.items[i]) == areChecks)
+      if (isPlainAssert(&program->stores.items[i]) == areAsserts)
         addToPart(program, &parts, program->stores.items[i]);
   return parts;
 }
