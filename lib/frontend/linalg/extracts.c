@@ -191,6 +191,21 @@ static bool arrangeLoops(TensorShape loops, const int64_t *strides, int64_t left
   return view->isReshaped = moving && left == 1;
 }
 
+// A row program can regroup 2 x 6 as 4 x 3, but not as 3 x 4.
+static bool regroupsEvenly(TensorShape from, TensorShape to) {
+  int64_t outer = 1;
+  for (int i = 0; i < from.rank; i++) {
+    outer *= from.sizes[i];
+    int64_t other = 1;
+    for (int k = 0; k < to.rank; k++) {
+      other *= to.sizes[k];
+      if (outer % other && other % outer)
+        return false;
+    }
+  }
+  return true;
+}
+
 static bool readTables(Arena *arena, const Structured *s, MlirOperation op, ViewExtract *view) {
   TableReader r = {.s = s, .source = tensorShapeOf(mlirOperationGetOperand(op, 0))};
   if (elementCount(r.source) < 0 || elementCount(s->loops) < 0)
@@ -211,7 +226,7 @@ static bool readTables(Arena *arena, const Structured *s, MlirOperation op, View
   r.elements = ARENA_NEW(arena, Number, elements.count + 1);
   int64_t strides[TENSOR_SHAPE_CAPACITY] = {0};
   return r.indices && findStrides(&r, strides) &&
-         arrangeLoops(s->loops, strides, elementCount(r.source), view);
+         arrangeLoops(s->loops, strides, elementCount(r.source), view) && regroupsEvenly(r.source, view->shape);
 }
 
 const ViewExtract *extractReadView(Arena *arena, const Structured *s, MlirOperation op) {

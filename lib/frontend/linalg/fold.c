@@ -13,6 +13,7 @@ typedef struct Search {
   MlirValue yielded[MAX_MEMBERS];
   ARRAY(MlirValue) candidates; // Values of the prelude, the latest first.
   int cuts;
+  bool hasStep; // Some cut has left one that needs nothing else.
 } Search;
 
 // The state
@@ -103,6 +104,7 @@ static bool tryCut(Search *s) {
   s->cuts++;
   fold->step = formulaCreate(s->arena, (ValueList){inputs, 2 * fold->count},
                              (ValueList){s->yielded, fold->count});
+  s->hasStep |= fold->step != NULL;
   for (size_t i = 0; fold->step && i < COUNT_OF(forms); i++) {
     fold->form = forms[i];
     if ((fold->details = fold->form->read(s->arena, fold)))
@@ -141,9 +143,11 @@ const char *foldRead(Arena *arena, MlirOperation op, intptr_t result, const Map 
     return arenaFormat(arena, "depends on more than %d accumulators", MAX_MEMBERS);
   findMask(&s, carried);
   findCandidates(&s, opBlock(op, 0), &sources, carried, varying);
-  return searchFrom(&s, 0) ? NULL
-                           : "may depend on the order of its elements, which a kernel changes: its "
-                             "body is not an associative and commutative way to combine two states";
+  if (searchFrom(&s, 0))
+    return NULL;
+  return arenaFormat(arena, "may depend on the order of its elements, which a kernel changes: %s",
+                     s.hasStep ? "its body is not an associative and commutative way to combine two states"
+                               : "its body updates the state from more than constants and one element for each accumulator");
 }
 
 // For the forms

@@ -19,7 +19,7 @@ typedef struct Statistic {
   bool guardsInfinity;       // While the maximum is -inf, the sum is 0 and not NaN.
 } Statistic;
 
-typedef bool (*StatisticTest)(const Fold *fold, Statistic *statistic);
+typedef bool (*StatisticTest)(Arena *arena, const Fold *fold, Statistic *statistic);
 
 static const void *findRoles(Arena *arena, const Fold *fold, StatisticTest test) {
   static const size_t orders[][MAX_ROLES] = {{0, 1, 2}, {1, 0, 2}, {0, 2, 1},
@@ -27,7 +27,7 @@ static const void *findRoles(Arena *arena, const Fold *fold, StatisticTest test)
   Statistic *s = ARENA_NEW(arena, Statistic, 1);
   for (size_t i = 0; i < (fold->count == 2 ? 2 : COUNT_OF(orders)); i++) {
     *s = (Statistic){.members = {orders[i][0], orders[i][1], orders[i][2]}};
-    if (test(fold, s))
+    if (test(arena, fold, s))
       return s;
   }
   return NULL;
@@ -78,25 +78,37 @@ static MlirValue elementOr(Builder *b, const Fold *fold, const FoldOperands *ope
 
 // Moments
 
-// Counts are whole and not negative, which is all that a guard such as max(n, 1) allows for.
-static double drawCount(Probes *probes, MlirType real, int least) {
-  return least + floor(fmin(fabs(probesDraw(probes, real).real), 1e9));
+// A guard such as max(n, 1) changes nothing only if the counts are whole.
+static bool hasWholeCounts(Arena *arena, const Fold *fold, const Statistic *s) {
+  MlirValue count = fold->elements[s->members[COUNT]];
+  if (!count.ptr || !isFloat(fold, s->members[COUNT]))
+    return true;
+  Number number = {0};
+  return opIs(valueDefinition(count), "arith.sitofp") || opIs(valueDefinition(count), "arith.uitofp") ||
+         (formulaFindConstant(arena, count, &number) && number.real == floor(number.real));
 }
 
-static bool isMoments(const Fold *fold, Statistic *s) {
+static double drawCount(Probes *probes, MlirType real, bool isWhole, bool mayBeZero) {
+  double count = fmin(fabs(probesDraw(probes, real).real), 1e9);
+  count = isWhole ? floor(count) : count;
+  return count == 0 && !mayBeZero ? 1 : count;
+}
+
+static bool isMoments(Arena *arena, const Fold *fold, Statistic *s) {
   if (!isFloat(fold, s->members[MEAN]) || !hasElement(fold, s, MEAN) ||
       typeBits(foldMemberType(fold, s->members[COUNT])) < (isFloat(fold, s->members[COUNT]) ? 16 : 32) ||
       (fold->count > SQUARES && !isFloat(fold, s->members[SQUARES])))
     return false;
   MlirType real = foldMemberType(fold, s->members[MEAN]);
+  bool isWhole = hasWholeCounts(arena, fold, s);
   Probes probes = {.formula = fold->step};
   for (int trial = 0; trial < TRIALS; trial++) {
     probesBeginTrial(&probes);
     double a[MAX_ROLES], x[MAX_ROLES];
-    a[COUNT] = drawCount(&probes, real, 0);
+    a[COUNT] = drawCount(&probes, real, isWhole, true);
     a[MEAN] = probesDraw(&probes, real).real;
     a[SQUARES] = fabs(probesDraw(&probes, real).real);
-    x[COUNT] = hasElement(fold, s, COUNT) ? drawCount(&probes, real, !a[COUNT]) : 1;
+    x[COUNT] = hasElement(fold, s, COUNT) ? drawCount(&probes, real, isWhole, a[COUNT] != 0) : 1;
     x[MEAN] = probesDraw(&probes, real).real;
     x[SQUARES] = hasElement(fold, s, SQUARES) ? fabs(probesDraw(&probes, real).real) : 0;
     double n = a[COUNT] + x[COUNT], d = x[MEAN] - a[MEAN], share = x[COUNT] / n;
@@ -191,7 +203,8 @@ static bool givesExponentials(const Fold *fold, const Statistic *s, const Probes
   return gives(fold, s, probes, a, x, merged);
 }
 
-static bool isExponentials(const Fold *fold, Statistic *s) {
+static bool isExponentials(Arena *arena, const Fold *fold, Statistic *s) {
+  (void)arena;
   static const double specials[] = {-INFINITY, INFINITY, NAN};
   if (!isFloat(fold, 0) || !isFloat(fold, 1) || !hasElement(fold, s, TOP))
     return false;

@@ -129,20 +129,36 @@ func.func @joined(%a: tensor<2x1xf32>, %b: tensor<2x2xf32>) -> tensor<2x3xf32> {
   return %y : tensor<2x3xf32>
 }
 
-// The tables spell out a reshape to 2x3 and a transpose.
-func.func @tables(%x: tensor<3x2xf32>) -> tensor<3x2xf32> {
-  %rows = arith.constant dense<[[0, 1], [0, 2], [1, 2]]> : tensor<3x2xi64>
-  %columns = arith.constant dense<[[0, 1], [1, 0], [0, 1]]> : tensor<3x2xi32>
-  %e = tensor.empty() : tensor<3x2xf32>
+// The tables spell out a reshape to 2x4 and a transpose.
+func.func @tables(%x: tensor<4x2xf32>) -> tensor<4x2xf32> {
+  %rows = arith.constant dense<[[0, 2], [0, 2], [1, 3], [1, 3]]> : tensor<4x2xi64>
+  %columns = arith.constant dense<[[0, 0], [1, 1], [0, 0], [1, 1]]> : tensor<4x2xi32>
+  %e = tensor.empty() : tensor<4x2xf32>
   %y = linalg.generic {indexing_maps = [#all, #all, #all], iterator_types = ["parallel", "parallel"]}
-      ins(%rows, %columns : tensor<3x2xi64>, tensor<3x2xi32>) outs(%e : tensor<3x2xf32>) {
+      ins(%rows, %columns : tensor<4x2xi64>, tensor<4x2xi32>) outs(%e : tensor<4x2xf32>) {
+  ^bb0(%row: i64, %column: i32, %out: f32):
+    %i = arith.index_cast %row : i64 to index
+    %j = arith.index_cast %column : i32 to index
+    %entry = tensor.extract %x[%i, %j] : tensor<4x2xf32>
+    linalg.yield %entry : f32
+  } -> tensor<4x2xf32>
+  return %y : tensor<4x2xf32>
+}
+
+// These spell out a reshape to 2x3, which is no view of 3x2.
+func.func @uneven_tables(%x: tensor<3x2xf32>) -> tensor<2x3xf32> {
+  %rows = arith.constant dense<[[0, 0, 1], [1, 2, 2]]> : tensor<2x3xi64>
+  %columns = arith.constant dense<[[0, 1, 0], [1, 0, 1]]> : tensor<2x3xi32>
+  %e = tensor.empty() : tensor<2x3xf32>
+  %y = linalg.generic {indexing_maps = [#all, #all, #all], iterator_types = ["parallel", "parallel"]}
+      ins(%rows, %columns : tensor<2x3xi64>, tensor<2x3xi32>) outs(%e : tensor<2x3xf32>) {
   ^bb0(%row: i64, %column: i32, %out: f32):
     %i = arith.index_cast %row : i64 to index
     %j = arith.index_cast %column : i32 to index
     %entry = tensor.extract %x[%i, %j] : tensor<3x2xf32>
     linalg.yield %entry : f32
-  } -> tensor<3x2xf32>
-  return %y : tensor<3x2xf32>
+  } -> tensor<2x3xf32>
+  return %y : tensor<2x3xf32>
 }
 
 // Three rounds, of which round i doubles x and adds i times to it.

@@ -264,6 +264,37 @@ func.func @midpoint(%x: tensor<8xi32>, %start: tensor<i32>) -> tensor<i32> {
 
 // -----
 
+func.func @given_decay(%x: tensor<8xf32>, %start: tensor<f32>, %decay: f32) -> tensor<f32> {
+  // expected-error @+1 {{updates the state from more than constants and one element for each accumulator}}
+  %y = linalg.reduce ins(%x : tensor<8xf32>) outs(%start : tensor<f32>) dimensions = [0]
+      (%e: f32, %a: f32) {
+    %next = math.fma %a, %decay, %e : f32
+    linalg.yield %next : f32
+  }
+  return %y : tensor<f32>
+}
+
+// -----
+
+// Weights below 1 make this guard change the mean.
+func.func @guarded_mean(%w: tensor<8xf32>, %x: tensor<8xf32>, %start: tensor<f32>) -> tensor<f32> {
+  %one = arith.constant 1.0 : f32
+  // expected-error @+1 {{result 1 may depend on the order of its elements}}
+  %y:2 = linalg.reduce ins(%w, %x : tensor<8xf32>, tensor<8xf32>)
+      outs(%start, %start : tensor<f32>, tensor<f32>) dimensions = [0]
+      (%weight: f32, %e: f32, %n: f32, %mean: f32) {
+    %total = arith.addf %n, %weight : f32
+    %safe = arith.maximumf %total, %one : f32
+    %share = arith.divf %weight, %safe : f32
+    %gap = arith.subf %e, %mean : f32
+    %next = math.fma %gap, %share, %mean : f32
+    linalg.yield %total, %next : f32, f32
+  }
+  return %y#1 : tensor<f32>
+}
+
+// -----
+
 // The window is shorter than the row.
 func.func @moving_sum(%x: tensor<4xf32>, %start: tensor<4xf32>) -> tensor<4xf32> {
   %value = arith.constant 0.0 : f32

@@ -35,14 +35,15 @@ func.func @caches(%k: tensor<2x8xf32>, %keys: tensor<9x8xf32>, %values: tensor<9
 
 // -----
 
-// Nor is it in place where the row program would read rows that it overwrites.
-// CHECK-LABEL: func.func @moved_rows(
+// Nor is it in place where the row program reads the old tensor in a later kernel.
+// CHECK-LABEL: func.func @old_and_new(
 // CHECK-NOT: norm.overwritten_by
 // CHECK: norm.scatter
-func.func @moved_rows(%x: tensor<9x8xf32>, %from: tensor<2xi32>, %to: tensor<2xi32>) -> tensor<9x8xf32> {
-  %rows = norm.gather %x[%from] axes [0] : tensor<9x8xf32>, tensor<2xi32> -> tensor<2x8xf32>
+func.func @old_and_new(%x: tensor<9x8xf32>, %rows: tensor<2x8xf32>, %to: tensor<2xi32>)
+    -> (tensor<9x8xf32>, tensor<9x8xf32>) {
   %y = norm.scatter %rows into %x[%to] axes [0] : tensor<2x8xf32> into tensor<9x8xf32>, tensor<2xi32>
-  return %y : tensor<9x8xf32>
+  %change = arith.subf %y, %x : tensor<9x8xf32>
+  return %y, %change : tensor<9x8xf32>, tensor<9x8xf32>
 }
 
 // -----
