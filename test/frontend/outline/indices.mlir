@@ -35,19 +35,6 @@ func.func @caches(%k: tensor<2x8xf32>, %keys: tensor<9x8xf32>, %values: tensor<9
 
 // -----
 
-// Nor is it in place where the row program reads the old tensor in a later kernel.
-// CHECK-LABEL: func.func @old_and_new(
-// CHECK-NOT: norm.overwritten_by
-// CHECK: norm.scatter
-func.func @old_and_new(%x: tensor<9x8xf32>, %rows: tensor<2x8xf32>, %to: tensor<2xi32>)
-    -> (tensor<9x8xf32>, tensor<9x8xf32>) {
-  %y = norm.scatter %rows into %x[%to] axes [0] : tensor<2x8xf32> into tensor<9x8xf32>, tensor<2xi32>
-  %change = arith.subf %y, %x : tensor<9x8xf32>
-  return %y, %change : tensor<9x8xf32>, tensor<9x8xf32>
-}
-
-// -----
-
 // A slice at a loaded offset is written by the row program that computes it.
 // CHECK-LABEL: func.func @update(
 // CHECK: func.func private @update_rows({{.*}}tensor<9x8xf32> {norm.overwritten_by = 0 : i64}

@@ -6,7 +6,7 @@
 !row = tensor<1x2xf32>
 !slot = tensor<1x1xi32>
 
-func.func private @printMemrefF32(tensor<*xf32>)
+func.func private @printMemrefF32(tensor<*xf32> {bufferization.access = "read"})
 
 // Copies one row of the cache to another.
 func.func @copy_row(%cache: !cache, %from: !slot, %to: !slot) -> !cache {
