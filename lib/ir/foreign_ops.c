@@ -19,7 +19,8 @@ static const struct {
     {"arg_compare", "write it as norm.argmax or norm.argmin"},
     {"reverse", "write it as norm.reverse"},
     {"return", "it ends a scatter or a sort, which has no form in linalg. Write a scatter that "
-               "replaces as norm.scatter, and a top-k as norm.top_k; a scatter that adds and a sort are not supported"},
+               "replaces as norm.scatter, and a top-k as norm.top_k; a scatter that adds and a "
+               "sort are not supported"},
     {"while", "convert it to scf.while or scf.for, which are unrolled if their count is constant"},
     {"attention", "attention is not a row program"},
     {"online_attention", "attention is not a row program"},

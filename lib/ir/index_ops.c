@@ -60,6 +60,7 @@ MlirOperation buildArgExtreme(Builder *b, bool isGreatest, MlirValue x, DimMask 
   TensorShape rows = tensorShapeSelect(tensorShapeOf(x), ~axes);
   return buildOp(b, (OpSpec){.name = isGreatest ? "norm.argmax" : "norm.argmin",
                              .operands = VALUES(x),
-                             .results = TYPES(tensorTypeOf(rows, b->i64), tensorTypeOf(rows, valueElementType(x))),
+                             .results = TYPES(tensorTypeOf(rows, b->i64),
+                                              tensorTypeOf(rows, valueElementType(x))),
                              .attributes = ATTRIBUTES({"axes", attributeOfAxes(b, axes)})});
 }

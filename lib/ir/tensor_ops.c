@@ -160,8 +160,8 @@ MlirValue buildTensorInsert(Builder *b, MlirValue source, MlirValue into, const 
 }
 
 MlirValue buildTensorConcat(Builder *b, ValueList tensors, int dim, TensorShape shape) {
-  return buildValue(b, "tensor.concat", tensorTypeOf(shape, valueElementType(tensors.items[0])), tensors,
-                    ATTRIBUTES({"dim", attributeI64(b, dim)}));
+  return buildValue(b, "tensor.concat", tensorTypeOf(shape, valueElementType(tensors.items[0])),
+                    tensors, ATTRIBUTES({"dim", attributeI64(b, dim)}));
 }
 
 static MlirAttribute reassociation(Builder *b, int rank, DimMask firsts) {

@@ -136,7 +136,8 @@ static Pick pickOf(const Selection *s, Meeting meeting, MlirValue value, int dep
   return pickFrom(s, meeting, op, in);
 }
 
-static AccumulationVerdict readExtreme(const Map *carried, AccumulationStep *step, Combiner *combiner) {
+static AccumulationVerdict readExtreme(const Map *carried, AccumulationStep *step,
+                                       Combiner *combiner) {
   Selection s;
   if (!findSelection(carried, step->after, 0, &s))
     return ACCUMULATION_OTHER;
@@ -161,7 +162,8 @@ static AccumulationVerdict readExtreme(const Map *carried, AccumulationStep *ste
   return ACCUMULATION_PLAIN;
 }
 
-static AccumulationVerdict readSelect(const Map *carried, AccumulationStep *step, Combiner *combiner) {
+static AccumulationVerdict readSelect(const Map *carried, AccumulationStep *step,
+                                      Combiner *combiner) {
   MlirOperation op = valueDefinition(step->after);
   AccumulationVerdict verdict = readExtreme(carried, step, combiner);
   if (!verdict || isCarried(carried, operandOf(op, 0)) || !isCarried(carried, operandOf(op, 1)) ||
@@ -175,7 +177,8 @@ static AccumulationVerdict readSelect(const Map *carried, AccumulationStep *step
 
 // Steps
 
-static AccumulationVerdict readStep(const Map *carried, AccumulationStep *step, Combiner *combiner) {
+static AccumulationVerdict readStep(const Map *carried, AccumulationStep *step,
+                                    Combiner *combiner) {
   MlirOperation op = valueDefinition(step->after);
   if (opIs(op, "arith.select"))
     return readSelect(carried, step, combiner);
@@ -191,7 +194,8 @@ static AccumulationVerdict readStep(const Map *carried, AccumulationStep *step, 
   step->before = operandOf(op, fuses ? 2 : !totalFirst);
   step->value = operandOf(op, totalFirst);
   step->factor = fuses ? operandOf(op, 1) : noValue;
-  return isCarried(carried, step->value) || isCarried(carried, step->factor) ? ACCUMULATION_OTHER : ACCUMULATION_PLAIN;
+  return isCarried(carried, step->value) || isCarried(carried, step->factor) ? ACCUMULATION_OTHER
+                                                                             : ACCUMULATION_PLAIN;
 }
 
 static bool isSameCombiner(Combiner a, Combiner b) {
@@ -209,7 +213,7 @@ static bool want(Arena *arena, Map *wanted, const Map *carried, MlirValue accumu
 }
 
 AccumulationVerdict accumulationRead(Arena *arena, MlirValue accumulator, MlirValue yielded,
-                             const Map *carried, Accumulation *out_accumulation) {
+                                     const Map *carried, Accumulation *out_accumulation) {
   OpArray ops = {0};
   FOR_EACH_OP (op, mlirBlockArgumentGetOwner(accumulator))
     if (mlirOperationGetNumResults(op))

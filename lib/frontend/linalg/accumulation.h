@@ -36,12 +36,12 @@ typedef struct Accumulation {
 
 typedef enum AccumulationVerdict {
   ACCUMULATION_PLAIN,
-  ACCUMULATION_OTHER,        ///< No sum, product, maximum, minimum or logical reduction.
+  ACCUMULATION_OTHER,       ///< No sum, product, maximum, minimum or logical reduction.
   ACCUMULATION_FORGETS_NAN, ///< A select that takes a NaN, and drops it at the next element.
 } AccumulationVerdict;
 
 /// `carried` holds the body's values that depend on any accumulator.
 AccumulationVerdict accumulationRead(Arena *arena, MlirValue accumulator, MlirValue yielded,
-                             const Map *carried, Accumulation *out_accumulation);
+                                     const Map *carried, Accumulation *out_accumulation);
 
 #endif

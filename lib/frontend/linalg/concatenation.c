@@ -31,12 +31,14 @@ static bool readSource(Concatenation *c, MlirValue element, MlirValue condition)
   MlirValue indices[TENSOR_SHAPE_CAPACITY] = {0};
   for (int dim = 0; dim < shape.rank; dim++) {
     indices[dim] = extractUnguarded(c->arena, mlirOperationGetOperand(op, 1 + dim), NULL);
-    if (dim != c->dim && (!isLoopIndex(indices[dim], dim) || shape.sizes[dim] != c->shape.sizes[dim]))
+    if (dim != c->dim &&
+        (!isLoopIndex(indices[dim], dim) || shape.sizes[dim] != c->shape.sizes[dim]))
       return false;
   }
   int64_t size = shape.sizes[c->dim];
   MlirValue outputs[] = {indices[c->dim], condition};
-  Formula *formula = formulaCreate(c->arena, VALUES(c->position), (ValueList){outputs, condition.ptr ? 2 : 1});
+  Formula *formula =
+      formulaCreate(c->arena, VALUES(c->position), (ValueList){outputs, condition.ptr ? 2 : 1});
   if (!formula || size < 1 || size > c->shape.sizes[c->dim] - c->length)
     return false;
   for (int64_t at = 0; c->length + at < c->shape.sizes[c->dim]; at++) {
@@ -51,7 +53,8 @@ static bool readSource(Concatenation *c, MlirValue element, MlirValue condition)
 }
 
 static bool readSources(Concatenation *c, MlirValue chosen) {
-  for (MlirOperation op; opIs(op = valueDefinition(chosen), "arith.select"); chosen = mlirOperationGetOperand(op, 2))
+  for (MlirOperation op; opIs(op = valueDefinition(chosen), "arith.select");
+       chosen = mlirOperationGetOperand(op, 2))
     if (!readSource(c, mlirOperationGetOperand(op, 1), mlirOperationGetOperand(op, 0)))
       return false;
   return c->sources.count && readSource(c, chosen, noValue);
@@ -69,18 +72,21 @@ static bool makesTensors(MlirBlock body) {
 bool concatenationRewrite(Arena *arena, Builder *b, MlirOperation op) {
   if (!opIs(op, "linalg.generic") || mlirOperationGetNumOperands(op) != 1 ||
       mlirOperationGetNumResults(op) != 1 || !opHasRowTypes(op) || !shimOpHasNoEffects(op) ||
-      !mlirAffineMapIsIdentity(mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(shimLinalgIndexingMaps(op), 0))) ||
+      !mlirAffineMapIsIdentity(
+          mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(shimLinalgIndexingMaps(op), 0))) ||
       makesTensors(opBlock(op, 0)))
     return false;
   MlirValue chosen = mlirOperationGetOperand(mlirBlockGetTerminator(opBlock(op, 0)), 0);
   FOR_EACH_OP (index, opBlock(op, 0)) {
     if (!opIs(index, "linalg.index"))
       continue;
-    Concatenation c = {arena, tensorShapeOf(opResult(op)), (int)opInteger(index, "dim", 0), .position = opResult(index)};
+    Concatenation c = {arena, tensorShapeOf(opResult(op)), (int)opInteger(index, "dim", 0),
+                       .position = opResult(index)};
     int64_t length = c.shape.sizes[c.dim];
     if (length < 1 || length > MAX_CHECKED_LENGTH || !readSources(&c, chosen))
       continue;
-    MlirValue joined = buildTensorConcat(b, (ValueList){c.sources.items, c.sources.count}, c.dim, c.shape);
+    MlirValue joined =
+        buildTensorConcat(b, (ValueList){c.sources.items, c.sources.count}, c.dim, c.shape);
     mlirValueReplaceAllUsesOfWith(opResult(op), joined);
     return true;
   }

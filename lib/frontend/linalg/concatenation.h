@@ -5,8 +5,8 @@
 
 #include "lib/ir/builder.h"
 
-/// Replaces the uses of such an op, whose branches are selects by now, by a tensor.concat. False for
-/// any other op.
+/// Replaces the uses of such an op, whose branches are selects by now, by a tensor.concat. False
+/// for any other op.
 bool concatenationRewrite(Arena *arena, Builder *b, MlirOperation op);
 
 #endif

@@ -188,7 +188,8 @@ static MlirValue convertView(const Conversion *c, MlirOperation op, const ViewEx
     buildAssert(b, same, "a broadcast must test its source's size");
   }
   if (view->isReshaped)
-    source = buildExpandShape(b, buildCollapseShape(b, source, dimBit(0)), dimBit(0), view->shape, NULL);
+    source =
+        buildExpandShape(b, buildCollapseShape(b, source, dimBit(0)), dimBit(0), view->shape, NULL);
   return buildBroadcastLike(b, viewThrough(c, source, &view->access), view->access.loops,
                             c->domain);
 }
@@ -198,18 +199,14 @@ static MlirValue convertGather(const Conversion *c, MlirOperation op) {
   Guards guards = {0};
   for (intptr_t i = 1; i < mlirOperationGetNumOperands(op); i++) {
     MlirValue index = mlirOperationGetOperand(op, i);
-    indexing.indices[i - 1] = overLoops(c, extractUnguarded(c->arena, index, i == 1 ? &guards : NULL));
+    indexing.indices[i - 1] =
+        overLoops(c, extractUnguarded(c->arena, index, i == 1 ? &guards : NULL));
   }
   for (size_t i = 0; i < guards.count; i++)
     indexing.mask = buildBoth(c->b, indexing.mask, overLoops(c, guards.items[i]));
-  return gatherOverLoops(c, &indexing);
-}
-
-// An index out of range is reported at the extract.
-static MlirValue convertAtItsPlace(const Conversion *c, MlirOperation op) {
   MlirLocation outer = c->b->location;
-  c->b->location = mlirOperationGetLocation(op);
-  MlirValue gathered = convertGather(c, op);
+  c->b->location = mlirOperationGetLocation(op); // Where an index out of range is reported.
+  MlirValue gathered = gatherOverLoops(c, &indexing);
   c->b->location = outer;
   return gathered;
 }
@@ -236,7 +233,7 @@ static void convertBodyOp(Conversion *c, MlirOperation op) {
   if (view)
     define(c, opResult(op), convertView(c, op, view));
   else if (varies && opIs(op, "tensor.extract"))
-    define(c, opResult(op), convertAtItsPlace(c, op));
+    define(c, opResult(op), convertGather(c, op));
   else if (opIs(op, "linalg.index"))
     define(c, opResult(op), buildIotaLike(c->b, (int)opInteger(op, "dim", 0), c->domain));
   else if (varies && (opIs(op, "arith.index_cast") || opIs(op, "arith.index_castui")))
@@ -389,7 +386,8 @@ static void convertFold(const Conversion *c, const Fold *fold, MlirValue *out_re
   }
   operands.mask = fold->mask.ptr ? overLoops(c, fold->mask) : noValue;
   if (fold->mask.ptr && !fold->maskPasses)
-    operands.mask = buildCompareInt(c->b, INT_EQ, operands.mask, buildNumberLike(c->b, (Number){0}, operands.mask));
+    operands.mask = buildCompareInt(c->b, INT_EQ, operands.mask,
+                                    buildNumberLike(c->b, (Number){0}, operands.mask));
   MlirValue state[MAX_MEMBERS] = {0};
   fold->form->build(c->arena, c->b, fold, &operands, state);
   for (size_t i = 0; i < fold->count; i++)
@@ -420,6 +418,7 @@ void structuredConvert(Arena *arena, Builder *b, const Structured *structured) {
       converted[i] = convertReduction(&c, i);
     else if (!converted[i].ptr)
       convertFold(&c, structured->folds[i], converted);
-    mlirValueReplaceAllUsesOfWith(result, buildCast(b, "arith.index_cast", converted[i], valueElementType(result)));
+    mlirValueReplaceAllUsesOfWith(
+        result, buildCast(b, "arith.index_cast", converted[i], valueElementType(result)));
   }
 }

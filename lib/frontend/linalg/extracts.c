@@ -19,7 +19,8 @@ void extractGuard(Builder *b, MlirOperation op, MlirValue taken) {
 }
 
 MlirValue extractUnguarded(Arena *arena, MlirValue index, Guards *guards) {
-  for (MlirOperation op; opIs(op = valueDefinition(index), "arith.select") && opHasAttribute(op, guardMark);) {
+  for (MlirOperation op;
+       opIs(op = valueDefinition(index), "arith.select") && opHasAttribute(op, guardMark);) {
     if (guards)
       ARRAY_PUSH(arena, *guards, mlirOperationGetOperand(op, 0));
     index = mlirOperationGetOperand(op, 1);
@@ -129,7 +130,8 @@ static int64_t tableElement(const Table *table, const int64_t *loops) {
   int64_t offset = 0;
   for (int dim = 0; dim < table->shape.rank; dim++) {
     int64_t at = table->access->loopOrIndex[dim];
-    offset = offset * table->shape.sizes[dim] + (table->access->fixed & dimBit(dim) ? at : loops[at]);
+    offset =
+        offset * table->shape.sizes[dim] + (table->access->fixed & dimBit(dim) ? at : loops[at]);
   }
   int64_t element = 0;
   memcpy(&element, table->data + (size_t)offset * table->elementBytes, table->elementBytes);
@@ -173,7 +175,8 @@ static bool findStrides(const TableReader *r, int64_t *out_strides) {
 }
 
 // The loops that have a stride must be the dimensions of the whole source, in some order.
-static bool arrangeLoops(TensorShape loops, const int64_t *strides, int64_t left, ViewExtract *view) {
+static bool arrangeLoops(TensorShape loops, const int64_t *strides, int64_t left,
+                         ViewExtract *view) {
   DimMask moving = 0;
   for (int loop = 0; loop < loops.rank; loop++)
     moving |= strides[loop] ? dimBit(loop) : 0;
@@ -226,7 +229,8 @@ static bool readTables(Arena *arena, const Structured *s, MlirOperation op, View
   r.elements = ARENA_NEW(arena, Number, elements.count + 1);
   int64_t strides[TENSOR_SHAPE_CAPACITY] = {0};
   return r.indices && findStrides(&r, strides) &&
-         arrangeLoops(s->loops, strides, elementCount(r.source), view) && regroupsEvenly(r.source, view->shape);
+         arrangeLoops(s->loops, strides, elementCount(r.source), view) &&
+         regroupsEvenly(r.source, view->shape);
 }
 
 const ViewExtract *extractReadView(Arena *arena, const Structured *s, MlirOperation op) {

@@ -145,9 +145,11 @@ const char *foldRead(Arena *arena, MlirOperation op, intptr_t result, const Map 
   findCandidates(&s, opBlock(op, 0), &sources, carried, varying);
   if (searchFrom(&s, 0))
     return NULL;
-  return arenaFormat(arena, "may depend on the order of its elements, which a kernel changes: %s",
-                     s.hasStep ? "its body is not an associative and commutative way to combine two states"
-                               : "its body updates the state from more than constants and one element for each accumulator");
+  return arenaFormat(
+      arena, "may depend on the order of its elements, which a kernel changes: %s",
+      s.hasStep ? "its body is not an associative and commutative way to combine two states"
+                : "its body updates the state from more than constants and one element for each "
+                  "accumulator");
 }
 
 // For the forms

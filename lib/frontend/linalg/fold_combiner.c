@@ -33,7 +33,7 @@ typedef struct Tester {
   Probes probes;
   bool isConstant[MAX_MEMBERS]; // Of each element, which then is `constants`.
   State constants;
-  State start; // Set if it is a constant.
+  State start;      // Set if it is a constant.
   bool isUndefined; // Some step of this trial was.
 } Tester;
 
@@ -263,7 +263,8 @@ static void buildWithCombiner(Arena *arena, Builder *b, const Fold *fold,
   for (size_t i = 0; i < count; i++) {
     MlirType element = valueElementType(inputs[i]);
     types[i] = tensorTypeOf(tensorShapeOf(operands->starts[0]), element);
-    identity[i] = numberAttribute(b, i < fold->count ? c->identity.members[i] : (Number){0}, element);
+    identity[i] =
+        numberAttribute(b, i < fold->count ? c->identity.members[i] : (Number){0}, element);
   }
   int64_t axes[TENSOR_SHAPE_CAPACITY];
   size_t axisCount = (size_t)dimsList(operands->reduced, axes);

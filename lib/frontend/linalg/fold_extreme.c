@@ -16,9 +16,9 @@ typedef enum Tie { TIE_FIRST, TIE_LAST, TIE_LEAST, TIE_GREATEST, TIE_COUNT } Tie
 
 typedef enum NanRole {
   NAN_WINS,
-  NAN_FREEZES,  // The value becomes NaN, and the payload stays that of the best before it.
-  NAN_IGNORED,  // But a start that is NaN stays.
-  NAN_LOSES,    // Also as the start.
+  NAN_FREEZES, // The value becomes NaN, and the payload stays that of the best before it.
+  NAN_IGNORED, // But a start that is NaN stays.
+  NAN_LOSES,   // Also as the start.
   NAN_ROLE_COUNT,
 } NanRole;
 
@@ -116,7 +116,8 @@ static const void *readExtreme(Arena *arena, const Fold *fold) {
                    .isUnsigned = choices & 4,
                    .hasUnsignedPayload = choices & 8};
     Number start = {0};
-    bool isNumber = formulaFindConstant(arena, fold->starts[e->value], &start) && !isnan(start.real);
+    bool isNumber =
+        formulaFindConstant(arena, fold->starts[e->value], &start) && !isnan(start.real);
     if (findRules(fold, e, isNumber))
       return e;
   }
@@ -150,8 +151,9 @@ static int64_t countedDim(MlirValue value) {
   if (keepsDims || from < 0)
     return from;
   int64_t list[TENSOR_SHAPE_CAPACITY];
-  intptr_t count = attributeIntegers(opAttribute(op, opIs(op, "norm.broadcast") ? "dims" : "permutation"),
-                                     list, TENSOR_SHAPE_CAPACITY);
+  intptr_t count =
+      attributeIntegers(opAttribute(op, opIs(op, "norm.broadcast") ? "dims" : "permutation"), list,
+                        TENSOR_SHAPE_CAPACITY);
   if (opIs(op, "norm.broadcast") && tensorShapeOf(source).sizes[from] != 1)
     return count ? list[from] : from + tensorShapeOf(value).rank - tensorShapeOf(source).rank;
   for (intptr_t dim = 0; opIs(op, "norm.transpose") && dim < count; dim++)
@@ -190,8 +192,9 @@ static MlirValue reduceAmong(const Contest *c, ReduceKind kind, MlirValue among,
 
 // Turns the unsigned order into the signed one, and back.
 static MlirValue flipIf(Builder *b, bool isUnsigned, MlirValue x) {
-  return isUnsigned ? buildBinary(b, "arith.xori", x, buildNumberLike(b, identityOf(REDUCE_MAX, x), x))
-                    : x;
+  return isUnsigned
+             ? buildBinary(b, "arith.xori", x, buildNumberLike(b, identityOf(REDUCE_MAX, x), x))
+             : x;
 }
 
 static MlirValue toKey(Builder *b, bool isUnsigned, MlirValue x) {
@@ -253,7 +256,8 @@ static ReduceKind kindOf(const Extreme *e) {
 
 static void stepWithWinner(const Contest *c, MlirValue key, MlirValue payload, MlirValue *out) {
   const Extreme *e = c->e;
-  out[e->value] = fromKey(c->b, e->isUnsigned, key, valueElementType(c->operands->starts[e->value]));
+  out[e->value] =
+      fromKey(c->b, e->isUnsigned, key, valueElementType(c->operands->starts[e->value]));
   out[e->payload] = payload;
   foldBuildStep(c->arena, c->b, c->fold, c->operands->starts, out, out);
 }

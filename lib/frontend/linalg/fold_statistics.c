@@ -44,7 +44,8 @@ static bool evaluate(const Fold *fold, const Statistic *s, double *state, const 
     size_t i = s->members[role];
     for (int side = 0; side < 2; side++) {
       double real = (side ? element : state)[role];
-      numbers[side][i] = isFloat(fold, i) ? (Number){.real = real} : (Number){.integer = (int64_t)real};
+      numbers[side][i] =
+          isFloat(fold, i) ? (Number){.real = real} : (Number){.integer = (int64_t)real};
     }
   }
   if (!foldEvaluate(fold, numbers[0], numbers[1], numbers[0]))
@@ -84,7 +85,8 @@ static bool hasWholeCounts(Arena *arena, const Fold *fold, const Statistic *s) {
   if (!count.ptr || !isFloat(fold, s->members[COUNT]))
     return true;
   Number number = {0};
-  return opIs(valueDefinition(count), "arith.sitofp") || opIs(valueDefinition(count), "arith.uitofp") ||
+  return opIs(valueDefinition(count), "arith.sitofp") ||
+         opIs(valueDefinition(count), "arith.uitofp") ||
          (formulaFindConstant(arena, count, &number) && number.real == floor(number.real));
 }
 
@@ -96,7 +98,8 @@ static double drawCount(Probes *probes, MlirType real, bool isWhole, bool mayBeZ
 
 static bool isMoments(Arena *arena, const Fold *fold, Statistic *s) {
   if (!isFloat(fold, s->members[MEAN]) || !hasElement(fold, s, MEAN) ||
-      typeBits(foldMemberType(fold, s->members[COUNT])) < (isFloat(fold, s->members[COUNT]) ? 16 : 32) ||
+      typeBits(foldMemberType(fold, s->members[COUNT])) <
+          (isFloat(fold, s->members[COUNT]) ? 16 : 32) ||
       (fold->count > SQUARES && !isFloat(fold, s->members[SQUARES])))
     return false;
   MlirType real = foldMemberType(fold, s->members[MEAN]);
@@ -168,14 +171,16 @@ static void buildMoments(Arena *arena, Builder *b, const Fold *fold, const FoldO
   MlirType types[MAX_ROLES];
   MlirAttribute zeros[MAX_ROLES];
   for (size_t role = 0; role < fold->count; role++) {
-    MlirValue x = elementOr(b, fold, operands, role, role == COUNT, operands->elements[s->members[MEAN]]);
+    MlirValue x =
+        elementOr(b, fold, operands, role, role == COUNT, operands->elements[s->members[MEAN]]);
     inputs[role] = buildKept(b, operands->mask, toReal(b, x, real), (Number){0});
     state[role] = toReal(b, operands->starts[s->members[role]], real);
     types[role] = mlirValueGetType(state[role]);
     zeros[role] = numberAttribute(b, (Number){0}, real);
   }
   int64_t axes[TENSOR_SHAPE_CAPACITY];
-  CombinerSpec spec = {{inputs, fold->count}, types, zeros, axes, (size_t)dimsList(operands->reduced, axes)};
+  CombinerSpec spec = {
+      {inputs, fold->count}, types, zeros, axes, (size_t)dimsList(operands->reduced, axes)};
   MlirValue left[MAX_ROLES] = {0}, right[MAX_ROLES] = {0};
   MlirOperation reduce = beginCombiner(b, &spec, left, right);
   buildMerge(b, fold->count, left, right);
@@ -221,7 +226,8 @@ static bool isExponentials(Arena *arena, const Fold *fold, Statistic *s) {
     double pairs[2][2];
     for (int side = 0; side < 2; side++) {
       size_t kind = probesChoose(&probes, 4 * COUNT_OF(specials));
-      pairs[side][TOP] = kind < COUNT_OF(specials) ? specials[kind] : probesDraw(&probes, real).real;
+      pairs[side][TOP] =
+          kind < COUNT_OF(specials) ? specials[kind] : probesDraw(&probes, real).real;
       pairs[side][SUM] = side && !hasElement(fold, s, SUM) ? 1 : probesDraw(&probes, real).real;
     }
     if (!givesExponentials(fold, s, &probes, pairs[0], pairs[1]))

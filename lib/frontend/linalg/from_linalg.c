@@ -112,7 +112,8 @@ static bool checkForeignOps(Arena *arena, MlirOperation function) {
 }
 
 static bool hasResults(MlirOperation function) {
-  return mlirFunctionTypeGetNumResults(mlirTypeAttrGetValue(opAttribute(function, "function_type")));
+  return mlirFunctionTypeGetNumResults(
+      mlirTypeAttrGetValue(opAttribute(function, "function_type")));
 }
 
 static bool convertFunction(Pass *pass, MlirOperation function) {

@@ -1,5 +1,6 @@
-// Upstream keeps all coordinates in the last dimension of one tensor, and puts its other dimensions,
-// the batch, first. norm has a tensor for each axis, and the batch in the place of the first axis.
+// Upstream keeps all coordinates in the last dimension of one tensor, and puts its other
+// dimensions, the batch, first. norm has a tensor for each axis, and the batch in the place of the
+// first axis.
 #include "lib/frontend/linalg/indexed_ops.h"
 
 #include "lib/ir/arith_ops.h"
@@ -12,7 +13,8 @@ typedef struct Coordinates {
   TensorShape moved; // What norm's op reads or writes.
 } Coordinates;
 
-static Coordinates splitCoordinates(Builder *b, MlirValue tensor, MlirValue all, MlirAttribute dims) {
+static Coordinates splitCoordinates(Builder *b, MlirValue tensor, MlirValue all,
+                                    MlirAttribute dims) {
   Coordinates c = {.indexing = {.tensor = tensor}, .batchRank = tensorShapeOf(all).rank - 1};
   int64_t axes[TENSOR_SHAPE_CAPACITY];
   intptr_t count = attributeIntegers(dims, axes, TENSOR_SHAPE_CAPACITY);
@@ -55,7 +57,8 @@ bool rewriteTensorGather(Arena *arena, Builder *b, MlirOperation op) {
   MlirValue read = buildGather(b, &c.indexing, tensorTypeOf(c.moved, valueElementType(source)));
   read = swapRuns(b, read, c.firstAxis, c.batchRank);
   read = buildInsertUnitDims(b, read, keptAxes(&c, opResult(op)));
-  mlirValueReplaceAllUsesOfWith(opResult(op), buildTensorCast(b, read, tensorShapeOf(opResult(op))));
+  mlirValueReplaceAllUsesOfWith(opResult(op),
+                                buildTensorCast(b, read, tensorShapeOf(opResult(op))));
   return true;
 }
 
@@ -64,8 +67,8 @@ bool rewriteTensorScatter(Arena *arena, Builder *b, MlirOperation op) {
   if (!opHasRowTypes(op))
     return false;
   MlirValue values = mlirOperationGetOperand(op, 0);
-  Coordinates c = splitCoordinates(b, mlirOperationGetOperand(op, 1), mlirOperationGetOperand(op, 2),
-                                   opAttribute(op, "scatter_dims"));
+  Coordinates c = splitCoordinates(b, mlirOperationGetOperand(op, 1),
+                                   mlirOperationGetOperand(op, 2), opAttribute(op, "scatter_dims"));
   values = buildDropUnitDims(b, values, keptAxes(&c, values));
   c.indexing.other = swapRuns(b, values, c.batchRank, c.firstAxis);
   mlirValueReplaceAllUsesOfWith(opResult(op), buildScatter(b, &c.indexing));

@@ -85,13 +85,17 @@ static Values operandsFrom(Unroller *u, MlirOperation loop, intptr_t first) {
 }
 
 static bool failUnknownCount(Unroller *u, MlirOperation loop) {
-  return builderFail(u->b, "not a row program: this %s cannot be unrolled, because its count is not a constant. %s",
-                     opName(loop), advice);
+  return builderFail(
+      u->b,
+      "not a row program: this %s cannot be unrolled, because its count is not a constant. %s",
+      opName(loop), advice);
 }
 
 static bool failTooLong(Unroller *u, MlirOperation loop) {
-  return builderFail(u->b, "not a row program: this %s runs more than %d times, which is the most that is unrolled. %s",
-                     opName(loop), MAX_UNROLLED_ITERATIONS, advice);
+  return builderFail(
+      u->b,
+      "not a row program: this %s runs more than %d times, which is the most that is unrolled. %s",
+      opName(loop), MAX_UNROLLED_ITERATIONS, advice);
 }
 
 static bool unrollFor(Unroller *u, MlirOperation loop, Values *out_results) {
@@ -138,7 +142,8 @@ static bool unrollWithin(Unroller *u, MlirOperation parent);
 // Outer loops go first, since an inner count may follow from their indices.
 static bool unrollBlock(Unroller *u, MlirBlock block) {
   MlirOperation passed = noOp;
-  for (MlirOperation op; (op = passed.ptr ? opNext(passed) : mlirBlockGetFirstOperation(block)).ptr;) {
+  for (MlirOperation op;
+       (op = passed.ptr ? opNext(passed) : mlirBlockGetFirstOperation(block)).ptr;) {
     if (!opIs(op, "scf.for") && !opIs(op, "scf.while")) {
       if (!unrollWithin(u, passed = op))
         return false;

@@ -44,8 +44,9 @@ static void maskIndexed(Builder *b, MlirOperation op, MlirValue taken) {
   if (valueIsTensor(indexing.indices[0]))
     taken = buildBroadcastLike(b, taken, 0, indexing.indices[0]);
   indexing.mask = buildBoth(b, indexing.mask, taken);
-  MlirValue masked = opIs(op, "norm.gather") ? buildGather(b, &indexing, mlirValueGetType(opResult(op)))
-                                             : buildScatter(b, &indexing);
+  MlirValue masked = opIs(op, "norm.gather")
+                         ? buildGather(b, &indexing, mlirValueGetType(opResult(op)))
+                         : buildScatter(b, &indexing);
   opReplace(op, &masked);
 }
 
@@ -58,7 +59,8 @@ static void excuse(Builder *b, MlirBlock block, MlirValue taken) {
     builderSetBefore(b, op);
     if (opIs(op, "cf.assert")) {
       MlirValue skipped = buildCompareInt(b, INT_NE, taken, buildInt(b, b->i1, 1));
-      mlirOperationSetOperand(op, 0, buildBinary(b, "arith.ori", skipped, mlirOperationGetOperand(op, 0)));
+      mlirOperationSetOperand(op, 0,
+                              buildBinary(b, "arith.ori", skipped, mlirOperationGetOperand(op, 0)));
     } else if (opIs(op, "tensor.extract") && !hasConstantIndices(op)) {
       extractGuard(b, op, taken);
     } else if ((opIs(op, "norm.gather") || opIs(op, "norm.scatter")) && opHasRowTypes(op)) {
@@ -176,7 +178,8 @@ static bool rewriteApply(Arena *arena, Builder *b, MlirOperation op) {
 // JAX wraps the scalars of a body in tensors of rank 0 to call a function on them.
 static bool rewriteScalarOp(Builder *b, MlirOperation op) {
   MlirAttribute maps = shimLinalgIndexingMaps(op);
-  if (!maps.ptr || !linalgConverts(op) || !opInDialect(mlirOperationGetParentOperation(op), "linalg") || !opHasRowTypes(op))
+  if (!maps.ptr || !linalgConverts(op) ||
+      !opInDialect(mlirOperationGetParentOperation(op), "linalg") || !opHasRowTypes(op))
     return false;
   for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
     if (tensorShapeOf(mlirOperationGetOperand(op, i)).rank)
@@ -184,12 +187,14 @@ static bool rewriteScalarOp(Builder *b, MlirOperation op) {
   for (intptr_t i = 0; i < mlirBlockGetNumArguments(opBlock(op, 0)); i++) {
     MlirValue operand = mlirOperationGetOperand(op, i);
     mlirValueReplaceAllUsesOfWith(mlirBlockGetArgument(opBlock(op, 0), i),
-                                  valueIsTensor(operand) ? buildTensorElement(b, operand) : operand);
+                                  valueIsTensor(operand) ? buildTensorElement(b, operand)
+                                                         : operand);
   }
   MlirOperation yield = hoistRegion(op, 0);
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
-    mlirValueReplaceAllUsesOfWith(mlirOperationGetResult(op, i),
-                                  buildTensorSplat(b, mlirOperationGetOperand(yield, i), (TensorShape){0}, NULL));
+    mlirValueReplaceAllUsesOfWith(
+        mlirOperationGetResult(op, i),
+        buildTensorSplat(b, mlirOperationGetOperand(yield, i), (TensorShape){0}, NULL));
   return true;
 }
 
@@ -197,12 +202,9 @@ static const struct {
   const char *name;
   bool (*rewrite)(Arena *arena, Builder *b, MlirOperation op);
 } rewrites[] = {
-    {"affine.apply", rewriteApply},
-    {"scf.if", rewriteIf},
-    {"tensor.bitcast", rewriteBitcast},
-    {"tensor.gather", rewriteTensorGather},
-    {"tensor.insert", rewriteTensorInsert},
-    {"tensor.pad", rewritePad},
+    {"affine.apply", rewriteApply},           {"scf.if", rewriteIf},
+    {"tensor.bitcast", rewriteBitcast},       {"tensor.gather", rewriteTensorGather},
+    {"tensor.insert", rewriteTensorInsert},   {"tensor.pad", rewritePad},
     {"tensor.scatter", rewriteTensorScatter},
 };
 
@@ -211,7 +213,8 @@ static bool rewrite(Arena *arena, Builder *b, MlirOperation op) {
   for (size_t i = 0; i < COUNT_OF(rewrites); i++)
     if (opIs(op, rewrites[i].name))
       return rewrites[i].rewrite(arena, b, op);
-  return rewriteScalarOp(b, op) || concatenationRewrite(arena, b, op) || windowRewriteAsScan(arena, b, op);
+  return rewriteScalarOp(b, op) || concatenationRewrite(arena, b, op) ||
+         windowRewriteAsScan(arena, b, op);
 }
 
 // The last op goes first, so an op meets its regions rewritten and its operands as they were.

@@ -24,15 +24,15 @@ typedef struct Structured {
   TensorShape loops;
   DimMask reduced;
   intptr_t inputCount;
-  OperandAccess *accesses;     ///< For each operand.
-  intptr_t spanning; ///< An operand that every loop longer than 1 indexes, or -1.
+  OperandAccess *accesses; ///< For each operand.
+  intptr_t spanning;       ///< An operand that every loop longer than 1 indexes, or -1.
   /// If the op reduces, each used result has a fold, which it may share, or else an accumulation.
   const Fold **folds;
   Accumulation *accumulations;
-  Map views; ///< From each tensor.extract that is a view to its ViewExtract.
+  Map views;    ///< From each tensor.extract that is a view to its ViewExtract.
   bool gathers; ///< Some other one has an index that varies.
-  Map varying;                 ///< The body's values that differ between iterations.
-  Map needed;                  ///< The body's values that a used result depends on.
+  Map varying;  ///< The body's values that differ between iterations.
+  Map needed;   ///< The body's values that a used result depends on.
 } Structured;
 
 /// Returns NULL, or why the op has no row-level form; that follows the op's name in a message.

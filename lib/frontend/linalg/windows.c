@@ -87,7 +87,8 @@ static bool isLogAddExp(Formula *step, MlirType type) {
       pair[i] = probesChoose(&probes, 8) ? probesDraw(&probes, type) : (Number){.real = -INFINITY};
     double top = fmax(pair[0].real, pair[1].real);
     double rest = isinf(top) ? 0 : log1p(exp(-fabs(pair[0].real - pair[1].real)));
-    if (!formulaEvaluate(step, pair, &sum) || !probesAgree(&probes, sum, (Number){.real = top + rest}))
+    if (!formulaEvaluate(step, pair, &sum) ||
+        !probesAgree(&probes, sum, (Number){.real = top + rest}))
       return false;
   }
   return true;
@@ -128,12 +129,12 @@ static bool readScan(Arena *arena, MlirOperation op, WindowScan *scan) {
   MlirValue padding = mlirOperationGetOperand(mlirBlockGetTerminator(opBlock(pad, 0)), 0);
   Number identity = {0};
   scan->source = mlirOperationGetOperand(pad, 0);
-  scan->step =
-      formulaCreate(arena, VALUES(mlirBlockGetArgument(body, START), mlirBlockGetArgument(body, PADDED)),
-                    VALUES(mlirOperationGetOperand(mlirBlockGetTerminator(body), 0)));
-  return scan->step && typeBits(type) >= (mlirTypeIsAFloat(type) ? 16 : 8) && !mlirTypeIsAIndex(type) &&
-         readGeometry(op, pad, scan) && formulaFindConstant(arena, padding, &identity) &&
-         readKind(type, identity, scan);
+  scan->step = formulaCreate(
+      arena, VALUES(mlirBlockGetArgument(body, START), mlirBlockGetArgument(body, PADDED)),
+      VALUES(mlirOperationGetOperand(mlirBlockGetTerminator(body), 0)));
+  return scan->step && typeBits(type) >= (mlirTypeIsAFloat(type) ? 16 : 8) &&
+         !mlirTypeIsAIndex(type) && readGeometry(op, pad, scan) &&
+         formulaFindConstant(arena, padding, &identity) && readKind(type, identity, scan);
 }
 
 bool windowIsScan(Arena *arena, MlirOperation op) {
@@ -154,8 +155,8 @@ bool windowRewriteAsScan(Arena *arena, Builder *b, MlirOperation op) {
   MlirOperation pad = valueDefinition(mlirOperationGetOperand(op, PADDED));
   MlirValue padding = mlirOperationGetOperand(mlirBlockGetTerminator(opBlock(pad, 0)), 0);
   Number first = {0}, identity = {0};
-  if (!formulaFindConstant(arena, start, &first) || !formulaFindConstant(arena, padding, &identity) ||
-      !numberEqual(first, identity))
+  if (!formulaFindConstant(arena, start, &first) ||
+      !formulaFindConstant(arena, padding, &identity) || !numberEqual(first, identity))
     formulaBuild(arena, b, scan.step, (MlirValue[]){start, scanned}, &scanned);
   mlirValueReplaceAllUsesOfWith(opResult(op), scanned);
   return true;

@@ -18,8 +18,8 @@
 //
 // Fusable ops that use each other's results form a cluster, which grows until one of the host's ops
 // uses it. So the call can stand where the last member stood, and none of the host's work moves. A
-// cluster is outlined if it has a norm op, a reduction, a gather or a scatter. Whether it is one row program is asked of
-// the analysis itself; if not, it is cut after the longest start that is.
+// cluster is outlined if it has a norm op, a reduction, a gather or a scatter. Whether it is one
+// row program is asked of the analysis itself; if not, it is cut after the longest start that is.
 #include "lib/frontend/outline/outline.h"
 #include "dialect/host_shims.h"
 #include "lib/frontend/linalg/from_linalg.h"

@@ -7,16 +7,17 @@
 #include <string.h>
 
 static const char howToOutline[] =
-  ". To outline around it, give norm-opt the generic form (--mlir-print-op-generic) with "
-  "--allow-unregistered-dialect, or load norm's plugin into a tool that has the dialect";
+    ". To outline around it, give norm-opt the generic form (--mlir-print-op-generic) with "
+    "--allow-unregistered-dialect, or load norm's plugin into a tool that has the dialect";
 
 static NormStatus refuse(MlirStringRef place, MlirStringRef op) {
   bool isFunction = op.length > 5 && !strncmp(op.data + op.length - 5, ".func", 5);
   const char *advice = isFunction ? "give the program as a func.func that ends in func.return"
                                   : foreignOpAdvice(op.data, op.length);
-  return normStatusCreate(NORM_INVALID_PROGRAM, "%.*s: error: norm does not have the dialect of '%.*s'; %s%s",
-                          (int)place.length, place.data, (int)op.length, op.data,
-                          advice ? advice : "lower it to linalg first", isFunction ? "" : howToOutline);
+  return normStatusCreate(
+      NORM_INVALID_PROGRAM, "%.*s: error: norm does not have the dialect of '%.*s'; %s%s",
+      (int)place.length, place.data, (int)op.length, op.data,
+      advice ? advice : "lower it to linalg first", isFunction ? "" : howToOutline);
 }
 
 // `errors` are the parser's, each of which starts with its place.
