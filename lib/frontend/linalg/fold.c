@@ -1,17 +1,21 @@
 #include "lib/frontend/linalg/fold.h"
 
+#include "lib/frontend/linalg/probes.h"
 #include "lib/ir/arith_ops.h"
 
+#include <math.h>
 #include <string.h>
 
 // Bounds on the search for the place where the prelude ends.
 enum { MAX_CANDIDATES = 24, MAX_CUTS = 4000 };
+enum { MAX_INPUTS = 2 * MAX_MEMBERS + 1, MASK_TRIALS = 512 };
 
 typedef struct Search {
   Arena *arena;
   Fold *fold;
   MlirValue yielded[MAX_MEMBERS];
   ARRAY(MlirValue) candidates; // Values of the prelude, the latest first.
+  ARRAY(MlirValue) conditions;
   int cuts;
   bool hasStep; // Some cut has left one that needs nothing else.
 } Search;
@@ -56,24 +60,47 @@ static bool findMembers(Search *s, MlirOperation op, intptr_t result, Map *sourc
   return true;
 }
 
-// Takes off `mask ? next : accumulator`, if every member has it.
-static void findMask(Search *s, const Map *carried) {
-  Fold *fold = s->fold;
-  MlirOperation first = valueDefinition(s->yielded[0]);
-  if (!opIs(first, "arith.select") || mapGet(carried, mlirOperationGetOperand(first, 0).ptr))
-    return;
-  MlirValue mask = mlirOperationGetOperand(first, 0);
-  bool passes = mlirValueEqual(mlirOperationGetOperand(first, 2), fold->accumulators[0]);
-  for (size_t i = 0; i < fold->count; i++) {
-    MlirOperation op = valueDefinition(s->yielded[i]);
-    if (!opIs(op, "arith.select") || !mlirValueEqual(mlirOperationGetOperand(op, 0), mask) ||
-        !mlirValueEqual(mlirOperationGetOperand(op, 1 + passes), fold->accumulators[i]))
-      return;
+// The mask
+
+// The conditions of the prelude that the step reads.
+static void findConditions(Search *s, MlirBlock body, const Map *sources, const Map *carried) {
+  Map seen = {0};
+  FOR_EACH_OP (op, body) {
+    if (mlirOperationGetNumResults(op) != 1 || !mapGet(carried, opResult(op).ptr) ||
+        !mapGet(sources, opResult(op).ptr))
+      continue;
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
+      MlirValue value = mlirOperationGetOperand(op, i);
+      if (typeBits(mlirValueGetType(value)) != 1 || valueIsTensor(value) ||
+          mapGet(carried, value.ptr) || mapGet(&seen, value.ptr))
+        continue;
+      mapSet(s->arena, &seen, value.ptr, value.ptr);
+      ARRAY_PUSH(s->arena, s->conditions, value);
+    }
   }
-  fold->mask = mask;
-  fold->maskPasses = passes;
-  for (size_t i = 0; i < fold->count; i++)
-    s->yielded[i] = mlirOperationGetOperand(valueDefinition(s->yielded[i]), 2 - passes);
+}
+
+// Whether the state stays as it is wherever the mask does not pass.
+static bool isMask(const Fold *fold) {
+  static const double specials[] = {-INFINITY, INFINITY, NAN};
+  Probes probes = {.formula = fold->step};
+  for (int trial = 0; trial < MASK_TRIALS; trial++) {
+    probesBeginTrial(&probes);
+    Number inputs[MAX_INPUTS] = {0}, next[MAX_MEMBERS] = {0};
+    for (size_t i = 0; i < 2 * fold->count; i++) {
+      MlirType type = fold->step->steps.items[i < fold->count ? i : i - fold->count].type;
+      inputs[i] = probesDraw(&probes, type);
+      if (mlirTypeIsAFloat(type) && !probesChoose(&probes, 4))
+        inputs[i].real = specials[probesChoose(&probes, COUNT_OF(specials))];
+    }
+    inputs[2 * fold->count].integer = fold->maskPasses ? 0 : -1;
+    if (!formulaEvaluate(fold->step, inputs, next))
+      return false;
+    for (size_t i = 0; i < fold->count; i++)
+      if (!numberEqual(next[i], inputs[i]))
+        return false;
+  }
+  return true;
 }
 
 // The elements
@@ -93,22 +120,42 @@ static void findCandidates(Search *s, MlirBlock body, const Map *sources, const 
   }
 }
 
-// Whether the state and these elements are all that the step needs, and some form knows it.
-static bool tryCut(Search *s) {
+static bool findForm(Search *s) {
   static const FoldForm *const forms[] = {&extremeForm, &momentsForm, &exponentialsForm,
                                           &combinerForm};
+  s->hasStep = true;
+  for (size_t i = 0; i < COUNT_OF(forms); i++) {
+    s->fold->form = forms[i];
+    if ((s->fold->details = forms[i]->read(s->arena, s->fold)))
+      return true;
+  }
+  return false;
+}
+
+// Whether the state, the elements and this mask, which may be null, are all that the step needs.
+static bool cutStep(Search *s, MlirValue mask) {
   Fold *fold = s->fold;
-  MlirValue inputs[2 * MAX_MEMBERS];
+  MlirValue inputs[MAX_INPUTS];
   memcpy(inputs, fold->accumulators, fold->count * sizeof *inputs);
   memcpy(inputs + fold->count, fold->elements, fold->count * sizeof *inputs);
+  inputs[2 * fold->count] = fold->mask = mask;
   s->cuts++;
-  fold->step = formulaCreate(s->arena, (ValueList){inputs, 2 * fold->count},
+  fold->step = formulaCreate(s->arena, (ValueList){inputs, 2 * fold->count + 1},
                              (ValueList){s->yielded, fold->count});
-  s->hasStep |= fold->step != NULL;
-  for (size_t i = 0; fold->step && i < COUNT_OF(forms); i++) {
-    fold->form = forms[i];
-    if ((fold->details = fold->form->read(s->arena, fold)))
-      return true;
+  return fold->step;
+}
+
+static bool tryCut(Search *s) {
+  if (cutStep(s, noValue) && findForm(s))
+    return true;
+  for (size_t i = 0; i < s->conditions.count; i++) {
+    if (!cutStep(s, s->conditions.items[i]))
+      continue;
+    for (int passes = 0; passes < 2; passes++) {
+      s->fold->maskPasses = passes;
+      if (isMask(s->fold) && findForm(s))
+        return true;
+    }
   }
   return false;
 }
@@ -141,7 +188,7 @@ const char *foldRead(Arena *arena, MlirOperation op, intptr_t result, const Map 
   Map sources = {0};
   if (!findMembers(&s, op, result, &sources))
     return arenaFormat(arena, "depends on more than %d accumulators", MAX_MEMBERS);
-  findMask(&s, carried);
+  findConditions(&s, opBlock(op, 0), &sources, carried);
   findCandidates(&s, opBlock(op, 0), &sources, carried, varying);
   if (searchFrom(&s, 0))
     return NULL;
@@ -166,17 +213,23 @@ bool foldHasEveryElement(const Fold *fold) {
 }
 
 bool foldEvaluate(const Fold *fold, const Number *state, const Number *elements, Number *out) {
-  Number inputs[2 * MAX_MEMBERS];
+  Number inputs[MAX_INPUTS];
   memcpy(inputs, state, fold->count * sizeof *inputs);
   memcpy(inputs + fold->count, elements, fold->count * sizeof *inputs);
+  inputs[2 * fold->count] = (Number){.integer = fold->maskPasses ? -1 : 0};
   return formulaEvaluate(fold->step, inputs, out);
 }
 
 void foldBuildStep(Arena *arena, Builder *b, const Fold *fold, const MlirValue *state,
                    const MlirValue *elements, MlirValue *out) {
-  MlirValue inputs[2 * MAX_MEMBERS];
+  MlirValue inputs[MAX_INPUTS] = {0};
   memcpy(inputs, state, fold->count * sizeof *inputs);
   memcpy(inputs + fold->count, elements, fold->count * sizeof *inputs);
+  if (fold->mask.ptr) {
+    MlirValue passes = buildInt(b, b->i1, fold->maskPasses);
+    inputs[2 * fold->count] =
+        valueIsTensor(state[0]) ? buildBroadcastLike(b, passes, 0, state[0]) : passes;
+  }
   formulaBuild(arena, b, fold->step, inputs, out);
 }
 

@@ -44,7 +44,7 @@ struct Fold {
   /// Optional: the state stays as it is wherever this is not `maskPasses`.
   MlirValue mask;
   bool maskPasses;
-  Formula *step; ///< Takes the members and then the elements.
+  Formula *step; ///< Takes the members, the elements and the mask.
   const FoldForm *form;
   const void *details; ///< What the form has read.
 };
@@ -59,9 +59,9 @@ const char *foldRead(Arena *arena, MlirOperation op, intptr_t result, const Map 
 
 MlirType foldMemberType(const Fold *fold, size_t member);
 bool foldHasEveryElement(const Fold *fold);
-/// Evaluates the step. `out` may be `state` or `elements`.
+/// Evaluates the step where the mask passes. `out` may be `state` or `elements`.
 bool foldEvaluate(const Fold *fold, const Number *state, const Number *elements, Number *out);
-/// Builds the step. `out` may be `state` or `elements`.
+/// Builds it likewise. `out` may be `state` or `elements`.
 void foldBuildStep(Arena *arena, Builder *b, const Fold *fold, const MlirValue *state,
                    const MlirValue *elements, MlirValue *out);
 /// Repeats a value for each row along the reduced loops.

@@ -35,7 +35,8 @@ static bool onlyCompares(const Formula *step) {
   static const bool isAllowed[OP_COUNT] = {
       [OP_CMPF] = true,     [OP_CMPI] = true,     [OP_SELECT] = true,  [OP_ISNAN] = true,
       [OP_MAXIMUMF] = true, [OP_MINIMUMF] = true, [OP_MAXNUMF] = true, [OP_MINNUMF] = true,
-      [OP_MAXSI] = true,    [OP_MINSI] = true,    [OP_MAXUI] = true,   [OP_MINUI] = true};
+      [OP_MAXSI] = true,    [OP_MINSI] = true,    [OP_MAXUI] = true,   [OP_MINUI] = true,
+      [OP_EXTF] = true};
   for (size_t i = step->inputCount; i < step->steps.count; i++) {
     ElementOp op = step->steps.items[i].op;
     bool isLogic = !op || op == OP_ANDI || op == OP_ORI || op == OP_XORI;

@@ -76,6 +76,20 @@ func.func @weight_of_greatest(%x: tensor<?x2x?xi8>, %w: tensor<?x2x?xf32>, %s: t
   return %y#0, %y#1 : tensor<?xi8>, !v
 }
 
+// The mask is a part of the comparison.
+func.func @masked_maximum(%x: !m, %keep: tensor<?x?xi1>, %s: !v, %t: tensor<?xindex>) -> tensor<?xindex> {
+  %y:2 = linalg.generic #two ins(%x, %keep : !m, tensor<?x?xi1>) outs(%s, %t : !v, tensor<?xindex>) {
+  ^bb0(%e: f32, %counts: i1, %best: f32, %at: index):
+    %here = linalg.index 1 : index
+    %above = arith.cmpf ogt, %e, %best : f32
+    %takes = arith.andi %counts, %above : i1
+    %max = arith.select %takes, %e, %best : f32
+    %next = arith.select %takes, %here, %at : index
+    linalg.yield %max, %next : f32, index
+  } -> (!v, tensor<?xindex>)
+  return %y#1 : tensor<?xindex>
+}
+
 func.func @parity(%x: !im, %s: !iv) -> !iv {
   %y = linalg.generic #one ins(%x : !im) outs(%s : !iv) {
   ^bb0(%e: i32, %a: i32):
