@@ -207,7 +207,7 @@ static void importBody(Importer *importer, Nest *nest, double reordering) {
 static Vertex *foldOutput(Importer *importer, void *context) {
   Graph *graph = importer->graph;
   Nest nest = *(const Nest *)context;
-  intptr_t wanted = nest.position - firstOutput(&nest), outputs[FOLD_MAX_STATES];
+  intptr_t wanted = nest.position - firstOutput(&nest), outputs[FOLD_MAX_STATES] = {0};
   Fold *fold = ARENA_NEW(&graph->arena, Fold, 1);
   fold->axes = reducedLoops(graph, &nest, wanted);
   Vertex **others = ARENA_NEW(&graph->arena, Vertex *, ROUTINE_MAX_ROOTS);

@@ -62,7 +62,7 @@ static void boundValues(const Row *row, Strip out) {
 }
 
 static void boundIndices(const Row *row, Strip out) {
-  int k = row->ranking.k;
+  int k = (int)minInt(row->ranking.k, SELECTION_MAX_K);
   for (int j = 0; j < k; j++)
     stripSet(&out, j, intervalOfIntegers(row->worst[j].index, row->worst[j].index));
   for (int64_t i = 0; i < row->width; i++) {

@@ -45,8 +45,9 @@ static int64_t needResult(Vertex *result, const Vertex *overwritten) {
   }
   int64_t written = 0;
   for (Vertex *v = behindReshapes(result); v != base; v = behindReshapes(v->operands[0])) {
-    for (int i = 1; i < 3 && v->operands[i]; i++)
-      need(v->operands[i], INT64_MAX);
+    need(v->operands[1], INT64_MAX);
+    if (v->kind == VERTEX_SCATTER)
+      need(v->operands[2], INT64_MAX);
     written += minInt(v->operands[1]->count, result->count - written);
   }
   return written;
