@@ -1,7 +1,7 @@
 // Holding results against intervals.
 #include "lib/check/reference/reference.h"
 
-#include "lib/check/reference/import.h"
+#include "lib/check/reference/estimate.h"
 #include "lib/check/reference/sweep.h"
 #include "lib/check/reference/witness.h"
 #include "lib/support/integer.h"
@@ -166,6 +166,7 @@ static Importer *importCall(Graph *graph, const ReferenceCall *call) {
   Importer *importer = importFunction(graph, call->function, call->arguments, call->inputCount);
   if (call->inputCount + importResultCount(importer) != call->argumentCount)
     graphFail(graph, "the function has %zu results", importResultCount(importer));
+  estimateNarrow(importer);
   return importer;
 }
 

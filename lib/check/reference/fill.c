@@ -301,7 +301,7 @@ static void importRequest(Graph *graph, void *context) {
 // How many of the gathers and scatters that depend on an input have an index out of range.
 static int countInvalidUses(Graph *graph, Request *request, size_t index) {
   importRequest(graph, request);
-  const IndexUses *uses = request->importer->indexUses;
+  const IndexUses *uses = &request->importer->log->indexUses;
   int count = 0;
   for (size_t i = 0; i < uses->count; i++) {
     const Indexed *indexed = &uses->items[i].indexed;

@@ -181,6 +181,12 @@ const Vertex *graphClassify(Graph *graph, const Vertex *vertex) {
   return vertex;
 }
 
+void graphStoreIfSmall(Graph *graph, Vertex *vertex) {
+  enum { MAX_ELEMENTS = 1 << 19 };
+  vertex->stored |= vertexBehindViews(vertex)->kind == VERTEX_APPLY &&
+                    vertex->count <= MAX_ELEMENTS && !graphClassify(graph, vertex)->isRunning;
+}
+
 Map graphFindNeeded(Graph *graph, Vertex *const *roots, size_t count, bool skipsKnown) {
   Map needed = {0};
   for (size_t i = 0; i < count; i++)

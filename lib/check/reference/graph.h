@@ -98,6 +98,8 @@ typedef struct Vertex {
 
   int64_t neededCount; ///< For counting a call's traffic.
 
+  int sumsBefore; ///< The longest chain of sums that ends here, for estimates.
+
   Role role;
   int64_t labelCount;
   int64_t indexFirst, indexEnd;
@@ -138,6 +140,8 @@ static inline bool axesHas(Axes axes, int dim) {
 Vertex *graphAddVertex(Graph *graph, VertexKind kind, NormElementType element, const Shape *shape);
 /// Fills in what follows from the operands, for every vertex so far. Returns `vertex`.
 const Vertex *graphClassify(Graph *graph, const Vertex *vertex);
+/// Cuts a long chain of steps here, unless the values would take much memory.
+void graphStoreIfSmall(Graph *graph, Vertex *vertex);
 /// The roots and all that they depend on; with `skipsKnown`, not through vertices that have values.
 Map graphFindNeeded(Graph *graph, Vertex *const *roots, size_t count, bool skipsKnown);
 

@@ -1,5 +1,6 @@
 #include "lib/check/reference/import.h"
 
+#include "lib/check/reference/estimate.h"
 #include "lib/check/reference/sweep.h"
 
 enum { MAX_CALL_DEPTH = 16 };
@@ -16,7 +17,7 @@ static void bind(Importer *importer, MlirValue value, Binding binding) {
 }
 
 void importBind(Importer *importer, MlirValue value, Vertex *vertex) {
-  bind(importer, value, (Binding){.vertex = vertex});
+  bind(importer, value, (Binding){.vertex = estimateTakeEnd(importer, value, vertex)});
 }
 
 static void importBindFailure(Importer *importer, MlirValue value, const char *failure) {
@@ -249,11 +250,24 @@ Importer *importFunction(Graph *graph, MlirOperation function, const NormArgumen
               (int)mlirBlockGetNumArguments(body), inputCount);
   Importer *importer = ARENA_NEW(&graph->arena, Importer, 1);
   importer->graph = graph;
-  importer->indexUses = ARENA_NEW(&graph->arena, IndexUses, 1);
+  importer->log = ARENA_NEW(&graph->arena, ImportLog, 1);
   importer->inputs = ARENA_NEW(&graph->arena, Vertex *, inputCount);
   for (size_t i = 0; i < inputCount; i++)
     importer->inputs[i] =
         importArgument(importer, mlirBlockGetArgument(body, (intptr_t)i), &inputs[i]);
+  importer->terminator = importBlock(importer, body);
+  return importer;
+}
+
+Importer *importAgain(const Importer *first, Ends ends) {
+  Graph *graph = first->graph;
+  Importer *importer = ARENA_NEW(&graph->arena, Importer, 1);
+  *importer = (Importer){
+      .graph = graph, .inputs = first->inputs, .log = ARENA_NEW(&graph->arena, ImportLog, 1)};
+  importer->log->ends = ends;
+  MlirBlock body = mlirOperationGetBlock(first->terminator);
+  for (intptr_t i = 0; i < mlirBlockGetNumArguments(body); i++)
+    importBind(importer, mlirBlockGetArgument(body, i), first->inputs[i]);
   importer->terminator = importBlock(importer, body);
   return importer;
 }

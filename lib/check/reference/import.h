@@ -7,6 +7,8 @@
 #include "lib/check/reference/indexed.h"
 #include "lib/ir/ir.h"
 
+#include <mlir-c/AffineExpr.h>
+
 /// A gather or a scatter of the function.
 typedef struct IndexUse {
   MlirOperation op;
@@ -14,6 +16,24 @@ typedef struct IndexUse {
   bool isStrict; ///< An index out of range is an error.
 } IndexUse;
 typedef ARRAY(IndexUse) IndexUses;
+
+/// Which end of its bounds each shared value gets. See estimate.h.
+typedef enum Ends {
+  ENDS_BOTH,
+  ENDS_LOW,
+  ENDS_HIGH,
+  ENDS_RANDOM,
+  ENDS_OTHER_RANDOM,
+  ENDS_COUNT
+} Ends;
+
+/// What the importers of a function and of its callees share.
+typedef struct ImportLog {
+  IndexUses indexUses;
+  int64_t mostRounds; ///< Of any loop.
+  Ends ends;
+  int64_t endsTaken;
+} ImportLog;
 
 typedef struct Importer {
   Graph *graph;
@@ -23,7 +43,7 @@ typedef struct Importer {
   /// In a reduction's body that a kernel may run in another order: the half-ulps that each term of
   /// a sum is allowed. Otherwise 0.
   double reordering;
-  IndexUses *indexUses;
+  ImportLog *log;
   int callDepth;
   Vertex **inputs;
   MlirOperation terminator; ///< The function's.
@@ -32,6 +52,8 @@ typedef struct Importer {
 /// Everything lives in the graph's arena.
 Importer *importFunction(Graph *graph, MlirOperation function, const NormArgument *inputs,
                          size_t inputCount);
+/// The same function on the same inputs.
+Importer *importAgain(const Importer *first, Ends ends);
 size_t importResultCount(const Importer *importer);
 Vertex *importResult(Importer *importer, size_t index);
 
@@ -66,6 +88,9 @@ NormElementType importElement(MlirValue value);
 Axes importAxes(MlirOperation op, int rank);
 /// Gives a reduction the rank of `value`: its axes stay, or go.
 Vertex *importReduced(Importer *importer, Vertex *reduced, Axes axes, MlirValue value);
+
+/// `inputs` are the expression's dimensions, and then its symbols.
+Vertex *importAffine(Graph *graph, MlirAffineExpr expr, Vertex *const *inputs, intptr_t dims);
 
 /// These note the use of the indices. A gather with no `fill` is strict.
 Vertex *importGather(Importer *importer, MlirOperation op, Vertex *source, Indexing indexing,

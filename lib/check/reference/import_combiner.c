@@ -39,8 +39,7 @@ static States padded(const Combiner *c, States states, int64_t width) {
 }
 
 static States combine(const Combiner *c, States a, States b, double reordering) {
-  Importer inner = {
-      .graph = c->importer->graph, .reordering = reordering, .indexUses = c->importer->indexUses};
+  Importer inner = {.graph = c->importer->graph, .reordering = reordering, .log = c->importer->log};
   MlirBlock body = opBlock(c->op, 0);
   for (int i = 0; i < c->count; i++) {
     importBind(&inner, mlirBlockGetArgument(body, i), a.values[i]);

@@ -16,7 +16,7 @@ static void maskByBranch(Importer *importer, Indexing *indexing) {
 }
 
 static Vertex *noteUse(Importer *importer, IndexUse use) {
-  ARRAY_PUSH(&importer->graph->arena, *importer->indexUses, use);
+  ARRAY_PUSH(&importer->graph->arena, importer->log->indexUses, use);
   return use.indexed.result;
 }
 
@@ -43,8 +43,8 @@ void importRequireIndices(Importer *importer) {
   for (size_t i = 0; i < count; i++)
     results[i] = importResult(importer, i);
   Map needed = graphFindNeeded(graph, results, count, false);
-  for (size_t i = 0; i < importer->indexUses->count; i++) {
-    const IndexUse *use = &importer->indexUses->items[i];
+  for (size_t i = 0; i < importer->log->indexUses.count; i++) {
+    const IndexUse *use = &importer->log->indexUses.items[i];
     if (use->isStrict && mapGet(&needed, use->indexed.result) &&
         indexedHasInvalid(graph, &use->indexed))
       graphFail(graph, "%s", importLocate(&graph->arena, use->op, "an index is out of range"));

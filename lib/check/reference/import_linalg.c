@@ -21,34 +21,60 @@ typedef struct Nest {
 
 enum { STEP_HALF_ULPS = 2 };
 
-static Coordinate readExpression(Graph *graph, MlirAffineExpr expression) {
+// Whether a view can follow the expression: it depends on one loop at most, and evenly.
+static bool readExpression(MlirAffineExpr expression, Coordinate *out_coordinate) {
+  Coordinate a = {0}, b = {0};
   if (mlirAffineExprIsADim(expression))
-    return (Coordinate){(int)mlirAffineDimExprGetPosition(expression), 0, 1};
-  if (mlirAffineExprIsAConstant(expression))
-    return (Coordinate){-1, mlirAffineConstantExprGetValue(expression), 0};
-  if (mlirAffineExprIsAAdd(expression) || mlirAffineExprIsAMul(expression)) {
-    Coordinate a = readExpression(graph, mlirAffineBinaryOpExprGetLHS(expression));
-    Coordinate b = readExpression(graph, mlirAffineBinaryOpExprGetRHS(expression));
-    if (b.dim < 0 && mlirAffineExprIsAAdd(expression))
-      return (Coordinate){a.dim, a.offset + b.offset, a.step};
-    if (b.dim < 0)
-      return (Coordinate){a.dim, a.offset * b.offset, a.step * b.offset};
-  }
-  graphFail(graph, "an index may depend on one loop only");
+    *out_coordinate = (Coordinate){(int)mlirAffineDimExprGetPosition(expression), 0, 1};
+  else if (mlirAffineExprIsAConstant(expression))
+    *out_coordinate = (Coordinate){-1, mlirAffineConstantExprGetValue(expression), 0};
+  else if ((!mlirAffineExprIsAAdd(expression) && !mlirAffineExprIsAMul(expression)) ||
+           !readExpression(mlirAffineBinaryOpExprGetLHS(expression), &a) ||
+           !readExpression(mlirAffineBinaryOpExprGetRHS(expression), &b) || b.dim >= 0)
+    return false;
+  else if (mlirAffineExprIsAAdd(expression))
+    *out_coordinate = (Coordinate){a.dim, a.offset + b.offset, a.step};
+  else
+    *out_coordinate = (Coordinate){a.dim, a.offset * b.offset, a.step * b.offset};
+  return true;
 }
 
-// Returns the loops that the operand at hand varies with.
-static Axes readMap(Graph *graph, const Nest *nest, Coordinate *out_coordinates) {
+static bool takeLoop(MlirAffineExpr expression, Axes *loops, Coordinate *out_coordinate) {
+  Coordinate coordinate;
+  if (!readExpression(expression, &coordinate) ||
+      (coordinate.dim >= 0 && axesHas(*loops, coordinate.dim)))
+    return false;
+  *loops |= coordinate.dim >= 0 ? (Axes)1 << coordinate.dim : 0;
+  *out_coordinate = coordinate;
+  return true;
+}
+
+// Returns the loops that a view of the operand at hand follows. What it cannot follow, as in a
+// sliding window or a diagonal, is left in `out_rest` to be added to the coordinates.
+static Axes splitMap(const Nest *nest, Coordinate *out_coordinates, MlirAffineExpr *out_rest) {
   MlirAffineMap map =
       mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(nest->maps, nest->position));
   Axes loops = 0;
-  for (intptr_t d = 0; d < mlirAffineMapGetNumResults(map); d++) {
-    Coordinate coordinate = readExpression(graph, mlirAffineMapGetResult(map, d));
-    if (coordinate.dim >= 0 && axesHas(loops, coordinate.dim))
-      graphFail(graph, "a loop may index one dimension of an operand only");
-    loops |= coordinate.dim >= 0 ? (Axes)1 << coordinate.dim : 0;
-    out_coordinates[d] = coordinate;
+  for (intptr_t d = 0; d < mlirAffineMapGetNumResults(map) && d < SHAPE_MAX_RANK; d++) {
+    MlirAffineExpr whole = mlirAffineMapGetResult(map, d);
+    out_coordinates[d] = (Coordinate){-1, 0, 0};
+    if (takeLoop(whole, &loops, &out_coordinates[d]))
+      continue;
+    bool slides = mlirAffineExprIsAAdd(whole) &&
+                  mlirAffineExprIsADim(mlirAffineBinaryOpExprGetRHS(whole)) &&
+                  takeLoop(mlirAffineBinaryOpExprGetRHS(whole), &loops, &out_coordinates[d]);
+    out_rest[d] = slides ? mlirAffineBinaryOpExprGetLHS(whole) : whole;
   }
+  return loops;
+}
+
+// The same for an output.
+static Axes readMap(Graph *graph, const Nest *nest, Coordinate *out_coordinates) {
+  MlirAffineExpr rest[SHAPE_MAX_RANK] = {0};
+  Axes loops = splitMap(nest, out_coordinates, rest);
+  for (int d = 0; d < SHAPE_MAX_RANK; d++)
+    if (rest[d].ptr)
+      graphFail(graph, "each index of an output must depend on a loop of its own");
   return loops;
 }
 
@@ -66,9 +92,10 @@ static void measureLoops(Importer *importer, Nest *nest) {
        nest->position++) {
     const Shape *shape = &importOperand(importer, nest->op, nest->position)->shape;
     Coordinate coordinates[SHAPE_MAX_RANK] = {0};
-    readMap(importer->graph, nest, coordinates);
+    MlirAffineExpr rest[SHAPE_MAX_RANK] = {0};
+    splitMap(nest, coordinates, rest);
     for (int d = 0; d < shape->rank; d++) {
-      if (!isPlainLoop(coordinates[d]))
+      if (!isPlainLoop(coordinates[d]) || rest[d].ptr)
         continue;
       int loop = coordinates[d].dim;
       if (axesHas(measured, loop) && nest->domain.sizes[loop] != shape->sizes[d])
@@ -87,15 +114,31 @@ static intptr_t firstOutput(const Nest *nest) {
   return mlirOperationGetNumOperands(nest->op) - mlirOperationGetNumResults(nest->op);
 }
 
+static Vertex *evaluateOverLoops(Graph *graph, const Nest *nest, MlirAffineExpr expression) {
+  Vertex *counters[SHAPE_MAX_RANK] = {0};
+  for (int loop = 0; loop < nest->domain.rank; loop++)
+    counters[loop] = graphIota(graph, &nest->domain, loop);
+  return importAffine(graph, expression, counters, nest->domain.rank);
+}
+
 static Vertex *viewOperand(Importer *importer, void *context) {
   const Nest *nest = context;
-  Coordinate coordinates[SHAPE_MAX_RANK];
-  Axes loops = readMap(importer->graph, nest, coordinates);
+  Graph *graph = importer->graph;
+  Indexing indexing = {.shape = nest->domain};
+  MlirAffineExpr rest[SHAPE_MAX_RANK] = {0};
+  Axes loops = splitMap(nest, indexing.slice, rest);
   if (nest->position >= firstOutput(nest) && loops != allLoops(nest))
-    graphFail(importer->graph, "%s", notAReduction);
+    graphFail(graph, "%s", notAReduction);
   Vertex *operand = importOperand(importer, nest->op, nest->position);
+  bool gathers = false;
+  for (int d = 0; d < operand->shape.rank; d++) {
+    indexing.indices[d] = rest[d].ptr ? evaluateOverLoops(graph, nest, rest[d]) : NULL;
+    gathers |= rest[d].ptr != NULL;
+  }
+  if (gathers)
+    return importGather(importer, nest->op, operand, indexing, NULL);
   return operand->shape.rank == 0 ? operand
-                                  : graphView(importer->graph, operand, &nest->domain, coordinates);
+                                  : graphView(graph, operand, &nest->domain, indexing.slice);
 }
 
 static void bindOperands(Importer *importer, Nest nest) {
@@ -238,8 +281,22 @@ static Vertex *foldOutput(Importer *importer, void *context) {
                       &importOperand(importer, nest.op, nest.position)->shape);
 }
 
+// An op with no loops in another's body is just more steps of that body.
+static void importInline(Importer *importer, MlirOperation op) {
+  MlirBlock body = opBlock(op, 0);
+  for (intptr_t i = 0; i < mlirBlockGetNumArguments(body); i++)
+    importBind(importer, mlirBlockGetArgument(body, i), importOperand(importer, op, i));
+  MlirOperation yield = importBlock(importer, body);
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
+    importBind(importer, mlirOperationGetResult(op, i), importOperand(importer, yield, i));
+}
+
 static void importStructured(Importer *importer, Nest *nest) {
   measureLoops(importer, nest);
+  if (importer->domain && nest->domain.rank == 0) {
+    importInline(importer, nest->op);
+    return;
+  }
   bindOperands(importer, *nest);
   importBody(importer, nest, 0);
   for (intptr_t i = 0; i < mlirOperationGetNumResults(nest->op); i++) {

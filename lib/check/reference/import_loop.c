@@ -1,112 +1,81 @@
-// scf.for, by unrolling.
-//
-// Intervals forget that two values share an error, so those of a loop may grow with every round
-// even where the true error shrinks: a row divided by its sum doubles them, and Sinkhorn's 20
-// rounds would pass anything. So a long loop is also run a few times with each round starting from
-// one end of the last round's bounds. These runs make far larger errors than a kernel does, and the
-// loop passes what lies near them. That is an estimate, unlike the reference's other bounds.
+// Loops whose count does not depend on the data, by unrolling.
 #include "lib/check/reference/import.h"
-#include "lib/check/reference/philox.h"
+#include "lib/support/integer.h"
 
 enum {
   MAX_ROUNDS = 4096,
-  STRICT_ROUNDS = 4,
-  SPREADS_ALLOWED = 4,
   ROUNDS_PER_STORE = 4, // Between stores, each sweep computes the earlier rounds again.
-  MAX_STORED_ELEMENTS = 1 << 19,
 };
 
-// The ends that each round starts from.
-typedef enum Ends {
-  ENDS_BOTH,
-  ENDS_LOW,
-  ENDS_HIGH,
-  ENDS_RANDOM,
-  ENDS_OTHER_RANDOM,
-  ENDS_COUNT
-} Ends;
+typedef struct Carried {
+  Vertex **values;
+  intptr_t count;
+} Carried;
 
-typedef struct Loop {
-  Importer *importer;
-  MlirOperation op;
-  int64_t first, step, rounds;
-} Loop;
-
-static Vertex *takeEnd(Graph *graph, Vertex *value, Ends ends, int64_t round) {
-  if (ends == ENDS_BOTH || !normElementTypeIsFloat(value->element))
-    return value;
-  Vertex *high = graphExact(graph, OP_UPPER_END, value, NULL);
-  Vertex *negated = graphExact(graph, OP_NEGATE, value, NULL);
-  Vertex *low = graphExact(graph, OP_NEGATE, graphExact(graph, OP_UPPER_END, negated, NULL), NULL);
-  if (ends < ENDS_RANDOM)
-    return ends == ENDS_LOW ? low : high;
-  int64_t key = round * ENDS_COUNT + ends;
-  Vertex *words[3] = {graphSplat(graph, NORM_I64, &(Shape){0}, intervalOfIntegers(key, key))};
-  Vertex *bits = philoxCreate(graph, NORM_I32, &value->shape, words);
-  return graphSelect(graph, graphCompare(graph, OUTCOME_LESS, bits, graphNumber(graph, bits, 0)),
-                     low, high);
-}
-
-static Vertex **runLoop(const Loop *loop, Ends ends) {
-  Importer *importer = loop->importer;
-  Graph *graph = importer->graph;
-  MlirBlock body = opBlock(loop->op, 0);
-  intptr_t count = mlirOperationGetNumResults(loop->op);
-  Vertex **carried = ARENA_NEW(&graph->arena, Vertex *, (size_t)count);
+static Carried readCarried(Importer *importer, MlirOperation op, intptr_t first) {
+  intptr_t count = mlirOperationGetNumOperands(op) - first;
+  Carried carried = {ARENA_NEW(&importer->graph->arena, Vertex *, (size_t)count), count};
   for (intptr_t i = 0; i < count; i++)
-    carried[i] = importOperand(importer, loop->op, 3 + i);
-  MlirValue counter = mlirBlockGetArgument(body, 0);
-  for (int64_t round = 0; round < loop->rounds; round++) {
-    int64_t at = (int64_t)((uint64_t)loop->first + (uint64_t)round * (uint64_t)loop->step);
-    importBind(importer, counter,
-               graphSplat(graph, importElement(counter), &(Shape){0}, intervalOfIntegers(at, at)));
-    for (intptr_t i = 0; i < count; i++) {
-      Vertex *value = takeEnd(graph, carried[i], ends, round);
-      value->stored |= (round + 1) % ROUNDS_PER_STORE == 0 && value->kind == VERTEX_APPLY &&
-                       value->count <= MAX_STORED_ELEMENTS &&
-                       !graphClassify(graph, value)->isRunning;
-      importBind(importer, mlirBlockGetArgument(body, 1 + i), value);
-    }
-    MlirOperation yield = importBlock(importer, body);
-    for (intptr_t i = 0; i < count; i++)
-      carried[i] = importOperand(importer, yield, i);
-  }
+    carried.values[i] = importOperand(importer, op, first + i);
   return carried;
 }
 
-// What lies near the runs from single ends, and within the strict bounds.
-static Vertex *narrow(Graph *graph, Vertex **const *runs, intptr_t result) {
-  Vertex *strict = runs[ENDS_BOTH][result], *all = runs[ENDS_LOW][result];
-  Vertex *either = graphSplat(graph, NORM_I1, &strict->shape, formatRange(NORM_I1));
-  for (int ends = ENDS_HIGH; ends < ENDS_COUNT; ends++)
-    all = graphSelect(graph, either, all, runs[ends][result]);
-  Vertex *spread = graphExact(graph, OP_WIDTH, all, NULL);
-  spread = graphExact(graph, OP_MULTIPLY, spread, graphNumber(graph, spread, SPREADS_ALLOWED));
-  return graphExact(graph, OP_MEET, strict, graphExact(graph, OP_AROUND, all, spread));
+// Binds the block's last arguments, and returns its terminator.
+static MlirOperation runBlock(Importer *importer, MlirBlock block, Carried carried, int64_t round) {
+  if (round == MAX_ROUNDS)
+    graphFail(importer->graph, "a loop may have %d rounds at most", MAX_ROUNDS);
+  intptr_t first = mlirBlockGetNumArguments(block) - carried.count;
+  for (intptr_t i = 0; i < carried.count; i++) {
+    if ((round + 1) % ROUNDS_PER_STORE == 0)
+      graphStoreIfSmall(importer->graph, carried.values[i]);
+    importBind(importer, mlirBlockGetArgument(block, first + i), carried.values[i]);
+  }
+  return importBlock(importer, block);
+}
+
+static void finishLoop(Importer *importer, MlirOperation op, Carried carried, int64_t rounds) {
+  for (intptr_t i = 0; i < carried.count; i++)
+    importBind(importer, mlirOperationGetResult(op, i), carried.values[i]);
+  importer->log->mostRounds = maxInt(importer->log->mostRounds, rounds);
+}
+
+static void importFor(Importer *importer, MlirOperation op) {
+  int64_t first = importIndex(importer, mlirOperationGetOperand(op, 0));
+  int64_t end = importIndex(importer, mlirOperationGetOperand(op, 1));
+  int64_t step = importIndex(importer, mlirOperationGetOperand(op, 2));
+  bool runs = opHasAttribute(op, "unsignedCmp") ? (uint64_t)first < (uint64_t)end : first < end;
+  if (runs && step <= 0)
+    graphFail(importer->graph, "a loop's step must be positive");
+  uint64_t rounds = runs ? ((uint64_t)end - (uint64_t)first - 1) / (uint64_t)step + 1 : 0;
+  MlirBlock body = opBlock(op, 0);
+  MlirValue counter = mlirBlockGetArgument(body, 0);
+  NormElementType element = importElement(counter);
+  Carried carried = readCarried(importer, op, 3);
+  for (uint64_t round = 0; round < rounds; round++) {
+    int64_t at = formatWrap(element, (int64_t)((uint64_t)first + round * (uint64_t)step));
+    importBind(importer, counter,
+               graphSplat(importer->graph, element, &(Shape){0}, intervalOfIntegers(at, at)));
+    carried = readCarried(importer, runBlock(importer, body, carried, (int64_t)round), 0);
+  }
+  finishLoop(importer, op, carried, (int64_t)rounds);
+}
+
+static void importWhile(Importer *importer, MlirOperation op) {
+  Carried carried = readCarried(importer, op, 0);
+  for (int64_t round = 0;; round++) {
+    MlirOperation test = runBlock(importer, opBlock(op, 0), carried, round);
+    carried = readCarried(importer, test, 1);
+    if (!importIndex(importer, mlirOperationGetOperand(test, 0))) {
+      finishLoop(importer, op, carried, round);
+      return;
+    }
+    carried = readCarried(importer, runBlock(importer, opBlock(op, 1), carried, round), 0);
+  }
 }
 
 bool importLoop(Importer *importer, MlirOperation op) {
-  if (!opIs(op, "scf.for"))
+  if (!opIs(op, "scf.for") && !opIs(op, "scf.while"))
     return false;
-  Loop loop = {importer, op, importIndex(importer, mlirOperationGetOperand(op, 0)), 0, 0};
-  int64_t end = importIndex(importer, mlirOperationGetOperand(op, 1));
-  loop.step = importIndex(importer, mlirOperationGetOperand(op, 2));
-  bool runsAtAll =
-      opHasAttribute(op, "unsignedCmp") ? (uint64_t)loop.first < (uint64_t)end : loop.first < end;
-  uint64_t last =
-      loop.step > 0 ? ((uint64_t)end - (uint64_t)loop.first - 1) / (uint64_t)loop.step : MAX_ROUNDS;
-  if (runsAtAll && last >= MAX_ROUNDS)
-    graphFail(importer->graph, "a loop must have a positive step, and %d rounds at most",
-              MAX_ROUNDS);
-  loop.rounds = runsAtAll ? (int64_t)last + 1 : 0;
-  Vertex **runs[ENDS_COUNT] = {runLoop(&loop, ENDS_BOTH)};
-  for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
-    Vertex *result = runs[ENDS_BOTH][i];
-    bool narrows = loop.rounds > STRICT_ROUNDS && normElementTypeIsFloat(result->element);
-    for (int ends = ENDS_LOW; narrows && ends < ENDS_COUNT; ends++)
-      runs[ends] = runs[ends] ? runs[ends] : runLoop(&loop, (Ends)ends);
-    importBind(importer, mlirOperationGetResult(op, i),
-               narrows ? narrow(importer->graph, runs, i) : result);
-  }
+  (opIs(op, "scf.for") ? importFor : importWhile)(importer, op);
   return true;
 }

@@ -218,19 +218,16 @@ static Vertex *applyToIndices(Graph *graph, Opcode code, Vertex *a, Vertex *b) {
   return graphExact(graph, code, a, graphBroadcast(graph, b, &shape, NULL));
 }
 
-static Vertex *importAffine(Importer *importer, MlirOperation op, intptr_t dims,
-                            MlirAffineExpr expr) {
-  Graph *graph = importer->graph;
+Vertex *importAffine(Graph *graph, MlirAffineExpr expr, Vertex *const *inputs, intptr_t dims) {
   if (mlirAffineExprIsAConstant(expr)) {
     int64_t value = mlirAffineConstantExprGetValue(expr);
     return graphSplat(graph, NORM_I64, &(Shape){0}, intervalOfIntegers(value, value));
   }
   if (!mlirAffineExprIsABinary(expr))
-    return importOperand(importer, op,
-                         mlirAffineExprIsADim(expr) ? mlirAffineDimExprGetPosition(expr)
-                                                    : dims + mlirAffineSymbolExprGetPosition(expr));
-  Vertex *a = importAffine(importer, op, dims, mlirAffineBinaryOpExprGetLHS(expr));
-  Vertex *b = importAffine(importer, op, dims, mlirAffineBinaryOpExprGetRHS(expr));
+    return inputs[mlirAffineExprIsADim(expr) ? mlirAffineDimExprGetPosition(expr)
+                                             : dims + mlirAffineSymbolExprGetPosition(expr)];
+  Vertex *a = importAffine(graph, mlirAffineBinaryOpExprGetLHS(expr), inputs, dims);
+  Vertex *b = importAffine(graph, mlirAffineBinaryOpExprGetRHS(expr), inputs, dims);
   if (mlirAffineExprIsAAdd(expr))
     return applyToIndices(graph, OP_INT_ADD, a, b);
   if (mlirAffineExprIsAMul(expr))
@@ -247,10 +244,18 @@ static Vertex *importAffine(Importer *importer, MlirOperation op, intptr_t dims,
 
 static Vertex *importApply(Importer *importer, MlirOperation op) {
   MlirAffineMap map = mlirAffineMapAttrGetValue(opAttribute(op, "map"));
-  return importAffine(importer, op, mlirAffineMapGetNumDims(map), mlirAffineMapGetResult(map, 0));
+  intptr_t count = mlirOperationGetNumOperands(op);
+  Vertex **inputs = ARENA_NEW(&importer->graph->arena, Vertex *, (size_t)count);
+  for (intptr_t i = 0; i < count; i++)
+    inputs[i] = importOperand(importer, op, i);
+  return importAffine(importer->graph, mlirAffineMapGetResult(map, 0), inputs,
+                      mlirAffineMapGetNumDims(map));
 }
 
+// A tensor of rank 0 is treated as a scalar is, so in a linalg body it may have the loops' shape.
 static Vertex *importFromElements(Importer *importer, MlirOperation op) {
+  if (typeRank(mlirValueGetType(resultOf(op))) == 0)
+    return importOperand(importer, op, 0);
   Shape flat = {1, {mlirOperationGetNumOperands(op)}};
   Vertex *result = undefined(importer, importElement(resultOf(op)), &flat);
   for (intptr_t i = 0; i < flat.sizes[0]; i++) {
@@ -321,6 +326,8 @@ static bool readElement(Importer *importer, MlirOperation op, intptr_t first, co
 
 static Vertex *importExtract(Importer *importer, MlirOperation op) {
   Vertex *source = importOperand(importer, op, 0);
+  if (mlirOperationGetNumOperands(op) == 1)
+    return source;
   Indexing element;
   if (readElement(importer, op, 1, &source->shape, &element))
     return importGather(importer, op, source, element, NULL);

@@ -62,9 +62,9 @@ static void boundValues(const Row *row, Strip out) {
 }
 
 static void boundIndices(const Row *row, Strip out) {
-  int k = (int)minInt(row->ranking.k, SELECTION_MAX_K);
+  int k = row->ranking.k;
   for (int j = 0; j < k; j++)
-    stripSet(&out, j, intervalOfIntegers(row->worst[j].index, row->worst[j].index));
+    stripSet(&out, j, intervalOfIntegers(INT64_MAX, 0));
   for (int64_t i = 0; i < row->width; i++) {
     Standing best = standingOf(row, i, true);
     for (int j = k - 1; j >= 0 && !beats(row->worst[j], best); j--)

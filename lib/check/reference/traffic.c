@@ -66,7 +66,7 @@ static void countTraffic(Graph *graph, void *context) {
   for (size_t i = graph->vertices.count; i-- > 0;)
     if (graph->vertices.items[i]->neededCount > 0)
       needOperands(graph->vertices.items[i]);
-  traffic->isSparse = importer->indexUses->count > 0;
+  traffic->isSparse = importer->log->indexUses.count > 0;
   for (size_t i = 0; i < call->inputCount; i++) {
     const Vertex *input = importer->inputs[i];
     traffic->elements[i] = input->neededCount;
