@@ -50,6 +50,7 @@ constexpr Annotation annotations[] = {
     {"norm.model", "builtin.module", string},
     {"norm.batch_invariant", "builtin.module", unit},
     {"norm.dependent_launch", "builtin.module", unit},
+    {"norm.portable", "builtin.module", unit},
     {"norm.checked", "builtin.module", unit},
     {"norm.explain", "builtin.module", unit},
     {"norm.host", "func.func", unit},

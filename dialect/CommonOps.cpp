@@ -112,8 +112,9 @@ LogicalResult IotaOp::verify() {
 LogicalResult ConvertOp::verify() {
   Type source = getSource().getType();
   for (Type element : {getElementTypeOrSelf(source), getElementTypeOrSelf(getType())})
-    if (!isa<FloatType>(element) && !element.isInteger(8) && !element.isInteger(32))
-      return emitOpError("converts among floats, i8 and i32, not ") << element;
+    if (!isa<FloatType>(element) && !element.isInteger(4) && !element.isInteger(8) &&
+        !element.isInteger(32))
+      return emitOpError("converts among floats, i4, i8 and i32, not ") << element;
   if (maskFor(source) != maskFor(getType()))
     return emitOpError("cannot change the shape or the layout");
   return success();
@@ -264,7 +265,7 @@ static bool kindTakes(StringRef kind, Type element) {
   if (kind == "first")
     return element.isInteger(32) || element.isInteger(64);
   bool takesIntegers = llvm::is_contained({"sum", "max", "min", "product"}, kind);
-  return isa<FloatType>(element) ? !isFp8(element) : takesIntegers && !element.isInteger(1);
+  return isa<FloatType>(element) ? !isTinyFloat(element) : takesIntegers && !element.isInteger(1);
 }
 
 static LogicalResult verifyKind(ReduceOp op, StringRef kind, Type element) {

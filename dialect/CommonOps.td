@@ -77,8 +77,9 @@ def Norm_ConvertOp : Norm_Op<"convert", [Pure]> {
   let summary = "change the element type, saturating";
   let description = [{
     Rounds to nearest even, and clamps to the result type's finite range. NaN stays NaN, or becomes
-    0 in an integer. Integers are signed. The element types are f64, f32, f16, bf16, f8E4M3FN,
-    f8E4M3FNUZ, f8E5M2, i8 and i32.
+    0 in an integer and +6 in f4E2M1FN. Integers are signed. The element types are f64, f32, f16,
+    bf16, f8E4M3FN, f8E4M3FNUZ, f8E5M2, f8E8M0FNU, f4E2M1FN, i4, i8 and i32. In f8E8M0FNU a tie goes
+    up, and zero and negative numbers become 2^-127.
 
     ```mlir
     %q = norm.convert %y : tensor<?x?xf32> -> tensor<?x?xf8E4M3FN>

@@ -23,14 +23,16 @@ void NormDialect::registerTypes() {
   // NOLINTEND(clang-analyzer-core.StackAddressEscape)
 }
 
-bool norm::isFp8(Type type) {
-  return isa<Float8E4M3FNType, Float8E4M3FNUZType, Float8E5M2Type>(type);
+bool norm::isTinyFloat(Type type) {
+  return isa<Float8E4M3FNType, Float8E4M3FNUZType, Float8E5M2Type, Float8E8M0FNUType,
+             Float4E2M1FNType>(type);
 }
 
 bool norm::isElementType(Type type) {
   if (type.isSignlessInteger())
-    return llvm::is_contained({1U, 8U, 16U, 32U, 64U}, type.getIntOrFloatBitWidth());
-  return isFp8(type) || isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
+    return llvm::is_contained({1U, 4U, 8U, 16U, 32U, 64U}, type.getIntOrFloatBitWidth());
+  return isTinyFloat(type) ||
+         isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
 }
 
 int64_t norm::elementBytes(Type type) {

@@ -21,7 +21,9 @@ namespace mlir::norm {
 using EmitError = function_ref<InFlightDiagnostic()>;
 
 bool isElementType(Type type);
-bool isFp8(Type type);
+/// The element types among the floats of 8 bits or fewer.
+bool isTinyFloat(Type type);
+/// Rounded up.
 int64_t elementBytes(Type type);
 
 /// Types that follow from others. Each returns some type for any input, so that a verifier and not

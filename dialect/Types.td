@@ -122,7 +122,7 @@ def Norm_LocalType : Norm_Type<"Local", "local"> {
 }
 
 def Norm_Element : Type<CPred<"::mlir::norm::isElementType($_self)">,
-                        "i1, i8, i16, i32, i64, index, f16, bf16, f32, f64 or fp8">;
+                        "i1, i4, i8, i16, i32, i64, index, f16, bf16, f32, f64, fp8 or fp4">;
 def Norm_Tile : RankedTensorOf<[Norm_Element], [HasStaticShapePred], "statically shaped tile">;
 def Norm_TileOrScalar : AnyTypeOf<[Norm_Element, Norm_Tile], "a scalar or a tile">;
 def Norm_Integer : AnyTypeOf<[I32, I64, Index], "i32, i64 or index">;

@@ -28,6 +28,11 @@ typedef enum NormElementType {
   NORM_I16 = 10,
   NORM_I8 = 11,
   NORM_I1 = 12, ///< One byte, 0 or 1.
+  /// A power of two from 2^-127 to 2^127, or NaN.
+  NORM_F8E8M0FNU = 13,
+  /// These two lie two to a byte, the first in the low half. Sizes and strides count elements.
+  NORM_F4E2M1FN = 14,
+  NORM_I4 = 15,
 } NormElementType;
 
 /// MLIR's name for the type, such as "bf16"; "invalid" for any other value.
@@ -36,8 +41,11 @@ NORM_EXPORT const char *normElementTypeGetName(NormElementType type);
 /// The type with this MLIR name, or NORM_ELEMENT_INVALID.
 NORM_EXPORT NormElementType normElementTypeFromName(const char *name, size_t length);
 
-/// Bytes an element; 0 for an invalid type.
+/// Bytes an element, rounded up; 0 for an invalid type. normArgumentGetSpanBytes sizes a tensor.
 NORM_EXPORT size_t normElementTypeGetSize(NormElementType type);
+
+/// The bits that an element takes in memory, which are 8 for an i1; 0 for an invalid type.
+NORM_EXPORT int normElementTypeGetBits(NormElementType type);
 
 NORM_EXPORT bool normElementTypeIsFloat(NormElementType type);
 

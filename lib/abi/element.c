@@ -26,6 +26,9 @@ static const ElementInfo elements[] = {
     [NORM_I16] = {"i16", {16}, false},
     [NORM_I8] = {"i8", {8}, false},
     [NORM_I1] = {"i1", {8}, false},
+    [NORM_F8E8M0FNU] = {"f8E8M0FNU", {8}, true},
+    [NORM_F4E2M1FN] = {"f4E2M1FN", {4}, true},
+    [NORM_I4] = {"i4", {4}, false},
 };
 
 static const ElementInfo *elementInfo(NormElementType type) {
@@ -45,6 +48,10 @@ NormElementType normElementTypeFromName(const char *name, size_t length) {
 
 size_t normElementTypeGetSize(NormElementType type) {
   return (size_t)bytesOfElements(elementSizeOf(type), 1);
+}
+
+int normElementTypeGetBits(NormElementType type) {
+  return elementSizeOf(type).bits;
 }
 
 bool normElementTypeIsFloat(NormElementType type) {

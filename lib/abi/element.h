@@ -15,6 +15,16 @@ typedef struct ElementSize {
 /// No bits for an invalid type.
 ElementSize elementSizeOf(NormElementType type);
 
+/// Whether two elements share a byte. The first is its low half.
+static inline bool elementIsNibble(ElementSize size) {
+  return size.bits == 4;
+}
+
+/// What an element takes where each has an address of its own: in local memory and the workspace.
+static inline ElementSize elementUnpacked(ElementSize size) {
+  return elementIsNibble(size) ? (ElementSize){8} : size;
+}
+
 /// The bytes that `count` neighbouring elements reach into; -1 if that overflows.
 int64_t bytesOfElements(ElementSize size, int64_t count);
 /// The whole elements that fit in `bytes`.

@@ -88,9 +88,10 @@ static NormStatus gather(KernelTask *tasks, size_t count, BackendCode *out_code)
   if (!kernels)
     return statusOutOfMemory();
   const BackendCode *first = &tasks->code;
-  *out_code = (BackendCode){first->format, first->bytes, first->size, kernels, count};
+  *out_code = (BackendCode){first->format, first->bytes, first->size, kernels, count, false};
   for (size_t i = 0; i < count; i++) {
     BackendCode *own = &tasks[i].code;
+    out_code->isExclusive |= own->isExclusive;
     kernels[i] = *own->kernels;
     kernels[i].info.code = i ? own->bytes : NULL;
     kernels[i].info.codeBytes = i ? own->size : 0;

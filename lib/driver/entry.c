@@ -73,7 +73,7 @@ static NormStatus addVariant(NormExecutable *executable, MlirOperation entry, co
   if (normStatusIsOk(status))
     status = readStrings(entry, "asserts", &asserts);
   NormVariantInfo variant = {.structSize = sizeof variant,
-                             .target = chip->name,
+                             .target = backendCodeTarget(code, chip),
                              .guards = guards.items,
                              .guardCount = guards.count,
                              .workspace = opString(entry, "workspace"),

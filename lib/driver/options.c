@@ -90,6 +90,7 @@ NormStatus optionsRecord(MlirOperation module, const NormCompileOptions *options
   recordInteger(module, "norm.processors", options->processors);
   recordSwitch(module, "norm.batch_invariant", options->batchInvariant);
   recordSwitch(module, "norm.dependent_launch", options->dependentLaunch);
+  recordSwitch(module, "norm.portable", options->ptx);
   recordSwitch(module, "norm.checked", options->simulate);
   recordSwitch(module, "norm.explain", options->explain);
   RETURN_IF_FAILED(recordSchedule(module, options->schedule));

@@ -120,6 +120,10 @@ static double leastNormal(MlirType type) {
     return 0x1p-6;
   if (mlirTypeIsAFloat8E4M3FNUZ(type))
     return 0x1p-7;
+  if (mlirTypeIsAFloat8E8M0FNU(type))
+    return 0x1p-127;
+  if (mlirTypeIsAFloat4E2M1FN(type))
+    return 1;
   return mlirTypeIsAF64(type) ? DBL_MIN : FLT_MIN;
 }
 

@@ -9,9 +9,10 @@ enum {
   OcpFp8 = ChipConvertE4M3FN | ChipConvertE5M2,
   Ada = Ampere | OcpFp8,
   Hopper = Ada | ChipClusters | ChipDependentLaunch,
+  Blackwell = Hopper | ChipConvertE2M1,
   Cdna2 = ChipDpp | ChipDppRowBroadcast,
   Cdna3 = Cdna2 | ChipConvertE4M3FNUZ,
-  Cdna4 = Cdna2 | OcpFp8 | ChipConvertBf16 | ChipNanMinMax,
+  Cdna4 = Cdna2 | OcpFp8 | ChipConvertBf16 | ChipNanMinMax | ChipConvertE2M1,
   Rdna3 = ChipDpp | ChipDppRowShare,
 };
 
@@ -22,28 +23,30 @@ enum {
 // On RDNA a processor is a pair of compute units, as HIP counts it; one block has half its memory.
 // clang-format off
 #define CHIPS(NVVM, ROCDL)                                                                    \
-  /*    name       features GB/s  cache processors threads blocks local cluster ptx */        \
-  NVVM("sm_80",    Ampere,  2039, 40,   108,       2048,   32,    164,  1,      78)           \
-  NVVM("sm_86",    Ampere,  696,  6,    84,        1536,   16,    100,  1,      78)           \
-  NVVM("sm_87",    Ampere,  205,  4,    16,        1536,   16,    164,  1,      78)           \
-  NVVM("sm_89",    Ada,     1008, 72,   128,       1536,   24,    100,  1,      81)           \
-  NVVM("sm_90",    Hopper,  3350, 50,   132,       2048,   32,    228,  16,     81)           \
-  NVVM("sm_100",   Hopper,  8000, 126,  148,       2048,   32,    228,  16,     86)           \
-  NVVM("sm_103",   Hopper,  8000, 126,  148,       2048,   32,    228,  16,     88)           \
-  NVVM("sm_110",   Hopper,  273,  32,   20,        1536,   24,    228,  8,      90)           \
-  NVVM("sm_120",   Hopper,  1792, 96,   170,       1536,   24,    100,  8,      87)           \
-  NVVM("sm_121",   Hopper,  273,  24,   48,        1536,   24,    100,  8,      88)           \
-  /*    name       features GB/s  cache processors threads blocks local lanes registers */    \
-  ROCDL("gfx90a",  Cdna2,   1638, 8,    110,       2048,   32,    64,   64,   128 * KiB)      \
-  ROCDL("gfx942",  Cdna3,   5300, 256,  304,       2048,   32,    64,   64,   128 * KiB)      \
-  ROCDL("gfx950",  Cdna4,   8000, 256,  256,       2048,   32,    160,  64,   128 * KiB)      \
-  ROCDL("gfx1100", Rdna3,   960,  96,   48,        2048,   32,    128,  32,   192 * KiB)
+  /*    name       features   GB/s  cache processors threads blocks local cluster ptx */      \
+  NVVM("sm_80",    Ampere,    2039, 40,   108,       2048,   32,    164,  1,      78)         \
+  NVVM("sm_86",    Ampere,    696,  6,    84,        1536,   16,    100,  1,      78)         \
+  NVVM("sm_87",    Ampere,    205,  4,    16,        1536,   16,    164,  1,      78)         \
+  NVVM("sm_89",    Ada,       1008, 72,   128,       1536,   24,    100,  1,      81)         \
+  NVVM("sm_90",    Hopper,    3350, 50,   132,       2048,   32,    228,  16,     81)         \
+  NVVM("sm_100",   Blackwell, 8000, 126,  148,       2048,   32,    228,  16,     86)         \
+  NVVM("sm_103",   Blackwell, 8000, 126,  148,       2048,   32,    228,  16,     88)         \
+  NVVM("sm_110",   Blackwell, 273,  32,   20,        1536,   24,    228,  8,      90)         \
+  NVVM("sm_120",   Blackwell, 1792, 96,   170,       1536,   24,    100,  8,      87)         \
+  NVVM("sm_121",   Blackwell, 273,  24,   48,        1536,   24,    100,  8,      88)         \
+  /*    name       features   GB/s  cache processors threads blocks local lanes registers */  \
+  ROCDL("gfx90a",  Cdna2,     1638, 8,    110,       2048,   32,    64,   64,   128 * KiB)    \
+  ROCDL("gfx942",  Cdna3,     5300, 256,  304,       2048,   32,    64,   64,   128 * KiB)    \
+  ROCDL("gfx950",  Cdna4,     8000, 256,  256,       2048,   32,    160,  64,   128 * KiB)    \
+  ROCDL("gfx1100", Rdna3,     960,  96,   48,        2048,   32,    128,  32,   192 * KiB)
 // clang-format on
 
 #define NVVM_ROW(NAME, FEATURES, RATE, CACHE, PROCESSORS, THREADS, BLOCKS, LOCAL, CLUSTER, PTX)    \
   {.name = (NAME),                                                                                 \
    .primitives = ChipPrimitivesNvvm,                                                               \
    .features = (FEATURES) | ChipDriverAssembles,                                                   \
+   .exclusiveFeatures = (FEATURES) & ChipConvertE2M1,                                              \
+   .exclusiveName = NAME "a",                                                                      \
    .lanes = 32,                                                                                    \
    .memoryRate = (RATE) * 1e3,                                                                     \
    .cacheBytes = (CACHE) * 1e6,                                                                    \

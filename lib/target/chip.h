@@ -35,6 +35,7 @@ typedef enum {
   ChipApproximateTanh = 1 << 12, // a coarse hardware tanh
   ChipWaveLimit = 1 << 13,       // a kernel caps its registers by asking for waves, not for blocks
   ChipDriverAssembles = 1 << 14, // the driver loads assembly text as well as a binary
+  ChipConvertE2M1 = 1 << 15,     // one instruction converts a pair to or from fp4
 } ChipFeature;
 
 // The blocks of a cluster count the bytes that they receive, with counters in local memory.
@@ -44,6 +45,10 @@ typedef struct Chip {
   const char *name; // also LLVM's name of the processor
   ChipPrimitives primitives;
   unsigned features; // ChipFeature bits
+  // Code that uses one of these is built for `exclusiveName`, such as sm_100a, and runs on no other
+  // chip.
+  unsigned exclusiveFeatures;
+  const char *exclusiveName;
 
   int lanes;      // threads in a warp
   int processors; // on a typical device

@@ -78,7 +78,7 @@ typedef struct FloatFormat {
 static const FloatFormat narrowFormats[] = {
     [NORM_F16] = {10, 15, 0x8000, 0x7c00, 0x7e00}, [NORM_BF16] = {7, 127, 0x8000, 0x7f80, 0x7fc0},
     [NORM_F8E4M3FN] = {3, 7, 0x80, 0x7e, 0x7f},    [NORM_F8E4M3FNUZ] = {3, 8, 0x80, 0x7f, 0x80},
-    [NORM_F8E5M2] = {2, 15, 0x80, 0x7c, 0x7e},
+    [NORM_F8E5M2] = {2, 15, 0x80, 0x7c, 0x7e},     [NORM_F4E2M1FN] = {1, 1, 0x8, 0x7, 0x7},
 };
 
 // A mantissa that rounds up to the next power of two carries into the exponent by itself.
@@ -95,7 +95,14 @@ static uint64_t encodeNarrow(const FloatFormat *format, double value) {
   return signbit(value) && (bits || !lacksNegativeZero) ? bits | format->sign : bits;
 }
 
+// The exponent of the magnitude, as arith.truncf takes it.
+static uint64_t encodeExponent(double value) {
+  return isnan(value) ? 0xff : (uint64_t)(ilogb(fmin(fmax(fabs(value), 0x1p-127), 0x1p127)) + 127);
+}
+
 uint64_t argumentEncodeReal(NormElementType type, double value) {
+  if (type == NORM_F8E8M0FNU)
+    return encodeExponent(value);
   if (type == NORM_F32) {
     float single = (float)value;
     uint32_t bits = 0;

@@ -192,6 +192,23 @@ static NormStatus checkOverlap(const NormSignature *signature, const NormArgumen
   return normStatusOk();
 }
 
+// Threads write whole bytes, so a result's nibbles pair up along its last dimension.
+static NormStatus checkPairs(const NormParameter *info, const NormArgument *result) {
+  const char *type = normElementTypeGetName(info->element);
+  int last = result->rank - 1;
+  int64_t size = last < 0 ? 1 : result->sizes[last];
+  if (size % 2)
+    return INVALID_ARGUMENT(
+        "result '%s' holds %s, two to a byte, so its last size must be even, but is %" PRId64,
+        info->name, type, size);
+  for (int d = last; d >= 0; d--)
+    if (result->sizes[d] > 1 && (d == last ? result->strides[d] != 1 : result->strides[d] % 2))
+      return INVALID_ARGUMENT("result '%s' holds %s, two to a byte, so its stride in dimension %d "
+                              "must be %s, but is %" PRId64,
+                              info->name, type, d, d == last ? "1" : "even", result->strides[d]);
+  return normStatusOk();
+}
+
 static NormStatus checkResult(const NormSignature *signature, const NormArgument *arguments,
                               int index, const Environment *environment) {
   const NormParameter *info = &signature->parameters[index].info;
@@ -200,6 +217,8 @@ static NormStatus checkResult(const NormSignature *signature, const NormArgument
     return INVALID_ARGUMENT("result '%s' overwrites '%s' in place, so it must have the same "
                             "pointer, sizes and strides",
                             info->name, signature->parameters[info->overwrites].info.name);
+  if (!empty && elementIsNibble(signature->parameters[index].elementSize))
+    RETURN_IF_FAILED(checkPairs(info, &arguments[index]));
   return empty ? normStatusOk() : checkOverlap(signature, arguments, index, environment);
 }
 

@@ -68,23 +68,32 @@ static Overlap search(Equation *equation, int at, Wide total) {
 }
 
 static void addView(Equation *equation, const NormArgument *view, int64_t unit) {
-  int64_t width = elementWholeBytes(elementSizeOf(view->element)) / unit;
+  int64_t width = elementSizeOf(view->element).bits / unit;
   for (int d = 0; d < view->rank; d++)
     if (view->sizes[d] > 1)
       addSummand(equation, view->strides[d] * width, view->sizes[d] - 1);
   addSummand(equation, 1, width - 1);
 }
 
-// Counts a forwards from its first byte and b backwards from its last, in units of the smaller
+// In bits, from the start of the first element to the end of the last.
+static Wide spanBits(const NormArgument *view) {
+  Wide span = 1;
+  for (int d = 0; d < view->rank; d++)
+    span += (Wide)(view->sizes[d] - 1) * view->strides[d];
+  return span * elementSizeOf(view->element).bits;
+}
+
+// Counts a forwards from its first bit and b backwards from its last, in units of the smaller
 // element, to which both are aligned.
 Overlap overlapBetween(const NormArgument *a, const NormArgument *b) {
   Wide end = (Wide)(uintptr_t)b->data + normArgumentGetSpanBytes(b);
   Wide distance = end - (Wide)(uintptr_t)a->data;
   if (distance <= 0 || (uintptr_t)a->data + (Wide)normArgumentGetSpanBytes(a) <= (uintptr_t)b->data)
     return OVERLAP_NONE;
-  int64_t aBytes = elementWholeBytes(elementSizeOf(a->element));
-  int64_t bBytes = elementWholeBytes(elementSizeOf(b->element));
-  int64_t unit = aBytes < bBytes ? aBytes : bBytes;
+  if (spanBits(a) > INT64_MAX || spanBits(b) > INT64_MAX)
+    return OVERLAP_UNKNOWN;
+  distance = 8 * ((Wide)(uintptr_t)b->data - (Wide)(uintptr_t)a->data) + spanBits(b);
+  int64_t unit = minInt(elementSizeOf(a->element).bits, elementSizeOf(b->element).bits);
   Equation equation;
   equation.count = equation.tries = 0;
   addView(&equation, a, unit);

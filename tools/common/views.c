@@ -250,6 +250,13 @@ NormStatus viewsResolve(const Views *views, NormArgument *arguments) {
     size_t owner = parameter->overwrites >= 0 ? (size_t)parameter->overwrites : i;
     const NormShape *strides = &views->strides[owner];
     size_t offset = (size_t)views->offsets[owner] * normElementTypeGetSize(parameter->element);
+    bool isNibble = normElementTypeGetBits(parameter->element) == 4;
+    if (isNibble && offset % 2)
+      return normStatusCreate(
+          NORM_INVALID_ARGUMENT,
+          "'%s' holds %s, two to a byte, so its offset must be even, but is %zu", parameter->name,
+          normElementTypeGetName(parameter->element), offset);
+    offset /= isNibble ? 2 : 1;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): only its alignment is ever looked at.
     arguments[i] = normArgumentTensor((void *)offset, parameter->element, arguments[i].rank,
                                       arguments[i].sizes, strides->rank ? strides->sizes : NULL);

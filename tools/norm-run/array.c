@@ -51,7 +51,7 @@ static void makeUnsignedReal(Array *array) {
 
 // Replaces the elements by i64 ones, which then keep their low bits when they are narrowed.
 static NormStatus makeIntegers(Array *array, NormElementType element) {
-  int bits = element == NORM_I1 ? 1 : 8 * (int)normElementTypeGetSize(element);
+  int bits = element == NORM_I1 ? 1 : normElementTypeGetBits(element);
   double end = ldexp(1, bits < 63 ? bits : 63);
   double lowest = bits == 1 ? 0 : -ldexp(1, bits - 1);
   Array reals = arrayConvert(&array->view, NORM_F64);

@@ -34,7 +34,8 @@ static bool isDense(const NormArgument *tensor) {
     for (int d = 0; d < tensor->rank; d++)
       if (tensor->sizes[d] > 1 && tensor->strides[d] == packedStride)
         packedStride *= tensor->sizes[d];
-  return (size_t)packedStride * normElementTypeGetSize(tensor->element) >= spanOf(tensor);
+  return (size_t)packedStride * (size_t)normElementTypeGetBits(tensor->element) / 8 >=
+         spanOf(tensor);
 }
 
 static NormStatus allocateHost(size_t size, unsigned char **out_memory) {
@@ -162,6 +163,9 @@ static NormStatus checkGaps(const Buffers *buffers, size_t index, unsigned char 
   const Buffer *buffer = &buffers->items[index];
   memcpy(copy, buffer->host, buffer->size);
   NormArgument elements = buffers->onHost[index];
+  if (normElementTypeGetBits(elements.element) == 4) // A result has them in pairs.
+    for (int d = 0; d < elements.rank; d++)
+      (d + 1 < elements.rank ? elements.strides : elements.sizes)[d] /= 2;
   elements.element = integers[normElementTypeGetSize(elements.element)];
   elements.data = copy + buffer->start;
   NormArgument guard = elements;

@@ -83,6 +83,11 @@ Vertex *arithmeticClamp(Graph *graph, Vertex *a, double limit) {
 Vertex *arithmeticSaturate(Graph *graph, Vertex *a, NormElementType element) {
   if (normElementTypeIsFloat(element)) {
     Vertex *wide = arithmeticCast(graph, a, NORM_F64);
+    // A cast rounds down to a power of two, and the next one is the nearest from 1.5 times it on.
+    if (element == NORM_F8E8M0FNU) {
+      wide = graphExact(graph, OP_MAXIMUM, wide, graphNumber(graph, wide, 0));
+      wide = graphExact(graph, OP_DIVIDE, wide, graphNumber(graph, wide, 0.75));
+    }
     Vertex *clamped = arithmeticClamp(graph, wide, formatOf(element)->largest);
     return arithmeticCast(graph, clamped, element);
   }

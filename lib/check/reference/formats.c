@@ -10,10 +10,13 @@ static const Format formats[] = {
     [NORM_F8E4M3FN] = {8, 3, 7, false, 448, 0x1p-6, 0x1p-3},
     [NORM_F8E4M3FNUZ] = {8, 3, 8, false, 240, 0x1p-7, 0x1p-3},
     [NORM_F8E5M2] = {8, 2, 15, true, 57344, 0x1p-14, 0x1p-2},
+    [NORM_F8E8M0FNU] = {8, 0, 127, false, 0x1p127, 0x1p-127, 1},
+    [NORM_F4E2M1FN] = {4, 1, 1, false, 6, 1, 0.5},
     [NORM_I64] = {.bits = 64},
     [NORM_I32] = {.bits = 32},
     [NORM_I16] = {.bits = 16},
     [NORM_I8] = {.bits = 8},
+    [NORM_I4] = {.bits = 4},
     [NORM_I1] = {.bits = 1},
 };
 
@@ -36,7 +39,38 @@ static inline double roundNarrow(Format format, double value) {
   return copysign(magnitude > format.largest ? INFINITY : magnitude, value);
 }
 
+// The two formats of block scaling round in ways of their own.
+static bool isMicro(NormElementType element) {
+  return element == NORM_F8E8M0FNU || element == NORM_F4E2M1FN;
+}
+
+static double roundMicro(NormElementType element, double value) {
+  Format format = formats[element];
+  if (element == NORM_F4E2M1FN)
+    return isnan(value) ? format.largest
+                        : roundNarrow(format, fmax(fmin(value, format.largest), -format.largest));
+  if (!isfinite(value))
+    return NAN;
+  return value >= 0x1p128 || value <= -0x1p128
+             ? INFINITY
+             : greater(powerOfTwoBelow(value), format.smallestNormal);
+}
+
+// f8E8M0FNU takes the magnitude, so the ends of an interval may change places.
+static Interval roundMicroInterval(NormElementType element, Interval a) {
+  double low = roundMicro(element, a.low.real), high = roundMicro(element, a.high.real);
+  if (element == NORM_F4E2M1FN || (isnan(low) && (intervalIsNan(a) || intervalIsPoint(a))))
+    return intervalOfReals(low, high);
+  if (!isfinite(low) || !isfinite(high))
+    return intervalAnything();
+  bool hasZero = a.low.real < 0 && a.high.real > 0;
+  return intervalOfReals(hasZero ? formats[element].smallestNormal : lesser(low, high),
+                         greater(low, high));
+}
+
 double formatRound(NormElementType element, double value) {
+  if (isMicro(element))
+    return roundMicro(element, value);
   return element == NORM_F64 ? value : roundNarrow(formats[element], value);
 }
 
@@ -61,6 +95,9 @@ VECTORIZED static void roundCells(Cell *cells, int count, NormElementType elemen
   if (element == NORM_F32)
     for (int i = 0; i < count; i++)
       cells[i].real = (float)cells[i].real;
+  else if (isMicro(element))
+    for (int i = 0; i < count; i++)
+      cells[i].real = roundMicro(element, cells[i].real);
   else if (element != NORM_F64)
     for (int i = 0; i < count; i++)
       cells[i].real = roundNarrow(format, cells[i].real);
@@ -94,7 +131,10 @@ void formatRoundStrip(NormElementType element, Rounding rounding, Strip *strip, 
     widenCells(strip->low, count, rounding, -1);
     widenCells(strip->high, count, rounding, 1);
   }
-  if (rounding.rounds && rounding.mayFuse && element != NORM_F64) {
+  if (rounding.rounds && isMicro(element)) {
+    for (int i = 0; i < count; i++)
+      stripSet(strip, i, roundMicroInterval(element, stripGet(strip, i)));
+  } else if (rounding.rounds && rounding.mayFuse && element != NORM_F64) {
     roundOutward(strip->low, strip->high, count, element);
   } else if (rounding.rounds) {
     roundCells(strip->low, count, element);
@@ -149,6 +189,8 @@ uint64_t formatEncode(NormElementType element, double value) {
     return realToBits(value);
   if (element == NORM_F32)
     return (Single){.real = (float)value}.bits;
+  if (element == NORM_F8E8M0FNU)
+    return isfinite(value) ? (uint64_t)(ilogb(value) + formats[element].bias) : 0xff;
   return encodeNarrow(formats[element], element != NORM_F8E4M3FNUZ, value);
 }
 
@@ -157,6 +199,8 @@ double formatDecode(NormElementType element, uint64_t bits) {
     return realFromBits(bits);
   if (element == NORM_F32)
     return (Single){.bits = (uint32_t)bits}.real;
+  if (element == NORM_F8E8M0FNU)
+    return (uint8_t)bits == 0xff ? NAN : ldexp(1, (uint8_t)bits - formats[element].bias);
   return decodeNarrow(formats[element], element != NORM_F8E4M3FNUZ, bits);
 }
 
@@ -228,6 +272,9 @@ VECTORIZED static void loadCells(NormElementType element, const char *bytes, int
   else if (element == NORM_I1)
     for (int i = 0; i < count; i++)
       cells[i].integer = -(cells[i].integer != 0);
+  else if (element == NORM_F8E8M0FNU)
+    for (int i = 0; i < count; i++)
+      cells[i].real = formatDecode(element, (uint64_t)cells[i].integer);
   else if (format.mantissaBits && element != NORM_F64)
     for (int i = 0; i < count; i++)
       cells[i].real = decodeNarrow(format, element != NORM_F8E4M3FNUZ, (uint64_t)cells[i].integer);
@@ -243,6 +290,9 @@ VECTORIZED static void storeCells(NormElementType element, char *bytes, int64_t 
   else if (element == NORM_I1)
     for (int i = 0; i < count; i++)
       cells[i].integer &= 1;
+  else if (element == NORM_F8E8M0FNU)
+    for (int i = 0; i < count; i++)
+      cells[i].integer = (int64_t)formatEncode(element, cells[i].real);
   else if (format.mantissaBits && element != NORM_F64)
     for (int i = 0; i < count; i++)
       cells[i].integer = (int64_t)encodeNarrow(format, element != NORM_F8E4M3FNUZ, cells[i].real);
@@ -252,8 +302,39 @@ VECTORIZED static void storeCells(NormElementType element, char *bytes, int64_t 
     storeWords(size, bytes, stride, cells, count);
 }
 
+static void loadNibbles(NormElementType element, const uint8_t *bytes, int64_t at, int64_t stride,
+                        Cell *cells, int count) {
+  for (int i = 0; i < count; i++, at += stride) {
+    cells[i].integer = formatWrap(element, bytes[at / 2] >> at % 2 * 4);
+    if (element != NORM_I4)
+      cells[i].real = formatDecode(element, (uint64_t)cells[i].integer);
+  }
+}
+
+// A neighbour outside these cells may be another thread's to write.
+static void storeNibbles(NormElementType element, uint8_t *bytes, int64_t at, int64_t stride,
+                         Cell *cells, int count) {
+  for (int i = 0; element != NORM_I4 && i < count; i++)
+    cells[i].integer = (int64_t)formatEncode(element, cells[i].real);
+  for (int i = 0; i < count; i++, at += stride) {
+    int shift = (int)(at % 2) * 4;
+    uint8_t *byte = &bytes[at / 2], code = (uint8_t)((cells[i].integer & 0xf) << shift);
+    if (stride == 1 && !shift && i + 1 < count) {
+      *byte = (uint8_t)(code | (cells[++i].integer & 0xf) << 4);
+      at++;
+    } else {
+      __atomic_fetch_and(byte, (uint8_t)(0xf0 >> shift), __ATOMIC_RELAXED);
+      __atomic_fetch_or(byte, code, __ATOMIC_RELAXED);
+    }
+  }
+}
+
 void formatLoad(NormElementType element, const void *data, int64_t first, int64_t stride,
                 Cell *out_values, int count) {
+  if (formats[element].bits == 4) {
+    loadNibbles(element, data, first, stride, out_values, count);
+    return;
+  }
   const char *bytes = (const char *)data + first * (int64_t)normElementTypeGetSize(element);
   loadCells(element, bytes, stride, out_values, count);
 }
@@ -262,6 +343,10 @@ void formatStore(NormElementType element, void *data, int64_t first, int64_t str
                  int count) {
   if (normElementTypeIsFloat(element))
     roundCells(values, count, element);
+  if (formats[element].bits == 4) {
+    storeNibbles(element, data, first, stride, values, count);
+    return;
+  }
   char *bytes = (char *)data + first * (int64_t)normElementTypeGetSize(element);
   storeCells(element, bytes, stride, values, count);
 }

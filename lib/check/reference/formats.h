@@ -29,6 +29,8 @@ void formatRoundStrip(NormElementType element, Rounding rounding, Strip *strip, 
 bool stripIsFinite(const Strip *strip, int count);
 
 /// To nearest even. What overflows is infinite, whether or not the format has infinities.
+/// But f4E2M1FN saturates and takes NaN for +6, and f8E8M0FNU rounds the magnitude down and takes
+/// infinity for NaN.
 double formatRound(NormElementType element, double value);
 /// The distance from `value`'s power of two to the next value of the format.
 double formatSpacing(NormElementType element, double value);

@@ -56,6 +56,11 @@ static Vertex *importDenseConstant(Importer *importer, MlirAttribute value, Norm
     vertex->data = bytes;
   } else if (size / normElementTypeGetSize(element) < (size_t)vertex->count) {
     graphFail(graph, "the constant's data is missing");
+  } else if (formatOf(element)->bits == 4) { // MLIR gives each a byte.
+    uint8_t *pairs = ARENA_NEW(&graph->arena, uint8_t, (size_t)vertex->count / 2 + 1);
+    for (int64_t i = 0; i < vertex->count; i++)
+      pairs[i / 2] |= (uint8_t)((((const uint8_t *)data)[i] & 0xf) << i % 2 * 4);
+    vertex->data = pairs;
   }
   return vertex;
 }

@@ -226,6 +226,62 @@ static void decodeUnpackFp8(Decoder *decoder, LLVMValueRef call, int format) {
   defineScalar(decoder, call, emitUnary(decoder, LANE_DOUBLE_TO_SINGLE, wide, 0));
 }
 
+static void decodeNarrowFp4Pair(Decoder *decoder, LLVMValueRef call, int unused) {
+  (void)unused;
+  Register low =
+      emitUnary(decoder, LANE_NARROW_FINITE, doubleArgument(decoder, call, 1), SMALL_E2M1);
+  Register high =
+      emitUnary(decoder, LANE_NARROW_FINITE, doubleArgument(decoder, call, 0), SMALL_E2M1);
+  defineScalar(decoder, call, emitBinary(decoder, LANE_DEPOSIT, low, high, 4));
+}
+
+static Register emitWidenNibble(Decoder *decoder, LLVMValueRef call, unsigned position) {
+  Register code = emitField(decoder, argument(decoder, call, 0), 4 * position, 4);
+  return emitUnary(decoder, LANE_WIDEN, code, SMALL_E2M1);
+}
+
+static void decodeWidenFp4Pair(Decoder *decoder, LLVMValueRef call, int unused) {
+  (void)unused;
+  Leaves result = decoderDefine(decoder, call);
+  for (unsigned i = 0; i < 2; i++)
+    result.items[i] = emitUnary(decoder, LANE_NARROW, emitWidenNibble(decoder, call, i), SMALL_F16);
+}
+
+// AMD's fp4 instructions scale by the exponent of an f32.
+static Register scaleArgument(Decoder *decoder, LLVMValueRef call, unsigned index) {
+  Register power = emitUnary(decoder, LANE_MASK, argument(decoder, call, index), 0x7f800000);
+  return emitUnary(decoder, LANE_SINGLE_TO_DOUBLE, power, 0);
+}
+
+// Writes one byte of the first argument. What it makes of NaN is not known, so that is garbage.
+static void decodePackFp4(Decoder *decoder, LLVMValueRef call, int unused) {
+  (void)unused;
+  enum { UNORDERED = 8 };
+  uint64_t shift = 8 * (immediate(call, 4) & 3);
+  Register scale = scaleArgument(decoder, call, 3);
+  Register word =
+      emitUnary(decoder, LANE_MASK, argument(decoder, call, 0), ~(UINT64_C(0xff) << shift));
+  for (unsigned i = 0; i < 2; i++, shift += 4) {
+    Register x = emitBinary(decoder, LANE_FDIV, doubleArgument(decoder, call, 1 + i), scale, 0);
+    Register isNan = emitBinary(decoder, LANE_COMPARE, x, x, UNORDERED);
+    Register code = emitUnary(decoder, LANE_NARROW_FINITE, x, SMALL_E2M1);
+    code = emitSelect(decoder, isNan, decoderConstant(decoder, SIM_GARBAGE & 0xf), code);
+    word = emitBinary(decoder, LANE_DEPOSIT, word, code, shift);
+  }
+  defineScalar(decoder, call, word);
+}
+
+static void decodeUnpackFp4(Decoder *decoder, LLVMValueRef call, int unused) {
+  (void)unused;
+  Register scale = scaleArgument(decoder, call, 1);
+  Leaves result = decoderDefine(decoder, call);
+  for (unsigned i = 0; i < 2; i++) {
+    Register wide = emitWidenNibble(decoder, call, 2 * (immediate(call, 2) & 3) + i);
+    wide = emitBinary(decoder, LANE_FMUL, wide, scale, 0);
+    result.items[i] = emitUnary(decoder, LANE_DOUBLE_TO_SINGLE, wide, 0);
+  }
+}
+
 static const struct {
   void (*decode)(Decoder *decoder, LLVMValueRef call, int detail);
   int detail;

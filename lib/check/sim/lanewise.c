@@ -84,7 +84,7 @@ typedef struct SmallFormat {
   uint64_t sign;
   uint64_t largest;  ///< The finite value of the greatest magnitude.
   uint64_t infinity; ///< 0 if there is none.
-  uint64_t nan;      ///< Equal to `sign` where there is no negative zero.
+  uint64_t nan;      ///< What NaN becomes; `sign` where there is no negative zero.
 } SmallFormat;
 
 static const SmallFormat smallFormats[] = {
@@ -94,6 +94,7 @@ static const SmallFormat smallFormats[] = {
     [SMALL_E5M2] = {2, 15, 0x80, 0x7b, 0x7c, 0x7f},
     [SMALL_E4M3FNUZ] = {3, 8, 0x80, 0x7f, 0, 0x80},
     [SMALL_E5M2FNUZ] = {2, 16, 0x80, 0x7f, 0, 0x80},
+    [SMALL_E2M1] = {1, 1, 0x8, 0x7, 0, 0x7},
 };
 
 static inline double powerOfTwo(int exponent) {
@@ -103,7 +104,7 @@ static inline double powerOfTwo(int exponent) {
 static inline double widen(uint64_t bits, const SmallFormat *format) {
   uint64_t magnitude = bits & (format->sign - 1);
   double sign = bits & format->sign ? -1 : 1;
-  if (magnitude > format->largest || bits == format->nan)
+  if (magnitude > format->largest || (bits == format->nan && !magnitude))
     return magnitude && magnitude == format->infinity ? sign * INFINITY : NAN;
   int exponent = (int)(magnitude >> format->fractionBits);
   exponent += !exponent;

@@ -41,6 +41,7 @@ typedef enum SmallFloat {
   SMALL_E5M2,
   SMALL_E4M3FNUZ,
   SMALL_E5M2FNUZ,
+  SMALL_E2M1,
 } SmallFloat;
 
 static inline uint64_t lowBits(uint64_t count) {

@@ -13,9 +13,33 @@ static void insertAxis(Region *region, RegionAxis axis) {
   region->axes[at] = axis;
 }
 
+// The bytes of nibbles whose stride is 1 along one dimension and even along the others.
+static bool viewAsBytes(const NormArgument *nibbles, NormArgument *out_bytes) {
+  *out_bytes = *nibbles;
+  out_bytes->element = NORM_I8;
+  bool hasPairs = false;
+  for (int d = 0; d < nibbles->rank; d++) {
+    if (nibbles->sizes[d] > 1 && nibbles->strides[d] == 1 && !hasPairs) {
+      out_bytes->sizes[d] = (nibbles->sizes[d] + 1) / 2;
+      hasPairs = true;
+    } else if (nibbles->sizes[d] > 1 && nibbles->strides[d] % 2) {
+      return false;
+    } else {
+      out_bytes->strides[d] /= 2;
+    }
+  }
+  return true;
+}
+
 Region regionOfTensor(const char *name, const NormArgument *tensor, bool isWritable) {
   if (normArgumentGetElementCount(tensor) <= 0)
     return regionOfBytes(name, tensor->data, 0, isWritable);
+  NormArgument bytes;
+  if (normElementTypeGetBits(tensor->element) == 4)
+    return viewAsBytes(tensor, &bytes)
+               ? regionOfTensor(name, &bytes, isWritable)
+               : regionOfBytes(name, tensor->data, (size_t)normArgumentGetSpanBytes(tensor),
+                               isWritable);
   size_t elementBytes = normElementTypeGetSize(tensor->element);
   Region region = regionOfBytes(name, tensor->data, elementBytes, isWritable);
   for (int d = 0; d < tensor->rank; d++)

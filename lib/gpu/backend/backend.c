@@ -59,9 +59,10 @@ static NormStatus createMachine(Job *job) {
   LLVMTargetRef target;
   if (LLVMGetTargetFromTriple(chip->triple, &target, NULL))
     return normStatusCreate(NORM_UNAVAILABLE, "this LLVM cannot compile for %s", chip->triple);
-  job->machine =
-      LLVMCreateTargetMachine(target, chip->triple, chip->name, chip->llvmFeatures,
-                              LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelDefault);
+  LLVMDisposeTargetMachine(job->machine);
+  job->machine = LLVMCreateTargetMachine(target, chip->triple, backendCodeTarget(job->code, chip),
+                                         chip->llvmFeatures, LLVMCodeGenLevelDefault, LLVMRelocPIC,
+                                         LLVMCodeModelDefault);
   return normStatusOk();
 }
 
@@ -140,6 +141,9 @@ static NormStatus runStages(Job *job, MlirModule module) {
   if (job->output == BackendSimulator)
     return emitBitcode(job);
   LLVMStripModuleDebugInfo(job->module);
+  job->code->isExclusive = llvmUsesFeatures(job->module, job->chip->exclusiveFeatures);
+  if (job->code->isExclusive)
+    RETURN_IF_FAILED(createMachine(job));
   return job->toolchain->emit(job);
 }
 

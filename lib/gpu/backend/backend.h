@@ -31,6 +31,7 @@ typedef struct {
   size_t size;
   BackendKernel *kernels; // registers and spills are known only in a binary
   size_t kernelCount;
+  bool isExclusive; // it uses what no other chip runs, and was built for the chip's exclusiveName
 } BackendCode;
 
 // Compiles every kernel of `module`, which is not changed. Ops at its top level that are not in the
@@ -53,6 +54,11 @@ bool backendHasTool(const Chip *chip);
 // Appends what tells one ptxas or ld.lld from another: the version that it prints, or why it
 // cannot.
 void backendDescribeTool(const Chip *chip, Text *out_text);
+
+// What `code` for `chip` was built for, such as sm_100 or sm_100a.
+static inline const char *backendCodeTarget(const BackendCode *code, const Chip *chip) {
+  return code->isExclusive ? chip->exclusiveName : chip->name;
+}
 
 void backendCodeDestroy(BackendCode *code);
 

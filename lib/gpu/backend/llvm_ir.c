@@ -132,6 +132,16 @@ bool llvmChipHasIntrinsic(const Chip *chip, int row) {
          (!intrinsic->features || intrinsic->features & chip->features);
 }
 
+bool llvmUsesFeatures(LLVMModuleRef module, unsigned features) {
+  for (LLVMValueRef function = LLVMGetFirstFunction(module); features && function;
+       function = LLVMGetNextFunction(function)) {
+    int row = LLVMGetFirstUse(function) ? llvmFindIntrinsic(function) : -1;
+    if (row >= 0 && intrinsics[row].features & features)
+      return true;
+  }
+  return false;
+}
+
 AssemblyKind llvmFindAssembly(LLVMValueRef call) {
   LLVMValueRef callee = LLVMGetCalledValue(call);
   LLVMTypeRef word = LLVMInt32TypeInContext(LLVMGetTypeContext(LLVMTypeOf(call)));

@@ -58,6 +58,8 @@ StringPair *llvmGetStrings(Arena *arena, LLVMModuleRef module, const char *name,
 /// The row of intrinsics.def for a function, or -1.
 int llvmFindIntrinsic(LLVMValueRef function);
 bool llvmChipHasIntrinsic(const Chip *chip, int row);
+/// Whether the module calls an intrinsic that needs any of these ChipFeature bits.
+bool llvmUsesFeatures(LLVMModuleRef module, unsigned features);
 /// Which entry of assembly.h a call of inline assembly is, or ASSEMBLY_COUNT.
 AssemblyKind llvmFindAssembly(LLVMValueRef call);
 

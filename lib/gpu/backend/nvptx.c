@@ -46,7 +46,8 @@ static bool isTooOld(const char *log) {
 }
 
 static NormStatus assemble(Job *job) {
-  const char *arguments[] = {NULL, "--verbose", "--gpu-name", job->chip->name, NULL};
+  const char *arguments[] = {NULL, "--verbose", "--gpu-name",
+                             backendCodeTarget(job->code, job->chip), NULL};
   RETURN_IF_FAILED(toolFind(&job->toolchain->tool, &job->arena, &arguments[0]));
   Text log = {0};
   NormStatus status = jobRunTool(job, arguments, NORM_CODE_CUBIN, &log);

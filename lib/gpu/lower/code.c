@@ -8,7 +8,7 @@
 /// What makes two ops without effects equal.
 typedef struct Key {
   const char *name;
-  const void *parts[6]; // The type, the operands and the attributes.
+  const void *parts[8]; // The type, the operands and the attributes.
 } Key;
 
 typedef struct Emitted {
@@ -46,7 +46,7 @@ static Key makeKey(const char *name, MlirType type, ValueList operands, Attribut
   for (size_t i = 0; i < operands.count; i++)
     key.parts[1 + i] = operands.items[i].ptr;
   for (size_t i = 0; i < attributes.count; i++)
-    key.parts[4 + i] = attributes.items[i].value.ptr;
+    key.parts[6 + i] = attributes.items[i].value.ptr;
   return key;
 }
 
@@ -204,6 +204,10 @@ MlirValue codeBinaryWith(Code *c, const char *name, MlirValue x, int64_t y) {
 
 MlirValue codeFloatWith(Code *c, const char *name, MlirValue x, double y) {
   return codeBinary(c, name, x, codeFloat(c, mlirValueGetType(x), y));
+}
+
+MlirValue codeMinimumNumber(Code *c, MlirValue x, double y) {
+  return codeIntrinsic(c, "llvm.minimumnum.f32", c->b->f32, VALUES(x, codeFloat(c, c->b->f32, y)));
 }
 
 MlirValue codeCast(Code *c, const char *name, MlirValue x, MlirType type) {

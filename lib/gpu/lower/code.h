@@ -34,7 +34,7 @@ Code codeCreate(Arena *arena, Builder *b, MlirRegion body, InsertionPoint start)
 // Ops
 
 MlirOperation codeOp(Code *c, OpSpec spec);
-/// An op with one result, no effects, and at most three operands and two attributes.
+/// An op with one result, no effects, and at most five operands and two attributes.
 MlirValue codePure(Code *c, const char *name, MlirType type, ValueList operands,
                    AttributeList attributes);
 /// The same for an op that depends on nothing, which goes to the entry scope.
@@ -65,6 +65,8 @@ MlirValue codeBinary(Code *c, const char *name, MlirValue x, MlirValue y);
 MlirValue codeBinaryWith(Code *c, const char *name, MlirValue x, int64_t y);
 /// A float op with a constant second operand.
 MlirValue codeFloatWith(Code *c, const char *name, MlirValue x, double y);
+/// The lesser of an f32 and a constant, which is the constant for any NaN, even a signalling one.
+MlirValue codeMinimumNumber(Code *c, MlirValue x, double y);
 /// `x` itself if it has this type.
 MlirValue codeCast(Code *c, const char *name, MlirValue x, MlirType type);
 MlirValue codeBitcast(Code *c, MlirValue x, MlirType type);

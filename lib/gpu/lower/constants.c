@@ -52,7 +52,7 @@ MlirValue addGlobal(Lowering *l, GlobalSpec spec) {
 typedef struct Data {
   const unsigned char *bytes;
   int64_t count;
-  int elementBytes;
+  int elementBytes; // MLIR gives a nibble a whole one.
   bool isSplat;
   bool isBits; // Booleans, eight to a byte.
 } Data;
@@ -63,7 +63,7 @@ static bool readData(Lowering *l, MlirAttribute attribute, Data *out_data) {
   size_t size = 0;
   Data data = {.bytes = shimElementsData(attribute, &size),
                .count = mlirElementsAttrGetNumElements(attribute),
-               .elementBytes = elementWholeBytes(tileElementSize(type)),
+               .elementBytes = elementWholeBytes(elementUnpacked(tileElementSize(type))),
                .isSplat = isDense && mlirDenseElementsAttrIsSplat(attribute),
                .isBits = isDense && typeBits(type) == 1};
   *out_data = data;
@@ -84,13 +84,15 @@ static uint64_t dataBits(const Data *data, int64_t position) {
   return bits;
 }
 
-static MlirValue addData(Lowering *l, const Data *data) {
-  size_t elementBytes = (size_t)data->elementBytes;
-  size_t size = (size_t)maxInt(data->count, 1) * elementBytes;
+static MlirValue addData(Lowering *l, const Data *data, ElementSize element) {
+  size_t size = (size_t)bytesOfElements(element, maxInt(data->count, 1));
   char *contents = ARENA_NEW(l->arena, char, size);
   for (int64_t i = 0; i < data->count; i++) {
     uint64_t bits = dataBits(data, i);
-    memcpy(contents + (size_t)i * elementBytes, &bits, elementBytes);
+    if (elementIsNibble(element))
+      ((unsigned char *)contents)[i / 2] |= (unsigned char)((bits & 0xf) << i % 2 * 4);
+    else
+      memcpy(contents + byteOfElement(element, i), &bits, (size_t)data->elementBytes);
   }
   return addGlobal(l, (GlobalSpec){.suffix = "data",
                                    .addressSpace = GLOBAL_ADDRESS_SPACE,
@@ -100,7 +102,7 @@ static MlirValue addData(Lowering *l, const Data *data) {
 
 /// Threads hold different elements of such a constant, so each reads its own from memory.
 static void gatherConstant(Lowering *l, MlirValue result, const Data *data, Tile *tile) {
-  Address base = {.pointer = addData(l, data)};
+  Address base = {.pointer = addData(l, data, elementUnpacked(tileElementSize(tile->type)))};
   Distribution distribution = distributionOf(result);
   for (int64_t reg = 0; reg < tile->count; reg++) {
     Element offset = {0};
@@ -143,6 +145,9 @@ bool lowerConstant(Lowering *l, MlirOperation op) {
   else if (!opIs(op, "norm.constant_buffer"))
     return false;
   else if (readData(l, opAttribute(op, "value"), &data))
-    tileBindUniform(l, opResult(op), (Element){.value = addData(l, &data)});
+    tileBindUniform(l, opResult(op),
+                    (Element){.value = addData(l, &data,
+                                               tileElementSize(pointerTypeElement(
+                                                   mlirValueGetType(opResult(op)))))});
   return true;
 }

@@ -237,26 +237,36 @@ static Element bitcast(Lowering *l, Tile *tile, int64_t reg) {
 
 // Floats
 
-/// Packed floats are computed two at a time, since one instruction rounds both.
-static void pairOf(const Tile *tile, int64_t reg, int64_t *out_pair) {
-  out_pair[0] = reg - reg % 2;
-  out_pair[1] = minInt(out_pair[0] + 1, tile->count - 1);
+/// Packed floats are computed a few at a time, since they share the work of rounding.
+typedef struct Neighbours {
+  int64_t first, count;
+} Neighbours;
+
+static Neighbours neighboursOf(const Tile *tile, int64_t reg) {
+  int64_t width = floatNarrowingWidth(tile->type), first = reg - reg % width;
+  return (Neighbours){first, minInt(width, tile->count - first)};
 }
 
-static Element setPair(Tile *tile, const int64_t *pair, MlirValue word, int64_t reg) {
-  tileSet(tile, pair[1], (Element){.value = word, .shift = typeBits(tile->type)});
-  tileSet(tile, pair[0], (Element){.value = word});
-  return tile->elements[reg];
+static void setNeighbours(Tile *tile, Neighbours group, MlirValue word) {
+  for (int i = 0; i < group.count; i++)
+    tileSet(tile, group.first + i, (Element){.value = word, .shift = i * typeBits(tile->type)});
+}
+
+static void roundNeighbours(Lowering *l, Tile *tile, Neighbours group, const MlirValue *values,
+                            bool saturate) {
+  setNeighbours(tile, group,
+                floatNarrow(l, tile->type, (ValueList){values, (size_t)group.count}, saturate));
 }
 
 static Element roundedWith(Lowering *l, Tile *tile, int64_t reg, bool saturate) {
   Formula formula = ruleOf(tile)->formula;
   if (typeIsPacked(tile->type)) {
-    int64_t pair[2];
-    pairOf(tile, reg, pair);
-    MlirValue first = formula(l, tile, pair[0]);
-    MlirValue second = formula(l, tile, pair[1]);
-    return setPair(tile, pair, floatNarrow(l, tile->type, first, second, saturate), reg);
+    Neighbours group = neighboursOf(tile, reg);
+    MlirValue values[MOST_NARROWED];
+    for (int i = 0; i < group.count; i++)
+      values[i] = formula(l, tile, group.first + i);
+    roundNeighbours(l, tile, group, values, saturate);
+    return tile->elements[reg];
   }
   MlirValue x = formula(l, tile, reg);
   if (mlirTypeIsAF64(tile->type))
@@ -349,13 +359,11 @@ static Element floatDivision(Lowering *l, Tile *tile, int64_t reg) {
   MlirValue quotients[MOST_DIVISIONS];
   floatDivideAll(l, &divisions, quotients);
   for (int64_t i = 0; i < count; i++) {
-    int64_t pair[2];
-    pairOf(tile, first + i, pair);
+    Neighbours group = neighboursOf(tile, first + i);
     if (!typeIsPacked(tile->type))
       tileSet(tile, first + i, (Element){.value = quotients[i]});
-    else if (pair[0] == first + i)
-      setPair(tile, pair,
-              floatNarrow(l, tile->type, quotients[i], quotients[pair[1] - first], false), reg);
+    else if (group.first == first + i)
+      roundNeighbours(l, tile, group, quotients + i, false);
   }
   return tile->elements[reg];
 }
@@ -375,18 +383,18 @@ static MlirValue floatSource(Lowering *l, Tile *tile, int64_t reg) {
 static Element arithmetic(Lowering *l, Tile *tile, int64_t reg) {
   if (typeBits(tile->type) != 16)
     return rounded(l, tile, reg);
-  int64_t pair[2];
-  pairOf(tile, reg, pair);
+  Neighbours pair = neighboursOf(tile, reg);
   MlirValue operands[2];
   for (int i = 0; i < 2; i++) {
     Element elements[2];
-    elements[0] = operandElement(l, tile, i, pair[0]);
-    elements[1] = operandElement(l, tile, i, pair[1]);
+    elements[0] = operandElement(l, tile, i, pair.first);
+    elements[1] = operandElement(l, tile, i, pair.first + pair.count - 1);
     wordsFromElements(l, tile->type, elements, 2, &operands[i]);
     operands[i] = codeBitcast(l->c, operands[i], codeVectorType(tile->type, 2));
   }
   MlirValue result = codeBinary(l->c, ruleOf(tile)->llvmName, operands[0], operands[1]);
-  return setPair(tile, pair, codeBitcast(l->c, result, l->b->i32), reg);
+  setNeighbours(tile, pair, codeBitcast(l->c, result, l->b->i32));
+  return tile->elements[reg];
 }
 
 static Element signOp(Lowering *l, Tile *tile, int64_t reg) {

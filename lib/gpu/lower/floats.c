@@ -1,6 +1,7 @@
 // Conversions between float types. Chips convert fp8 in one instruction where they can; elsewhere
 // integer code gives the same bits.
 #include "lib/gpu/lower/lowering.h"
+#include "lib/support/invariant.h"
 
 #include <float.h>
 #include <math.h>
@@ -63,6 +64,10 @@ MlirValue floatWiden(Lowering *l, MlirType type, Element element) {
       word = codeBinaryWith(c, "llvm.and", word, 0xffff0000);
     return codeBitcast(c, word, l->b->f32);
   }
+  if (mlirTypeIsAFloat8E8M0FNU(type))
+    return floatWidenE8M0(l, element);
+  if (mlirTypeIsAFloat4E2M1FN(type))
+    return floatWidenE2M1(l, element);
   const Fp8Format *format = fp8Format(type);
   if (!format)
     return widenHalf(c, element.value, element.shift / 16);
@@ -168,10 +173,20 @@ static MlirValue narrowToFp8(Lowering *l, const Fp8Format *format, MlirValue fir
   return l->primitives->narrowToFp8(c, first, second, format == &e5m2, format->largest);
 }
 
-MlirValue floatNarrow(Lowering *l, MlirType type, MlirValue first, MlirValue second,
-                      bool saturate) {
-  first = roundToOdd(l->c, first);
-  second = roundToOdd(l->c, second);
+int64_t floatNarrowingWidth(MlirType type) {
+  return mlirTypeIsAFloat4E2M1FN(type) ? MOST_NARROWED : mlirTypeIsAFloat8E8M0FNU(type) ? 1 : 2;
+}
+
+MlirValue floatNarrow(Lowering *l, MlirType type, ValueList values, bool saturate) {
+  INVARIANT(values.count >= 1 && (int64_t)values.count <= floatNarrowingWidth(type));
+  MlirValue singles[MOST_NARROWED];
+  for (size_t i = 0; i < values.count; i++)
+    singles[i] = roundToOdd(l->c, values.items[i]);
+  if (mlirTypeIsAFloat4E2M1FN(type))
+    return floatNarrowToE2M1(l, singles, values.count);
+  MlirValue first = singles[0], second = singles[values.count - 1];
+  if (mlirTypeIsAFloat8E8M0FNU(type))
+    return floatNarrowToE8M0(l, first, saturate);
   if (fp8Format(type))
     return narrowToFp8(l, fp8Format(type), first, second, saturate);
   if (saturate) {
@@ -184,7 +199,7 @@ MlirValue floatNarrow(Lowering *l, MlirType type, MlirValue first, MlirValue sec
 }
 
 bool floatHasShortRange(MlirType type) {
-  return fp8Format(type) || mlirTypeIsAF16(type);
+  return fp8Format(type) || mlirTypeIsAF16(type) || mlirTypeIsAFloat4E2M1FN(type);
 }
 
 static double largestFinite(MlirType type) {

@@ -4,8 +4,13 @@
 // cut into the widest transfers that its alignment allows. Masked transfers sit behind a branch
 // that holds nothing else and whose results nothing touches until all of the tile's loads are
 // issued.
+//
+// A run of an even number of nibbles starts on a byte. Any other nibble is loaded with the byte
+// that holds it, and cannot be stored.
 #include "lib/gpu/lower/memory.h"
 #include "lib/support/integer.h"
+
+#include <inttypes.h>
 
 /// How each run of an access is moved.
 typedef struct Movement {
@@ -27,13 +32,29 @@ typedef struct Run {
   MlirValue mask;
   Transfer *transfers;
   MlirValue skew; // For a shifted run: the 0 or 2 bytes to the next word.
+  MlirValue half; // For a single nibble: the 0 or 4 bits below it in its byte.
 } Run;
+
+static ElementSize elementSizeAt(MlirValue pointer) {
+  return tileElementSize(pointerTypeElement(mlirValueGetType(pointer)));
+}
+
+static bool movesSingleNibbles(const Movement *movement) {
+  return elementIsNibble(movement->elementSize) && movement->length == 1;
+}
+
+/// Bit 0 of an offset, as an i32.
+static MlirValue parityOf(Lowering *l, Tile *offsets, int64_t reg) {
+  MlirValue low = codeResize(l->c, tileValue(l, offsets, reg), l->b->i32, false);
+  return codeBinaryWith(l->c, "llvm.and", low, 1);
+}
 
 static int runLength(const GlobalAccess *access) {
   Distribution tile = distributionOf(access->offsets);
   const DistributedDim *dim = &tile.dims[tile.layout.order[0]];
   int64_t adjacent = dim->elements * (dim->threads * dim->blocks == 1 ? dim->repeats : 1);
-  return (int)gcdInt(adjacent, access->contiguity);
+  int length = (int)gcdInt(adjacent, access->contiguity);
+  return elementIsNibble(elementSizeAt(access->base)) && length % 2 ? 1 : length;
 }
 
 /// The widest transfer that can start `byte` bytes into a run.
@@ -79,9 +100,15 @@ Address globalAddress(Lowering *l, const GlobalAccess *access, int64_t reg) {
     offset.value = codeBinaryWith(l->c, "llvm.add", offset.value, anchor);
     offset.addend -= anchor;
   }
-  int bytes =
-      elementWholeBytes(tileElementSize(pointerTypeElement(mlirValueGetType(access->base))));
-  return addressAdvance(l, (Address){.pointer = scalarValue(l, access->base)}, offset, bytes);
+  ElementSize size = elementSizeAt(access->base);
+  if (elementIsNibble(size)) {
+    if (offset.value.ptr)
+      offset.value = codeBinaryWith(
+          l->c, "llvm.ashr", codeBinaryWith(l->c, "llvm.add", offset.value, offset.addend & 1), 1);
+    offset.addend >>= 1;
+  }
+  return addressAdvance(l, (Address){.pointer = scalarValue(l, access->base)}, offset,
+                        elementWholeBytes(elementUnpacked(size)));
 }
 
 /// The aligned words, then the half that moves, then the last half.
@@ -106,6 +133,9 @@ static Run placeRun(Lowering *l, const Movement *movement, int64_t first) {
   Run run = {.mask = maskValue(l, tileOf(l, movement->access->mask), first),
              .transfers = ARENA_NEW(l->arena, Transfer, (size_t)movement->transferCount)};
   Address start = globalAddress(l, movement->access, first);
+  if (movesSingleNibbles(movement))
+    run.half = codeBinaryWith(l->c, "llvm.shl",
+                              parityOf(l, tileOf(l, movement->access->offsets), first), 2);
   if (movement->isShifted) {
     placeShiftedTransfers(l, movement, start, &run);
     return run;
@@ -173,11 +203,21 @@ static void checkRun(Lowering *l, Tile *offsets, Tile *mask, int64_t first, int 
     checkAssumption(l, isConsecutive, "the offsets are not as contiguous as declared");
 }
 
+static void checkStartsOnByte(Lowering *l, Tile *offsets, Tile *mask, int64_t first) {
+  MlirValue isOdd = codeCompareWith(l->c, INT_NE, parityOf(l, offsets, first), 0);
+  isOdd = codeBoth(l->c, isOdd, maskValue(l, mask, first));
+  checkAssumption(l, codeBinaryWith(l->c, "llvm.xor", isOdd, 1),
+                  "a run of 4-bit elements starts in the middle of a byte");
+}
+
 void globalCheckRuns(Lowering *l, const GlobalAccess *access) {
   Tile *offsets = tileOf(l, access->offsets);
   int length = runLength(access);
-  for (int64_t first = 0; l->isChecked && first < offsets->count; first += length)
+  for (int64_t first = 0; l->isChecked && first < offsets->count; first += length) {
     checkRun(l, offsets, tileOf(l, access->mask), first, length);
+    if (length > 1 && elementIsNibble(elementSizeAt(access->base)))
+      checkStartsOnByte(l, offsets, tileOf(l, access->mask), first);
+  }
 }
 
 // Loads
@@ -190,7 +230,7 @@ typedef struct Loaded {
 /// What a masked-off transfer holds.
 static MlirValue fillerOf(Lowering *l, const Movement *movement, int bytes) {
   Tile *other = tileOf(l, movement->access->other);
-  Element elements[LAYOUT_ACCESS_BYTES];
+  Element elements[LAYOUT_ACCESS_BYTES / 4 * MOST_IN_WORD];
   for (int i = 0; i < elementsInBytes(movement->elementSize, bytes); i++)
     elements[i] = other ? tileElement(l, other, 0) : elementOfBits(l, movement->type, 0);
   MlirValue value = transferFromElements(l, movement->type, elements, bytes);
@@ -241,13 +281,15 @@ static Element loadedElement(Lowering *l, Tile *tile, int64_t reg) {
   const Loaded *loaded = tile->state;
   const Movement *movement = &loaded->movement;
   const Run *run = &loaded->runs[reg / movement->length];
-  int byte = (int)(reg % movement->length) * elementWholeBytes(movement->elementSize);
+  int index = (int)(reg % movement->length);
   if (movement->isShifted)
-    return transferElement(l, movement->type, shiftedWord(l, movement, run, byte / 4), byte % 4);
+    return transferElement(l, movement->type, shiftedWord(l, movement, run, index / 2), index % 2);
   const Transfer *transfer = run->transfers;
-  for (; byte >= transfer->bytes; transfer++)
-    byte -= transfer->bytes;
-  return transferElement(l, movement->type, transfer->value, byte);
+  if (movesSingleNibbles(movement))
+    return (Element){.value = codeBinary(l->c, "llvm.lshr", transfer->value, run->half)};
+  for (; index >= elementsInBytes(movement->elementSize, transfer->bytes); transfer++)
+    index -= (int)elementsInBytes(movement->elementSize, transfer->bytes);
+  return transferElement(l, movement->type, transfer->value, index);
 }
 
 static Loaded *issueLoads(Lowering *l, const GlobalAccess *access) {
@@ -303,6 +345,15 @@ static void lowerStore(Lowering *l, MlirOperation op) {
   GlobalAccess access = globalAccessOf(op);
   globalCheckRuns(l, &access);
   Movement movement = movementAccess(&access);
+  if (movesSingleNibbles(&movement)) {
+    builderFail(
+        l->b,
+        "two elements of %s share a byte, so a thread must store an even number of neighbours: "
+        "the contiguity is %" PRId64
+        ", and must be even, as must the elements that the layout gives a thread in a row",
+        typeText(l->arena, movement.type), access.contiguity);
+    return;
+  }
   Tile *tile = tileOf(l, mlirOperationGetOperand(op, 0));
   Distribution distribution = distributionOf(access.offsets);
   MlirValue owns = isOwner(l, &distribution, true);
@@ -327,8 +378,15 @@ static void lowerStore(Lowering *l, MlirOperation op) {
 
 static Element advancedPointer(Lowering *l, Tile *tile, int64_t reg) {
   MlirValue base = tileValue(l, tile->operands[0], reg);
-  int bytes = elementWholeBytes(tileElementSize(pointerTypeElement(tile->type)));
-  return (Element){.value = codeAdvance(l->c, base, tileValue(l, tile->operands[1], reg), bytes)};
+  MlirValue count = tileValue(l, tile->operands[1], reg);
+  ElementSize size = elementSizeAt(opResult(tile->op));
+  if (elementIsNibble(size) && l->isChecked)
+    checkAssumption(l, codeCompareWith(l->c, INT_EQ, parityOf(l, tile->operands[1], reg), 0),
+                    "a pointer to 4-bit elements is advanced by an odd number");
+  if (elementIsNibble(size))
+    count = codeBinaryWith(l->c, "llvm.ashr", count, 1);
+  return (Element){.value =
+                       codeAdvance(l->c, base, count, elementWholeBytes(elementUnpacked(size)))};
 }
 
 static Element pointerAddress(Lowering *l, Tile *tile, int64_t reg) {

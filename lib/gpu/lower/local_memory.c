@@ -5,7 +5,7 @@
 
 typedef struct Site {
   LocalAccess access;
-  MlirType type;
+  MlirType type; // As it lies in the buffer, where a nibble is the low half of an i8.
   ElementSize elementSize;
   int64_t registers;
   Address buffer;
@@ -123,6 +123,8 @@ static Site describe(Lowering *l, MlirOperation op, MlirValue moved) {
   Site site = {.access = localAccessOf(l->arena, op),
                .type = valueElementType(moved),
                .registers = tileRegisterCount(mlirValueGetType(moved))};
+  if (elementIsNibble(tileElementSize(site.type)))
+    site.type = l->b->i8;
   site.elementSize = site.access.window.elementSize;
   site.buffer = bufferAddress(l, &site.access);
   if (l->isChecked)
@@ -151,8 +153,7 @@ static void lowerLoad(Lowering *l, MlirOperation op) {
     Transfer transfer = transferAt(l, &site, position, width);
     MlirValue value = transferLoad(l, &transfer, (CacheHints){0});
     for (int i = 0; i < width; i++)
-      tileSet(tile, registerAt(&site, position + i),
-              transferElement(l, site.type, value, i * elementWholeBytes(site.elementSize)));
+      tileSet(tile, registerAt(&site, position + i), transferElement(l, site.type, value, i));
   }
   tileBind(l, opResult(op), tile);
 }
@@ -207,7 +208,7 @@ static void storeTile(Lowering *l, const Site *site, Tile *tile, Tile *mask) {
     for (int i = 0; i < width; i++)
       elements[i] = tileElement(l, tile, registerAt(site, position + i));
     Transfer transfer = transferAt(l, site, position, width);
-    transfer.value = transferFromElements(l, tile->type, elements, transfer.bytes);
+    transfer.value = transferFromElements(l, site->type, elements, transfer.bytes);
     storeToBlocks(l, access, transfer);
   }
   codeEndGuard(l->c, guard, NULL, 0);
@@ -239,12 +240,12 @@ static void copyDirectly(Lowering *l, const Site *site, const GlobalAccess *sour
 static void lowerAsyncCopy(Lowering *l, MlirOperation op) {
   GlobalAccess source = globalAccessOf(op);
   Site site = describe(l, op, source.offsets);
-  if (chipHas(l->chip, ChipAsyncCopy) &&
+  MlirType element = pointerTypeElement(mlirValueGetType(source.base));
+  if (chipHas(l->chip, ChipAsyncCopy) && !elementIsNibble(tileElementSize(element)) &&
       bytesOfElements(site.elementSize, site.access.width) >= 4) {
     copyDirectly(l, &site, &source);
     return;
   }
-  MlirType element = pointerTypeElement(mlirValueGetType(source.base));
   Tile *tile =
       globalLoadTile(l, &source, typeWithElement(mlirValueGetType(source.offsets), element));
   site.access.width = windowAccessWidth(&site.access.window, &site.access.tile);

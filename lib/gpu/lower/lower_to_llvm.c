@@ -83,9 +83,9 @@ static const char *renameForAssembler(Lowering *l, MlirOperation kernel) {
   return unused;
 }
 
-/// A boolean is passed as a byte.
+/// A boolean or a nibble is passed as a byte.
 static MlirType parameterType(Lowering *l, MlirType type) {
-  return typeBits(type) == 1 ? l->b->i8 : scalarType(l, type);
+  return typeBits(type) == 1 || typeBits(type) == 4 ? l->b->i8 : scalarType(l, type);
 }
 
 static MlirBlock createFunction(Lowering *l, MlirOperation kernel) {
@@ -204,10 +204,13 @@ static bool run(Pass *pass) {
   const Chip *chip = passChip(pass);
   if (!chip)
     return false;
+  Chip allowed = *chip;
+  if (opHasAttribute(pass->module, "norm.portable"))
+    allowed.features &= ~chip->exclusiveFeatures;
   Lowering l = {
       .b = pass->builder,
       .arena = pass->arena,
-      .chip = chip,
+      .chip = &allowed,
       .primitives = primitivesOf(chip),
       .isChecked = opHasAttribute(pass->module, "norm.checked"),
   };

@@ -17,7 +17,7 @@
 /// One register, in a form that depends on its type.
 ///   i32, i64, index    `value` + `addend`, so that the constant can fold into an address; `value`
 ///                      is null for a constant
-///   8 and 16 bits      the bits of the i32 `value` from `shift` up; the other bits may be anything
+///   4, 8 and 16 bits   the bits of the i32 `value` from `shift` up; the other bits may be anything
 ///   the rest           `value`
 typedef struct Element {
   MlirValue value;
@@ -102,12 +102,13 @@ Element elementOfBits(Lowering *l, MlirType type, uint64_t bits);
 /// A packed element's word, moved so that the element lies at `shift`.
 MlirValue elementWordAt(Lowering *l, Element element, int shift);
 
+enum { MOST_IN_WORD = 8 };
 /// The i32 words that `count` elements fill in memory. The last may have spare bits.
 int64_t wordCount(MlirType type, int64_t count);
 void wordsFromElements(Lowering *l, MlirType type, const Element *elements, int64_t count,
                        MlirValue *out_words);
-/// The element that starts `byte` bytes into `words`.
-Element elementFromWords(Lowering *l, MlirType type, const MlirValue *words, int64_t byte);
+/// The element at `index` in `words`.
+Element elementFromWords(Lowering *l, MlirType type, const MlirValue *words, int64_t index);
 
 // indices.c. Sums and products wrap around in `type`, which is i32 or i64.
 
@@ -127,9 +128,12 @@ Distribution distributionOf(MlirValue value);
 
 /// An element of any float type as f32, or as f64 if it is one.
 MlirValue floatWiden(Lowering *l, MlirType type, Element element);
-/// Rounds two f32 or f64 values to a packed float type, at the bottom of a word. With `saturate`,
-/// what is too large becomes the largest finite number.
-MlirValue floatNarrow(Lowering *l, MlirType type, MlirValue first, MlirValue second, bool saturate);
+enum { MOST_NARROWED = 8 };
+/// How many elements of a packed float type are best rounded together.
+int64_t floatNarrowingWidth(MlirType type);
+/// Rounds up to that many f32 or f64 values, to the bottom of a word. With `saturate`, what is too
+/// large becomes the largest finite number.
+MlirValue floatNarrow(Lowering *l, MlirType type, ValueList values, bool saturate);
 /// Whether everything below 2^-30 rounds to zero in `type`, and everything above 2^40 overflows.
 bool floatHasShortRange(MlirType type);
 /// `x` limited to the finite range of the float type `type`.
@@ -138,6 +142,15 @@ MlirValue floatClamp(Lowering *l, MlirValue x, MlirType type);
 MlirValue floatOfInteger(Lowering *l, MlirValue x, bool isSigned, MlirType type);
 /// The nearest i32, saturating, and 0 for NaN.
 MlirValue floatToNearestInteger(Lowering *l, MlirValue x);
+
+// micro_floats.c. The wide values are f32.
+
+MlirValue floatWidenE8M0(Lowering *l, Element element);
+/// An i32 below 256. With `saturate` it is the nearest code, and without it the exponent of `x`.
+MlirValue floatNarrowToE8M0(Lowering *l, MlirValue x, bool saturate);
+MlirValue floatWidenE2M1(Lowering *l, Element element);
+/// Up to a word of codes. It always saturates, and NaN becomes +6.
+MlirValue floatNarrowToE2M1(Lowering *l, const MlirValue *values, size_t count);
 
 // division.c. These emit branches, and so need codeCanBranch.
 

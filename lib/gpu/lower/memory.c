@@ -47,9 +47,10 @@ MlirValue transferFromElements(Lowering *l, MlirType type, const Element *elemen
   return bytes > 4 ? codeVector(l->c, (ValueList){words, (size_t)bytes / 4}) : words[0];
 }
 
-Element transferElement(Lowering *l, MlirType type, MlirValue value, int byte) {
+Element transferElement(Lowering *l, MlirType type, MlirValue value, int index) {
+  int bits = tileElementSize(type).bits;
   MlirValue words[2] = {value};
   for (int i = 0; mlirTypeIsAVector(mlirValueGetType(value)) && i < wordCount(type, 1); i++)
-    words[i] = codeExtract(l->c, value, byte / 4 + i);
-  return elementFromWords(l, type, words, byte % 4);
+    words[i] = codeExtract(l->c, value, index * bits / 32 + i);
+  return elementFromWords(l, type, words, index * bits % 32 / bits);
 }

@@ -32,8 +32,8 @@ MlirValue transferLoad(Lowering *l, const Transfer *transfer, CacheHints hints);
 void transferStore(Lowering *l, const Transfer *transfer, CacheHints hints);
 /// The value of a transfer of `bytes` that holds these elements.
 MlirValue transferFromElements(Lowering *l, MlirType type, const Element *elements, int bytes);
-/// The element that starts `byte` bytes into a transfer's value.
-Element transferElement(Lowering *l, MlirType type, MlirValue value, int byte);
+/// The element at `index` in a transfer's value.
+Element transferElement(Lowering *l, MlirType type, MlirValue value, int index);
 
 // counted.c
 

@@ -76,6 +76,21 @@ static MlirValue widenE4M3(Code *c, MlirValue word, int byte) {
   return codeCast(c, "llvm.fpext", codeExtract(c, halves, byte % 2), c->b->f32);
 }
 
+static MlirValue narrowToE2M1(Code *c, MlirValue word, int byte, MlirValue first,
+                              MlirValue second) {
+  MlirValue pair =
+      codeIntrinsic(c, "llvm.nvvm.ff.to.e2m1x2.rn.satfinite", c->b->i16, VALUES(second, first));
+  pair = codeResize(c, pair, c->b->i32, false);
+  return codeBinary(c, "llvm.or", word, codeBinaryWith(c, "llvm.shl", pair, INT64_C(8) * byte));
+}
+
+static MlirValue widenE2M1(Code *c, MlirValue word, int position) {
+  MlirValue pair = codeBinaryWith(c, "llvm.lshr", word, INT64_C(8) * (position / 2));
+  MlirValue halves = codeIntrinsic(c, "llvm.nvvm.e2m1x2.to.f16x2.rn", codeVectorType(c->b->f16, 2),
+                                   VALUES(codeResize(c, pair, c->b->i16, false)));
+  return codeCast(c, "llvm.fpext", codeExtract(c, halves, position % 2), c->b->f32);
+}
+
 static void asyncCopy(Code *c, MlirValue local, MlirValue global, int bytes, MlirValue readBytes) {
   // Only whole 16-byte copies can bypass the first-level cache.
   const char *cache =
@@ -188,6 +203,8 @@ const Primitives nvvmPrimitives = {
     .sameRegister = "=r,0",
     .narrowToFp8 = narrowToFp8,
     .widenE4M3 = widenE4M3,
+    .narrowToE2M1 = narrowToE2M1,
+    .widenE2M1 = widenE2M1,
     .asyncCopy = asyncCopy,
     .asyncCommit = asyncCommit,
     .asyncWait = asyncWait,

@@ -69,6 +69,10 @@ typedef struct Primitives {
   MlirValue (*narrowToFp8)(Code *c, MlirValue first, MlirValue second, bool isE5M2, double largest);
   /// The f32 value of one byte of a word, in the chip's e4m3 format.
   MlirValue (*widenE4M3)(Code *c, MlirValue word, int byte);
+  /// Rounds two f32, saturating and with NaN as +6, into one byte of `word` that is 0 so far.
+  MlirValue (*narrowToE2M1)(Code *c, MlirValue word, int byte, MlirValue first, MlirValue second);
+  /// The f32 value of one of the eight elements of a word.
+  MlirValue (*widenE2M1)(Code *c, MlirValue word, int position);
 
   /// Copies 4, 8 or 16 bytes, of which the first `readBytes` (null: all) are read and the rest 0.
   void (*asyncCopy)(Code *c, MlirValue local, MlirValue global, int bytes, MlirValue readBytes);

@@ -57,11 +57,10 @@ MlirValue hideWord(Lowering *l, MlirValue word, bool isPinned) {
 
 /// Hides all the elements that share a word with this one.
 static Element opaqueElement(Lowering *l, Tile *tile, int64_t reg) {
-  int bytes = elementWholeBytes(tileElementSize(tile->type));
-  int64_t perWord = ceilDiv(4, bytes);
+  int64_t perWord = ceilDiv(32, tileElementSize(tile->type).bits);
   int64_t first = reg - reg % perWord;
   int64_t count = minInt(perWord, tile->count - first);
-  Element elements[4];
+  Element elements[MOST_IN_WORD];
   for (int64_t i = 0; i < count; i++)
     elements[i] = tileElement(l, tile->operands[0], first + i);
   MlirValue words[2];
@@ -73,7 +72,7 @@ static Element opaqueElement(Lowering *l, Tile *tile, int64_t reg) {
     words[i] = hideWord(l, words[i], true);
   }
   for (int64_t i = 0; i < count; i++)
-    tileSet(tile, first + i, elementFromWords(l, tile->type, words, i * bytes));
+    tileSet(tile, first + i, elementFromWords(l, tile->type, words, i));
   return tile->elements[reg];
 }
 

@@ -104,6 +104,24 @@ static MlirValue widenE4M3(Code *c, MlirValue word, int byte) {
                   ATTRIBUTES({"byteSel", attributeI32(c->b, byte)}));
 }
 
+// The instruction is given no NaN, so it does not matter what it makes of one.
+static MlirValue narrowToE2M1(Code *c, MlirValue word, int byte, MlirValue first,
+                              MlirValue second) {
+  first = codeMinimumNumber(c, first, 6);
+  second = codeMinimumNumber(c, second, 6);
+  MlirValue scale = codeFloat(c, c->b->f32, 1);
+  return codeIntrinsic(c, "llvm.amdgcn.cvt.scalef32.pk.fp4.f32", c->b->i32,
+                       VALUES(word, first, second, scale, codeI32(c, byte)));
+}
+
+static MlirValue widenE2M1(Code *c, MlirValue word, int position) {
+  MlirValue scale = codeFloat(c, c->b->f32, 1);
+  MlirValue pair =
+      codeIntrinsic(c, "llvm.amdgcn.cvt.scalef32.pk.f32.fp4", codeVectorType(c->b->f32, 2),
+                    VALUES(word, scale, codeI32(c, position / 2)));
+  return codeExtract(c, pair, position % 2);
+}
+
 const Primitives rocdlPrimitives = {
     .markKernel = markKernel,
     .threadId = threadId,
@@ -126,4 +144,6 @@ const Primitives rocdlPrimitives = {
     .sameRegister = "=v,0",
     .narrowToFp8 = narrowToFp8,
     .widenE4M3 = widenE4M3,
+    .narrowToE2M1 = narrowToE2M1,
+    .widenE2M1 = widenE2M1,
 };

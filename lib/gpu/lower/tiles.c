@@ -97,7 +97,7 @@ MlirValue maskValue(Lowering *l, Tile *mask, int64_t reg) {
 // Elements
 
 bool typeIsPacked(MlirType type) {
-  return typeBits(type) == 8 || typeBits(type) == 16;
+  return typeBits(type) == 4 || typeBits(type) == 8 || typeBits(type) == 16;
 }
 
 bool typeIsAffine(MlirType type) {
@@ -110,7 +110,7 @@ MlirType scalarType(Lowering *l, MlirType type) {
   if (mlirTypeIsAIndex(type))
     return l->b->i64;
   if (typeIsPacked(type))
-    return typeBits(type) == 8 ? l->b->i8 : l->b->i16;
+    return codeIntegerType(l->c, typeBits(type));
   return type;
 }
 
@@ -140,7 +140,7 @@ Element elementOfBits(Lowering *l, MlirType type, uint64_t bits) {
   if (typeIsAffine(type))
     return affineConstant(type, (int64_t)bits);
   if (typeIsPacked(type)) {
-    uint64_t word = typeBits(type) == 8 ? (bits & 0xff) * 0x01010101 : (bits & 0xffff) * 0x10001;
+    uint64_t ones = (UINT64_C(1) << typeBits(type)) - 1, word = (bits & ones) * (UINT32_MAX / ones);
     return (Element){.value = codeI32(l->c, (int64_t)word), .repeats = true};
   }
   float single = 0;
@@ -177,27 +177,27 @@ static MlirValue packWord(Lowering *l, int bits, const Element *elements, int co
 
 static void packWords(Lowering *l, MlirType type, const Element *elements, int64_t count,
                       MlirValue *out_words) {
-  int bytes = elementWholeBytes(tileElementSize(type));
-  for (int64_t first = 0; first < count; first += 4 / bytes) {
-    Element group[4];
-    int size = (int)minInt(4 / bytes, count - first);
+  int bits = tileElementSize(type).bits;
+  for (int64_t first = 0; first < count; first += 32 / bits) {
+    Element group[MOST_IN_WORD];
+    int size = (int)minInt(32 / bits, count - first);
     memcpy(group, elements + first, (size_t)size * sizeof *group);
     for (int i = 0; i < size && typeBits(type) == 1; i++)
       group[i].value = codeResize(l->c, group[i].value, l->b->i32, false);
-    *out_words++ = packWord(l, 8 * bytes, group, size);
+    *out_words++ = packWord(l, bits, group, size);
   }
 }
 
 void wordsFromElements(Lowering *l, MlirType type, const Element *elements, int64_t count,
                        MlirValue *out_words) {
-  int bytes = elementWholeBytes(tileElementSize(type));
-  if (bytes < 4) {
+  int bits = tileElementSize(type).bits;
+  if (bits < 32) {
     packWords(l, type, elements, count, out_words);
     return;
   }
   for (int64_t i = 0; i < count; i++) {
     MlirValue value = elementValue(l, type, elements[i]);
-    if (bytes == 4) {
+    if (bits == 32) {
       *out_words++ = codeBitcast(l->c, value, l->b->i32);
       continue;
     }
@@ -207,10 +207,10 @@ void wordsFromElements(Lowering *l, MlirType type, const Element *elements, int6
   }
 }
 
-Element elementFromWords(Lowering *l, MlirType type, const MlirValue *words, int64_t byte) {
-  INVARIANT(byte % minInt(elementAlignment(tileElementSize(type)), 4) == 0);
-  const MlirValue *word = &words[byte / 4];
-  int shift = (int)(byte % 4) * 8;
+Element elementFromWords(Lowering *l, MlirType type, const MlirValue *words, int64_t index) {
+  int64_t bit = index * tileElementSize(type).bits;
+  const MlirValue *word = &words[bit / 32];
+  int shift = (int)(bit % 32);
   if (typeIsPacked(type))
     return (Element){.value = *word, .shift = shift};
   if (typeBits(type) == 1) {

@@ -155,7 +155,7 @@ void bufferChooseLayout(Arena *arena, MlirValue buffer) {
   MlirType type = mlirValueGetType(buffer);
   Search search = {.arena = arena,
                    .shape = tileShapeOf(type),
-                   .elementSize = tileElementSize(type),
+                   .elementSize = elementUnpacked(tileElementSize(type)),
                    .bestCost.conflicts = INT64_MAX};
   search.best = localLayoutRowMajor(search.shape.rank);
   collectUses(&search, buffer);

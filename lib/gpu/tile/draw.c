@@ -96,7 +96,7 @@ static NormStatus drawBuffer(const LocalTypeParts *parts, const LocalLayout *lay
                              Text *out_text) {
   Drawing drawing = {.shape = parts->shape,
                      .local = *layout,
-                     .elementSize = tileElementSize(parts->element),
+                     .elementSize = elementUnpacked(tileElementSize(parts->element)),
                      .cell = localCell};
   LayoutError error;
   if (!localLayoutCheckShape(layout, &drawing.shape, &error))

@@ -138,7 +138,8 @@ static MlirValue expandConversion(Pass *pass, MlirValue source, MlirType type, i
     Registers registers = unpack(pass, source);
     return takePart(pass, &registers, NULL, type);
   }
-  TileShape portion = choosePortion(&from, &to, elementsInBytes(tileElementSize(type), mostBytes));
+  TileShape portion =
+      choosePortion(&from, &to, elementsInBytes(elementUnpacked(tileElementSize(type)), mostBytes));
   MlirValue buffer = buildLocalAlloc(b, &portion, typeElement(type), NULL, 0), result;
   LocalStoreOptions options = {.allPeers =
                                    isSplitOverBlocks(&from) && !layoutSameBlocks(&from, &to)};

@@ -103,7 +103,7 @@ static void setRoot(LocalAccess *access, MlirValue root, const TileShape *shape,
                     MlirAttribute attribute) {
   LocalLayout layout = localLayoutRowMajor(shape->rank);
   localLayoutFromAttribute(attribute, &layout);
-  ElementSize size = tileElementSize(mlirValueGetType(root));
+  ElementSize size = elementUnpacked(tileElementSize(mlirValueGetType(root)));
   access->root = root;
   access->window = windowOfBuffer(&layout, shape, size);
   access->bufferBytes = localLayoutBytes(&layout, shape, size);
