@@ -86,6 +86,8 @@ static bool compileVariants(Handover *h) {
   Builder *b = h->pass->builder;
   for (size_t i = 0; i < COUNT_OF(options); i++)
     opSetAttribute(h->scratch, options[i], opAttribute(h->pass->module, options[i]));
+  // The gpu.module names the plain chip.
+  opSetAttribute(h->scratch, "norm.portable", attributeUnit(b, true));
   for (Variant variant = 0; variant < VARIANT_COUNT; variant++) {
     MlirOperation copy = mlirOperationClone(h->function);
     mlirBlockAppendOwnedOperation(opBlock(h->scratch, 0), copy);
@@ -295,6 +297,16 @@ static bool givesTensors(MlirOperation function) {
   return mlirFunctionTypeGetNumResults(type) > 0;
 }
 
+static bool passesNibbles(MlirOperation function) {
+  MlirType type = functionType(function);
+  intptr_t inputs = mlirFunctionTypeGetNumInputs(type);
+  for (intptr_t i = 0; i < inputs + mlirFunctionTypeGetNumResults(type); i++)
+    if (typeBits(i < inputs ? mlirFunctionTypeGetInput(type, i)
+                            : mlirFunctionTypeGetResult(type, i - inputs)) == 4)
+      return true;
+  return false;
+}
+
 static bool handOver(Pass *pass, MlirOperation function, MlirSymbolTable symbols) {
   Builder *b = pass->builder;
   builderSetBefore(b, function);
@@ -303,6 +315,9 @@ static bool handOver(Pass *pass, MlirOperation function, MlirSymbolTable symbols
     return false;
   if (!opBlock(function, 0).ptr || !givesTensors(function) || opHasAttribute(function, "norm.host"))
     return builderFail(b, "a norm.outlined function must be a row program that returns tensors");
+  if (passesNibbles(function))
+    return builderFail(b, "a norm.outlined function cannot take or return 4-bit elements, which a "
+                          "host's buffers do not pack");
   MlirModule scratch = mlirModuleCreateEmpty(b->location);
   Handover h = {.pass = pass, .function = function, .scratch = mlirModuleGetOperation(scratch)};
   bool compiled = compileVariants(&h);

@@ -228,7 +228,12 @@ void operandPack(RowProgram *program, Operand *operand) {
 }
 
 ElementSize operandElementSize(const Operand *operand) {
-  return tileElementSize(operand->element);
+  ElementSize size = tileElementSize(operand->element);
+  return operand->isTemporary ? elementUnpacked(size) : size;
+}
+
+bool operandSharesBytes(const Operand *operand) {
+  return elementIsNibble(operandElementSize(operand));
 }
 
 Size operandBytes(RowProgram *program, const Operand *operand) {

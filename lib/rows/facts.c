@@ -162,6 +162,20 @@ static bool learnRequirements(RowProgram *program) {
   return true;
 }
 
+// A launch checks this of every result whose elements share bytes.
+static bool learnPairs(RowProgram *program, const Operand *result) {
+  Sizes *sizes = &program->sizes;
+  const Size *strides = operandMemory(result)->strides;
+  Size last = sizeResolve(sizes, strides[result->rank - 1]);
+  bool holds = sizeIs(sizes, last, 1) || tryBind(program, last, sizeConstant(sizes, 1));
+  for (int d = 0; holds && d + 1 < result->rank; d++)
+    holds = sizeConstrain(sizes, strides[d], (Range){0, UNBOUNDED, 2});
+  return holds || irError(result->location,
+                          "result '%s' holds %s, two to a byte, so its last stride must be 1 and "
+                          "the others even",
+                          result->name, typeText(program->arena, result->element));
+}
+
 bool factsAreBatchInvariant(const RowProgram *program) {
   return opHasAttribute(mlirOperationGetParentOperation(program->function), "norm.batch_invariant");
 }
@@ -195,6 +209,10 @@ bool factsLearn(RowProgram *program, StringArray facts) {
       parsed[i] = sizeConstant(&program->sizes, 1);
     learnEqualities(program, parsed[i]);
   }
+  for (size_t i = program->argumentCount; i < program->parameters.count; i++)
+    if (operandSharesBytes(program->parameters.items[i]) &&
+        !learnPairs(program, program->parameters.items[i]))
+      return false;
   for (size_t i = 0; i < facts.count; i++)
     if (!learnRanges(&program->sizes, parsed[i]))
       return irError(mlirOperationGetLocation(program->function),

@@ -173,6 +173,20 @@ static bool linkAllOverwritten(RowProgram *program) {
   return true;
 }
 
+// Threads write whole bytes, so a result's nibbles pair up along its last dimension.
+static bool requirePairs(RowProgram *program, const Operand *result) {
+  Sizes *sizes = &program->sizes;
+  Size width = result->rank ? result->sizes[result->rank - 1] : sizeConstant(sizes, 1);
+  if (!operandSharesBytes(result) || sizeRange(sizes, width).divisor % 2 == 0)
+    return true;
+  if (sizeResolve(sizes, width)->kind == EXPR_CONSTANT)
+    return irError(result->location,
+                   "result '%s' holds %s, two to a byte, so its last size must be even, but is %s",
+                   result->name, typeText(program->arena, result->element), sizeText(sizes, width));
+  Size rest = sizeApplyInt(sizes, EXPR_MOD, width, 2);
+  return programRequire(program, sizeApplyInt(sizes, EXPR_EQ, rest, 0), result->location);
+}
+
 bool traceReturn(Tracer *t) {
   RowProgram *program = t->program;
   intptr_t count = mlirOperationGetNumOperands(t->op);
@@ -187,8 +201,11 @@ bool traceReturn(Tracer *t) {
     return false;
   for (intptr_t i = 0; i < count; i++) {
     Operand *result = program->parameters.items[program->argumentCount + (size_t)i];
-    const Traced *value = traceOperand(t, i);
-    if (!traceStores(t, accessWhole(program, result, value->dimensions), value, 0))
+    Traced value = *traceOperand(t, i);
+    bool isStaged = t->isStaged && t->isStaged[i];
+    if (!requirePairs(program, result) || (isStaged && !traceKeep(t, &value)) ||
+        !traceStores(t, accessWhole(program, result, value.dimensions), &value,
+                     isStaged ? SIZE_MAX / 2 + (size_t)i : 0))
       return false;
   }
   for (size_t i = 0; i < program->requirements.count; i++) {

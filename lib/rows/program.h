@@ -167,6 +167,9 @@ OpArray programFunctions(Pass *pass);
 
 /// Builds the graph of a function. NULL after reporting why it is not a row program.
 RowProgram *programTrace(Pass *pass, MlirOperation function);
+/// The same, but the results that `isStaged` marks, by their number, are first written to the
+/// workspace. A part of its own then copies each.
+RowProgram *programTraceStaged(Pass *pass, MlirOperation function, const bool *isStaged);
 
 /// Merges equal nodes and works out the axis sets. Call it again after adding nodes or stores.
 bool programFinish(RowProgram *program);
@@ -328,9 +331,19 @@ static inline bool nodeHas(const Node *node, OpClass wanted) {
 
 /// The packed strides of an operand that the compiler lays out itself.
 void operandPack(RowProgram *program, Operand *operand);
+/// The workspace gives a nibble a whole byte, so that any thread may write it.
 ElementSize operandElementSize(const Operand *operand);
+/// Whether two elements lie in each byte.
+bool operandSharesBytes(const Operand *operand);
 /// All the bytes of a packed operand of rank 1.
 Size operandBytes(RowProgram *program, const Operand *operand);
+
+/// The elements of a vector whose widest operand has elements of this size. That is one access of
+/// 16 bytes, or two where some results are nibbles, so that their stores are wide too.
+static inline int64_t vectorElements(ElementSize widest, bool storesPairs) {
+  int64_t elements = elementsInBytes(widest, storesPairs ? 32 : 16);
+  return elements < 16 ? elements : 16;
+}
 
 /// The operand whose address and strides this one has: itself, unless it overwrites an argument.
 static inline const Operand *operandMemory(const Operand *operand) {

@@ -213,14 +213,16 @@ static Size openPart(Specializer *s, Size size) {
 // where there is nothing else.
 static int64_t vectorAlong(Specializer *s, Size size) {
   ElementSize widths[2] = {{8}, {0}};
+  bool storesPairs = false;
   for (size_t i = 0; i < s->program->parameters.count; i++) {
     const Operand *operand = s->program->parameters.items[i];
     ElementSize *widest = &widths[operand->rank > 1];
+    storesPairs |= operand->isWritten && operandSharesBytes(operand);
     for (int j = 0; j < operand->rank; j++)
       if (sizeContains(sizeResolve(s->sizes, operand->sizes[j]), sizeNewestAtom(size)))
         widest->bits = (int)maxInt(widest->bits, operandElementSize(operand).bits);
   }
-  return elementsInBytes(widths[widths[1].bits != 0], WIDEST_ACCESS);
+  return vectorElements(widths[widths[1].bits != 0], storesPairs);
 }
 
 static void addSizeDivisor(Specializer *s, Size size) {
@@ -315,7 +317,7 @@ static void addLayout(Specializer *s, const Operand *operand, const Actual *actu
   Expr contiguous = {.kind = EXPR_CONTIGUOUS, .name = operand->name};
   if (isPacked(actual, operand->rank)) {
     addFact(s, &contiguous);
-  } else {
+  } else if (!isEmpty(actual, operand->rank) || !operandSharesBytes(operand)) {
     if (!isEmpty(actual, operand->rank))
       addFact(s, TREE(EXPR_NOT, &contiguous, NULL));
     for (int i = operand->rank - 1; i >= 0; i--)

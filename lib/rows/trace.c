@@ -228,13 +228,19 @@ static bool traceBody(Tracer *t, MlirBlock body) {
 }
 
 RowProgram *programTrace(Pass *pass, MlirOperation function) {
+  return programTraceStaged(pass, function, NULL);
+}
+
+RowProgram *programTraceStaged(Pass *pass, MlirOperation function, const bool *isStaged) {
   RowProgram *program = ARENA_NEW(pass->arena, RowProgram, 1);
   *program = (RowProgram){.arena = pass->arena,
                           .builder = pass->builder,
                           .function = function,
                           .sizes = {.arena = pass->arena}};
-  Tracer tracer = {
-      .program = program, .sizes = &program->sizes, .location = mlirOperationGetLocation(function)};
+  Tracer tracer = {.program = program,
+                   .sizes = &program->sizes,
+                   .location = mlirOperationGetLocation(function),
+                   .isStaged = isStaged};
   bool isTraced = traceBody(&tracer, opBlock(function, 0)) && programFinish(program);
   return isTraced && programUnroll(program) ? program : NULL;
 }

@@ -49,6 +49,7 @@ typedef struct Tracer {
   Map kept;         // From a list of patches to its value in the workspace.
   MlirOperation op; // The one being traced.
   MlirLocation location;
+  const bool *isStaged; // By result, or NULL.
 } Tracer;
 
 Traced *traceOperand(Tracer *t, intptr_t position);

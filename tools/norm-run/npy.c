@@ -47,6 +47,7 @@ static bool readString(const char **cursor, char *text, size_t capacity) {
 static NormStatus takeRawType(const char *text, size_t size, Header *header) {
   NormElementType element = header->rawElement;
   header->layout.type = storedTypeOf(element);
+  header->layout.isRaw = true;
   if (header->layout.type->size == size && !header->layout.type->isInNumpy)
     return normStatusOk();
   return normStatusCreate(NORM_INVALID_ARGUMENT,
@@ -177,7 +178,7 @@ static void writeHeader(OutputFile *file, const StoredType *type, const NormArgu
 void npyWrite(OutputFile *file, const NormArgument *tensor) {
   const StoredType *type = storedTypeOf(tensor->element);
   if (!type->isInNumpy)
-    type = storedTypeOf(NORM_F32);
+    type = storedTypeOf(normElementTypeIsFloat(tensor->element) ? NORM_F32 : NORM_I8);
   Array packed = arrayConvert(tensor, type->element);
   writeHeader(file, type, tensor);
   outputFileWrite(file, packed.storage, (size_t)normArgumentGetSpanBytes(&packed.view));

@@ -27,6 +27,9 @@ static const StoredType types[] = {
     {NULL, "F8_E4M3", 1, NORM_F8E4M3FN, false, NULL},
     {NULL, "F8_E4M3FNUZ", 1, NORM_F8E4M3FNUZ, false, NULL},
     {"f1", "F8_E5M2", 1, NORM_F8E5M2, false, NULL},
+    {NULL, "F8_E8M0", 1, NORM_F8E8M0FNU, false, NULL},
+    {NULL, "F4", 1, NORM_F4E2M1FN, false, NULL},
+    {NULL, NULL, 1, NORM_I4, false, NULL},
     {"i1", "I8", 1, NORM_I8, true, NULL},
     {"i2", "I16", 2, NORM_I16, true, NULL},
     {"i4", "I32", 4, NORM_I32, true, NULL},
@@ -65,12 +68,18 @@ NormStatus storedOutOfMemory(void) {
   return normStatusCreate(NORM_OUT_OF_MEMORY, "out of host memory");
 }
 
+static bool holdsNibbles(const StoredLayout *layout) {
+  return normElementTypeGetBits(layout->type->element) == 4;
+}
+
 NormStatus storedGetSize(const StoredLayout *layout, size_t *out_bytes) {
   NormArgument view =
       normArgumentTensor(NULL, NORM_I8, layout->shape.rank, layout->shape.sizes, NULL);
   int64_t count = normArgumentGetElementCount(&view);
   if (count < 0 || __builtin_mul_overflow((size_t)count, layout->type->size, out_bytes))
     return DAMAGED("the shape has too many elements");
+  if (holdsNibbles(layout) && !layout->isRaw)
+    *out_bytes -= *out_bytes / 2;
   return normStatusOk();
 }
 
@@ -91,6 +100,8 @@ static void *decodeData(const StoredLayout *layout, unsigned char *data, size_t 
     swapBytes(data, count, type->size);
   for (size_t i = 0; type->element == NORM_I1 && i < count; i++)
     data[i] = data[i] != 0;
+  for (size_t i = 0; holdsNibbles(layout) && layout->isRaw && i < count; i++)
+    data[i / 2] = (unsigned char)(i % 2 ? data[i / 2] | data[i] << 4 : data[i] & 0xf);
   if (!type->decode)
     return data;
   double *values = calloc(count + 1, sizeof *values);

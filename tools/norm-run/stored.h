@@ -9,7 +9,7 @@
 typedef struct StoredType {
   const char *npyCode;         // Without the byte order. Null if .npy has none.
   const char *safetensorsName; // Null if the format has none.
-  size_t size;
+  size_t size;                 // Rounded up.
   NormElementType element;
   bool isInNumpy;
   double (*decode)(const unsigned char *bytes, size_t size); // For a type that norm lacks.
@@ -24,6 +24,7 @@ typedef struct StoredLayout {
   const StoredType *type;
   bool isBigEndian;
   bool isFortranOrder;
+  bool isRaw; // As NumPy saves a type that it lacks, with a whole byte for 4 bits.
   NormShape shape;
 } StoredLayout;
 

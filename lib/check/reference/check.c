@@ -237,6 +237,8 @@ static void sample(Graph *graph, void *context) {
     Vertex *result = importResult(importer, window->result);
     if (window->followsScatter && result->kind == VERTEX_SCATTER)
       moveToWrite(graph, window, result, i);
+    if (formatOf(result->element)->bits == 4) // A window starts on a byte.
+      window->start[result->shape.rank - 1] &= ~INT64_C(1);
     Shape shape = {.rank = result->shape.rank};
     Coordinate coordinates[SHAPE_MAX_RANK];
     for (int d = 0; d < shape.rank; d++) {

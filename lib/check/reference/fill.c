@@ -174,7 +174,7 @@ static int64_t drawInteger(const Filling *filling, uint64_t word) {
   case ROLE_LABEL:
     return (int64_t)(word % (uint64_t)maxInt(filling->labelCount, 1));
   case ROLE_DATA:
-    return (int64_t)(word % 256) - 128;
+    return formatWrap(filling->target->element, (int64_t)(word % 256) - 128);
   case ROLE_SMALL:
     return (int64_t)(word % 7) - 3;
   default:

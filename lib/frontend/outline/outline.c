@@ -166,11 +166,23 @@ static bool needsRewriting(Arena *arena, MlirOperation op) {
   return false;
 }
 
+// Upstream gives each of these a byte in a buffer, and norm's kernels take two to a byte.
+static bool touchesNibbles(MlirOperation op) {
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+    if (typeBits(mlirValueGetType(mlirOperationGetOperand(op, i))) == 4)
+      return true;
+  for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
+    if (typeBits(mlirValueGetType(mlirOperationGetResult(op, i))) == 4)
+      return true;
+  return false;
+}
+
 static bool isFusable(const Outliner *outliner, MlirOperation op) {
   Arena *arena = outliner->pass->arena;
   if (opIs(op, "norm.assert"))
     return true;
-  if (!mlirOperationGetNumResults(op) || !valueIsTensor(opResult(op)) || !opHasRowTypes(op))
+  if (!mlirOperationGetNumResults(op) || !valueIsTensor(opResult(op)) || !opHasRowTypes(op) ||
+      touchesNibbles(op))
     return false;
   if (linalgConverts(op))
     return needsRewriting(arena, op) ? isRowProgram(outliner, (OpArray){&op, 1})

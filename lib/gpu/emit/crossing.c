@@ -28,7 +28,7 @@ static int64_t chooseRun(Emitter *e, const Access *access) {
   int64_t bytes = planAlignmentAlong(e->plan, access, e->plan->crossing, run);
   return bytes == planFullAlignment(access, run)
              ? run
-             : elementsInBytes(operandElementSize(access->operand), bytes);
+             : maxInt(elementsInBytes(operandElementSize(access->operand), bytes), 1);
 }
 
 static Emitter emitterAcross(Emitter *e, const Piece *piece, const Access *access,

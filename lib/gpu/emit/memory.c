@@ -79,12 +79,28 @@ static int64_t vectorAlignment(Emitter *e, const Access *access, int64_t vector)
   return planAlignment(e->plan, access, vector);
 }
 
+// The workspace holds a nibble as an i8.
+static bool isWidened(const Access *access) {
+  return access->operand->isTemporary && elementIsNibble(tileElementSize(access->operand->element));
+}
+
+static MlirValue widenNibbles(Builder *b, MlirValue x) {
+  return buildCast(b, "arith.extui",
+                   buildCast(b, "arith.bitcast", x, mlirIntegerTypeGet(b->context, 4)), b->i8);
+}
+
+static MlirValue narrowToNibbles(Builder *b, MlirValue x, MlirType element) {
+  return buildCast(b, "arith.bitcast", buildIntCast(b, x, mlirIntegerTypeGet(b->context, 4)),
+                   element);
+}
+
 static GlobalAccess describe(Emitter *e, const Piece *piece, const Access *access) {
   const Operand *operand = operandMemory(access->operand);
   GlobalAccess global = {.offsets = emitOffsets(e, piece, access)};
-  global.base = operand->contents.ptr
-                    ? buildConstantBuffer(e->b, operand->contents, operand->element)
-                    : emitPointer(e, operand->value, operand->element);
+  global.base =
+      operand->contents.ptr
+          ? buildConstantBuffer(e->b, operand->contents, operand->element)
+          : emitPointer(e, operand->value, isWidened(access) ? e->b->i8 : operand->element);
   if (e->crossedRun) {
     global.contiguity = e->crossedRun;
     global.alignment = planFullAlignment(access, e->crossedRun);
@@ -173,12 +189,16 @@ static MlirValue loadAt(Emitter *e, const Piece *piece, const Access *access, Ml
   tileStretchAll(e, operands, 2);
   global.offsets = operands[0];
   global.mask = operands[1];
-  global.other = other;
+  global.other = other.ptr && isWidened(access) ? widenNibbles(e->b, other) : other;
+  if (!global.alignment) // Nibbles that may start in the middle of a byte are loaded one by one.
+    global.contiguity = 1;
   global.streaming = loadsAreStreaming(e) && !access->jump;
   global.invariant = !access->operand->isWritten && !piece->isPrefetch;
   if (!access->jump && windowApplies(e, piece, access))
     return emitWindowLoad(e, piece, access, global);
   MlirValue value = buildLoad(e->b, &global);
+  if (isWidened(access))
+    value = narrowToNibbles(e->b, value, access->operand->element);
   return isMirrored ? mirrored(e, piece, value) : value;
 }
 
@@ -228,6 +248,8 @@ void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue v
     mask = tileAnd(e, mask, valueOf(e, piece, inputs[SCATTER_MASK]));
     global.collides = true;
   }
+  if (isWidened(output->access))
+    value = widenNibbles(e->b, value);
   // Every store is of a tile, so that only one of the threads that hold an element writes it.
   if (!typeRank(mlirValueGetType(value)))
     value = tileStretch(e, value, &e->rows.shape);

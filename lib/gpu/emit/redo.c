@@ -53,7 +53,7 @@ static const Schedule *loopedSchedule(Emitter *e) {
   if (e->plan->crossing)
     buildBarrier(e->b);
   if (exchangesStayInWarp(e) || e->plan->groupCount > GROUP_COLUMNS + 1 || e->plan->isTransposed ||
-      e->plan->part->walker)
+      e->plan->part->walker || e->plan->storesPairs)
     return s;
   s->vector = 1;
   if (s->cluster > 1) {

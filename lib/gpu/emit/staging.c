@@ -8,7 +8,7 @@ enum { SMALLEST_COPY_BYTES = 4 };
 
 bool stagingApplies(Emitter *e, const Piece *piece, const Node *load) {
   return e->schedule->localStages && e->plan->inPiece[load->id] &&
-         !planIsSharedLoad(e->plan, load) && typeBits(load->type) > 1 &&
+         !planIsSharedLoad(e->plan, load) && typeBits(load->type) >= 8 &&
          accessRunBytes(e, piece, &load->access) >= SMALLEST_COPY_BYTES;
 }
 

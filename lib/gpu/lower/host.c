@@ -108,7 +108,8 @@ static bool hasHostTypes(MlirOperation op) {
   for (intptr_t i = 0; i < operands + mlirOperationGetNumResults(op); i++) {
     MlirType type = mlirValueGetType(i < operands ? mlirOperationGetOperand(op, i)
                                                   : mlirOperationGetResult(op, i - operands));
-    if (mlirTypeIsATensor(type) || !typeToElementType(typeElement(type)))
+    if (mlirTypeIsATensor(type) || !typeToElementType(typeElement(type)) ||
+        elementIsNibble(tileElementSize(type)))
       return false;
   }
   return true;

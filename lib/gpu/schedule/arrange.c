@@ -6,8 +6,9 @@
 #include <string.h>
 
 enum {
-  FEWEST_REUSES = 4, // A thread that holds a row's small operands should use them this often.
-  PEELED_RUN = 1024, // From this length on, the edges of a misaligned run cost little.
+  FEWEST_REUSES = 4,      // A thread that holds a row's small operands should use them this often.
+  PEELED_RUN = 1024,      // From this length on, the edges of a misaligned run cost little.
+  PAIRS_WEIGHT = 1 << 20, // Vectors must run the way that a result's nibbles do.
 };
 
 AxisSet planRealAxes(const Plan *plan, AxisSet set) {
@@ -36,8 +37,9 @@ ViewArray planViews(const Plan *plan) {
     const Access *access = plan->outputs.items[i].access;
     bool counts = spansDomain(plan, access) && !plan->outputs.items[i].accumulator &&
                   !access->operand->failure;
-    ARRAY_PUSH(arena, views,
-               (View){access, counts ? 2 * operandElementSize(access->operand).bits : 0});
+    int weight = operandSharesBytes(access->operand) ? PAIRS_WEIGHT
+                                                     : 2 * operandElementSize(access->operand).bits;
+    ARRAY_PUSH(arena, views, (View){access, counts ? weight : 0});
   }
   return views;
 }

@@ -64,7 +64,7 @@ static bool areAlike(const Plan *a, const Plan *b) {
   if (a->part->stage != b->part->stage || a->part->walker || b->part->walker ||
       a->part->levelCount != b->part->levelCount || !a->part->sharer != !b->part->sharer ||
       a->isTransposed != b->isTransposed || a->vector != b->vector ||
-      a->mayHaveEdges != b->mayHaveEdges)
+      a->mayHaveEdges != b->mayHaveEdges || a->storesPairs != b->storesPairs)
     return false;
   for (int group = GROUP_COLUMNS; group < a->groupCount; group++)
     if (!sizeEqual(&a->program->sizes, a->groups[group].size, b->groups[group].size))

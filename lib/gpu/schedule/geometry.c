@@ -219,6 +219,13 @@ static const char *chipProblem(const Plan *plan, const Schedule *s) {
 static const char *vectorProblem(const Plan *plan, int64_t vector) {
   if (!isPowerOfTwo(vector))
     return "vector must be a power of two";
+  for (size_t i = 0; plan->storesPairs && i < plan->outputs.count; i++)
+    if (planIsUnpaired(plan, &plan->outputs.items[i]))
+      return PROBLEM(plan,
+                     "two elements of '%s' share a byte, and vectors cannot run along such pairs",
+                     plan->outputs.items[i].access->operand->name);
+  if (plan->storesPairs && vector == 1)
+    return "two elements of a result share a byte, so vector must be at least 2, not 1";
   const Dimension *along = planVectorDimension(plan);
   if (vector == 1 || plan->mayHaveEdges ||
       (along && sizeRange(&plan->program->sizes, along->size).divisor % vector == 0))

@@ -39,7 +39,7 @@ typedef struct Traffic {
 static void countCrossing(const Plan *plan, const Access *access, Traffic *traffic) {
   if (!planCrosses(plan, access))
     return;
-  ElementSize size = operandElementSize(access->operand);
+  ElementSize size = elementUnpacked(operandElementSize(access->operand));
   if (!traffic->crossed.bits || size.bits < traffic->narrowestCrossed.bits)
     traffic->narrowestCrossed = size;
   traffic->crossed.bits += size.bits;
@@ -125,6 +125,8 @@ static Plan *planCreate(RowProgram *program, const Part *part, const Target *tar
   Plan *plan = ARENA_NEW(program->arena, Plan, 1);
   *plan = (Plan){.program = program, .part = part, .target = target};
   listOutputs(plan);
+  for (size_t i = 0; i < plan->outputs.count; i++)
+    plan->storesPairs |= operandSharesBytes(plan->outputs.items[i].access->operand);
   ViewArray views = planViews(plan);
   // A scan along several axes needs them in the order written, as a batch-invariant sum does.
   const Node *scan = partScan(part);
@@ -156,6 +158,7 @@ static Plan *planOfResolved(const Plan *model, const Part *part) {
                  .vectorGroup = model->vectorGroup,
                  .vector = model->vector,
                  .widestVector = model->widestVector,
+                 .storesPairs = model->storesPairs,
                  .mayHaveEdges = model->mayHaveEdges,
                  .anchor = model->anchor,
                  .crossing = model->crossing,
@@ -221,6 +224,20 @@ Plan *planOfPart(RowProgram *program, const Part *part, const Target *target) {
   if (quick->conditions.count)
     plan->careful = withMerged(planOfResolved(whole, partResolveShortcuts(program, part, NULL)));
   return withMerged(plan);
+}
+
+bool planMarkUnpaired(RowProgram *program, const Part *part, const Target *target, bool *results) {
+  const Plan *plan = planCreate(program, part, target);
+  bool isNew = false;
+  for (size_t i = 0; i < plan->outputs.count; i++) {
+    const Output *output = &plan->outputs.items[i];
+    for (size_t j = 0; program->argumentCount + j < program->parameters.count; j++) {
+      if (program->parameters.items[program->argumentCount + j] == output->access->operand &&
+          !results[j] && planIsUnpaired(plan, output))
+        isNew = results[j] = true;
+    }
+  }
+  return isNew;
 }
 
 bool planOutputIsHeld(const Plan *plan, const Output *output) {

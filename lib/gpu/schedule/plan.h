@@ -84,6 +84,8 @@ typedef struct Plan {
   GroupId vectorGroup;  // Vectors run along this group's last dimension.
   int64_t vector;       // The elements of the widest vector that suits the types and strides.
   int64_t widestVector; // The same, if no size or stride stood in the way.
+  /// Some outputs have two elements to a byte, so every vector holds whole pairs.
+  bool storesPairs;
   /// The columns are one dimension, so a row can be an aligned body between single elements.
   bool mayHaveEdges;
   const Access *anchor; // The access whose alignment decides where that body starts, or NULL.
@@ -126,6 +128,12 @@ typedef struct Passes {
 /// The plan takes the part's shortcuts where they are worth a second, careful plan.
 Plan *planOfPart(RowProgram *program, const Part *part, const Target *target);
 
+/// Marks, by their number, the results that have two elements to a byte and that this part could
+/// not store in whole bytes. Returns whether any was not marked before.
+bool planMarkUnpaired(RowProgram *program, const Part *part, const Target *target, bool *results);
+/// Whether the output's elements share bytes, and vectors do not cover whole ones.
+bool planIsUnpaired(const Plan *plan, const Output *output);
+
 Passes planPasses(const Plan *plan);
 
 bool planIsRowReduction(const Plan *plan, const Node *node);
@@ -147,7 +155,7 @@ bool planCrosses(const Plan *plan, const Access *access);
 const Dimension *planVectorDimension(const Plan *plan);
 
 /// The bytes that a vector of `access` is known to be aligned to, where vectors start at multiples
-/// of `vector` along their dimension.
+/// of `vector` along their dimension. It is 0 if a vector may start in the middle of a byte.
 int64_t planAlignment(const Plan *plan, const Access *access, int64_t vector);
 int64_t planAlignmentAlong(const Plan *plan, const Access *access, const Dimension *along,
                            int64_t vector);

@@ -5,6 +5,7 @@
 #include "lib/gpu/schedule/rank.h"
 #include "lib/rows/facts.h"
 #include "lib/support/integer.h"
+#include "norm/Signature.h"
 
 #include <string.h>
 
@@ -31,14 +32,16 @@ static bool readTarget(Pass *pass, MlirOperation function, Target *target) {
 
 // A function's graph, with its facts learnt.
 typedef struct Analysis {
-  StoreArray stores; // Before they were divided into parts.
-  PartArray parts;   // Those of the fused or the joined form.
+  StoreArray stores;                  // Before they were divided into parts.
+  PartArray parts;                    // Those of the fused or the joined form.
+  bool isStaged[NORM_MAX_PARAMETERS]; // Given: the results that go through the workspace.
 } Analysis;
 
 // With `specializes`, the guard is worked out first.
 static bool analyse(Pass *pass, MlirOperation function, Scheduled *scheduled, ScheduleForm form,
                     bool specializes, bool isFlat, Analysis *out_analysis) {
-  RowProgram *program = scheduled->program = programTrace(pass, function);
+  RowProgram *program = scheduled->program =
+      programTraceStaged(pass, function, out_analysis->isStaged);
   if (!program)
     return false;
   program->isFlat = isFlat;
@@ -70,6 +73,31 @@ static bool groupsFitInBlocks(RowProgram *program, PartArray parts) {
       return false;
   }
   return true;
+}
+
+static bool hasPairedResults(const RowProgram *program) {
+  for (size_t i = program->argumentCount; i < program->parameters.count; i++)
+    if (operandSharesBytes(program->parameters.items[i]))
+      return true;
+  return false;
+}
+
+// Two threads must not share a byte. So a result that its part cannot store in whole bytes goes
+// through the workspace, where each nibble has one. The form that is chosen later does not change
+// which results do.
+static bool analyseUntilFit(Pass *pass, MlirOperation function, Scheduled *scheduled,
+                            ScheduleForm form, bool specializes, Analysis *out_analysis) {
+  if (!analyse(pass, function, scheduled, form, specializes, false, out_analysis))
+    return false;
+  bool hasPairs = hasPairedResults(scheduled->program), stagesMore = false;
+  if ((form != FORM_PHASED || hasPairs) &&
+      !groupsFitInBlocks(scheduled->program, out_analysis->parts) &&
+      !analyse(pass, function, scheduled, form, false, true, out_analysis))
+    return false;
+  for (size_t i = 0; hasPairs && i < out_analysis->parts.count; i++)
+    stagesMore |= planMarkUnpaired(scheduled->program, out_analysis->parts.items[i],
+                                   &scheduled->target, out_analysis->isStaged);
+  return !stagesMore || analyseUntilFit(pass, function, scheduled, form, false, out_analysis);
 }
 
 // Forming parts rewrites nodes, so phases are formed on copies. The parts of another form that were
@@ -127,13 +155,10 @@ Scheduled *scheduledCreate(Pass *pass, MlirOperation function, bool mayChoose) {
     return NULL;
   ScheduleForm form = pins.count || !mayChoose ? scheduleForm(pins.items) : FORM_OPEN;
   Analysis analysis = {0};
-  if (!analyse(pass, function, scheduled, form, specializes, false, &analysis))
+  if (!analyseUntilFit(pass, function, scheduled, form, specializes, &analysis))
     return NULL;
   if (form == FORM_PHASED)
     return scheduleInPhases(scheduled, analysis.stores, &pins, mayChoose) ? scheduled : NULL;
-  if (!groupsFitInBlocks(scheduled->program, analysis.parts) &&
-      !analyse(pass, function, scheduled, form, false, true, &analysis))
-    return NULL;
   if (!scheduledAddParts(scheduled, analysis.parts, &pins, mayChoose))
     return NULL;
   // The order of the sums in phases follows the strides, which batch invariance forbids.

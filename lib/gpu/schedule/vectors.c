@@ -38,8 +38,20 @@ int64_t planAlignmentAlong(const Plan *plan, const Access *access, const Dimensi
       elements = gcdInt(elements, divisorOf(sizes, accessStride(program, access, axis)));
   }
   ElementSize size = operandElementSize(access->operand);
+  if (elementIsNibble(size) && elements % 2)
+    return 0;
   int64_t address = gcdInt(VECTOR_BYTES, divisorOf(sizes, addressOf(access)));
   return maxInt(elementAlignment(size), gcdInt(bytesOfElements(size, elements), address));
+}
+
+bool planIsUnpaired(const Plan *plan, const Output *output) {
+  const Access *access = output->access;
+  if (!operandSharesBytes(access->operand))
+    return false;
+  const Dimension *along = planVectorDimension(plan);
+  return !along || plan->vector == 1 || !planIsEven(plan, access, along) ||
+         !planHasUnitStride(plan, access, along->innermost) || (access->scattered & along->axes) ||
+         !planAlignment(plan, access, 2);
 }
 
 static bool areCongruent(Sizes *sizes, Size a, Size b, int64_t modulus) {
@@ -71,7 +83,8 @@ static const Access *findAnchor(const Plan *plan, ViewArray views) {
   int64_t bestWeight = 0;
   for (size_t i = 0; i < views.count; i++) {
     const Access *anchor = views.items[i].access;
-    if (!views.items[i].weight || !planHasUnitStride(plan, anchor, axis))
+    if (!views.items[i].weight || operandSharesBytes(anchor->operand) ||
+        !planHasUnitStride(plan, anchor, axis))
       continue;
     int64_t weight = 0;
     for (size_t j = 0; j < views.count; j++)
@@ -95,7 +108,7 @@ static int64_t widestVector(const Plan *plan, ViewArray views, bool ofAnyStride)
     if (views.items[i].weight && (ofAnyStride || planHasUnitStride(plan, access, along->innermost)))
       widest.bits = (int)maxInt(widest.bits, operandElementSize(access->operand).bits);
   }
-  return widest.bits ? elementsInBytes(widest, VECTOR_BYTES) : 1;
+  return widest.bits ? vectorElements(widest, plan->storesPairs) : 1;
 }
 
 void planChooseVector(Plan *plan, ViewArray views) {
@@ -111,7 +124,7 @@ void planChooseVector(Plan *plan, ViewArray views) {
   bool isOneRun = byAxis ? planRealAxes(plan, columns->axes) == axisBit(along->innermost)
                          : columns->dimensions.count == 1;
   Range width = sizeRange(sizes, byAxis ? along->innermost->size : along->size);
-  plan->mayHaveEdges = plan->vectorGroup == GROUP_COLUMNS && isOneRun;
+  plan->mayHaveEdges = plan->vectorGroup == GROUP_COLUMNS && isOneRun && !plan->storesPairs;
   if (!plan->mayHaveEdges || width.max < NARROWEST_PEELED)
     plan->vector = gcdInt(plan->vector, width.divisor);
   // Rows that cross must all start their bodies at one column.

@@ -151,7 +151,7 @@ func.func @f() {
 // -----
 
 func.func @f(%s: f32) {
-  // expected-error @below {{converts among floats, i8 and i32, not 'i64'}}
+  // expected-error @below {{converts among floats, i4, i8 and i32, not 'i64'}}
   %t = norm.convert %s : f32 -> i64
   return
 }
