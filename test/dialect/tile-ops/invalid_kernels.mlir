@@ -70,8 +70,8 @@ norm.kernel @k() threads 32 {
 // -----
 
 norm.kernel @k() threads 32 {
-  // expected-error @below {{a kernel cannot hold a value of type 'i4'}}
-  %c = arith.constant 1 : i4
+  // expected-error @below {{a kernel cannot hold a value of type 'i5'}}
+  %c = arith.constant 1 : i5
 }
 
 // -----

@@ -60,8 +60,8 @@
 
 // -----
 
-// expected-error @below {{memory cannot hold 'i4'}}
-!bad = !norm.ptr<i4>
+// expected-error @below {{memory cannot hold 'i5'}}
+!bad = !norm.ptr<i5>
 
 // -----
 

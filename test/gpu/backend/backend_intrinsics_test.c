@@ -18,8 +18,15 @@ static void appendType(Text *text, LLVMTypeRef type) {
     textAppend(text, "!llvm.ptr<%u>", LLVMGetPointerAddressSpace(type));
     break;
   case LLVMVectorTypeKind:
-    textAppend(text, "vector<2x%sf16>",
-               LLVMGetTypeKind(LLVMGetElementType(type)) == LLVMBFloatTypeKind ? "b" : "");
+    textAppend(text, "vector<2x");
+    appendType(text, LLVMGetElementType(type));
+    textAppend(text, ">");
+    break;
+  case LLVMBFloatTypeKind:
+    textAppend(text, "bf16");
+    break;
+  case LLVMHalfTypeKind:
+    textAppend(text, "f16");
     break;
   default:
     textAppend(text, "f32");

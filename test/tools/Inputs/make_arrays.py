@@ -66,7 +66,7 @@ FILES = {
     "not-json.safetensors": ONE.replace(b":", b"=", 1),
     "no-dtype.safetensors": ONE.replace(b"dtype", b"other"),
     "short.safetensors": safetensors({"t": ("F32", OTHER)}, size=4),
-    "e8m0.safetensors": safetensors({"t": ("F8_E8M0", b"123")}),
+    "e2m3.safetensors": safetensors({"t": ("F6_E2M3", b"123")}),
 }
 
 for name, contents in FILES.items():
