@@ -102,6 +102,10 @@ static bool checkForeignOps(Arena *arena, MlirOperation function) {
   for (size_t i = 0; i < ops.count; i++) {
     const char *name = opName(ops.items[i]);
     const char *advice = foreignOpAdvice(name, strlen(name));
+    if (opIs(ops.items[i], "ml_program.global_load"))
+      return irError(mlirOperationGetLocation(ops.items[i]),
+                     "not a row program: this reads a global; pass it as an argument. For random "
+                     "numbers, give norm.random a seed in a tensor");
     if (advice)
       return irError(mlirOperationGetLocation(ops.items[i]),
                      "not a row program: '%s' is another compiler's op; %s. --norm-outline leaves "

@@ -407,3 +407,13 @@ func.func @nested_loops(%x: f32) -> f32 {
   }
   return %y : f32
 }
+
+// -----
+
+ml_program.global private mutable @seed(dense<0> : tensor<i64>) : tensor<i64>
+
+func.func @global_seed() -> tensor<i64> {
+  // expected-error @+1 {{this reads a global; pass it as an argument. For random numbers, give norm.random}}
+  %seed = ml_program.global_load @seed : tensor<i64>
+  return %seed : tensor<i64>
+}
