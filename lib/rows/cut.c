@@ -90,6 +90,23 @@ bool accessCut(RowProgram *program, Access *access, const Cut *cut, Node **io_di
   return true;
 }
 
+Cut cutAsJump(RowProgram *program, const Cut *cut, MlirLocation location, AxisArray result) {
+  Builder *b = program->builder;
+  Node index = {
+      .kind = NODE_INDEX, .type = b->i64, .location = location, .access.starts = {cut->start}};
+  if (cut->to)
+    ARRAY_PUSH(program->arena, index.access.terms, (Term){cut->to, 0, cut->step});
+  Jump *jump = ARENA_NEW(program->arena, Jump, 1);
+  jump->index = nodeAdd(program, index);
+  if (cut->jump)
+    jump->index = nodeAddOp(program, OP_ADDI, b->i64, jump->index, cut->jump->index);
+  jump->isSafe = cut->jump ? cut->jump->isSafe : nodeAddInt(program, b->i1, location, 1);
+  jump->axes = nodeFreeAxes(program, jump->index);
+  jump->result = result;
+  return (Cut){cut->from, NULL, sizeConstant(&program->sizes, 0), sizeConstant(&program->sizes, 1),
+               jump};
+}
+
 // A reduction that does not keep any of the cut axes is the same all along them.
 static bool ignoresCut(RowProgram *program, const Node *node, AxisArray leaves) {
   if (node->kind != NODE_REDUCE)

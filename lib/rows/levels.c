@@ -1,8 +1,8 @@
 #include "lib/rows/levels.h"
 
 enum {
-  SMALL_MATRIX = 4096, // Up to here a block takes a whole matrix that is reduced both ways,
-  MANY_TURNS = 4,      // and so it tries to whatever the size, if the way changes this often.
+  SMALL_MATRIX = 128 * 128, // Up to here a block takes a whole matrix that is reduced both ways,
+  MANY_TURNS = 4,           // and so it tries to whatever the size, if the way changes this often.
 };
 
 static bool isSubset(AxisSet a, AxisSet b) {

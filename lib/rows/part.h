@@ -55,8 +55,13 @@ bool partsForm(RowProgram *program, bool inPhases, PartArray *out_parts);
 
 /// Whether the part has a level for a reduction along these axes.
 bool partHasLevel(const Part *part, AxisSet axes);
+bool partIsPadding(const Part *part);
 /// Its first scan, or NULL. All have the same axes and direction.
 const Node *partScan(const Part *part);
+
+/// Gives a part that has only its stores, nodes and order its levels and accumulators. False if it
+/// was dissolved instead, and all its stores went back to the program.
+bool partSettle(RowProgram *program, Part *part);
 
 /// Takes the first large reductions of a part that has only its stores, nodes and order. It returns
 /// the part that gathers them, and gives the rest back to the program. NULL if there are none.

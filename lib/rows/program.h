@@ -69,6 +69,7 @@ typedef struct Access {
   /// axis that only the jump follows has a term whose step is 0.
   Size jump;
   unsigned jumpedDimensions;
+  bool collides;     // Several elements may be one in memory.
   AxisSet scattered; // The axes along which the jump or its mask may change; set by programFinish.
 } Access;
 
@@ -126,9 +127,10 @@ typedef struct Store {
   Node *value;
   Access access;
   MlirLocation location;
-  int layer;     // It may cover what stores of a lower layer wrote.
-  size_t cohort; // Stores that wait for different temporaries differ in this.
-  AxisSet axes;  // Set by programFinish.
+  int layer;      // It may cover what stores of a lower layer wrote.
+  size_t cohort;  // Stores that wait for different temporaries differ in this.
+  AxisSet axes;   // Set by programFinish.
+  bool isPadding; // It fills what lies around a tensor, which is little and of any size.
 } Store;
 
 typedef ARRAY(Store) StoreArray;
@@ -273,6 +275,9 @@ typedef struct Cut {
   Size step;
   const Jump *jump;
 } Cut;
+
+/// The same cut with all of it in the jump, which can go through any groups.
+Cut cutAsJump(RowProgram *program, const Cut *cut, MlirLocation location, AxisArray result);
 
 /// False if the view does not run evenly through the dimension that is cut. A jump is added to
 /// `*io_distance`, which starts as NULL.

@@ -144,13 +144,19 @@ static bool cutOutermost(Tracer *t, Traced *value, int dimension, const Box *box
   return true;
 }
 
-// What cuts through groups, or along a scan, takes the value from the workspace.
+// What cuts through groups works out each element's place. Failing that, as along a scan, it takes
+// the value from the workspace.
 static bool cutDimension(Tracer *t, Traced *value, int dimension, const Box *box) {
   Cut cut = {value->dimensions[dimension], axisCreate(t->program, box->sizes[dimension]),
              box->starts[dimension], box->steps[dimension], box->jumps[dimension]};
   Node *node = nodeCut(t->program, value->node, &cut);
   if (!node && cutOutermost(t, value, dimension, box))
     return true;
+  if (!node) {
+    AxisArray result = axesLeaves(t->program, value->dimensions, (size_t)value->rank);
+    Cut jump = cutAsJump(t->program, &cut, t->location, result);
+    node = nodeCut(t->program, value->node, &jump);
+  }
   if (!node && !traceKeep(t, value))
     return false;
   value->node = node ? node : nodeCut(t->program, value->node, &cut);

@@ -1,34 +1,69 @@
 // The stores of a graph: of results, of values that go through the workspace, and of asserts.
+#include "lib/rows/bounds.h"
 #include "lib/rows/part.h"
 #include "lib/rows/tracer.h"
 #include "lib/support/integer.h"
 
-// `distance` is NULL if the scatter's dimensions all have size 1.
-static void makeScatter(RowProgram *program, Store *store, const Patch *patch, Node *distance) {
-  if (!distance) {
-    distance = nodeAddInt(program, program->builder->i64, patch->location, 0);
+// The stores of one value.
+typedef struct Filling {
+  RowProgram *program;
+  Access whole;
+  size_t cohort;
+  size_t overlapped; // They may overlap only so many of the program's first stores.
+} Filling;
+
+// Where a patch goes, as far as its cuts have been applied.
+typedef struct Place {
+  Access access;
+  Node *distance;
+  AxisArray spread; // The axes that only the distance follows.
+} Place;
+
+// A cut through groups, as of padded rows that are then swizzled, works out each element's place.
+static bool applyCut(RowProgram *program, Place *place, const Cut *cut, MlirLocation location) {
+  if (axesOverlap(axesLeaves(program, &cut->from, 1), place->spread))
+    return irError(location, "not a row program: this slice is not a strided view of the result "
+                             "that it ends up in");
+  if (accessCut(program, &place->access, cut, &place->distance))
+    return true;
+  Cut jump = cutAsJump(program, cut, location, (AxisArray){0});
+  axisAppendLeaves(program, cut->to, &place->spread);
+  return accessCut(program, &place->access, &jump, &place->distance);
+}
+
+// A scatter has no distance if its dimensions all have size 1.
+static void makeJump(RowProgram *program, Store *store, const Patch *patch, const Place *place) {
+  Builder *b = program->builder;
+  if (!place->distance)
     store->access.jump = sizeConstant(&program->sizes, 0);
-  }
+  store->access.collides = patch->spread.count > 0;
+  accessSpread(program, &store->access, axesFlatten(program, place->spread));
   accessSpread(program, &store->access, axesFlatten(program, patch->spread));
-  Node *inputs[] = {
-      [SCATTER_VALUE] = patch->node, [SCATTER_DISTANCE] = distance, [SCATTER_MASK] = patch->mask};
+  Node *inputs[] = {[SCATTER_VALUE] = patch->node,
+                    [SCATTER_DISTANCE] = place->distance,
+                    [SCATTER_MASK] = patch->mask};
+  if (!place->distance)
+    inputs[SCATTER_DISTANCE] = nodeAddInt(program, b->i64, patch->location, 0);
+  if (!patch->mask)
+    inputs[SCATTER_MASK] = nodeAddInt(program, b->i1, patch->location, 1);
   store->value = nodeAddBundle(program, inputs, COUNT_OF(inputs), SCATTER_VALUE);
 }
 
 // A store waits for the earlier ones that it may overlap. One that would change nothing is dropped.
-static bool addStore(RowProgram *program, Access access, const Patch *patch, size_t cohort) {
-  Node *distance = NULL;
+static bool addStore(const Filling *f, const Patch *patch, bool isPadding) {
+  RowProgram *program = f->program;
+  Place place = {.access = f->whole};
   for (size_t i = 0; i < patch->cuts.count; i++)
-    if (!accessCut(program, &access, &patch->cuts.items[i], &distance))
-      return irError(patch->location, "not a row program: this slice is not a strided view of the "
-                                      "result that it ends up in");
+    if (!applyCut(program, &place, &patch->cuts.items[i], patch->location))
+      return false;
   Store store = {.value = patch->node,
-                 .access = accessFlatten(program, &access),
+                 .access = accessFlatten(program, &place.access),
                  .location = patch->location,
-                 .cohort = cohort};
-  if (patch->mask)
-    makeScatter(program, &store, patch, distance);
-  for (size_t i = 0; i < program->stores.count; i++) {
+                 .cohort = f->cohort,
+                 .isPadding = isPadding};
+  if (patch->mask || place.distance)
+    makeJump(program, &store, patch, &place);
+  for (size_t i = 0; i < program->stores.count && i < f->overlapped; i++) {
     const Store *earlier = &program->stores.items[i];
     if (!accessDisjoint(program, &earlier->access, &store.access))
       store.layer = (int)maxInt(store.layer, earlier->layer + 1);
@@ -41,11 +76,62 @@ static bool addStore(RowProgram *program, Access access, const Patch *patch, siz
   return true;
 }
 
+// Whether a value is one box of a tensor, with the same number all around it.
+static bool isPadded(Tracer *t, const Traced *value) {
+  const Patch *patch = value->patches.items;
+  if (value->patches.count != 1 || patch->mask || !value->node->isUniform ||
+      value->node->kind == NODE_UNDEFINED)
+    return false;
+  AxisArray axes = axesLeaves(t->program, value->dimensions, (size_t)value->rank);
+  for (const Cut *cut = patch->cuts.items; cut != patch->cuts.items + patch->cuts.count; cut++) {
+    AxisArray from = axesLeaves(t->program, &cut->from, 1);
+    if (!sizeIs(t->sizes, cut->step, 1) || axesCountShared(t->program, axes, from) < from.count)
+      return false;
+  }
+  return true;
+}
+
+// The padding from `start` to `end` along cut `count` of the box, and within those before it.
+static bool addPadding(const Filling *f, const Traced *value, size_t count, Size start, Size end) {
+  RowProgram *program = f->program;
+  const Patch *box = value->patches.items;
+  Size size = sizeDifference(&program->sizes, end, start);
+  if (sizeIs(&program->sizes, size, 0))
+    return true;
+  sizeConstrain(&program->sizes, size, (Range){0, UNBOUNDED, 1});
+  Patch padding = {.node = value->node, .location = box->location};
+  for (size_t i = 0; i <= count; i++)
+    ARRAY_PUSH(program->arena, padding.cuts, box->cuts.items[i]);
+  padding.cuts.items[count].start = start;
+  padding.cuts.items[count].to = axisCreate(program, size);
+  return addStore(f, &padding, true);
+}
+
+// No element is written twice, so one kernel can write them all.
+static bool addPadded(Filling *f, const Traced *value) {
+  RowProgram *program = f->program;
+  const Patch *box = value->patches.items;
+  f->overlapped = program->stores.count;
+  if (!addStore(f, box, false))
+    return false;
+  for (size_t i = 0; i < box->cuts.count; i++) {
+    const Cut *cut = &box->cuts.items[i];
+    Size end = sizeAdd(&program->sizes, cut->start, axisSize(program, cut->to));
+    if (!addPadding(f, value, i, sizeConstant(&program->sizes, 0), cut->start) ||
+        !addPadding(f, value, i, end, axisSize(program, cut->from)))
+      return false;
+  }
+  return true;
+}
+
 bool traceStores(Tracer *t, Access whole, const Traced *value, size_t cohort) {
-  if (!addStore(t->program, whole, &(Patch){.node = value->node, .location = t->location}, cohort))
+  Filling filling = {t->program, whole, cohort, SIZE_MAX};
+  if (isPadded(t, value))
+    return addPadded(&filling, value);
+  if (!addStore(&filling, &(Patch){.node = value->node, .location = t->location}, false))
     return false;
   for (size_t i = 0; i < value->patches.count; i++)
-    if (!addStore(t->program, whole, &value->patches.items[i], cohort))
+    if (!addStore(&filling, &value->patches.items[i], false))
       return false;
   return true;
 }

@@ -246,7 +246,7 @@ void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue v
     Node *const *inputs = output->value->inputs;
     global.offsets = tileAdd(e, global.offsets, valueOf(e, piece, inputs[SCATTER_DISTANCE]));
     mask = tileAnd(e, mask, valueOf(e, piece, inputs[SCATTER_MASK]));
-    global.collides = true;
+    global.collides = output->access->collides;
   }
   if (isWidened(output->access))
     value = widenNibbles(e->b, value);

@@ -37,6 +37,15 @@ typedef struct Analysis {
   bool isStaged[NORM_MAX_PARAMETERS]; // Given: the results that go through the workspace.
 } Analysis;
 
+// The sizes of padding change with every row, and must not earn a variant.
+static PartArray withoutPadding(RowProgram *program, PartArray parts) {
+  PartArray others = {0};
+  for (size_t i = 0; i < parts.count; i++)
+    if (!partIsPadding(parts.items[i]))
+      ARRAY_PUSH(program->arena, others, parts.items[i]);
+  return others;
+}
+
 // With `specializes`, the guard is worked out first.
 static bool analyse(Pass *pass, MlirOperation function, Scheduled *scheduled, ScheduleForm form,
                     bool specializes, bool isFlat, Analysis *out_analysis) {
@@ -55,7 +64,8 @@ static bool analyse(Pass *pass, MlirOperation function, Scheduled *scheduled, Sc
   scheduled->form = isJoined ? FORM_JOINED : FORM_FUSED;
   out_analysis->stores = program->stores;
   if (!partsForm(program, false, &out_analysis->parts) ||
-      (specializes && !factsSpecialize(program, out_analysis->parts, &scheduled->guard)))
+      (specializes &&
+       !factsSpecialize(program, withoutPadding(program, out_analysis->parts), &scheduled->guard)))
     return false;
   if (!specializes && !scheduled->guard.count)
     scheduled->guard = programStrings(program, "norm.guard");
