@@ -157,6 +157,27 @@ static void emitBlock(Emitter *e, MlirValue block, int pass, const Size *partial
   redoInLoops(e);
 }
 
+// A part that rides along in a kernel with clusters has none itself, so it takes whole ones.
+static Size clusterCount(Emitter *e, const Schedule *kernel) {
+  return sizeApplyInt(e->sizes, EXPR_CDIV, blockCount(e, 0),
+                      scheduleCluster(kernel) / scheduleCluster(e->schedule));
+}
+
+static void emitCluster(Emitter *e, const Schedule *kernel, MlirValue cluster) {
+  Builder *b = e->b;
+  if (scheduleCluster(e->schedule) == scheduleCluster(kernel)) {
+    emitBlock(e, cluster, 0, NULL);
+    return;
+  }
+  MlirValue block = tileBinaryInt(e, "arith.muli", cluster, kernel->cluster);
+  block = buildAdd(b, block, buildClusterRank(b, b->i32));
+  MlirValue count = emitScalar(e, blockCount(e, 0), b->i32);
+  MlirOperation branch = beginIf(b, buildCompareInt(b, INT_ULT, block, count), noTypes);
+  emitBlock(e, block, 0, NULL);
+  beginElse(b, branch, noValues);
+  endRegion(b, branch, noValues);
+}
+
 // One kernel for several parts: each takes the next range of blocks.
 static void emitSideBySide(FunctionEmitter *f, const Plan *const *plans, size_t count,
                            const Schedule *schedule) {
@@ -169,14 +190,14 @@ static void emitSideBySide(FunctionEmitter *f, const Plan *const *plans, size_t 
   for (size_t i = 0; i < count; i++) {
     Emitter e = emitterCreate(f, plans[i], batchSchedule(f->batch, plans[i]));
     e.stashes = stashesPlace(&e, f->scheduled);
-    total = sizeAdd(sizes, total, blockCount(&e, 0));
+    total = sizeAdd(sizes, total, clusterCount(&e, schedule));
     if (i + 1 == count) {
-      emitBlock(&e, block, 0, NULL);
+      emitCluster(&e, schedule, block);
       break;
     }
-    MlirValue own = emitScalar(&e, blockCount(&e, 0), b->i32);
+    MlirValue own = emitScalar(&e, clusterCount(&e, schedule), b->i32);
     branches[i] = beginIf(b, buildCompareInt(b, INT_ULT, block, own), noTypes);
-    emitBlock(&e, block, 0, NULL);
+    emitCluster(&e, schedule, block);
     beginElse(b, branches[i], noValues);
     block = buildSub(b, block, own);
   }
@@ -221,15 +242,23 @@ static void emitBatch(FunctionEmitter *f, const Batch *batch) {
   const Schedule *schedule = &batch->schedule;
   const Part *first = batch->plans.items[0]->part;
   bool splitsReductions = scheduleIsSplit(schedule) && first->levelCount && !first->sharer;
-  if (!splitsReductions && schedule->cluster <= 1) {
-    emitSideBySide(f, batch->plans.items, batch->plans.count, schedule);
-    return;
-  }
-  for (size_t i = 0; i < batch->plans.count; i++)
-    if (splitsReductions)
-      emitSplitKernels(f, batch->plans.items[i], schedule);
+  // With clusters, each part that has them takes a kernel, and those that ride along join the
+  // first.
+  ARRAY(const Plan *) together = {0}, apart = {0};
+  for (size_t i = 0; i < batch->plans.count; i++) {
+    const Plan *plan = batch->plans.items[i];
+    if (splitsReductions || (i && batchSchedule(batch, plan)->cluster > 1))
+      ARRAY_PUSH(f->pass->arena, apart, plan);
     else
-      emitSideBySide(f, &batch->plans.items[i], 1, schedule);
+      ARRAY_PUSH(f->pass->arena, together, plan);
+  }
+  if (together.count)
+    emitSideBySide(f, together.items, together.count, schedule);
+  for (size_t i = 0; i < apart.count; i++)
+    if (splitsReductions)
+      emitSplitKernels(f, apart.items[i], schedule);
+    else
+      emitSideBySide(f, &apart.items[i], 1, schedule);
 }
 
 static void emitEntry(FunctionEmitter *f) {

@@ -72,15 +72,15 @@ static bool areAlike(const Plan *a, const Plan *b) {
   return true;
 }
 
-// Whether each block of a batch's one kernel does some of a part's work, and waits for no other.
+// Blocks that share a row take several kernels, or must all start together.
 static bool takesRiders(const Batch *batch) {
-  const Part *part = batch->plans.items[0]->part;
-  return !part->walker && !part->sharer && batch->schedule.cluster <= 1 &&
-         !(scheduleIsSplit(&batch->schedule) && part->levelCount);
+  return !(scheduleIsSplit(&batch->schedule) && batch->plans.items[0]->part->levelCount);
 }
 
-// A plain copy into a cache is too little for a kernel of its own.
+// Padding, or a plain copy into a cache, is too little for a kernel of its own.
 static bool mayRide(const Plan *plan) {
+  if (partIsPadding(plan->part))
+    return true;
   for (size_t i = 0; i < plan->outputs.count; i++)
     if (!plan->outputs.items[i].access->jump && !plan->outputs.items[i].access->operand->failure)
       return false;

@@ -11,8 +11,8 @@
 #include "lib/gpu/schedule/geometry.h"
 
 /// Parts that are alike in all but their rows. They share a schedule and, where it takes one
-/// kernel with no clusters, that kernel too. A scatter with no reduction rides along in any such
-/// kernel of its stage.
+/// kernel with no clusters, that kernel too. Padding, and a scatter with no reduction, ride along
+/// in any kernel of their stage.
 typedef struct Batch {
   ARRAY(const Plan *) plans;
   Schedule schedule;
