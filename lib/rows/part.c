@@ -133,7 +133,7 @@ static bool mayHavePhases(const Part *part) {
 }
 
 // One round: the program's stores become parts, and those that must wait become its new stores.
-static bool formRound(RowProgram *program, bool inPhases, PartArray *parts) {
+static bool formRound(RowProgram *program, bool inPhases, SumsOverRows *sums, PartArray *parts) {
   PartArray formed = groupStores(program);
   program->stores = (StoreArray){0};
   for (size_t i = 0; i < formed.count; i++) {
@@ -142,7 +142,7 @@ static bool formRound(RowProgram *program, bool inPhases, PartArray *parts) {
     orderAxes(program, part);
     part->isPhase = inPhases;
     Part *gatherer = inPhases && mayHavePhases(part) ? partTakePhase(program, part) : NULL;
-    if (gatherer || partSettle(program, part))
+    if (gatherer || partSettle(program, part, sums))
       ARRAY_PUSH(program->arena, *parts, gatherer ? gatherer : part);
   }
   return programFinish(program);
@@ -158,7 +158,8 @@ static void alternateDirections(PartArray parts) {
   }
 }
 
-bool partsForm(RowProgram *program, bool inPhases, PartArray *out_parts) {
+static bool formRounds(RowProgram *program, bool inPhases, SumsOverRows *sums,
+                       PartArray *out_parts) {
   *out_parts = (PartArray){0};
   for (int round = 0; program->stores.count; round++) {
     if (round == MAX_ROUNDS)
@@ -166,7 +167,22 @@ bool partsForm(RowProgram *program, bool inPhases, PartArray *out_parts) {
           program, program->stores.items[0].location,
           "not a row program: a result depends on reductions along too many unrelated "
           "dimensions; split the function");
-    if (!formRound(program, inPhases, out_parts))
+    if (!formRound(program, inPhases, sums, out_parts))
+      return false;
+  }
+  return true;
+}
+
+// A program does all its sums over rows one way, so that its schedules say which.
+bool partsForm(RowProgram *program, bool inPhases, PartArray *out_parts) {
+  StoreArray stores = program->stores;
+  SumsOverRows sums = {.mustWalk = program->walks};
+  if (!formRounds(program, inPhases, &sums, out_parts))
+    return false;
+  if (sums.haveWalked && sums.wentThroughRows) {
+    program->stores = stores;
+    sums.mustWalk = true;
+    if (!programFinish(program) || !formRounds(program, inPhases, &sums, out_parts))
       return false;
   }
   // Later rounds may have merged a part's nodes with equal ones.

@@ -59,9 +59,15 @@ bool partIsPadding(const Part *part);
 /// Its first scan, or NULL. All have the same axes and direction.
 const Node *partScan(const Part *part);
 
+/// How a program's reductions over rows are done: in accumulators, or through a value for each row.
+typedef struct SumsOverRows {
+  bool mustWalk;
+  bool haveWalked, wentThroughRows;
+} SumsOverRows;
+
 /// Gives a part that has only its stores, nodes and order its levels and accumulators. False if it
 /// was dissolved instead, and all its stores went back to the program.
-bool partSettle(RowProgram *program, Part *part);
+bool partSettle(RowProgram *program, Part *part, SumsOverRows *sums);
 
 /// Takes the first large reductions of a part that has only its stores, nodes and order. It returns
 /// the part that gathers them, and gives the rest back to the program. NULL if there are none.

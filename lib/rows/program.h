@@ -158,6 +158,7 @@ typedef struct RowProgram {
   AxisArray shortAxes; // Those for programUnroll,
   AxisArray blockAxes; // and those that it takes if a result in place has them.
   bool isFlat;  // Reductions within a row may not nest, because their groups would not fit a block.
+  bool walks;   // The pins ask for blocks that walk over rows, so all sums over rows accumulate.
   bool isTrial; // Another form is being tried, so what does not work is no error.
 } RowProgram;
 

@@ -237,12 +237,15 @@ static void reduceThroughRows(RowProgram *program, Part *part, NodeArray reducti
   giveBack(program, part);
 }
 
-bool partSettle(RowProgram *program, Part *part) {
+bool partSettle(RowProgram *program, Part *part, SumsOverRows *sums) {
   Leftovers left = partChooseLevels(program, part);
   bool isInRow = false;
   Node *ahead =
       left.ahead ? left.ahead : partFindOverwrittenLoad(program, part, left.overRows, &isInRow);
-  bool goesThroughRows = left.overRows.count && takeOneFromRow(program, part, left.overRows);
+  bool goesThroughRows =
+      left.overRows.count && !sums->mustWalk && takeOneFromRow(program, part, left.overRows);
+  sums->wentThroughRows |= !ahead && goesThroughRows;
+  sums->haveWalked |= !ahead && !goesThroughRows && left.overRows.count;
   if (isInRow)
     holdInRow(program, part, ahead);
   else if (ahead)

@@ -54,6 +54,7 @@ static bool analyse(Pass *pass, MlirOperation function, Scheduled *scheduled, Sc
   if (!program)
     return false;
   program->isFlat = isFlat;
+  program->walks = scheduled->walks;
   program->sizes.printed = shimExpressions(pass->builder->context);
   scheduled->signature = programSignature(program);
   scheduled->requirements = programRequirements(program);
@@ -164,6 +165,8 @@ Scheduled *scheduledCreate(Pass *pass, MlirOperation function, bool mayChoose) {
       (mayChoose && !rankFindForest(pass, scheduled->target.chip, &scheduled->forest)))
     return NULL;
   ScheduleForm form = pins.count || !mayChoose ? scheduleForm(pins.items) : FORM_OPEN;
+  for (size_t i = 0; i < pins.count; i++)
+    scheduled->walks |= pins.items[i].blocks || pins.items[i].stages || pins.items[i].localStages;
   Analysis analysis = {0};
   if (!analyseUntilFit(pass, function, scheduled, form, specializes, &analysis))
     return NULL;

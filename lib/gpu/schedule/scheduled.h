@@ -33,6 +33,7 @@ typedef struct Scheduled {
   ScheduleForm form;
   ScheduleForm otherForm; // One that is worth a trial by the tuner, or FORM_OPEN.
   double time;            // An estimate, in microseconds.
+  bool walks;             // The pins have blocks or stages.
   bool invitesPhases;
   bool hasOpenWidth; // Some reduction's length has no bound, so `time` is only a guess.
 } Scheduled;
