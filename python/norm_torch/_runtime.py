@@ -18,7 +18,7 @@ import torch
 from . import _checks, _native
 from ._layouts import Layout
 from ._source import Program
-from ._types import ELEMENTS, SIGNED, ArgumentError, make_error
+from ._types import ELEMENTS, PROGRAM_DTYPES, SIGNED, ArgumentError, make_error
 
 Operands = tuple[Any, ...]
 
@@ -47,14 +47,15 @@ class _Elements(dict[torch.dtype, int]):
 
 def connect(exchange: object) -> None:
     """`exchange` is DLPack's table of functions, without which tensors take longer to read."""
-    codes = {dtype: code for code, dtype in enumerate(ELEMENTS, 1)}
+    dtypes = (*ELEMENTS, *PROGRAM_DTYPES)
+    codes = {dtype: code for code, dtype in enumerate(dtypes, 1)}
     _native.connect(
         make_error,
         torch.Tensor,
         torch.nn.Parameter,
         numbers.Real,
         _Elements(codes | {unsigned: codes[signed] for unsigned, signed in SIGNED.items()}),
-        (None, *ELEMENTS),
+        (None, *dtypes),
         _device_numbers,
         exchange,
         torch.Tensor.is_neg,

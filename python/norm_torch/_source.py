@@ -28,6 +28,16 @@ class Parameter(NamedTuple):
     dtype: torch.dtype
     sizes: tuple[int, ...] | None  # The step that gives each; None for a scalar.
     overwrites: int  # The position of an input, or -1.
+    is_paired: bool  # One of PyTorch's elements holds two neighbours along the last dimension.
+
+    def takes(self, dtype: torch.dtype) -> bool:
+        signed = SIGNED.get(dtype, dtype)
+        return signed == self.dtype or (self.is_paired and signed == torch.int8)
+
+    def count(self, tensor: Tensor, dim: int) -> Any:
+        """The program's size of the tensor."""
+        size = tensor.size(dim)
+        return 2 * size if self.is_paired and dim == tensor.dim() - 1 else size
 
 
 class Program:
@@ -45,7 +55,7 @@ class Program:
             if op == _CONSTANT:
                 values.append(left)
             elif op == _DIMENSION:
-                values.append(inputs[left].size(right))
+                values.append(self.inputs[left].count(inputs[left], right))
             elif op == _SCALAR:
                 values.append(inputs[left])
             else:
@@ -63,12 +73,12 @@ class Program:
         pairs = zip(self.inputs, inputs, strict=True)
         tensors = [(p, p.sizes, tensor) for p, tensor in pairs if p.sizes is not None]
         for parameter, steps, tensor in tensors:
-            same_type = SIGNED.get(tensor.dtype, tensor.dtype) == parameter.dtype
-            self._require(same_type and tensor.dim() == len(steps), parameter, tensor)
+            fits = parameter.takes(tensor.dtype) and tensor.dim() == len(steps)
+            self._require(fits, parameter, tensor)
         values = self._take_steps(inputs)
         for parameter, steps, tensor in tensors:
-            for step, size in zip(steps, tensor.shape, strict=True):
-                self._require(size == values[step], parameter, tensor)
+            for dim, step in enumerate(steps):
+                self._require(parameter.count(tensor, dim) == values[step], parameter, tensor)
 
     def make_results(self, inputs: Sequence[Any], layouts: Mapping[str, Layout]) -> list[Tensor]:
         """Those that a launch would fill. One that is written in place is the input itself."""
@@ -80,8 +90,9 @@ class Program:
                 return inputs[result.overwrites]
             if result.name in layouts:
                 return layouts[result.name](first, result.dtype)
-            return first.new_empty(
-                [values[step] for step in result.sizes or ()], dtype=result.dtype
-            )
+            sizes = [values[step] for step in result.sizes or ()]
+            if result.is_paired:
+                sizes[-1] //= 2
+            return first.new_empty(sizes, dtype=result.dtype)
 
         return [make(result) for result in self.results]

@@ -17,6 +17,8 @@ ELEMENTS = {
     torch.int8: "i8",
     torch.bool: "i1",
 }
+# The types after those, which only a user's own program takes. PyTorch has no pair of i4.
+PROGRAM_DTYPES = (torch.float8_e8m0fnu, torch.float4_e2m1fn_x2, torch.uint8)
 # A program's integer types have no sign, so each also takes the unsigned type of its width.
 SIGNED = {
     torch.uint64: torch.int64,

@@ -41,8 +41,9 @@ static PyObject *describeParameters(const NativeState *state, const NormSignatur
     const NormParameter *info = normSignatureGetParameter(signature, i);
     PyObject *dtype = PyTuple_GetItem(state->hooks[HOOK_DTYPES], info->element);
     PyObject *sizes = dtype ? describeSizes(state, signature, i, steps) : NULL;
-    PyObject *one =
-        sizes ? Py_BuildValue("sONi", info->name, dtype, sizes, (int)info->overwrites) : NULL;
+    PyObject *one = sizes ? Py_BuildValue("sONiO", info->name, dtype, sizes, (int)info->overwrites,
+                                          nativeIsPaired(info) ? Py_True : Py_False)
+                          : NULL;
     if (!one || PyList_SetItem(parameters, (Py_ssize_t)i, one) < 0)
       Py_CLEAR(parameters);
   }

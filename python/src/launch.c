@@ -4,6 +4,37 @@
 
 #include <string.h>
 
+/// Turns a tensor that was read, of pairs or of bytes, into one of the parameter's 4-bit elements.
+/// The launch refuses any other type.
+static bool spreadPairs(const NormParameter *parameter, NormArgument *tensor) {
+  if (!nativeIsPaired(parameter) || tensor->rank < 1 ||
+      (tensor->element != parameter->element && tensor->element != NORM_I8))
+    return true;
+  int32_t last = tensor->rank - 1;
+  if (tensor->sizes[last] > 1 && tensor->strides[last] != 1 &&
+      normArgumentGetElementCount(tensor)) {
+    PyErr_Format(
+        PyExc_ValueError,
+        "'%s' holds pairs of %s along its last dimension, whose stride must be 1, but is %lld",
+        parameter->name, normElementTypeGetName(parameter->element),
+        (long long)tensor->strides[last]);
+    return false;
+  }
+  for (int32_t d = 0; d < last; ++d)
+    tensor->strides[d] *= 2;
+  tensor->sizes[last] *= 2;
+  tensor->strides[last] = 1;
+  tensor->element = parameter->element;
+  return true;
+}
+
+/// The other way, for a packed result. The launch refuses an odd size.
+static NormArgument gatherPairs(const NormArgument *tensor) {
+  NormArgument pairs = *tensor;
+  pairs.sizes[pairs.rank - 1] /= 2;
+  return normArgumentTensor(NULL, pairs.element, pairs.rank, pairs.sizes, NULL);
+}
+
 static bool updateRequest(const Call *call, NativeRequest *request, const NormArgument *tensor) {
   size_t bytes = tensor->rank * sizeof *tensor->sizes;
   if (request->arguments && memcmp(request->sizes, tensor->sizes, bytes) == 0)
@@ -54,8 +85,20 @@ static PyObject *adopt(Call *call, PyObject *tensor, NormArgument *out) {
 /// `fresh` counts the results before this one that are not written in place.
 static PyObject *makeResult(Call *call, NativeFunction *function, size_t index, Py_ssize_t fresh) {
   NormArgument *result = &call->arguments[call->inputCount + index];
-  if (call->given)
-    return adopt(call, Py_XNewRef(PyList_GetItem(call->given, fresh)), result);
+  const NormParameter *parameter = normSignatureGetParameter(
+      normFunctionGetSignature(function->function), call->inputCount + index);
+  if (call->given) {
+    PyObject *given = adopt(call, Py_XNewRef(PyList_GetItem(call->given, fresh)), result);
+    if (given && !spreadPairs(parameter, result))
+      Py_CLEAR(given);
+    return given;
+  }
+  if (nativeIsPaired(parameter)) {
+    NormArgument pairs = gatherPairs(result);
+    PyObject *empty = allocate(call, function, index + 1, &pairs);
+    result->data = pairs.data;
+    return empty;
+  }
   PyObject *layout = !isInOrder(&call->arguments[0]) && fresh < PyTuple_Size(function->layouts)
                          ? PyTuple_GetItem(function->layouts, fresh)
                          : Py_None;
@@ -91,6 +134,9 @@ static PyObject *allocateResults(Call *call, NativeFunction *function) {
     return PyErr_Format(PyExc_TypeError, "expected %zu arguments, but got %zu, for %s", expected,
                         call->inputCount, normSignatureGetText(signature));
   call->count = normSignatureGetParameterCount(signature);
+  for (size_t i = 0; i < expected; ++i)
+    if (!spreadPairs(normSignatureGetParameter(signature, i), &call->arguments[i]))
+      return NULL;
   if (!alignInputs(call, signature) ||
       !nativeCheck(call->state, normSignatureInferResults(signature, call->arguments, call->count)))
     return NULL;

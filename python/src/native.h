@@ -87,6 +87,11 @@ int nativeTakeTruth(PyObject *value);
 /// Consumes `integer`, which may be NULL.
 bool nativeTakeAddress(PyObject *integer, void **out_address);
 
+/// Whether one of PyTorch's elements holds two of the parameter's, along the last dimension.
+static inline bool nativeIsPaired(const NormParameter *parameter) {
+  return parameter->rank > 0 && normElementTypeGetBits(parameter->element) == 4;
+}
+
 /// Gives a tuple.
 PyObject *nativePackIntegers(const int64_t *values, int32_t count);
 

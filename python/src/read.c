@@ -18,6 +18,7 @@ static NormElementType findElement(const DLTensor *tensor) {
                {kDLFloat8_e4m3fn, 8, NORM_F8E4M3FN},
                {kDLFloat8_e4m3fnuz, 8, NORM_F8E4M3FNUZ},
                {kDLFloat8_e5m2, 8, NORM_F8E5M2},
+               {kDLFloat8_e8m0fnu, 8, NORM_F8E8M0FNU},
                {kDLInt, 64, NORM_I64},
                {kDLInt, 32, NORM_I32},
                {kDLInt, 16, NORM_I16},
@@ -27,6 +28,8 @@ static NormElementType findElement(const DLTensor *tensor) {
                {kDLUInt, 32, NORM_I32},
                {kDLUInt, 16, NORM_I16},
                {kDLUInt, 8, NORM_I8}};
+  if (tensor->dtype.code == kDLFloat4_e2m1fn && tensor->dtype.lanes == 2)
+    return NORM_F4E2M1FN;
   for (size_t i = 0; tensor->dtype.lanes == 1 && i < sizeof types / sizeof *types; ++i)
     if (types[i].code == tensor->dtype.code && types[i].bits == tensor->dtype.bits)
       return types[i].element;
