@@ -5,11 +5,16 @@
 
 typedef struct Site {
   LocalAccess access;
-  MlirType type; // As it lies in the buffer, where a nibble is the low half of an i8.
+  MlirType type;
   ElementSize elementSize;
   int64_t registers;
   Address buffer;
 } Site;
+
+/// A nibble lies there as the low half of an i8.
+static MlirType typeInBuffer(Lowering *l, MlirType type) {
+  return elementIsNibble(tileElementSize(type)) ? l->b->i8 : type;
+}
 
 /// x / divisor, for an x whose value and constant are not negative.
 static Element affineDivide(Lowering *l, Element x, int64_t divisor) {
@@ -123,8 +128,6 @@ static Site describe(Lowering *l, MlirOperation op, MlirValue moved) {
   Site site = {.access = localAccessOf(l->arena, op),
                .type = valueElementType(moved),
                .registers = tileRegisterCount(mlirValueGetType(moved))};
-  if (elementIsNibble(tileElementSize(site.type)))
-    site.type = l->b->i8;
   site.elementSize = site.access.window.elementSize;
   site.buffer = bufferAddress(l, &site.access);
   if (l->isChecked)
@@ -153,7 +156,8 @@ static void lowerLoad(Lowering *l, MlirOperation op) {
     Transfer transfer = transferAt(l, &site, position, width);
     MlirValue value = transferLoad(l, &transfer, (CacheHints){0});
     for (int i = 0; i < width; i++)
-      tileSet(tile, registerAt(&site, position + i), transferElement(l, site.type, value, i));
+      tileSet(tile, registerAt(&site, position + i),
+              transferElement(l, typeInBuffer(l, site.type), value, i));
   }
   tileBind(l, opResult(op), tile);
 }
@@ -208,7 +212,7 @@ static void storeTile(Lowering *l, const Site *site, Tile *tile, Tile *mask) {
     for (int i = 0; i < width; i++)
       elements[i] = tileElement(l, tile, registerAt(site, position + i));
     Transfer transfer = transferAt(l, site, position, width);
-    transfer.value = transferFromElements(l, site->type, elements, transfer.bytes);
+    transfer.value = transferFromElements(l, typeInBuffer(l, tile->type), elements, transfer.bytes);
     storeToBlocks(l, access, transfer);
   }
   codeEndGuard(l->c, guard, NULL, 0);

@@ -88,3 +88,15 @@ module attributes {norm.target = "sm_90"} {
     }
   }
 }
+
+// -----
+
+#one = #norm.layout<elements = [1], threads = [32], order = [0]>
+module attributes {norm.target = "sm_90"} {
+  norm.kernel @k(%y: !norm.ptr<i4>) threads 32 {
+    %i = norm.iota 0 : tensor<32xi32, #one>
+    %v = arith.constant dense<3> : tensor<32xi4, #one>
+    // expected-error @below {{two elements of i4 share a byte, so a thread must store an even number of neighbours: the contiguity is 32}}
+    norm.store %v, %y[%i] contiguity 32 : tensor<32xi4, #one>, tensor<32xi32, #one>
+  }
+}

@@ -13,6 +13,7 @@ DATA = {name: struct.pack(f"<3{code}", 1, 2, 3) for name, code in PACKED.items()
     "F8_E4M3": bytes.fromhex("38 40 44"),
     "F8_E4M3FNUZ": bytes.fromhex("40 48 4c"),
     "F8_E5M2": bytes.fromhex("3c 40 42"),
+    "F4": bytes.fromhex("42 05"),
 }
 OTHER = struct.pack("<3f", 7, 8, 9)
 
@@ -48,6 +49,9 @@ FILES = {
     "bf16.npy": npy("<V2", DATA["BF16"]),
     "e4m3.npy": npy("<V1", DATA["F8_E4M3"]),
     "e4m3fnuz.npy": npy("|V1", DATA["F8_E4M3FNUZ"]),
+    "e2m1.npy": npy("|V1", bytes.fromhex("02 04 0d")),
+    "i4.npy": npy("|V1", bytes.fromhex("01 fe 0d")),
+    "e8m0.safetensors": safetensors({"t": ("F8_E8M0", bytes.fromhex("7e 7f 82"))}),
     "bf16.npz": npz({"arr_0.npy": npy("|V2", DATA["BF16"])}),
     "good-e5m2.npy": npy("<f1", DATA["F8_E5M2"]),
     "good-stored.npz": npz({"arr_0.npy": F32}),
