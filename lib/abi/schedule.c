@@ -17,6 +17,7 @@ static const Field fields[] = {
     {"rows", offsetof(Schedule, rows), 1024},
     {"vector", offsetof(Schedule, vector), 16},
     {"unroll", offsetof(Schedule, unroll), 256},
+    {"box", offsetof(Schedule, box), 64},
     {"cluster", offsetof(Schedule, cluster), 16},
     {"split", offsetof(Schedule, split), 65535},
     {"held", offsetof(Schedule, held), 256},

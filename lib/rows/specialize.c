@@ -13,6 +13,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum {
   WIDEST_ACCESS = 16,
@@ -26,6 +27,13 @@ enum {
   // A block takes a whole row up to this width, so the number of rows counts for little,
   MODEST_ROW = 4096,
   FEW_ROWS = 128, // and for nothing up to here.
+  // Rows up to this width are bound by their instructions, so idle threads show
+  BUSY_ROW = 256,
+  LARGE_CALL = 1 << 24, // in a call of this many elements.
+  // From this many elements on, a tile is fitted to each axis that operands have in another order,
+  FITTED_CALL = 1 << 19,
+  LONG_AXIS = 1024, // up to this size,
+  SHORT_RUN = 64,   // and to a fastest axis beneath this.
 };
 
 typedef struct Actual {
@@ -365,6 +373,26 @@ static int64_t rangesInDoubling(int64_t width, bool hasEdges) {
   return hasEdges ? steps[i].withEdges : steps[i].withoutEdges;
 }
 
+static void addWidthBounds(Specializer *s, Size size, int64_t low, int64_t high) {
+  s->shrinkage = fmin(s->shrinkage, (double)low / (double)actualValue(s, size));
+  s->growth = fmax(s->growth, (double)high / (double)actualValue(s, size));
+  addBounds(s, size, low, high);
+}
+
+// The order of a batch-invariant sum follows its range, which the rows must not decide.
+static bool needsFineRange(Specializer *s, const Part *part, int64_t width) {
+  return isPlainRow(part) && width <= BUSY_ROW && !factsAreBatchInvariant(s->program) &&
+         actualValue(s, axisSetSize(s->program, part->domain)) >= LARGE_CALL;
+}
+
+// A width with edges is no multiple of the vector, so its range ends just before one.
+static void addFineRange(Specializer *s, Size size, int64_t vector, bool hasEdges) {
+  int64_t value = actualValue(s, size);
+  int64_t step = maxInt(ceilPowerOfTwo(value) / (value > 2 * NARROW_ROW ? 16 : 8), 1);
+  int64_t high = roundUp(value, step);
+  addWidthBounds(s, size, high - step, high - (hasEdges && high % vector == 0));
+}
+
 // Rows that are not plain have more classes of divisors, so they get fewer ranges.
 static void addRange(Specializer *s, const Part *part, AxisSet axes) {
   Size size = openPart(s, axisSetSize(s->program, axes));
@@ -382,6 +410,10 @@ static void addRange(Specializer *s, const Part *part, AxisSet axes) {
   }
   int64_t vector = vectorAlong(s, size);
   bool hasEdges = isPlainRow(part) && value > NARROW_ROW && value % vector;
+  if (needsFineRange(s, part, value)) {
+    addFineRange(s, size, vector, hasEdges);
+    return;
+  }
   // The edges take the elements past the last whole vector, so those need no larger tile.
   int64_t spare = hasEdges ? vector - 1 : 0;
   int64_t body = hasEdges ? maxInt(value - spare, NARROW_ROW + 1) : value;
@@ -389,9 +421,7 @@ static void addRange(Specializer *s, const Part *part, AxisSet axes) {
       ceilPowerOfTwo(body) / 2 / (isPlainRow(part) ? rangesInDoubling(body, hasEdges) : 1);
   int64_t high = roundUp(body, step) + spare;
   int64_t low = high - step == NARROW_ROW + spare ? NARROW_ROW : high - step;
-  s->shrinkage = fmin(s->shrinkage, (double)low / (double)value);
-  s->growth = fmax(s->growth, (double)high / (double)value);
-  addBounds(s, size, low, high);
+  addWidthBounds(s, size, low, high);
 }
 
 // From the innermost axis outwards, until their product is whole vectors.
@@ -444,6 +474,57 @@ static void addRunDivisors(Specializer *s, const Part *part) {
   }
 }
 
+// The axes of a full-size access that have more than one element, from the fastest to the slowest.
+// None for any other access.
+static AxisArray actualOrder(Specializer *s, const Part *part, const Access *access) {
+  RowProgram *program = s->program;
+  AxisArray order = {0};
+  for (size_t i = 0; access->operand && accessAxes(access) == part->domain && i < part->order.count;
+       i++) {
+    Axis *axis = part->order.items[i];
+    int64_t stride = actualValue(s, accessStride(program, access, axis));
+    if (actualValue(s, axis->size) <= 1 || stride <= 0)
+      continue;
+    ARRAY_PUSH(program->arena, order, axis);
+    size_t at = order.count - 1;
+    for (; at && actualValue(s, accessStride(program, access, order.items[at - 1])) > stride; at--)
+      order.items[at] = order.items[at - 1];
+    order.items[at] = axis;
+  }
+  return order;
+}
+
+// Whether the full-size accesses lie in different orders, or run along a short axis of the rows.
+static bool liesAwkwardly(Specializer *s, const Part *part) {
+  AxisArray first = {0};
+  for (size_t i = 0; i < part->nodes.count + part->stores.count; i++) {
+    AxisArray order =
+        actualOrder(s, part,
+                    i < part->nodes.count ? &part->nodes.items[i]->access
+                                          : &part->stores.items[i - part->nodes.count].access);
+    first = first.count ? first : order;
+    if (order.count && order.count == first.count &&
+        memcmp(order.items, first.items, order.count * sizeof(Axis *)) != 0)
+      return true;
+  }
+  return first.count && !(axisBit(first.items[0]) & fixedAxes(part)) &&
+         actualValue(s, first.items[0]->size) < SHORT_RUN;
+}
+
+static void addAxisBuckets(Specializer *s, const Part *part) {
+  for (size_t i = 0; i < part->order.count; i++) {
+    Size size = openPart(s, part->order.items[i]->size);
+    if (!size || mapGet(&s->stated, size))
+      continue;
+    mapSet(s->program->arena, &s->stated, size, size);
+    int64_t high = ceilPowerOfTwo(minInt(actualValue(s, size), 2 * LONG_AXIS));
+    if (high > LONG_AXIS)
+      addComparison(s, size, EXPR_GT, LONG_AXIS);
+    else
+      addBounds(s, size, high / 2, high);
+  }
+}
+
 static void addRowFacts(Specializer *s, const Part *part) {
   RowProgram *program = s->program;
   AxisSet rows = part->domain & ~fixedAxes(part);
@@ -452,8 +533,11 @@ static void addRowFacts(Specializer *s, const Part *part) {
   addBucket(s, axisSetSize(program, part->walked), elements, PLENTY_OF_ROWS);
   if (part->order.count == 1)
     addSizeDivisor(s, part->order.items[0]->size);
-  if (!factsAreBatchInvariant(program))
-    addRunDivisors(s, part);
+  if (factsAreBatchInvariant(program))
+    return;
+  addRunDivisors(s, part);
+  if (elements >= FITTED_CALL && !s->widthsChange && liesAwkwardly(s, part))
+    addAxisBuckets(s, part);
 }
 
 static void addRowsAndLayouts(Specializer *s, PartArray parts) {

@@ -1,6 +1,6 @@
 #include "lib/target/figures.h"
 
-enum { KiB = 1024 };
+enum { KiB = 1024, MiB = 1024 * KiB };
 
 const CostFigures h100Figures = {
     .memoryEfficiency = 0.867,
@@ -12,15 +12,24 @@ const CostFigures h100Figures = {
     .clusterExchangeTime = 0.12,
     .elementTime = 0.012,
     .walkerElementTime = 0.004,
+    .freeElements = 16,
+    .freeWalkerElements = 8,
     .turnTime = 2,
     .partialTime = 0.004,
     .stageTime = 0.01,
     .blockRowTime = 0.03,
     .blockTime = {256, 0.05},
     .acrossTime = {32, 1.2},
+    .acrossReductions = 2,
     .shareTime = {128, 0.4},
 
+    .phasedBytes = 1 * MiB,
+    .boxedBytes = 1 * MiB,
+    .walkedBytes = 4 * MiB,
+    .exchangedBytes = 8 * MiB,
+
     .threadInstructions = 30,
+    .boxInstructions = 15,
     .accessInstructions = 3,
     .shuffleInstructions = 3,
 
@@ -39,9 +48,13 @@ const CostFigures h100Figures = {
     .clusterFlightBytes = 72 * KiB,
     .acrossFlightBytes = 56 * KiB,
     .walkerFlightBytes = 48 * KiB,
+    .unfetchedRows = 0.5,
+    .leastWaits = 0.25,
+    .clusterWaits = 3,
     .starvationLoss = 0.15,
 
     .sectorBytes = 64,
+    .fetchedBytes = 32,
     .sectorLoss = 0.45,
     .lineLoss = 0.16,
     .splitWordLineLoss = 0.25,
@@ -53,6 +66,7 @@ const CostFigures h100Figures = {
     .busyThreads = {320, 0.05},
     .idleLoss = 0.1,
     .acrossIdleLoss = 0.04,
+    .mostIdle = 100,
     .partialWarpLoss = 0.05,
     .unrollLoss = 0.002,
     .longCode = {96, 0.03},
@@ -63,6 +77,12 @@ const CostFigures h100Figures = {
     .loneBlockLoss = 0.01,
     .loneWalkerLoss = 0.02,
     .lastWaveLoss = 0.05,
+
+    .storeRequestBytes = 50,
+    .loadRequestBytes = 13,
+    .localInstructions = 2,
+    .slotInstructions = 11,
+    .relayLoss = 0.06,
 
     .clusterReach = 120.0 / 132,
     .clusterLoss = 0.004,
@@ -78,6 +98,7 @@ const CostFigures h100Figures = {
     .narrowLoss = 0.1,
     .acrossNarrowLoss = 0.04,
     .keptShare = 0.16,
+    .cachedShare = 0.32,
     .cachedGain = 0.6,
     .loopLoss = 0.02,
     .freeLoopLoss = 0.1,
@@ -85,10 +106,15 @@ const CostFigures h100Figures = {
     .memorySumsLoss = 1,
     .brokenVectorLoss = 0.4,
     .asyncCopyLoss = 0.012,
+    .spanningCopyLoss = 0.03,
     .warpPartialsLoss = 0.1,
+    .freeWarpPartials = 1.3,
     .partialsLoss = 6,
     .rowValueLoss = 0.02,
     .acrossRowValueLoss = 0.1,
     .cacheSpeedup = 4,
+
+    .poorLoss = 0.3,
+    .avoidableLoss = 0.15,
     .forestTrust = 0.3,
 };

@@ -19,16 +19,25 @@ typedef struct CostFigures {
   double blockStartTime;      // That a processor takes to start a block.
   double launchTime;          // Of a kernel, in a graph.
   double clusterExchangeTime; // Beyond that of a block's exchange.
-  double elementTime, walkerElementTime; // Of each element that a thread holds beyond a few.
+  double elementTime, walkerElementTime;   // Of each element that a thread holds
+  double freeElements, freeWalkerElements; // beyond this many.
   double turnTime, partialTime; // Of a cluster for one row, and of each partial result in that.
   double stageTime;             // Of each row that is prefetched.
   double blockRowTime;          // For each doubling of the rows whose sums a block combines.
   Slope blockTime;              // In threads; its loss is a time.
-  Slope acrossTime; // In threads that exchange the results of a vector of rows; also a time.
-  Slope shareTime;  // In partial results that a finish reads for a row; also a time.
+  Slope acrossTime;        // In threads that exchange the results of a vector of rows; also a time.
+  double acrossReductions; // From this many on it is paid in full.
+  Slope shareTime;         // In partial results that a finish reads for a row; also a time.
+
+  // Bytes of work beneath which latency decides,
+  double phasedBytes;    // so that phases cannot pay,
+  double boxedBytes;     // nor a box,
+  double walkedBytes;    // idle processors do not count,
+  double exchangedBytes; // and exchanges between warps count in proportion.
 
   // Instructions that a thread runs besides the program's own
   double threadInstructions;  // To start, and to find its row.
+  double boxInstructions;     // More to find its place in a box.
   double accessInstructions;  // For each access, and again for each further dimension.
   double shuffleInstructions; // For each value and step of an exchange.
 
@@ -42,12 +51,16 @@ typedef struct CostFigures {
   double mostFlightBytes;    // up to this, which a loop along rows always needs.
   double clusterFlightBytes; // Where no weights are loaded.
   double acrossFlightBytes;  // Of a loop with vectors across rows.
-  double walkerFlightBytes;
-  double starvationLoss; // A halving beneath what is needed.
+  double walkerFlightBytes;  // Of blocks that walk over rows.
+  double unfetchedRows;      // The rows that such a block has on their way with no prefetching.
+  double leastWaits;         // The barriers that a block with none counts as, for its stores.
+  double clusterWaits;       // The barriers that one of a cluster counts as.
+  double starvationLoss;     // A halving beneath what is needed.
 
   // The shape of a block
-  double sectorBytes; // The least that memory moves well.
-  double sectorLoss;  // For each further byte that is moved for one that is used.
+  double sectorBytes;  // The least that memory moves well.
+  double fetchedBytes; // The least that it moves at all.
+  double sectorLoss;   // For each further byte that is moved for one that is used.
   double lineLoss; // The share of its time from memory that a line takes in the first-level cache.
   double splitWordLineLoss;        // The same where stores are of less than a word.
   Slope line;                      // In bytes that neighbouring threads cover together.
@@ -55,13 +68,21 @@ typedef struct CostFigures {
   Slope smallBlock, largeBlock;    // In threads.
   Slope busyThreads;               // In threads of the blocks that walk on a processor.
   double idleLoss, acrossIdleLoss; // For each idle element beside a used one.
+  double mostIdle;                 // Of those, the most that count.
   double partialWarpLoss;          // A doubling of a block by idle lanes.
   double unrollLoss;               // A doubling of a thread's elements.
   Slope longCode, walkerCode, longWalkerCode, phaseCode; // In a thread's elements.
-  double spillLoss;     // A doubling of the blocks that are forced onto a processor.
-  double loneBlockLoss; // For each barrier, where a processor has one block.
-  double loneWalkerLoss;
-  double lastWaveLoss; // Of a grid that has one wave more than fits.
+  double spillLoss;      // A doubling of the blocks that are forced onto a processor.
+  double loneBlockLoss;  // For each barrier, where a processor has one block.
+  double loneWalkerLoss; // Where a processor has one block that walks over rows.
+  double lastWaveLoss;   // Of a grid that has one wave more than fits.
+
+  // Operands that run different ways
+  double storeRequestBytes,
+      loadRequestBytes;     // What memory moves in the time of a cache line's request.
+  double localInstructions; // For each access to a relay's buffer that computes,
+  double slotInstructions;  // and for each that moves a vector on.
+  double relayLoss;         // Of a block that waits for a relay.
 
   // Clusters
   double clusterReach; // The share of the processors that clusters of 4 or more can use.
@@ -75,16 +96,23 @@ typedef struct CostFigures {
   double narrowLoss,
       acrossNarrowLoss; // For the square of the halvings of a vector beneath the widest.
   double keptShare;     // Of the second-level cache: what it surely keeps for the next pass.
+  double cachedShare;   // What it has on average of what the kernel before read last.
   double cachedGain;    // What a byte from that cache saves of one from memory.
   double loopLoss, freeLoopLoss, splitLoss; // Of a loop with reductions, with none, and of a split.
   double memorySumsLoss;                    // Of accumulators that lie in the workspace.
-  double brokenVectorLoss;
-  double asyncCopyLoss;
-  double warpPartialsLoss; // Across rows, for each warp's result beyond a few a vector.
-  double partialsLoss;     // For each byte of partial results that a finish reads for one of data.
+  double brokenVectorLoss;                  // Of misaligned rows that have no aligned body.
+  double asyncCopyLoss;                     // Of rows that wait in local memory,
+  double spanningCopyLoss;                  // and more where a warp spans several.
+  double warpPartialsLoss;                  // Across rows, for each warp's result for a vector
+  double freeWarpPartials;                  // beyond this many.
+  double partialsLoss; // For each byte of partial results that a finish reads for one of data.
   double rowValueLoss, acrossRowValueLoss; // For each value that a phase's thread fetches a vector.
   double cacheSpeedup; // Of the first-level cache over memory, as small operands meet it.
-  double forestTrust;  // By how much more loss than the heuristic's a forest's choice may have.
+
+  // Decisions
+  double poorLoss;      // From here on a schedule is called slow, and phases are tried
+  double avoidableLoss; // if they could save this much of it.
+  double forestTrust;   // By how much more loss than the heuristic's a forest's choice may have.
 } CostFigures;
 
 /// Fitted to sweeps over schedules on an H100 SXM. No other chip has been measured, so all use it,

@@ -126,11 +126,22 @@ static void drawFields(Case *c, const NormDeviceInfo *device, Random *random) {
     pinField(c, random, 40, "local_stages", randomIn(random, 2, 4));
 }
 
+static void drawBox(Case *c, Random *random) {
+  static const char *const kinds[] = {"", "kind=resident,", "kind=looped,", "kind=split,"};
+  c->pin = wordOf("%sbox=%d", RANDOM_OF(random, kinds), 1 << randomIn(random, 0, 2));
+  pinField(c, random, 60, "threads", 1 << randomIn(random, 0, 6));
+  pinField(c, random, 60, "rows", 1 << randomIn(random, 0, 5));
+  pinField(c, random, 25, "unroll", 1 << randomIn(random, 0, 3));
+  pinField(c, random, 20, "vector", 1 << randomIn(random, 0, 3));
+}
+
 static void drawPin(Case *c, const NormDeviceInfo *device, Random *random) {
   static const char *const forms[] = {"phased", "phased", "joined"};
   bool pinsForm = randomChance(random, c->source.isLayer ? 65 : 25);
   c->pin = (Word){""};
-  if (!pinsForm || randomChance(random, 40))
+  if (randomChance(random, 15))
+    drawBox(c, random);
+  else if (!pinsForm || randomChance(random, 40))
     drawFields(c, device, random);
   if (pinsForm)
     wordAppend(&c->pin, "%sform=%s", *c->pin.text ? "," : "", RANDOM_OF(random, forms));

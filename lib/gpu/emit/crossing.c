@@ -16,8 +16,8 @@ static int64_t crossingThreads(Emitter *e) {
 // What is done again has masks that differ from row to row. A pinned tile that has no room to cross
 // takes its elements one by one.
 bool crossingApplies(Emitter *e, const Piece *piece, const Access *access) {
-  return piece != &e->rows && !piece->isEdges && !e->redone.ptr && planCrosses(e->plan, access) &&
-         crossingThreads(e) > 1 &&
+  return piece != &e->rows && !piece->isEdges && !e->schedule->box && !e->redone.ptr &&
+         planCrosses(e->plan, access) && crossingThreads(e) > 1 &&
          geometryLocalBytes(e->plan, e->schedule) <= e->plan->target->localBytes;
 }
 

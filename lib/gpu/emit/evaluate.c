@@ -1,5 +1,5 @@
 // Turns the graph's nodes into tile ops, each once for a piece.
-#include "lib/gpu/emit/emitter.h"
+#include "lib/gpu/emit/relay.h"
 
 #include "lib/support/integer.h"
 
@@ -212,8 +212,9 @@ bool *markNeeded(Emitter *e, const Piece *piece, NodeArray roots) {
 
 void evaluate(Emitter *e, Piece *piece, NodeArray roots) {
   const NodeArray *nodes = &e->plan->part->nodes;
-  const bool *needed = markNeeded(e, piece, roots);
+  bool *needed = markNeeded(e, piece, roots);
   MlirLocation location = e->b->location;
+  relayLoads(e, piece, needed);
   for (size_t i = 0; i < nodes->count; i++) {
     const Node *node = nodes->items[i];
     bool inPiece = e->plan->inPiece[node->id];

@@ -1,5 +1,5 @@
 // What a part leaves behind: its outputs, each in the pass that has its value.
-#include "lib/gpu/emit/emitter.h"
+#include "lib/gpu/emit/relay.h"
 
 int outputPass(Emitter *e, const Output *output) {
   if (!planOutputIsInPiece(e->plan, output))
@@ -59,6 +59,10 @@ void emitOutputs(Emitter *e, Piece *piece, int pass) {
     MlirValue value = valueOf(e, piece, output->value);
     if (output->accumulator) {
       accumulate(e, piece, i, value, rowsOf(e, output));
+      continue;
+    }
+    if (relayApplies(e, piece, output->access) && !planOutputIsHeld(e->plan, output)) {
+      relayStore(e, piece, output, value);
       continue;
     }
     bool jumps = output->access->jump;

@@ -1,5 +1,5 @@
 // Where a block's tiles lie in the domain: coordinates and masks.
-#include "lib/gpu/emit/emitter.h"
+#include "lib/gpu/emit/relay.h"
 
 #include "lib/support/integer.h"
 
@@ -56,28 +56,50 @@ static MlirValue emitHead(Emitter *e) {
   return tileBinaryInt(e, "arith.andi", negated, vector - 1);
 }
 
-void enterRows(Emitter *e, MlirValue step, bool mayOverrun) {
+static void enterPlainRows(Emitter *e, MlirValue step, bool mayOverrun) {
   int64_t rows = e->schedule->rows;
   Size count = e->geometry.counts[GROUP_ROWS];
   MlirValue index = scaled(e, step, rows);
   if (rows > 1)
     index = tileAdd(e, index, tileIota(e, TILE_ROWS, rows, e->b->i64));
   Piece *piece = &e->rows;
-  piece->rowStep = step;
-  piece->mayOverrun = mayOverrun;
   piece->masks[GROUP_ROWS] = noValue;
   if (mayOverrun || sizeRange(e->sizes, count).divisor % rows) {
     MlirValue last = tileBinaryInt(e, "arith.subi", emitSize(e, count), 1);
     piece->masks[GROUP_ROWS] = tileCompare(e, INT_ULE, index, last);
     index = tileBinary(e, "arith.minui", index, last);
   }
+  piece->coordinates[GROUP_ROWS] = splitIndex(e, GROUP_ROWS, index, piece->vector);
+  e->rowIndex = index;
+}
+
+// The index that a plain tile would give the rows of a box.
+static MlirValue joinCoordinates(Emitter *e) {
+  const Group *group = &e->plan->groups[GROUP_ROWS];
+  MlirValue index = buildInt(e->b, e->b->i64, 0);
+  for (size_t i = 0; i < group->dimensions.count; i++) {
+    index = tileBinary(e, "arith.muli", index, emitSize(e, group->dimensions.items[i].size));
+    index = tileAdd(e, index, e->rows.coordinates[GROUP_ROWS][i]);
+  }
+  return tileBinaryInt(e, "arith.divui", index, e->rows.vector);
+}
+
+void enterRows(Emitter *e, MlirValue step, bool mayOverrun) {
+  INVARIANT(!e->schedule->box || !mayOverrun);
+  Piece *piece = &e->rows;
+  piece->rowStep = step;
+  piece->mayOverrun = mayOverrun;
   piece->vector = e->plan->isTransposed ? e->schedule->vector : 1;
   piece->shape = e->geometry.shape;
   for (int d = TILE_REPEATS; d < piece->shape.rank; d++)
     piece->shape.extents[d] = d == e->geometry.vectorDimension ? piece->vector : 1;
-  piece->coordinates[GROUP_ROWS] = splitIndex(e, GROUP_ROWS, index, piece->vector);
   piece->values = newValues(e);
-  e->rowIndex = index;
+  if (e->schedule->box) {
+    boxEnter(e, piece, GROUP_ROWS);
+    e->rowIndex = joinCoordinates(e);
+  } else {
+    enterPlainRows(e, step, mayOverrun);
+  }
   e->head = e->geometry.anchor ? emitHead(e) : noValue;
 }
 
@@ -129,6 +151,10 @@ Piece pieceOfBody(Emitter *e, MlirValue first, int64_t repeats, bool isFull) {
   piece.isFull = isFull;
   piece.vector = e->schedule->vector;
   piece.shape.extents[TILE_REPEATS] = repeats;
+  if (e->schedule->box && !scheduleIsResident(e->schedule)) {
+    boxEnter(e, &piece, GROUP_COLUMNS);
+    return piece;
+  }
   piece.masks[GROUP_COLUMNS] = isFull ? noValue : emitChunkMask(e, first, repeats);
   piece.step = tileAdd(e, first, chunkIota(e, repeats, e->b->i64));
   piece.coordinates[GROUP_COLUMNS] = splitIndex(e, GROUP_COLUMNS, piece.step, piece.vector);
@@ -174,6 +200,10 @@ Pieces piecesOfRow(Emitter *e) {
   bool isShort = (e->plan->sharedBytes || foldsByPiece(e)) && !e->plan->crossing &&
                  !e->plan->part->walker && e->plan->groupCount == GROUP_COLUMNS + 1;
   Pieces pieces = {0};
+  if (e->schedule->box) {
+    ARRAY_PUSH(e->arena, pieces, pieceOfBody(e, noValue, unroll, filled == unroll));
+    return pieces;
+  }
   for (int64_t at = 0, repeats = 0; at < unroll; at += repeats) {
     repeats = minInt((at < filled ? filled : unroll) - at, isShort ? SHORT_PIECE_REPEATS : unroll);
     MlirValue first = at ? buildInt(e->b, e->b->i64, at * threads) : noValue;

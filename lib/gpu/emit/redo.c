@@ -25,7 +25,7 @@ MlirValue redoSoundRows(Emitter *e) {
 bool exchangesStayInWarp(const Emitter *e) {
   const Schedule *s = e->schedule;
   int64_t lanes = e->plan->target->chip->lanes;
-  bool crossesRows = e->plan->isTransposed || e->plan->crossing ||
+  bool crossesRows = e->plan->isTransposed || e->plan->crossing || s->box ||
                      (e->plan->part->walker && !scheduleIsResident(s));
   return s->cluster <= 1 &&
          (s->threads * s->rows <= lanes || (!crossesRows && lanes % s->threads == 0));
@@ -50,7 +50,7 @@ static const Schedule *loopedSchedule(Emitter *e) {
   s->kind = SCHEDULE_LOOPED;
   s->unroll = 1;
   // An element that crossed was stored by another thread, even if the vectors stay.
-  if (e->plan->crossing)
+  if (e->plan->crossing || s->box)
     buildBarrier(e->b);
   if (exchangesStayInWarp(e) || e->plan->groupCount > GROUP_COLUMNS + 1 || e->plan->isTransposed ||
       e->plan->part->walker || e->plan->storesPairs)

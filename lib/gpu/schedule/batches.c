@@ -87,8 +87,16 @@ static bool mayRide(const Plan *plan) {
   return plan->hasJumps && !plan->part->levelCount && !plan->isTransposed && !plan->crossing;
 }
 
+// A box depends on how each part's own operands lie.
+static bool sharesSchedule(const Batch *batch, const Plan *plan) {
+  const Schedule *s = &batch->schedule;
+  return areAlike(batch->plans.items[0], plan) &&
+         (!s->box ||
+          (!geometryProblem(plan, s) && geometryLocalBytes(plan, s) <= plan->target->localBytes));
+}
+
 const Schedule *batchSchedule(const Batch *batch, const Plan *plan) {
-  if (plan == batch->plans.items[0] || areAlike(batch->plans.items[0], plan))
+  if (plan == batch->plans.items[0] || sharesSchedule(batch, plan))
     return &batch->schedule;
   Schedule *s = ARENA_NEW(plan->program->arena, Schedule, 1);
   *s = (Schedule){.kind = SCHEDULE_SPLIT, .vector = plan->vector, .unroll = 1, .rows = 1};
@@ -119,7 +127,7 @@ static Batch *findBatch(Scheduled *scheduled, const Plan *plan, const ScheduleLi
                         bool mayChoose) {
   size_t count = scheduled->batches.count;
   for (size_t i = 0; i < count; i++)
-    if (areAlike(scheduled->batches.items[i].plans.items[0], plan))
+    if (sharesSchedule(&scheduled->batches.items[i], plan))
       return &scheduled->batches.items[i];
   for (size_t i = 0; mayRide(plan) && i < count; i++)
     if (takesRiders(&scheduled->batches.items[i]) &&

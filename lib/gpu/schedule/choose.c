@@ -19,7 +19,16 @@ enum {
   MOST_PARTIALS = 36,
   BUSY_INSTRUCTIONS = 16, // For each element.
   WIDE_ROW_BYTES = 64 << 10,
+  MOST_BOX_REPEATS = 16,
+  MOST_BOX_ELEMENTS = 64,
 };
+
+typedef struct Offer {
+  Schedule schedule;
+  double cost;
+} Offer;
+
+typedef ARRAY(Offer) Offers;
 
 typedef struct Chooser {
   Workload work;
@@ -28,6 +37,7 @@ typedef struct Chooser {
   Schedule pins;
   Schedule best;
   double bestCost;
+  Offers *offers; // If not NULL, it gets all that fit.
 } Chooser;
 
 // With few rows, smaller blocks reach more processors.
@@ -61,7 +71,7 @@ static int64_t chooseUnroll(const Chooser *c, Schedule s) {
 // that the last blocks end together.
 static int64_t chooseSplit(const Chooser *c, const Schedule *s, const Footprint *f) {
   int64_t processors = c->plan->target->processors;
-  int64_t steps = ceilDiv(c->work.rowSteps, s->rows);
+  int64_t steps = (int64_t)ceil(f->steps);
   // One wave leaves the fewest partial results, and its blocks end together.
   if (c->plan->part->sharer)
     return maxInt(minInt(processors * maxInt(f->resident, 1) / steps, f->chunks), 2);
@@ -78,7 +88,7 @@ static void chooseWalkers(const Chooser *c, Schedule *s, const Footprint *f) {
       maxInt((int64_t)f->blockBytes * (scheduleRowsInFlight(s) - 1), (int64_t)f->blockBytes / 2);
   int64_t enough = maxInt(ceilDiv(PREFETCHED_BYTES, maxInt(ahead, 1)),
                           ceilDiv(BUSY_THREADS, s->threads * s->rows));
-  int64_t tasks = ceilDiv(c->work.rowSteps, s->rows) * scheduleCluster(s);
+  int64_t tasks = (int64_t)ceil(f->steps) * scheduleCluster(s);
   enough = minInt(enough, ceilDiv(tasks, c->plan->target->processors));
   s->occupancy = pinnedOr(s->occupancy, maxInt(minInt(f->resident, enough), 1));
   int64_t processors = reachableProcessors(c->plan, s->cluster);
@@ -88,7 +98,7 @@ static void chooseWalkers(const Chooser *c, Schedule *s, const Footprint *f) {
 
 static void complete(const Chooser *c, Schedule *s) {
   const Part *part = c->plan->part;
-  s->vector = pinnedOr(s->vector, c->plan->vector);
+  s->vector = pinnedOr(s->vector, s->box ? geometryBoxVector(c->plan) : c->plan->vector);
   s->unroll = pinnedOr(s->unroll, chooseUnroll(c, *s));
   Footprint f = footprintOf(&c->work, s);
   if (s->kind == SCHEDULE_SPLIT && part->levelCount)
@@ -108,6 +118,8 @@ static bool consider(Chooser *c, Schedule s) {
   complete(c, &s);
   double cost = geometryProblem(c->plan, &s) ? 1e9 + 1 / (double)(s.threads * scheduleCluster(&s))
                                              : costOf(&c->work, &s);
+  if (c->offers && cost < COST_OF_MISFIT)
+    ARRAY_PUSH(c->plan->program->arena, *c->offers, (Offer){s, cost});
   if (cost < c->bestCost) {
     c->best = s;
     c->bestCost = cost;
@@ -171,6 +183,37 @@ static void tryThreadCounts(Chooser *c, Schedule s) {
     tryRowCounts(c, s);
 }
 
+static void tryBoxRepeats(Chooser *c, Schedule s) {
+  const Schedule *pins = &c->pins;
+  bool isResident = scheduleIsResident(&s);
+  int64_t columns =
+      ceilDiv(c->work.width, s.threads * (c->plan->isTransposed ? 1 : c->work.vector));
+  if (c->plan->part->walker)
+    s.stages = pinnedOr(s.stages, !s.localStages);
+  for (s.box = pinnedOr(pins->box, 1); s.box <= pinnedOr(pins->box, MOST_BOX_REPEATS); s.box *= 2)
+    for (int64_t unroll = 1; unroll <= (isResident || pins->unroll ? 1 : MOST_BOX_REPEATS);
+         unroll *= 2) {
+      s.unroll =
+          pinnedOr(pins->unroll, isResident ? minInt(columns, MAX_THREAD_ELEMENTS + 1) : unroll);
+      bool isUsed = (isResident || unroll < 2 * columns) && s.rows * s.box < 2 * c->work.rowSteps;
+      if ((isUsed && s.box * s.unroll * c->work.vector <= MOST_BOX_ELEMENTS) ||
+          (pins->box && unroll == 1))
+        consider(c, s);
+    }
+}
+
+static void tryBoxes(Chooser *c, ScheduleKind kind) {
+  const Schedule *pins = &c->pins;
+  Schedule s = *pins;
+  s.kind = kind;
+  for (s.threads = pinnedOr(pins->threads, 1);
+       s.threads <= pinnedOr(pins->threads, 2 * SMALL_BLOCK); s.threads *= 2)
+    for (int64_t block = SMALL_BLOCK; block <= 2 * SMALL_BLOCK; block *= 2) {
+      s.rows = pinnedOr(pins->rows, maxInt(block / s.threads, 1));
+      tryBoxRepeats(c, s);
+    }
+}
+
 static bool kindIsAllowed(const Chooser *c, ScheduleKind kind) {
   const Schedule *pins = &c->pins;
   if (pins->kind)
@@ -232,8 +275,11 @@ static bool combinesPartials(const Plan *plan) {
   bool readsPartials = false;
   for (size_t i = 0; i < plan->part->nodes.count; i++) {
     const Node *node = plan->part->nodes.items[i];
-    readsPartials |=
-        node->kind == NODE_LOAD && plan->inPiece[node->id] && node->access.operand->isTemporary;
+    if (node->kind != NODE_LOAD || !plan->inPiece[node->id])
+      continue;
+    if (!node->access.operand->isTemporary && !planIsSharedLoad(plan, node))
+      return false;
+    readsPartials |= node->access.operand->isTemporary;
   }
   return readsPartials && plan->isTransposed && plan->part->levelCount == 1 && !plan->part->walker;
 }
@@ -247,7 +293,9 @@ static bool tryLaneForEachColumn(Chooser *c) {
   s.threads = minInt(s.threads >= 32 ? s.threads / 2 : s.threads,
                      c->chip->maxThreadsPerBlock / c->chip->lanes);
   s.rows = maxInt(c->chip->lanes, SMALL_BLOCK / s.threads);
-  if (count > s.threads * MOST_PARTIALS)
+  double waves = (double)(c->work.rowSteps * c->work.vector * s.threads) /
+                 (double)(c->plan->target->processors * c->chip->maxThreadsPerProcessor);
+  if (count > s.threads * MOST_PARTIALS || (waves > 2 && count < FEW_PARTIALS))
     return false;
   Chooser narrow = *c;
   narrow.work = workloadOf(c->plan, s.vector);
@@ -257,16 +305,59 @@ static bool tryLaneForEachColumn(Chooser *c) {
   return true;
 }
 
-const char *scheduleChoose(const Plan *plan, Schedule *schedule) {
-  Chooser c = {.work = workloadOf(plan, schedule->vector),
-               .plan = plan,
-               .chip = plan->target->chip,
-               .pins = *schedule,
-               .bestCost = INFINITY};
-  bool isChosen = scheduleIsOpen(schedule) && combinesPartials(plan) && tryLaneForEachColumn(&c);
+static Chooser chooserOf(const Plan *plan, const Schedule *pins, int64_t vector) {
+  return (Chooser){.work = workloadOf(plan, pinnedOr(pins->vector, vector)),
+                   .plan = plan,
+                   .chip = plan->target->chip,
+                   .pins = *pins,
+                   .bestCost = INFINITY};
+}
+
+static Chooser choosePlain(const Plan *plan, const Schedule *pins) {
+  Chooser c = chooserOf(plan, pins, 0);
+  bool isChosen = scheduleIsOpen(pins) && combinesPartials(plan) && tryLaneForEachColumn(&c);
   for (ScheduleKind kind = SCHEDULE_RESIDENT; !isChosen && kind <= SCHEDULE_GRID; kind++)
     if (kindIsAllowed(&c, kind))
       tryKind(&c, kind);
+  return c;
+}
+
+static Chooser chooseBox(const Plan *plan, const Schedule *pins, Offers *offers) {
+  Chooser c = chooserOf(plan, pins, geometryBoxVector(plan));
+  c.offers = offers;
+  for (ScheduleKind kind = SCHEDULE_RESIDENT; kind <= SCHEDULE_GRID; kind++) {
+    bool isUseful = kind != SCHEDULE_CLUSTER && (kind != SCHEDULE_LOOPED || plan->part->levelCount);
+    if (kindIsAllowed(&c, kind) && (isUseful || pins->kind || pins->cluster > 1))
+      tryBoxes(&c, kind);
+  }
+  return c;
+}
+
+static double timeOf(const Chooser *c) {
+  return (1 + c->bestCost) * costWaste(&c->work, &c->best);
+}
+
+const char *scheduleChoose(const Plan *plan, Schedule *schedule) {
+  Chooser c = schedule->box ? chooseBox(plan, schedule, NULL) : choosePlain(plan, schedule);
+  if (scheduleIsOpen(schedule) && c.work.bytes >= c.work.figures->boxedBytes &&
+      geometryStreams(plan)->areAwkward) {
+    Chooser boxed = chooseBox(plan, schedule, NULL);
+    c = timeOf(&boxed) < timeOf(&c) ? boxed : c;
+  }
   *schedule = c.best;
   return explain(&c, schedule);
+}
+
+ScheduleArray scheduleChooseBoxes(const Plan *plan, const Schedule *pins, size_t most) {
+  Offers offers = {0};
+  chooseBox(plan, pins, &offers);
+  ScheduleArray best = {0};
+  for (; offers.count && best.count < most; offers.count--) {
+    Offer *cheapest = offers.items;
+    for (Offer *offer = offers.items; offer < offers.items + offers.count; offer++)
+      cheapest = offer->cost < cheapest->cost ? offer : cheapest;
+    ARRAY_PUSH(plan->program->arena, best, cheapest->schedule);
+    *cheapest = offers.items[offers.count - 1];
+  }
+  return best;
 }

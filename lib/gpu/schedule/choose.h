@@ -8,6 +8,11 @@
 /// geometryProblem says so of the result.
 const char *scheduleChoose(const Plan *plan, Schedule *schedule);
 
+typedef ARRAY(Schedule) ScheduleArray;
+
+/// The `most` boxes that agree with `pins` and are expected to be the quickest.
+ScheduleArray scheduleChooseBoxes(const Plan *plan, const Schedule *pins, size_t most);
+
 static inline int64_t pinnedOr(int64_t pin, int64_t otherwise) {
   return pin ? pin : otherwise;
 }

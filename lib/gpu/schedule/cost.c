@@ -4,13 +4,6 @@
 
 #include <math.h>
 
-// Work on fewer bytes than these is bound by latency: phases cannot pay, idle processors do not
-// count, and exchanges between warps count in proportion.
-enum { PHASED_BYTES = 1 << 20, WALKED_BYTES = 4 << 20, EXCHANGED_BYTES = 8 << 20 };
-
-// A loss from which a schedule counts as poor.
-static const double poorLoss = 0.3;
-
 // How many times `value` must be halved to come down to `limit`.
 static double excess(double value, double limit) {
   return value > limit ? log2(value / limit) : 0;
@@ -30,6 +23,15 @@ static double processorRate(const Chip *chip) {
   return chip->memoryRate * chip->figures->memoryEfficiency / 2 / chip->processors;
 }
 
+// What the large accesses take, for each element of the domain.
+typedef struct Streaming {
+  double bytes;
+  double sectors;      // The bytes that memory could have moved in their time.
+  double requests;     // The same for the requests to the caches.
+  double local, slots; // Accesses to local memory that compute, and that relay.
+  int relayedLoads, relayedStores;
+} Streaming;
+
 typedef struct Trial {
   const Workload *work;
   const Plan *plan;
@@ -42,6 +44,7 @@ typedef struct Trial {
   double resident;  // Blocks on a processor.
   double vectors;   // That a thread takes in one pass over a row.
   double floorTime; // The copy's.
+  Streaming streaming;
 } Trial;
 
 // Idle threads, and blocks that are too small to be worth starting or too large to share a
@@ -49,12 +52,12 @@ typedef struct Trial {
 static double shapeCost(const Trial *t) {
   const CostFigures *k = t->k;
   const Schedule *s = t->s;
-  double idle = fmin(1 / t->f.filled - 1, 100);
+  double idle = fmin(1 / t->f.filled - 1, k->mostIdle);
   double cost = k->partialWarpLoss * excess(ceil(t->threads / t->lanes) * t->lanes, t->threads) +
                 above(k->largeBlock, t->threads) + k->unrollLoss * log2(t->elements);
-  if (t->plan->isTransposed || t->plan->crossing) {
+  if (t->plan->isTransposed || t->plan->crossing || s->box) {
     double steps = (double)t->work->rowSteps;
-    idle += ceil(steps / (double)s->rows) * (double)s->rows / steps - 1;
+    idle += t->f.steps * (double)(s->rows * maxInt(s->box, 1)) / steps - 1;
     return cost + k->acrossIdleLoss * idle +
            beneath(k->smallBlock, t->threads, steps * (double)s->threads);
   }
@@ -90,7 +93,7 @@ static double scatterCost(const Trial *t) {
 }
 
 // Vectors across rows, and accesses that cross, need a tile that is long enough their way.
-static double segmentCost(const Trial *t) {
+static double plainSegmentCost(const Trial *t) {
   const Plan *plan = t->plan;
   double moving = 1 - t->k->launchTime / t->floorTime;
   if (!t->work->run || !(plan->isTransposed || plan->crossedBytes))
@@ -109,6 +112,46 @@ static double segmentCost(const Trial *t) {
   return cost * moving;
 }
 
+static void addStream(const Trial *t, const Box *box, const Stream *stream, Streaming *all) {
+  const CostFigures *k = t->k;
+  Route route = boxRoute(t->plan, t->s, box, stream);
+  double size = (double)stream->elementBytes, run = (double)route.run * size;
+  bool crosses = !t->s->box && planCrosses(t->plan, stream->access);
+  double piece = fmin(route.isRelayed || crosses ? run : (double)route.piece * size, k->line.limit);
+  all->bytes += stream->bytes;
+  all->sectors += stream->bytes * (1 + k->sectorLoss * fmax(k->sectorBytes / run - 1, 0) +
+                                   beneath(k->line, run, INFINITY));
+  all->requests +=
+      stream->bytes * (stream->isStore ? k->storeRequestBytes : k->loadRequestBytes) / piece;
+  if (!route.isRelayed)
+    return;
+  double slots =
+      (double)(route.run / route.width + (route.width > route.alignment ? 2 * route.width : 0));
+  all->local += stream->bytes / size / (double)gcdInt(route.own, route.alignment);
+  all->slots += ceil(slots * (double)route.runs / t->threads) / t->elements;
+  all->relayedLoads += !stream->isStore;
+  all->relayedStores += stream->isStore;
+}
+
+static Streaming streamingOf(const Trial *t) {
+  const Streams *streams = geometryStreams(t->plan);
+  Streaming all = {0};
+  if (!t->s->box && !streams->areAwkward)
+    return all;
+  Box box = t->s->box ? t->f.geometry.box : boxOf(t->plan, streams, t->s);
+  for (size_t i = 0; i < streams->all.count; i++)
+    addStream(t, &box, &streams->all.items[i], &all);
+  return all;
+}
+
+static double segmentCost(const Trial *t) {
+  const Streaming *all = &t->streaming;
+  double moving = 1 - t->k->launchTime / t->floorTime;
+  double cost = all->bytes ? (fmax(all->sectors, all->requests) / all->bytes - 1) * moving : 0;
+  return t->s->box ? cost + t->k->relayLoss * (all->relayedLoads + all->relayedStores > 0)
+                   : fmax(cost, plainSegmentCost(t));
+}
+
 // `bytes` is what each block has on its way from memory, and `needed` what a processor should have.
 static double starvation(const Trial *t, double bytes, double needed) {
   double together = fmin(t->resident, fmax(t->f.blocks / t->processors, 1));
@@ -122,7 +165,7 @@ static double copyCost(const Trial *t) {
   if (!t->s->localStages)
     return 0;
   bool spansRows = (double)t->s->threads < t->lanes && !t->plan->isTransposed;
-  return t->k->asyncCopyLoss + (spansRows ? 2.5 * t->k->asyncCopyLoss + 1 - t->f.filled : 0);
+  return t->k->asyncCopyLoss + (spansRows ? t->k->spanningCopyLoss + 1 - t->f.filled : 0);
 }
 
 // Blocks that walk over rows hide the latency of memory by prefetching, and that of their
@@ -130,12 +173,11 @@ static double copyCost(const Trial *t) {
 static double walkingCost(const Trial *t) {
   const Schedule *s = t->s;
   const CostFigures *k = t->k;
-  double turns =
-      (double)ceilDiv(t->work->rowSteps, s->rows) * (double)scheduleCluster(s) / t->f.blocks;
-  double ahead = turns > 1 ? fmax((double)scheduleRowsInFlight(s) - 1, 0.5) : 1;
+  double turns = t->f.steps * (double)scheduleCluster(s) / t->f.blocks;
+  double ahead = turns > 1 ? fmax((double)scheduleRowsInFlight(s) - 1, k->unfetchedRows) : 1;
   double idle = beneath(k->busyThreads, t->resident * t->threads, INFINITY);
   return starvation(t, ahead * t->f.blockBytes, k->walkerFlightBytes) +
-         (t->work->bytes > WALKED_BYTES ? idle : 0) +
+         (t->work->bytes > k->walkedBytes ? idle : 0) +
          k->loneWalkerLoss / (t->resident * t->resident) + copyCost(t);
 }
 
@@ -144,7 +186,8 @@ static double walkingCost(const Trial *t) {
 static double flightCost(const Trial *t) {
   const Schedule *s = t->s;
   const CostFigures *k = t->k;
-  double waits = scheduleIsResident(s) ? fmax(t->work->passes - 1, 0.25) : 1;
+  double waits = scheduleIsResident(s) ? fmax(t->work->passes - 1, k->leastWaits) : 1;
+  waits += (t->streaming.relayedLoads > 0) + (t->streaming.relayedStores > 0);
   double needed =
       fmin(k->flightBytes + k->flightBytesAWait * waits / t->resident, k->mostFlightBytes);
   if (s->cluster > 1)
@@ -157,7 +200,8 @@ static double flightCost(const Trial *t) {
   double perProcessor = t->f.blocks / t->processors;
   if (perProcessor > t->resident)
     cost += k->lastWaveLoss * t->resident / perProcessor;
-  return cost + k->loneBlockLoss * waits * (s->cluster > 1 ? 3 : 1) / (t->resident * t->resident);
+  return cost + k->loneBlockLoss * waits * (s->cluster > 1 ? k->clusterWaits : 1) /
+                    (t->resident * t->resident);
 }
 
 // A cluster keeps its processors while it waits for memory, and while each of its warps sends its
@@ -182,15 +226,16 @@ static double latencyCost(const Trial *t) {
                    (k->loneSpeedup * processorRate(t->plan->target->chip));
   double time = fmax(busiest - (t->floorTime - k->launchTime), 0) + above(k->blockTime, t->threads);
   if (part->walker)
-    time += k->walkerElementTime * fmax(t->elements - FEW_ELEMENTS / 2.0, 0) +
+    time += k->walkerElementTime * fmax(t->elements - k->freeWalkerElements, 0) +
             k->stageTime * (double)(scheduleRowsInFlight(s) - 1) +
             ((double)s->threads >= t->lanes ? k->blockRowTime * log2((double)s->rows) : 0);
   else
-    time += k->elementTime * fmax(t->elements - FEW_ELEMENTS, 0);
+    time += k->elementTime * fmax(t->elements - k->freeElements, 0);
   time = fmax(time, t->f.blocks * k->blockStartTime / t->processors - t->floorTime);
   time = fmax(time, turnsTime(t) - t->floorTime);
-  if (t->plan->isTransposed && !scheduleIsResident(s) && t->work->bytes > EXCHANGED_BYTES)
-    time += above(k->acrossTime, (double)s->threads) * fmin(t->plan->reductionCount / 2.0, 1);
+  if (t->plan->isTransposed && !scheduleIsResident(s) && t->work->bytes > k->exchangedBytes)
+    time += above(k->acrossTime, (double)s->threads) *
+            fmin(t->plan->reductionCount / k->acrossReductions, 1);
   if (s->cluster > 1)
     time += k->clusterExchangeTime * fmax(t->work->passes - 1, 1);
   if (s->kind == SCHEDULE_SPLIT && part->levelCount)
@@ -268,7 +313,8 @@ static double exchangeCost(const Trial *t) {
   if (plan->isTransposed && t->s->kind != SCHEDULE_SPLIT) {
     double warps = fmin(t->threads / t->lanes, (double)t->s->threads);
     double each = warps * (double)scheduleCluster(t->s) * plan->reductionCount / t->vectors;
-    cost += k->warpPartialsLoss * fmax(each - 1.3, 0) * fmin(t->work->bytes / EXCHANGED_BYTES, 1);
+    cost += k->warpPartialsLoss * fmax(each - k->freeWarpPartials, 0) *
+            fmin(t->work->bytes / k->exchangedBytes, 1);
   }
   return cost;
 }
@@ -287,12 +333,18 @@ static double issueTime(const Trial *t) {
   double ofVector =
       (double)s->vector * (isResident ? t->work->instructions : t->work->loopedInstructions);
   double vectors = t->vectors * t->elements / (double)(s->unroll * s->vector);
-  double exchanged = plan->reductionCount * (plan->isTransposed ? (double)s->vector : 1) *
+  double relaying =
+      (double)s->vector * (isResident ? 1 : t->work->loopedPasses) *
+      (k->localInstructions * t->streaming.local + k->slotInstructions * t->streaming.slots);
+  double exchanged = plan->reductionCount * (double)maxInt(s->box, 1) *
+                     (plan->isTransposed ? (double)s->vector : 1) *
                      log2((double)(s->threads * scheduleCluster(s))) * k->shuffleInstructions;
   double tasks = (double)t->work->rowSteps / t->work->walkedSteps *
                  ceil(t->work->walkedSteps / (double)s->rows) * t->f.shares *
                  (double)scheduleCluster(s);
-  double each = k->threadInstructions + exchanged + vectors * (ofVector + accesses);
+  tasks = s->box ? t->f.steps * t->f.shares : tasks;
+  double each = k->threadInstructions + (s->box ? k->boxInstructions : 0) + exchanged +
+                vectors * (ofVector + accesses + relaying);
   return tasks * ceil(t->threads / t->lanes) * t->lanes * each / (k->issueRate * t->processors);
 }
 
@@ -323,6 +375,7 @@ Losses costLosses(const Workload *work, const Schedule *schedule) {
   t.resident = (double)(s.occupancy ? s.occupancy : t.f.resident);
   t.vectors = (double)s.unroll * fmax((double)t.f.chunks / t.f.shares, 1);
   t.floorTime = t.k->launchTime + work->bytes / (processorRate(chip) * t.processors);
+  t.streaming = streamingOf(&t);
   Losses losses = {.of = {[CAUSE_SHAPE] = shapeCost(&t),
                           [CAUSE_SEGMENTS] = segmentCost(&t),
                           [CAUSE_FLIGHT] = plan->part->walker ? walkingCost(&t) : flightCost(&t),
@@ -342,7 +395,7 @@ Losses costLosses(const Workload *work, const Schedule *schedule) {
 
 // Memory comes in sectors, narrow vectors take more accesses, and small operands pass through the
 // first-level cache.
-double costWaste(const Workload *work) {
+double costWaste(const Workload *work, const Schedule *schedule) {
   const Plan *plan = work->plan;
   const CostFigures *k = work->figures;
   double bytes = (double)VECTOR_BYTES / (double)plan->widestVector, sectors = 1;
@@ -350,15 +403,16 @@ double costWaste(const Workload *work) {
     double length = work->run * bytes;
     int64_t divisor = sizeRange(&plan->program->sizes, plan->run.length).divisor;
     if ((double)gcdInt(divisor, (int64_t)k->sectorBytes) * bytes < k->sectorBytes)
-      sectors = fmax(length + k->sectorBytes / 2, k->sectorBytes) / length;
+      sectors = fmax(length + k->fetchedBytes, k->sectorBytes) / length;
   }
   // A block that stays with one kept row takes single elements of a run along those.
   if (plan->runsAlongKept)
-    sectors = k->sectorBytes / 2 / bytes;
+    sectors = k->fetchedBytes / bytes;
   double narrow = 1 + (plan->isTransposed ? k->acrossNarrowLoss : k->narrowLoss) *
                           pow(excess(VECTOR_BYTES, (double)plan->vector * bytes), 2);
   double own = (double)maxInt(plan->loadedBytes + plan->storedBytes, 1);
-  return fmax(fmax(sectors, narrow), ((double)plan->sharedBytes + own) / (k->cacheSpeedup * own));
+  double cached = ((double)plan->sharedBytes + own) / (k->cacheSpeedup * own);
+  return fmax(schedule->box ? 1 : fmax(sectors, narrow), cached);
 }
 
 double costTime(const Workload *work, const Schedule *schedule) {
@@ -368,28 +422,29 @@ double costTime(const Workload *work, const Schedule *schedule) {
   double rate = 2 * processorRate(chip) * (double)plan->target->processors;
   double moved = work->bytes * (1 + (double)plan->storedBytes / (double)work->elementBytes);
   bool rereads = !scheduleIsResident(schedule) && schedule->cluster <= 1;
-  double cached = k->cachedGain * fmin(work->bytes, 2 * k->keptShare * chip->cacheBytes) *
+  double cached = k->cachedGain * fmin(work->bytes, k->cachedShare * chip->cacheBytes) *
                   ((rereads ? work->loopedPasses - 1 : 0) + plan->part->isBackwards);
   Losses losses = costLosses(work, schedule);
-  double time = (k->launchTime + moved * costWaste(work) / rate) *
+  double time = (k->launchTime + moved * costWaste(work, schedule) / rate) *
                 (1 + losses.total - losses.of[CAUSE_ARITHMETIC]);
   double issuing = losses.issueShare * (k->launchTime + 2 * work->bytes / rate);
   return fmax(time - cached / rate, k->launchTime + issuing);
 }
 
 bool costInvitesPhases(const Workload *work, const Schedule *schedule) {
+  const CostFigures *k = work->figures;
   bool knowsStrides = work->plan->run.length || work->plan->runsAlongKept;
-  if (!knowsStrides || !workloadIsBounded(work) || work->bytes < PHASED_BYTES)
+  if (!knowsStrides || !workloadIsBounded(work) || work->bytes < k->phasedBytes)
     return false;
-  if (costWaste(work) > 1 + poorLoss / 2)
+  if (costWaste(work, schedule) > 1 + k->avoidableLoss)
     return true;
   // Phases would do the arithmetic, and read the rows again, as well.
   Losses losses = costLosses(work, schedule);
   double cost = losses.total - losses.of[CAUSE_ARITHMETIC];
   double shared = scheduleIsResident(schedule) || schedule->cluster > 1
                       ? 0
-                      : work->figures->rereadLoss * (work->loopedPasses - 1);
-  return work->plan->part->levelCount && cost > poorLoss && cost - shared > poorLoss / 2;
+                      : k->rereadLoss * (work->loopedPasses - 1);
+  return work->plan->part->levelCount && cost > k->poorLoss && cost - shared > k->avoidableLoss;
 }
 
 const char *costExplain(const Workload *work, const Schedule *schedule) {
@@ -403,14 +458,15 @@ const char *costExplain(const Workload *work, const Schedule *schedule) {
       [CAUSE_ARITHMETIC] = "its instructions take longer than memory does",
       [CAUSE_REGISTERS] = "a thread holds more than its registers suit",
   };
-  if (!workloadIsBounded(work) || work->bytes < EXCHANGED_BYTES)
+  const CostFigures *k = work->figures;
+  if (!workloadIsBounded(work) || work->bytes < k->exchangedBytes)
     return NULL;
   Losses losses = costLosses(work, schedule);
   int worst = 0;
   for (int cause = 0; cause < CAUSE_COUNT; cause++)
     worst = losses.of[cause] > losses.of[worst] ? cause : worst;
-  double waste = costWaste(work) - 1;
-  if (fmax(waste, losses.of[worst]) < poorLoss)
+  double waste = costWaste(work, schedule) - 1;
+  if (fmax(waste, losses.of[worst]) < k->poorLoss)
     return NULL;
   if (waste < losses.of[worst])
     return phrases[worst];

@@ -37,8 +37,9 @@ static inline double costOf(const Workload *work, const Schedule *schedule) {
   return costLosses(work, schedule).total;
 }
 
-/// How much more than its own bytes a part moves under any schedule, as a factor.
-double costWaste(const Workload *work);
+/// How much more than its own bytes a part moves, as a factor. It is the same for all plain tiles, and
+/// for all boxes.
+double costWaste(const Workload *work, const Schedule *schedule);
 
 /// The microseconds that a part is expected to take, which decide between forms.
 double costTime(const Workload *work, const Schedule *schedule);

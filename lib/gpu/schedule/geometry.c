@@ -34,6 +34,7 @@ typedef struct GeometryMemo {
   bool hasMisalignedRows;
   Schedule schedule;
   Geometry geometry;
+  const Streams *streams;
 } GeometryMemo;
 
 static GeometryMemo *memoOf(const Plan *plan) {
@@ -43,6 +44,18 @@ static GeometryMemo *memoOf(const Plan *plan) {
   if (plan->memo->plan != plan || plan->memo->generation != generation)
     *plan->memo = (GeometryMemo){.plan = plan, .generation = generation};
   return plan->memo;
+}
+
+const Streams *geometryStreams(const Plan *plan) {
+  GeometryMemo *memo = memoOf(plan);
+  if (!memo->streams)
+    memo->streams = streamsOf(plan);
+  return memo->streams;
+}
+
+int64_t geometryBoxVector(const Plan *plan) {
+  const Dimension *along = planVectorDimension(plan);
+  return along ? gcdInt(plan->vector, sizeRange(&plan->program->sizes, along->size).divisor) : 1;
 }
 
 static bool hasMisalignedRows(const Plan *plan, int64_t vector) {
@@ -128,6 +141,20 @@ static void orderDimensions(const Plan *plan, Geometry *geometry) {
     *order = TILE_ROWS;
 }
 
+// The counts are then those of whole tiles.
+static void placeBox(const Plan *plan, const Schedule *s, Geometry *geometry) {
+  Sizes *sizes = &plan->program->sizes;
+  Box *box = &geometry->box;
+  *box = boxOf(plan, geometryStreams(plan), s);
+  geometry->shape.extents[TILE_ROWS] *= s->box;
+  geometry->threadElements *= s->box;
+  geometry->counts[GROUP_ROWS] =
+      sizeApplyInt(sizes, EXPR_MUL, boxTiles(plan, box, GROUP_ROWS), s->rows);
+  if (!scheduleIsResident(s))
+    geometry->counts[GROUP_COLUMNS] =
+        sizeApplyInt(sizes, EXPR_MUL, boxTiles(plan, box, GROUP_COLUMNS), geometry->chunk);
+}
+
 static Geometry layOut(const Plan *plan, const Schedule *schedule) {
   INVARIANT(schedule->vector > 0);
   int rank = geometryDimension(plan->groupCount - 1) + 2;
@@ -147,7 +174,10 @@ static Geometry layOut(const Plan *plan, const Schedule *schedule) {
   geometry.layout.elements[rank - 1] = geometry.shape.extents[rank - 1] = schedule->vector;
   geometry.chunk = schedule->unroll * geometry.shape.extents[TILE_THREADS];
   orderDimensions(plan, &geometry);
-  placeEdges(plan, schedule, &geometry);
+  if (schedule->box)
+    placeBox(plan, schedule, &geometry);
+  else
+    placeEdges(plan, schedule, &geometry);
   return geometry;
 }
 
@@ -216,7 +246,19 @@ static const char *chipProblem(const Plan *plan, const Schedule *s) {
   return NULL;
 }
 
-static const char *vectorProblem(const Plan *plan, int64_t vector) {
+static const char *boxProblem(const Plan *plan, const Schedule *s) {
+  if (!geometryStreams(plan)->all.count)
+    return "a box needs an operand with a stride of 1, and rows that are never empty and have no "
+           "groups, scans, combiners, random numbers, loaded indices or 4-bit results";
+  if (s->cluster > 1 || s->kind == SCHEDULE_GRID || scheduleRowsInFlight(s) > 1)
+    return "a box goes with no cluster, no grid and no prefetching";
+  if (!isPowerOfTwo(s->threads * s->rows * s->box * (scheduleIsResident(s) ? 1 : s->unroll)))
+    return "in a box, threads, rows and box are powers of two, and so is a loop's unroll";
+  return NULL;
+}
+
+static const char *vectorProblem(const Plan *plan, const Schedule *s) {
+  int64_t vector = s->vector;
   if (!isPowerOfTwo(vector))
     return "vector must be a power of two";
   for (size_t i = 0; plan->storesPairs && i < plan->outputs.count; i++)
@@ -227,7 +269,7 @@ static const char *vectorProblem(const Plan *plan, int64_t vector) {
   if (plan->storesPairs && vector == 1)
     return "two elements of a result share a byte, so vector must be at least 2, not 1";
   const Dimension *along = planVectorDimension(plan);
-  if (vector == 1 || plan->mayHaveEdges ||
+  if (vector == 1 || (plan->mayHaveEdges && !s->box) ||
       (along && sizeRange(&plan->program->sizes, along->size).divisor % vector == 0))
     return NULL;
   return PROBLEM(plan,
@@ -254,8 +296,8 @@ static const char *capacityProblem(const Plan *plan, const Schedule *s) {
                    " for this program",
                    elements, mostThreadElements(plan));
   // A row's threads load all of its shares' results at once, for a vector of rows if transposed.
-  int64_t mostShares = MAX_THREAD_ELEMENTS / (plan->isTransposed ? maxInt(s->vector, 8) : 1) *
-                       geometry.shape.extents[TILE_THREADS];
+  int64_t mostShares = MAX_THREAD_ELEMENTS / (plan->isTransposed ? maxInt(s->vector, 8) : 1) /
+                       maxInt(s->box, 1) * geometry.shape.extents[TILE_THREADS];
   if (s->split > mostShares && plan->part->levelCount && !plan->part->sharer)
     return PROBLEM(plan, "a row's threads can combine at most %" PRId64 " shares", mostShares);
   int64_t needed = sizeRange(sizes, geometry.counts[GROUP_COLUMNS]).max;
@@ -266,8 +308,8 @@ static const char *capacityProblem(const Plan *plan, const Schedule *s) {
     return PROBLEM(plan, "a row of %s elements has no known bound, so it cannot stay in registers",
                    sizeText(sizes, width));
   return PROBLEM(plan, "it holds %" PRId64 " elements of a row, and a row has up to %" PRId64,
-                 geometry.threadElements / (plan->isTransposed ? s->vector : 1) * s->threads *
-                     scheduleCluster(s),
+                 geometry.threadElements / (plan->isTransposed ? s->vector : 1) /
+                     maxInt(s->box, 1) * s->threads * scheduleCluster(s),
                  sizeRange(sizes, width).max);
 }
 
@@ -275,7 +317,8 @@ const char *geometryProblem(const Plan *plan, const Schedule *schedule) {
   const char *problem = missingField(plan, schedule);
   problem = problem ? problem : strayField(plan, schedule);
   problem = problem ? problem : chipProblem(plan, schedule);
-  problem = problem ? problem : vectorProblem(plan, schedule->vector);
+  problem = problem ? problem : vectorProblem(plan, schedule);
+  problem = problem || !schedule->box ? problem : boxProblem(plan, schedule);
   problem = problem || schedule->kind != SCHEDULE_GRID ? problem : gridProblem(plan, schedule);
   return problem ? problem : capacityProblem(plan, schedule);
 }
@@ -290,6 +333,8 @@ static int64_t partialCount(int64_t threads, int64_t lanes) {
 // cluster has room for all of a portion.
 static int64_t crossedLocalBytes(const Plan *plan, const Schedule *s, const Geometry *geometry) {
   enum { PORTION_BYTES = 32 << 10 };
+  if (s->box)
+    return boxLocalBytes(plan, s, &geometry->box);
   int64_t whole =
       s->threads * s->rows * scheduleCluster(s) * geometry->threadElements * plan->crossedBytes;
   if (geometry->layout.threads[geometryCrossing(plan)] == 1)
@@ -302,7 +347,7 @@ int64_t geometryLocalBytes(const Plan *plan, const Schedule *s) {
   Geometry geometry = geometryOf(plan, s);
   int64_t lanes = plan->target->chip->lanes;
   int64_t rowLanes = plan->isTransposed ? lanes / s->rows : lanes;
-  int64_t rows = s->rows * (plan->isTransposed ? s->vector : 1);
+  int64_t rows = s->rows * maxInt(s->box, 1) * (plan->isTransposed ? s->vector : 1);
   int64_t partials = partialCount(s->threads, rowLanes);
   if (s->cluster > 1)
     partials = maxInt(partials, 1) * s->cluster;

@@ -6,7 +6,7 @@
 #define NORM_GPU_SCHEDULE_GEOMETRY_H
 
 #include "lib/abi/schedule.h"
-#include "lib/gpu/schedule/plan.h"
+#include "lib/gpu/schedule/box.h" // IWYU pragma: export
 
 enum { TILE_ROWS, TILE_REPEATS, TILE_THREADS };
 
@@ -35,10 +35,16 @@ typedef struct Geometry {
   int64_t edgeCount;      // The most elements of a row that lie outside its body.
   /// Rows are misaligned and have no aligned body, so each vector takes several narrow accesses.
   bool hasBrokenVectors;
+  Box box; // Only where the schedule has one.
 } Geometry;
 
 /// `schedule` has its threads, rows, vector and unroll.
 Geometry geometryOf(const Plan *plan, const Schedule *schedule);
+
+const Streams *geometryStreams(const Plan *plan);
+
+/// The widest vector of a box, which has no edges.
+int64_t geometryBoxVector(const Plan *plan);
 
 /// NULL if `schedule` is complete and can run `plan`; otherwise why not.
 const char *geometryProblem(const Plan *plan, const Schedule *schedule);

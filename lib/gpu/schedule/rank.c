@@ -51,7 +51,8 @@ static bool hasKnownSizes(const Plan *plan) {
 static bool isFamiliar(const Forest *forest, const Plan *plan, const Schedule *schedule) {
   bool isPlain = !plan->part->isPhase && !plan->crossing &&
                  (schedule->kind != SCHEDULE_LOOPED || schedule->cluster <= 1);
-  return schedule->kind != SCHEDULE_GRID && (isPlain || forestHas(forest, FEATURE_gathers));
+  return schedule->kind != SCHEDULE_GRID && !schedule->box &&
+         (isPlain || forestHas(forest, FEATURE_gathers));
 }
 
 static Candidate assess(const Forest *forest, const Workload *work, const Schedule *schedule) {
@@ -157,13 +158,16 @@ static bool list(Pass *pass) {
   const Batch *batch = &scheduled->batches.items[listing->kernel];
   Workload work = workloadOf(batch->plans.items[0], 0);
   ScheduleArray space = spaceOf(&work, listing->pins);
+  spaceAddBoxes(&work, listing->pins, &space);
+  // The forest compares plain tiles with each other, which says little where a box is better.
+  const Forest *forest = space.items[0].box ? NULL : scheduled->forest;
   candidates->items = calloc(space.count, sizeof(Candidate));
   if (!candidates->items)
     return irReport(mlirOperationGetLocation(listing->function), statusOutOfMemory());
   for (size_t i = 0; i < space.count; i++) {
     space.items[i].form = candidates->current.items[listing->kernel].form;
     if (fitsAll(batch, &space.items[i]))
-      candidates->items[candidates->count++] = assess(scheduled->forest, &work, &space.items[i]);
+      candidates->items[candidates->count++] = assess(forest, &work, &space.items[i]);
   }
   return true;
 }

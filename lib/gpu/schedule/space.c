@@ -2,7 +2,6 @@
 // schedule on: kind and cluster, vector, threads, unroll, rows, split or stages, occupancy, blocks.
 #include "lib/gpu/schedule/space.h"
 
-#include "lib/gpu/schedule/choose.h"
 #include "lib/gpu/schedule/grid.h"
 #include "lib/support/integer.h"
 
@@ -16,6 +15,7 @@ enum {
   WIDE_ROW_BYTES = 32 << 10,
   SMALL_BYTES = 16 << 20,
   LONG_COLUMN = 512,
+  MOST_BOXES = 24,
   EXECUTION_UNITS = 4, // In an AMD compute unit.
 };
 
@@ -324,7 +324,7 @@ ScheduleArray spaceOf(const Workload *work, const Schedule *pins) {
   scheduleChoose(plan, &s);
   ARRAY_PUSH(plan->program->arena, space.found, s);
   // Another schedule would sum a row in another order.
-  if (plan->target->batchInvariant && plan->part->levelCount)
+  if ((plan->target->batchInvariant && plan->part->levelCount) || pins->box)
     return space.found;
   s = *pins;
   for (s.kind = SCHEDULE_RESIDENT; s.kind <= SCHEDULE_GRID; s.kind++) {
@@ -336,6 +336,18 @@ ScheduleArray spaceOf(const Workload *work, const Schedule *pins) {
       tryClusters(&space, s);
   }
   return space.found;
+}
+
+void spaceAddBoxes(const Workload *work, const Schedule *pins, ScheduleArray *found) {
+  const Plan *plan = work->plan;
+  bool mayPay = geometryStreams(plan)->areAwkward && work->bytes >= work->figures->boxedBytes;
+  if (!(mayPay || pins->box) || plan->target->batchInvariant)
+    return;
+  Space space = {work, plan, plan->target->chip, *pins, *found};
+  ScheduleArray boxes = scheduleChooseBoxes(plan, pins, MOST_BOXES);
+  for (size_t i = 0; i < boxes.count; i++)
+    add(&space, boxes.items[i]);
+  *found = space.found;
 }
 
 static double doublings(int64_t a, int64_t b) {
@@ -353,8 +365,8 @@ double spaceDistance(const Schedule *a, const Schedule *b) {
   return (a->kind != b->kind) + (scheduleForm(a) != scheduleForm(b)) + shape / 2 +
          doublings(a->vector, b->vector) +
          doublings(scheduleRowsInFlight(a), scheduleRowsInFlight(b)) +
-         (!a->localStages != !b->localStages) +
-         (doublings(a->rows, b->rows) + doublings(a->split, b->split) +
+         (!a->localStages != !b->localStages) + 2 * (!a->box != !b->box) +
+         (doublings(a->rows, b->rows) + doublings(a->box, b->box) + doublings(a->split, b->split) +
           capDistance(a->held, b->held) + doublings(a->blocks, b->blocks) +
           capDistance(a->occupancy, b->occupancy) + capDistance(a->wavesPerEu, b->wavesPerEu)) /
              2;

@@ -2,6 +2,7 @@
 #ifndef NORM_GPU_SCHEDULE_SPACE_H
 #define NORM_GPU_SCHEDULE_SPACE_H
 
+#include "lib/gpu/schedule/choose.h" // IWYU pragma: export
 #include "lib/gpu/schedule/cost.h"
 
 /// The footprint with the schedule's own vector.
@@ -14,11 +15,12 @@ int64_t spaceDataRegisters(const Workload *work, const Schedule *schedule,
 /// The processors that whole clusters of this size can cover.
 int64_t spaceProcessors(const Workload *work, const Schedule *schedule);
 
-typedef ARRAY(Schedule) ScheduleArray;
-
 /// Complete schedules that fit and agree with `pins`, with no two the same. The first is the
 /// heuristic's, even if that does not fit. In batch-invariant mode it may be the only one.
 ScheduleArray spaceOf(const Workload *work, const Schedule *pins);
+
+/// Adds the most promising boxes, where they may pay or are pinned.
+void spaceAddBoxes(const Workload *work, const Schedule *pins, ScheduleArray *space);
 
 /// Roughly, how many doublings of their fields lie between two schedules.
 double spaceDistance(const Schedule *a, const Schedule *b);

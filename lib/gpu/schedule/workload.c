@@ -134,7 +134,9 @@ static int64_t estimateRegisters(const Workload *work, const Schedule *s,
   int64_t sums = (int64_t)plan->part->accumulators.count;
   int64_t padding = plan->widestVector * REGISTER_BYTES / (VECTOR_BYTES * s->vector);
   int64_t bytes = work->elementBytes * maxInt(s->stages, 1) * maxInt(padding, 1);
-  int64_t ofRows = plan->isTransposed ? s->vector * (plan->rowValues + plan->reductionCount) : 0;
+  int64_t rows = (plan->isTransposed ? s->vector : 1) * maxInt(s->box, 1);
+  int64_t ofRows =
+      plan->isTransposed || s->box ? rows * (plan->rowValues + plan->reductionCount) : 0;
   if (!scheduleIsResident(s))
     return ofRows + registersFor(elements, bytes + (plan->hasIndices ? 6 : 0)) + k->loopRegisters +
            k->sumRegisters * sums;
@@ -151,7 +153,9 @@ int64_t reachableProcessors(const Plan *plan, int64_t cluster) {
 }
 
 int stagedBytes(const Plan *plan, const Schedule *schedule) {
-  return schedule->localStages ? (int)minInt(geometryLocalBytes(plan, schedule), NO_BOUND) : 0;
+  return schedule->localStages || schedule->box
+             ? (int)minInt(geometryLocalBytes(plan, schedule), NO_BOUND)
+             : 0;
 }
 
 Footprint footprintOf(const Workload *work, const Schedule *schedule) {
@@ -163,18 +167,26 @@ Footprint footprintOf(const Workload *work, const Schedule *schedule) {
   f.registers = estimateRegisters(work, &s, &f.geometry);
   f.resident = chipResidentBlocks(plan->target->chip, (int)(s.threads * s.rows), (int)f.registers,
                                   stagedBytes(plan, &s));
-  int64_t columns =
-      elements / (plan->isTransposed ? s.vector : 1) * s.threads * scheduleCluster(&s);
+  int64_t columns = elements / (plan->isTransposed ? s.vector : 1) / maxInt(s.box, 1) * s.threads *
+                    scheduleCluster(&s);
   // With no bound, the steps must follow from the width that stands in for it.
   int64_t steps = sizeRange(&plan->program->sizes, f.geometry.counts[GROUP_COLUMNS]).max;
   f.chunks = steps < NO_BOUND ? ceilDiv(maxInt(steps, 1), f.geometry.chunk)
                               : ceilDiv(work->width, columns);
+  f.steps = (double)ceilDiv(work->rowSteps, s.rows);
+  double rows = (double)minInt(s.rows, work->rowSteps);
+  if (s.box) {
+    rows = boxUsedSteps(&f.geometry.box, GROUP_ROWS) / (double)s.box;
+    f.steps = fmax(round((double)work->rowSteps / (rows * (double)s.box)), 1);
+    double used =
+        boxUsedSteps(&f.geometry.box, GROUP_COLUMNS) * (double)(plan->isTransposed ? 1 : s.vector);
+    if (!scheduleIsResident(&s))
+      f.chunks = maxInt(llround((double)work->width / used), 1);
+  }
   f.filled = fmin((double)work->width / ((double)columns * (double)f.chunks), 1);
-  f.blockBytes =
-      (double)(elements * s.threads * minInt(s.rows, work->rowSteps) * work->elementBytes) *
-      f.filled;
+  f.blockBytes = (double)(elements * s.threads * work->elementBytes) * rows * f.filled;
   f.shares = scheduleIsSplit(&s) ? (double)(s.split ? s.split : f.chunks) : 1;
-  f.blocks = (double)ceilDiv(work->rowSteps, s.rows) * f.shares * (double)scheduleCluster(&s);
+  f.blocks = f.steps * f.shares * (double)scheduleCluster(&s);
   f.blocks = s.blocks ? fmin(f.blocks, (double)s.blocks) : f.blocks;
   return f;
 }

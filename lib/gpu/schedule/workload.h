@@ -23,6 +23,7 @@ typedef struct Workload {
 
 typedef struct Footprint {
   Geometry geometry;
+  double steps;      // That it takes to cover all rows.
   int64_t chunks;    // In a row.
   int64_t registers; // An estimate, for a thread.
   int64_t resident;  // Blocks on a processor at once; 0 if there are too few registers for one.
