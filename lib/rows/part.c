@@ -92,11 +92,22 @@ static bool takesAssert(RowProgram *program, const Part *part, const Store *chec
   return check->access.operand->checksIndices || sizeRange(&program->sizes, others).min > 0;
 }
 
+static bool readsWorkspace(RowProgram *program, Store store) {
+  Part alone = {.stores = {&store, 1}};
+  partCollectNodes(program, &alone);
+  for (size_t i = 0; i < alone.nodes.count; i++)
+    if (alone.nodes.items[i]->kind == NODE_LOAD &&
+        alone.nodes.items[i]->access.operand->isTemporary)
+      return true;
+  return false;
+}
+
 static Part *findPart(RowProgram *program, PartArray parts, const Store *store) {
   AxisSet domain = store->axes | store->value->domain;
+  bool isFree = isPlainAssert(store) && !readsWorkspace(program, *store);
   for (size_t i = 0; i < parts.count; i++) {
     Part *part = parts.items[i];
-    if (part->cohort == store->cohort &&
+    if ((isFree || part->cohort == store->cohort) &&
         (isPlainAssert(store) ? takesAssert(program, part, store)
                               : part->domain == domain && part->layer == store->layer))
       return part;
