@@ -19,9 +19,10 @@ func.func @rope_interleaved(
 
   %angles = norm.gather %cos_sin[%positions] axes [0]
       : tensor<?x64xf32>, tensor<?xi64> -> tensor<?x64xf32>
-  %cosines = tensor.extract_slice %angles[0, 0] [%tokens, 32] [1, 1]
+  %rows = tensor.dim %angles, %c0 : tensor<?x64xf32>
+  %cosines = tensor.extract_slice %angles[0, 0] [%rows, 32] [1, 1]
       : tensor<?x64xf32> to tensor<?x32xf32>
-  %sines = tensor.extract_slice %angles[0, 32] [%tokens, 32] [1, 1]
+  %sines = tensor.extract_slice %angles[0, 32] [%rows, 32] [1, 1]
       : tensor<?x64xf32> to tensor<?x32xf32>
   %cos = norm.broadcast %cosines like %a dims [0, 2] : tensor<?x32xf32>, !wide -> !wide
   %sin = norm.broadcast %sines like %a dims [0, 2] : tensor<?x32xf32>, !wide -> !wide

@@ -367,7 +367,7 @@ void randomProgramCreate(const Recipe *recipe, RandomProgram *out_program) {
   for (int d = 0; d < w.rank; d++)
     out_program->freeDims |= (unsigned)(w.dynamic[d] && d != w.groupedDim) << d;
   out_program->mixesAxes = w.mixesAxes;
-  out_program->rotates = w.halvedDims != 0;
+  out_program->rotates = w.halvedDims != 0 || w.movesElements;
   out_program->isLayer = w.isLayer;
   out_program->resultCount = w.resultCount;
 }

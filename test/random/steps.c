@@ -258,11 +258,15 @@ Value writeReduction(Writer *w, const char *kind, Value a, unsigned axes) {
                  axesList(axes).text, typeOf(w, a).text, typeOf(w, result).text);
 }
 
-static Value writeProduct(Writer *w, Value a, unsigned axes) {
+Value writeFactors(Writer *w, Value a, double count) {
   Value small = writeUnary(w, "math.tanh", writeConversion(w, a, NORM_F32));
-  Value scale = writeConstant(w, 2 / (4 + countAlong(w, a, axes)), small);
+  Value scale = writeConstant(w, 2 / (4 + count), small);
   Value one = writeConstant(w, 1, small);
-  Value factors = writeBinary(w, "arith.addf", writeBinary(w, "arith.mulf", small, scale), one);
+  return writeBinary(w, "arith.addf", writeBinary(w, "arith.mulf", small, scale), one);
+}
+
+static Value writeProduct(Writer *w, Value a, unsigned axes) {
+  Value factors = writeFactors(w, a, countAlong(w, a, axes));
   return withMagnitude(writeReduction(w, "product", factors, axes), 8);
 }
 
@@ -358,7 +362,7 @@ void writeStep(Writer *w) {
       {12, stepUnary},     {20, stepBinary},  {4, stepBroadcastBack}, {6, stepConvert},
       {5, stepSelect},     {5, stepView},     {14, stepReduce},       {2, stepReduceTwice},
       {6, stepReduceRows}, {2, stepLinalg},   {10, stepNorm},         {5, stepNormBackward},
-      {6, stepSoftmax},    {3, stepQuantize},
+      {6, stepSoftmax},    {3, stepQuantize}, {25, stepWithIndices},
   };
   int total = 0;
   for (int i = 0; i < COUNT_OF(steps); i++)

@@ -15,6 +15,7 @@ void stepNorm(Writer *w);
 void stepNormBackward(Writer *w);
 void stepSoftmax(Writer *w);
 void stepQuantize(Writer *w);
+void stepWithIndices(Writer *w);
 
 // What the steps share
 
@@ -43,6 +44,8 @@ Value takeWide(Writer *w);
 unsigned drawAxes(Writer *w, Value value);
 /// `a`, clamped if it may be larger than `limit`.
 Value writeTamed(Writer *w, Value a, double limit);
+/// Numbers made from `a`, so near 1 that a product of `count` of them is small.
+Value writeFactors(Writer *w, Value a, double count);
 /// Something with the shape and type of `like`.
 Value writeOperand(Writer *w, Value like);
 /// An i1 with the shape of `a`.

@@ -56,6 +56,7 @@ typedef struct Writer {
   unsigned columns;      ///< What most reductions remove, a bit for each dimension.
   unsigned innerColumns; ///< Some of those, for reductions within a row.
   bool mixesAxes;        ///< Reductions may go over any axes, and depend on each other in any way.
+  bool movesElements;    ///< Some element of a value comes from other places of its operand.
   bool isLayer; ///< Its sets are large, its steps often whole layers, its tensors permuted.
   NormElementType favourite;
 
