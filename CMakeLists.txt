@@ -52,6 +52,8 @@ norm_add_folder(lib/rows lib/ir)
 norm_add_folder(lib/frontend/source lib/ir)
 norm_add_folder(lib/frontend/linalg lib/ir)
 norm_add_folder(lib/frontend/decompose lib/ir)
+norm_add_folder(lib/frontend/autodiff lib/frontend/source lib/frontend/linalg
+  lib/frontend/decompose)
 norm_add_folder(lib/frontend/outline lib/frontend/linalg lib/rows)
 
 norm_add_folder(lib/gpu/tile lib/rows)
@@ -63,7 +65,7 @@ norm_add_folder(lib/gpu/backend lib/gpu/lower)
 norm_add_folder(lib/check/reference lib/ir)
 norm_add_folder(lib/check/sim lib/gpu/backend runtime/executable)
 
-norm_add_folder(lib/driver runtime/tuner lib/math lib/frontend/source lib/frontend/decompose
+norm_add_folder(lib/driver runtime/tuner lib/math lib/frontend/autodiff
   lib/frontend/outline lib/gpu/emit lib/gpu/backend lib/check/reference)
 
 norm_add_folder(capi lib/driver lib/check/sim)

@@ -391,4 +391,19 @@ def Norm_TransposeOp : Norm_RowOp<"transpose"> {
       "$source `permutation` $permutation attr-dict `:` type($source) `->` type($result)";
 }
 
+def Norm_StopGradientOp : Norm_Op<"stop_gradient", [Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "a value that counts as a constant when the program is differentiated";
+  let description = [{
+    The result is the source, at no cost. No gradient flows from the one to the other.
+
+    ```mlir
+    %shift = norm.stop_gradient %max : tensor<?xf32>
+    ```
+  }];
+  let arguments = (ins AnyTypeOf<[AnyFloat, AnySignlessInteger, AnyRankedTensor],
+                                 "a scalar or a ranked tensor">:$source);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source)";
+}
+
 #endif // NORM_ROW_OPS_TD

@@ -2,6 +2,7 @@
 //
 //   Compiler.h    programs, options, emitting code, just-in-time functions, devices by name
 //   Check.h       seeded inputs, and checking results against the reference
+//   Gradient.h    deriving the backward of a program
 //   Candidates.h  the tuner's space, for those who train a model
 //   Runtime.h     signatures, executables, devices and launching
 //   Opt.h         the driver behind norm-opt
@@ -14,6 +15,7 @@
 #include "norm/Candidates.h"
 #include "norm/Check.h"
 #include "norm/Compiler.h"
+#include "norm/Gradient.h"
 #include "norm/Opt.h"
 #include "norm/Runtime.h"
 

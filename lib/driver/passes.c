@@ -3,6 +3,7 @@
 #include "dialect/dialect.h"
 #include "dialect/options_pass.h"
 #include "lib/driver/options.h"
+#include "lib/frontend/autodiff/autodiff.h"
 #include "lib/frontend/decompose/passes.h"
 #include "lib/frontend/linalg/passes.h"
 #include "lib/frontend/outline/outline.h"
@@ -39,6 +40,7 @@ static const Step steps[] = {
     {&outlinePass, STAGE_NONE, NORM_INVALID_PROGRAM},
     {&outlinedToGpuPass, STAGE_NONE, NORM_INVALID_PROGRAM},
     {&markHostPass, STAGE_NONE, NORM_INVALID_PROGRAM},
+    {&differentiatePass, STAGE_NONE, NORM_INVALID_PROGRAM},
     {&fromLinalgPass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
     {&decomposePass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
     {&inferSignaturePass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
@@ -114,7 +116,7 @@ void passesAddForHost(MlirOpPassManager manager, Stage last) {
 }
 
 // Loading a dialect takes as long as a pass does, so each stage loads only what it builds.
-static void loadDialects(MlirOperation module, Stage last) {
+void passesLoadDialects(MlirOperation module, Stage last) {
   static const char *const common[] = {"norm", "arith", "math", "func", "scf", "cf", "tensor"};
   MlirContext context = mlirOperationGetContext(module);
   for (size_t i = 0; i < COUNT_OF(common); i++)
@@ -127,7 +129,7 @@ static void loadDialects(MlirOperation module, Stage last) {
 }
 
 NormStatusCode passesRun(MlirOperation module, Stage last) {
-  loadDialects(module, last);
+  passesLoadDialects(module, last);
   for (size_t i = 0; i < COUNT_OF(steps); i++)
     if (steps[i].stage <= last && !(passRun(steps[i].pass, module) && mlirOperationVerify(module)))
       return steps[i].failure;
@@ -145,7 +147,7 @@ static bool verifyKernels(MlirOperation module) {
 NormStatusCode passesRunAfterSignature(MlirOperation module, Stage last) {
   if (last == STAGE_SIGNATURE)
     return NORM_OK;
-  loadDialects(module, last);
+  passesLoadDialects(module, last);
   if (!passRun(&scheduleAndEmitPass, module))
     return NORM_DOES_NOT_FIT;
   bool isChecked = opHasAttribute(module, "norm.checked");

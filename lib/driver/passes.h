@@ -31,6 +31,9 @@ void passesAdd(MlirOpPassManager manager, Stage last);
 /// The same for a host's module, whose other functions are left alone.
 void passesAddForHost(MlirOpPassManager manager, Stage last);
 
+/// Loads what the passes up to `last` build, for a caller that runs one by itself.
+void passesLoadDialects(MlirOperation module, Stage last);
+
 /// Runs the passes up to `last`, verifying after each. A failure has been reported as a diagnostic.
 NormStatusCode passesRun(MlirOperation module, Stage last);
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 static const ElementOpInfo ops[OP_COUNT] = {
-#define ELEMENT_OP(id, name, arity, cost, afn, wide, size, classes, how)                           \
-  [id] = {name, arity, cost, afn, wide, size, classes},
+#define ELEMENT_OP(id, name, arity, cost, afn, wide, size, classes, derivative, how)               \
+  [id] = {name, arity, cost, afn, wide, size, classes, derivative},
 #include "lib/ir/ops.def"
 #undef ELEMENT_OP
 };

@@ -32,8 +32,9 @@ typedef struct ElementOpInfo {
   int arity;
   /// The instructions for one element: of up to 32 bits, the same with afn, and of 64 bits.
   int cost, approximateCost, wideCost;
-  ExprKind sizeOperator; // What it does to two sizes.
-  unsigned classes;      // Of OpClass.
+  ExprKind sizeOperator;  // What it does to two sizes.
+  unsigned classes;       // Of OpClass.
+  const char *derivative; // As ops.def describes it; NULL if the op has none.
 } ElementOpInfo;
 
 const ElementOpInfo *elementOpInfo(ElementOp op);

@@ -149,7 +149,8 @@ typedef struct Formula {
 } Formula;
 
 static const Formula formulas[OP_COUNT] = {
-#define ELEMENT_OP(id, name, arity, cost, afn, wide, size, classes, how) [id] = {.op = (id), how},
+#define ELEMENT_OP(id, name, arity, cost, afn, wide, size, classes, derivative, how)               \
+  [id] = {.op = (id), how},
 #define MATH(...) __VA_ARGS__,
 #define LLVM(evaluator, name)
 #define ROUND(evaluator, function)

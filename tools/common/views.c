@@ -14,7 +14,7 @@ static bool isNamed(const char *name, const char *text, size_t length) {
   return strlen(name) == length && memcmp(name, text, length) == 0;
 }
 
-static int findParameter(const NormSignature *signature, const char *text, size_t length) {
+int viewsFindParameter(const NormSignature *signature, const char *text, size_t length) {
   size_t count = normSignatureGetParameterCount(signature);
   size_t inputCount = normSignatureGetInputCount(signature);
   for (size_t i = 0; i < count; i++)
@@ -36,7 +36,7 @@ int viewsTakeParameter(const NormSignature *signature, const char *flag, const c
     length++;
   if (length == 0 || (*text)[length] != '=')
     return NO_PARAMETER;
-  int parameter = findParameter(signature, *text, length);
+  int parameter = viewsFindParameter(signature, *text, length);
   if (parameter == NO_PARAMETER)
     toolFail("--%s %s: no parameter is named '%.*s' in %s", flag, *text, (int)length, *text,
              normSignatureGetText(signature));

@@ -7,6 +7,9 @@
 
 enum { NO_PARAMETER = -1 };
 
+// The parameter that `length` bytes name, or NO_PARAMETER.
+int viewsFindParameter(const NormSignature *signature, const char *text, size_t length);
+
 // If `*text` is NAME=VALUE, moves it to the value and returns the parameter's index. Besides its
 // own name, a parameter answers to argK or resultK.
 int viewsTakeParameter(const NormSignature *signature, const char *flag, const char **text);

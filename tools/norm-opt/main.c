@@ -1,5 +1,6 @@
 // norm-opt is mlir-opt with norm's dialect and passes, and the compiler's command line.
 #include "tools/common/files.h"
+#include "tools/common/gradient.h"
 #include "tools/common/tool.h"
 #include "tools/common/views.h"
 #include "tools/norm-opt/bundle.h"
@@ -10,11 +11,13 @@
 
 typedef struct Options {
   SharedOptions shared;
+  GradientOptions gradient;
   const char *target;
   const char *emit;
   const char *draw;
   WordList merged;
   bool takesTuned;
+  bool differentiates; // By the pass.
   OutputFile *output;
 } Options;
 
@@ -81,6 +84,23 @@ static bool runPasses(Options *options, const char *inputPath, FileContents inpu
   return normOptRun(input.bytes, input.size, &request);
 }
 
+// Replaces the source by its forward and backward. Where one function is wanted, it is the
+// backward.
+static NormGradient *takeBackward(Options *options, const char *path, bool emitsBundle,
+                                  FileContents *source) {
+  NormProgram *program = programCreate(path, *source, options->shared.function, NULL);
+  NormGradient *gradient = gradientCreate(&options->gradient, program);
+  normProgramRelease(program);
+  free(source->bytes);
+  const char *text = normGradientGetSource(gradient);
+  *source = (FileContents){(void *)toolFormat("%s", text), strlen(text)};
+  bool wantsOne =
+      options->emit || options->shared.explain || sharedOptionsDescribeViews(&options->shared);
+  options->shared.function =
+      wantsOne && !emitsBundle ? normProgramGetName(normGradientGetBackward(gradient)) : NULL;
+  return gradient;
+}
+
 static bool process(Options *options, const char *inputPath) {
   bool emitsBundle = inputPath && options->emit && strcmp(options->emit, "bundle") == 0;
   if (options->shared.schedules.count > 1)
@@ -91,6 +111,9 @@ static bool process(Options *options, const char *inputPath) {
     toolFail("--tuned needs --emit=bundle");
   FileContents input =
       inputPath ? inputFileRead(inputPath, NORM_MAX_SOURCE_BYTES) : (FileContents){0};
+  // A bundle is made without the passes on the command line.
+  bool derives = inputPath && (options->gradient.isOn || (emitsBundle && options->differentiates));
+  NormGradient *gradient = derives ? takeBackward(options, inputPath, emitsBundle, &input) : NULL;
   BundleRequest request = {inputPath, options->target, &options->shared, &options->merged,
                            options->takesTuned};
   bool succeeded = true;
@@ -103,6 +126,11 @@ static bool process(Options *options, const char *inputPath) {
   } else {
     succeeded = runPasses(options, inputPath, input);
   }
+  if (succeeded && gradient && options->shared.explain) {
+    const char *text = normGradientGetExplanation(gradient);
+    (options->emit ? writeToStandardError : writeOutput)(text, strlen(text), options);
+  }
+  normGradientDestroy(gradient);
   free(input.bytes);
   return succeeded;
 }
@@ -135,10 +163,12 @@ static void readCommandLine(int argc, char **argv, Options *options, char **out_
        .isSet = &options->takesTuned},
       {"draw", "TYPE", "draw the layout of a tile or !norm.local type", .value = &options->draw},
       {0}};
-  const Flag *const tables[] = {flags, options->shared.flags, NULL};
+  const Flag *const tables[] = {flags, options->shared.flags, options->gradient.flags, NULL};
   WordList rest = {0};
   wordListAppend(&rest, argv[0]);
   flagsParse(tables, argc, argv, &rest);
+  gradientOptionsCheck(&options->gradient);
+  options->differentiates = hasWord(&rest, "--norm-differentiate");
   if (hasWord(&rest, "--version")) {
     printf("norm-opt %s\n", normGetVersion());
   } else if (hasWord(&rest, "--help") || hasWord(&rest, "-h")) {
@@ -160,6 +190,7 @@ int main(int argc, char **argv) {
   toolStart("norm-opt");
   Options options = {0};
   sharedOptionsInit(&options.shared);
+  gradientOptionsInit(&options.gradient);
   char *inputPath = NULL;
   char *outputPath = NULL;
   readCommandLine(argc, argv, &options, &inputPath, &outputPath);

@@ -42,6 +42,7 @@ bool runOptionsParse(int argc, char **argv, RunOptions *out_options) {
   RunOptions *options = out_options;
   *options = (RunOptions){0};
   sharedOptionsInit(&options->shared);
+  gradientOptionsInit(&options->gradient);
   tuningInit(&options->tuning);
   const char *seed = NULL;
   const char *tolerance = NULL;
@@ -65,7 +66,8 @@ bool runOptionsParse(int argc, char **argv, RunOptions *out_options) {
       {"help", NULL, "show this text", .isSet = &wantsHelp},
       {"version", NULL, "show the version", .isSet = &wantsVersion},
       {0}};
-  const Flag *const tables[] = {options->shared.flags, options->tuning.flags, flags, NULL};
+  const Flag *const tables[] = {options->shared.flags, options->gradient.flags,
+                                options->tuning.flags, flags, NULL};
   WordList paths = {0};
   flagsParse(tables, argc, argv, &paths);
   flagsRefuseUnknown(tables, &paths);
@@ -81,6 +83,7 @@ bool runOptionsParse(int argc, char **argv, RunOptions *out_options) {
     toolFail("--tolerance applies only to --expect; --check works out its own bounds");
   if (options->csv && !options->bench)
     toolFail("--csv needs --bench");
+  gradientOptionsCheck(&options->gradient);
   tuningConfigure(&options->tuning);
   return options->path != NULL;
 }

@@ -1,6 +1,7 @@
 #ifndef NORM_TOOLS_NORM_RUN_COMMAND_LINE_H
 #define NORM_TOOLS_NORM_RUN_COMMAND_LINE_H
 
+#include "tools/common/gradient.h"
 #include "tools/common/options.h"
 #include "tools/norm-run/tuning.h"
 
@@ -8,6 +9,7 @@ typedef struct RunOptions {
   const char *path;
   const char *device;
   SharedOptions shared;
+  GradientOptions gradient;
   Tuning tuning;
   WordList inputs;
   WordList expected;

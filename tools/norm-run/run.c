@@ -2,6 +2,7 @@
 #include "tools/norm-run/run.h"
 
 #include "tools/common/tool.h"
+#include "tools/norm-run/backward.h"
 #include "tools/norm-run/buffers.h"
 #include "tools/norm-run/command_line.h"
 #include "tools/norm-run/npy.h"
@@ -16,6 +17,7 @@ typedef struct Run {
   RunOptions options;
   NormCache *cache; // May be null.
   NormProgram *program;
+  Backward backward;
   double loadSeconds; // Not yet counted in a report.
   Values *values;
   Views *views;
@@ -58,12 +60,20 @@ static void openCache(Run *run) {
     normStatusDestroy(normCacheOpen(NULL, &run->cache));
 }
 
+static void takeBackward(Run *run) {
+  run->backward.gradient = gradientCreate(&run->options.gradient, run->program);
+  normProgramRelease(run->program);
+  run->program = normProgramRetain(normGradientGetBackward(run->backward.gradient));
+}
+
 // A source is read before the device is opened, so that its errors come at once.
 static void loadProgram(Run *run) {
   FileContents file = inputFileRead(run->options.path, NORM_MAX_SOURCE_BYTES);
   bool isBundle = normBundleHasMagic(file.bytes, file.size);
   if (isBundle && run->options.tuning.isOn)
     toolFail("a bundle is compiled already, so it cannot be tuned");
+  if (isBundle && run->options.gradient.isOn)
+    toolFail("a bundle is compiled already; if it holds a backward, name that with --function");
   if (isBundle)
     openDevice(run);
   else
@@ -73,6 +83,8 @@ static void loadProgram(Run *run) {
     loadBundle(run, file);
   else
     run->program = programCreate(run->options.path, file, run->options.shared.function, run->cache);
+  if (run->options.gradient.isOn)
+    takeBackward(run);
   run->loadSeconds = toolNow() - start;
   free(file.bytes);
 }
@@ -85,7 +97,10 @@ static void readArguments(Run *run) {
   const RunOptions *options = &run->options;
   const NormSignature *signature = normProgramGetSignature(run->program);
   run->views = viewsCreate(signature, &options->shared);
-  run->values = valuesCreate(signature, &options->inputs, &options->expected, &options->outputs);
+  size_t givenCount = run->backward.gradient ? backwardCountGiven(&run->backward)
+                                             : normSignatureGetInputCount(signature);
+  run->values =
+      valuesCreate(signature, givenCount, &options->inputs, &options->expected, &options->outputs);
   run->functionCount = options->shared.schedules.count > 1 ? options->shared.schedules.count : 1;
   if (options->outputs.count > 0 && isSeveralRuns(run))
     toolFail("--output needs one shape and one schedule");
@@ -133,8 +148,11 @@ static NormStatus compile(Run *run, NormFunction *function, const Buffers *buffe
   if (!run->options.shared.explain)
     return normStatusOk();
   FILE *stream = run->options.json || run->values->writesStandardOutput ? stderr : stdout;
-  return normExecutableExplain(plan.executable, plan.variant, plan.resources, toolWriteToStream,
-                               stream);
+  TOOL_TRY(normExecutableExplain(plan.executable, plan.variant, plan.resources, toolWriteToStream,
+                                 stream));
+  if (run->backward.gradient)
+    fputs(normGradientGetExplanation(run->backward.gradient), stream);
+  return normStatusOk();
 }
 
 static NormStatus compareExpected(const Run *run, const Buffers *buffers, size_t index) {
@@ -157,8 +175,10 @@ static NormStatus checkResults(const Run *run, const Buffers *buffers) {
       TOOL_TRY(compareExpected(run, buffers, i));
   if (!run->options.check || !normProgramHasReference(run->program))
     return normStatusOk();
-  return normProgramCheck(run->program, &run->options.checkOptions, buffers->onHost,
-                          buffers->count);
+  const NormCheckOptions *options = &run->options.checkOptions;
+  if (run->backward.gradient)
+    TOOL_TRY(normGradientCheck(run->backward.gradient, options, buffers->onHost, buffers->count));
+  return normProgramCheck(run->program, options, buffers->onHost, buffers->count);
 }
 
 // With --expect, the tuner's inputs are the given ones, and every element of a candidate is
@@ -280,7 +300,10 @@ static void runShape(Run *run, const NormArgument *views) {
   NormStatus status =
       buffersCreate(run->views->signature, views, run->device, run->stream, &buffers);
   if (normStatusIsOk(status))
-    status = valuesFill(run->values, run->program, &run->options.checkOptions, buffers->onHost);
+    status =
+        run->backward.gradient
+            ? backwardFill(&run->backward, &run->options, run->cache, run->values, buffers)
+            : valuesFill(run->values, run->program, &run->options.checkOptions, buffers->onHost);
   if (!normStatusIsOk(status)) {
     Report report = startReport(run, views, 0);
     finishReport(run, &report, 0, status);
@@ -325,6 +348,7 @@ static void closeRun(Run *run) {
   for (int i = 0; run->functions && i < run->functionCount; i++)
     normFunctionDestroy(run->functions[i]);
   free((void *)run->functions);
+  backwardDestroy(&run->backward);
   if (run->device)
     normStreamDestroy(run->device, run->stream);
   normDeviceRelease(run->device);

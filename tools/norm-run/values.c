@@ -95,12 +95,12 @@ static void startOutputs(Values *values, const WordList *outputs) {
   }
 }
 
-Values *valuesCreate(const NormSignature *signature, const WordList *inputs,
+Values *valuesCreate(const NormSignature *signature, size_t givenCount, const WordList *inputs,
                      const WordList *expected, const WordList *outputs) {
   size_t count = normSignatureGetParameterCount(signature);
   size_t inputCount = normSignatureGetInputCount(signature);
   const char *texts[NORM_MAX_PARAMETERS] = {0};
-  assignWords(signature, "input", inputs, 0, inputCount, texts);
+  assignWords(signature, "input", inputs, 0, givenCount, texts);
   assignWords(signature, "expect", expected, inputCount, count, texts);
   Values *values = toolAllocateZeroed(1, sizeof *values);
   values->signature = signature;
@@ -222,18 +222,23 @@ static bool isFixedBySizes(const NormArgument *arguments, size_t count, const No
   return input->integer != 0;
 }
 
+NormStatus valuesFillGiven(const Values *values, NormArgument *arguments, bool *out_isRandom) {
+  size_t count = normSignatureGetParameterCount(values->signature);
+  for (size_t i = 0; i < normSignatureGetInputCount(values->signature); i++) {
+    if (values->items[i].kind == VALUE_OPEN)
+      out_isRandom[i] = !isFixedBySizes(arguments, count, &arguments[i]);
+    else if (arguments[i].rank != NORM_RANK_SCALAR)
+      TOOL_TRY(fillGiven(values, i, &arguments[i]));
+  }
+  return normStatusOk();
+}
+
 NormStatus valuesFill(const Values *values, const NormProgram *program,
                       const NormCheckOptions *options, NormArgument *arguments) {
   size_t count = normSignatureGetParameterCount(values->signature);
   bool isRandom[NORM_MAX_PARAMETERS] = {0};
-  bool hasRandom = false;
-  for (size_t i = 0; i < normSignatureGetInputCount(values->signature); i++) {
-    if (values->items[i].kind == VALUE_OPEN)
-      isRandom[i] = !isFixedBySizes(arguments, count, &arguments[i]);
-    else if (arguments[i].rank != NORM_RANK_SCALAR)
-      TOOL_TRY(fillGiven(values, i, &arguments[i]));
-    hasRandom |= isRandom[i];
-  }
-  return hasRandom ? normProgramFillInputs(program, options, arguments, count, isRandom)
-                   : normStatusOk();
+  TOOL_TRY(valuesFillGiven(values, arguments, isRandom));
+  return memchr(isRandom, true, sizeof isRandom)
+             ? normProgramFillInputs(program, options, arguments, count, isRandom)
+             : normStatusOk();
 }

@@ -27,7 +27,8 @@ typedef struct Values {
   bool writesStandardOutput;
 } Values;
 
-Values *valuesCreate(const NormSignature *signature, const WordList *inputs,
+// Only the first `givenCount` inputs may be given.
+Values *valuesCreate(const NormSignature *signature, size_t givenCount, const WordList *inputs,
                      const WordList *expected, const WordList *outputs);
 void valuesDestroy(Values *values);
 
@@ -38,6 +39,10 @@ NORM_MUST_USE NormStatus valuesResolve(const Values *values, const Views *views,
 // The literal or file of parameter `index`, seen with the sizes of `like`.
 NORM_MUST_USE NormStatus valuesGetView(const Values *values, size_t index, const NormArgument *like,
                                        NormArgument *out_view);
+
+// Writes the inputs that were given, and flags those that are still to be made up.
+NORM_MUST_USE NormStatus valuesFillGiven(const Values *values, NormArgument *arguments,
+                                         bool *out_isRandom);
 
 // Writes the inputs, whose memory is the host's.
 NORM_MUST_USE NormStatus valuesFill(const Values *values, const NormProgram *program,

@@ -1,6 +1,6 @@
 // The norm dialect's ops, from their textbook definitions. Inside one of them a kernel is free to
 // fuse, reorder products, and multiply by a reciprocal, so each step is allowed an ulp or a few.
-#include "lib/check/reference/import.h"
+#include "lib/check/reference/ideal.h"
 #include "lib/check/reference/statistics.h"
 
 #include <inttypes.h>
@@ -393,12 +393,18 @@ static void defineQuantize(Importer *importer, MlirOperation op) {
   Vertex *scale = numberOrValue(&setting, "scale", 1, ROLE_POSITIVE);
   if (!scale) {
     scale = defineScale(&setting, x, maximum);
+    scale = idealIsStraight(importer, op) ? idealHold(importer, scale) : scale;
     giveStatistic(&setting, scaleResult, scale);
     if (scaleResult.ptr)
       scale = computed(&setting, scaleResult);
   }
   Vertex *quotient =
       arithmeticApply(setting.graph, OP_DIVIDE, 2 * STEP_ULPS, x, alignScale(&setting, scale));
+  if (idealIsStraight(importer, op)) {
+    importBind(importer, q,
+               idealUnrounded(importer, graphReshape(setting.graph, quotient, &setting.outer), q));
+    return;
+  }
   if (opHasAttribute(op, "maximum"))
     quotient = arithmeticClamp(setting.graph, quotient, maximum);
   giveFull(&setting, q, quotient);

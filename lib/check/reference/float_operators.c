@@ -161,6 +161,11 @@ static Interval aboutBounds(const Operator *op, Interval a, Interval b) {
       return a;
     value = high;
     break;
+  case OP_MIDDLE:
+    if (!isfinite(width(a)))
+      return a;
+    value = low + width(a) / 2;
+    break;
   case OP_WIDTH:
     value = isfinite(width(a)) ? width(a) : 0;
     break;

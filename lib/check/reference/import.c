@@ -1,6 +1,7 @@
 #include "lib/check/reference/import.h"
 
 #include "lib/check/reference/estimate.h"
+#include "lib/check/reference/ideal.h"
 #include "lib/check/reference/sweep.h"
 
 enum { MAX_CALL_DEPTH = 16 };
@@ -192,11 +193,13 @@ static void attemptOp(Graph *graph, void *context) {
   const Attempt *attempt = context;
   Importer *importer = attempt->importer;
   MlirOperation op = attempt->op;
-  if (!importElementwise(importer, op) && !importTensorOp(importer, op) &&
-      !importIndexOp(importer, op) && !importCombinerRegion(importer, op) &&
-      !importNormOp(importer, op) && !importLinalg(importer, op) && !importCall(importer, op) &&
-      !importIf(importer, op) && !importLoop(importer, op))
+  if (!importIdeal(importer, op) && !importElementwise(importer, op) &&
+      !importTensorOp(importer, op) && !importIndexOp(importer, op) &&
+      !importCombinerRegion(importer, op) && !importNormOp(importer, op) &&
+      !importLinalg(importer, op) && !importCall(importer, op) && !importIf(importer, op) &&
+      !importLoop(importer, op))
     graphFail(graph, "it is not supported");
+  idealNarrowResults(importer, op);
 }
 
 static bool inheritsFailure(const Importer *importer, MlirOperation op, const char *failure) {
@@ -232,14 +235,24 @@ MlirOperation importBlock(Importer *importer, MlirBlock block) {
   return mlirBlockGetTerminator(block);
 }
 
-static Vertex *importArgument(Importer *importer, MlirValue value, const NormArgument *argument) {
-  Vertex *vertex = graphArgument(importer->graph, argument, importElement(value));
+static void bindArgument(Importer *importer, MlirValue value, Vertex *vertex) {
   Shape declared = importShape(importer, mlirValueGetType(value), &vertex->shape);
   if (!shapeEquals(&declared, &vertex->shape))
     graphFail(importer->graph, "argument %d does not have the shape of its type",
               (int)mlirBlockArgumentGetArgNumber(value));
   importBind(importer, value, vertex);
-  return vertex;
+}
+
+Importer *importFunctionOn(Graph *graph, MlirOperation function, Vertex **inputs,
+                           struct Constants *constants) {
+  MlirBlock body = functionBody(graph, function);
+  Importer *importer = ARENA_NEW(&graph->arena, Importer, 1);
+  *importer = (Importer){.graph = graph, .constants = constants, .inputs = inputs};
+  importer->log = ARENA_NEW(&graph->arena, ImportLog, 1);
+  for (intptr_t i = 0; i < mlirBlockGetNumArguments(body); i++)
+    bindArgument(importer, mlirBlockGetArgument(body, i), inputs[i]);
+  importer->terminator = importBlock(importer, body);
+  return importer;
 }
 
 Importer *importFunction(Graph *graph, MlirOperation function, const NormArgument *inputs,
@@ -248,15 +261,11 @@ Importer *importFunction(Graph *graph, MlirOperation function, const NormArgumen
   if ((size_t)mlirBlockGetNumArguments(body) != inputCount)
     graphFail(graph, "the function has %d arguments, but %zu were given",
               (int)mlirBlockGetNumArguments(body), inputCount);
-  Importer *importer = ARENA_NEW(&graph->arena, Importer, 1);
-  importer->graph = graph;
-  importer->log = ARENA_NEW(&graph->arena, ImportLog, 1);
-  importer->inputs = ARENA_NEW(&graph->arena, Vertex *, inputCount);
+  Vertex **vertices = ARENA_NEW(&graph->arena, Vertex *, inputCount);
   for (size_t i = 0; i < inputCount; i++)
-    importer->inputs[i] =
-        importArgument(importer, mlirBlockGetArgument(body, (intptr_t)i), &inputs[i]);
-  importer->terminator = importBlock(importer, body);
-  return importer;
+    vertices[i] =
+        graphArgument(graph, &inputs[i], importElement(mlirBlockGetArgument(body, (intptr_t)i)));
+  return importFunctionOn(graph, function, vertices, NULL);
 }
 
 Importer *importAgain(const Importer *first, Ends ends) {

@@ -45,6 +45,7 @@ typedef struct Importer {
   double reordering;
   ImportLog *log;
   int callDepth;
+  struct Constants *constants; ///< Of an ideal graph.
   Vertex **inputs;
   MlirOperation terminator; ///< The function's.
 } Importer;
@@ -52,6 +53,9 @@ typedef struct Importer {
 /// Everything lives in the graph's arena.
 Importer *importFunction(Graph *graph, MlirOperation function, const NormArgument *inputs,
                          size_t inputCount);
+/// The same with a vertex for each input.
+Importer *importFunctionOn(Graph *graph, MlirOperation function, Vertex **inputs,
+                           struct Constants *constants);
 /// The same function on the same inputs.
 Importer *importAgain(const Importer *first, Ends ends);
 size_t importResultCount(const Importer *importer);

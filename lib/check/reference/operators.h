@@ -29,6 +29,7 @@ typedef enum Opcode {
 
   // Floats to floats, for reasoning about the bounds themselves.
   OP_UPPER_END,     // As a point.
+  OP_MIDDLE,        // As a point, unless it is unbounded.
   OP_WIDTH,         // As a point; 0 if it is not finite.
   OP_SPACING,       // Of `source`, at the operand.
   OP_AROUND,        // The first operand, give or take the second.

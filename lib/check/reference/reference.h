@@ -9,7 +9,7 @@
 #ifndef NORM_CHECK_REFERENCE_REFERENCE_H
 #define NORM_CHECK_REFERENCE_REFERENCE_H
 
-#include "norm/Signature.h"
+#include "norm/Gradient.h"
 
 #include <mlir-c/IR.h>
 
@@ -95,6 +95,26 @@ NormStatus referenceFill(MlirOperation function, NormArgument *inputs, size_t in
 /// Writes the middle of each result's bounds to the results, converted to their element types,
 /// which need not be the function's.
 NormStatus referenceEvaluate(const ReferenceCall *call);
+
+/// A program, and the two functions that are said to give its gradients.
+typedef struct ReferenceGradientCall {
+  MlirOperation function, forward, backward;
+  const NormGradientLink *links; ///< One for each of the backward's arguments and results.
+  const NormArgument *arguments; ///< The same.
+  size_t count;
+  uint64_t seed;
+  int threads;
+} ReferenceGradientCall;
+
+typedef struct ReferenceSlopes {
+  int32_t result;   ///< The backward's parameter that is wrong; -1 if none is.
+  bool isUndecided; ///< No result could be judged, since nothing is finite.
+  double derived, measured, bound;
+} ReferenceSlopes;
+
+/// Moves each input along a random direction, and compares the slope that the backward gives with a
+/// central difference of the function.
+NormStatus referenceCheckGradient(const ReferenceGradientCall *call, ReferenceSlopes *out_slopes);
 
 typedef struct ReferenceTraffic {
   int64_t elements[NORM_MAX_PARAMETERS]; ///< Of each argument, those that are read or written.

@@ -16,6 +16,11 @@
 
 #include "lib/frontend/decompose/passes.h"
 
+static void decomposeStopGradient(Builder *b, MlirOperation op) {
+  (void)b;
+  mlirValueReplaceAllUsesOfWith(opResult(op), mlirOperationGetOperand(op, 0));
+}
+
 static const struct {
   const char *name;
   void (*decompose)(Builder *b, MlirOperation op);
@@ -34,9 +39,10 @@ static const struct {
     {"norm.argmax", decomposeArgmax},
     {"norm.argmin", decomposeArgmax},
     {"norm.top_k", decomposeTopK},
+    {"norm.stop_gradient", decomposeStopGradient},
 };
 
-static bool decomposeIfKnown(Builder *b, MlirOperation op) {
+bool decomposeIfKnown(Builder *b, MlirOperation op) {
   for (size_t i = 0; i < COUNT_OF(decompositions); i++) {
     if (!opIs(op, decompositions[i].name))
       continue;

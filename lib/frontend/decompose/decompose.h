@@ -30,6 +30,8 @@ typedef struct Frame {
 Frame frameOverAxes(Builder *b, MlirOperation op, MlirValue x);
 Frame frameOverChannelGroups(Builder *b, MlirOperation op, MlirValue x);
 Frame frameOverRuns(Builder *b, MlirOperation op, MlirValue x);
+/// The frame of a norm or of its backward op.
+Frame frameOfNorm(Builder *b, MlirOperation op, MlirValue x);
 
 MlirValue frameReadWhole(const Frame *f, MlirValue operand);
 /// A weight or bias, as a whole value.
@@ -63,6 +65,19 @@ MlirValue frameSub(const Frame *f, MlirValue x, MlirValue y);
 MlirValue frameMul(const Frame *f, MlirValue x, MlirValue y);
 /// A math op that may use the hardware's approximation, unless the compute type is f64.
 MlirValue frameApproximate(const Frame *f, const char *name, MlirValue x);
+
+/// The operands and results that a norm or its backward op may have; null where this one does not.
+typedef struct NormOp {
+  bool centers;
+  MlirValue dy, x, weight, bias, savedMean, savedRstd, eps;
+  MlirValue y, mean, rstd, dx, dw, db;
+} NormOp;
+
+NormOp readNorm(MlirOperation op);
+NormOp readNormBackward(MlirOperation op);
+
+/// Replaces `op` by its decomposition, if it has one. False after an error.
+bool decomposeIfKnown(Builder *b, MlirOperation op);
 
 // Each of these replaces the uses of the op's results, building before it.
 

@@ -2,14 +2,7 @@
 // skips the mean, and group_norm has another frame.
 #include "lib/frontend/decompose/statistics.h"
 
-// The operands and results that any of the six ops may have; null where this one does not.
-typedef struct NormOp {
-  bool centers;
-  MlirValue dy, x, weight, bias, savedMean, savedRstd, eps;
-  MlirValue y, mean, rstd, dx, dw, db;
-} NormOp;
-
-static NormOp readForward(MlirOperation op) {
+NormOp readNorm(MlirOperation op) {
   NormOp norm = {.centers = !opIs(op, "norm.rms_norm"),
                  .x = opOptionalOperand(op, 0),
                  .weight = opOptionalOperand(op, 1),
@@ -25,7 +18,7 @@ static NormOp readForward(MlirOperation op) {
   return norm;
 }
 
-static NormOp readBackward(MlirOperation op) {
+NormOp readNormBackward(MlirOperation op) {
   bool centers = !opIs(op, "norm.rms_norm_backward");
   return (NormOp){.centers = centers,
                   .dy = opOptionalOperand(op, 0),
@@ -39,14 +32,14 @@ static NormOp readBackward(MlirOperation op) {
                   .db = opOptionalResult(op, 2)};
 }
 
-static Frame frameFor(Builder *b, MlirOperation op, MlirValue x) {
+Frame frameOfNorm(Builder *b, MlirOperation op, MlirValue x) {
   bool grouped = opIs(op, "norm.group_norm") || opIs(op, "norm.group_norm_backward");
   return grouped ? frameOverChannelGroups(b, op, x) : frameOverAxes(b, op, x);
 }
 
 void decomposeNorm(Builder *b, MlirOperation op) {
-  NormOp norm = readForward(op);
-  Frame frame = frameFor(b, op, norm.x);
+  NormOp norm = readNorm(op);
+  Frame frame = frameOfNorm(b, op, norm.x);
   const Frame *f = &frame;
   Statistics stats =
       statisticsCompute(f, &(StatisticsRequest){.centers = norm.centers, .eps = norm.eps});
@@ -116,8 +109,8 @@ static void checkUnreadSizes(const Frame *f, const NormOp *norm, MlirValue dy) {
 }
 
 void decomposeNormBackward(Builder *b, MlirOperation op) {
-  NormOp norm = readBackward(op);
-  Frame frame = frameFor(b, op, norm.x);
+  NormOp norm = readNormBackward(op);
+  Frame frame = frameOfNorm(b, op, norm.x);
   const Frame *f = &frame;
   MlirValue dy = frameReadWhole(f, norm.dy);
   frameWriteGradient(f, norm.db, dy, 1);

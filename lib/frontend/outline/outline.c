@@ -58,6 +58,7 @@ static const char *const rowOps[] = {
     "norm.top_k",
     "norm.scan",
     "norm.random",
+    "norm.stop_gradient",
     "tensor.gather",
 };
 

@@ -430,7 +430,8 @@ static Element conversion(Lowering *l, Tile *tile, int64_t reg) {
 }
 
 static const Rule rules[OP_COUNT] = {
-#define ELEMENT_OP(id, name, arity, cost, afn, wide, size, classes, how) [id] = {.op = (id), how},
+#define ELEMENT_OP(id, name, arity, cost, afn, wide, size, classes, derivative, how)               \
+  [id] = {.op = (id), how},
 #define LLVM(evaluator, name) .evaluate = (evaluator), .llvmName = (name), .formula = floatOp,
 #define ROUND(evaluator, function) .evaluate = (evaluator), .formula = (function),
 #define HARDWARE(which, name)                                                                      \

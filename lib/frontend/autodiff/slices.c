@@ -1,0 +1,263 @@
+// The gradients of a tensor's slices are inserted into one tensor. Slices that cannot meet each get
+// a store of their own, as the halves of a gated unit do. Others are read back by a gather.
+#include "lib/frontend/autodiff/slices.h"
+
+#include "lib/frontend/autodiff/reverse.h"
+#include "lib/ir/index_ops.h"
+
+// Boxes
+
+static MlirValue amountBuild(Builder *b, Amount amount) {
+  return amount.value.ptr ? amount.value : buildInt(b, b->index, amount.number);
+}
+
+Amount amountAdd(Builder *b, Amount x, Amount y) {
+  if (!x.value.ptr && (!y.value.ptr || !x.number))
+    return (Amount){x.number + y.number, y.value};
+  MlirValue left = amountBuild(b, x);
+  return (Amount){.value = buildAdd(b, left, amountBuild(b, y))};
+}
+
+// It sees through a constant, which must stay a value in the op since the types depend on that.
+static bool amountIsKnown(Amount amount, int64_t *out_number) {
+  *out_number = amount.number;
+  return !amount.value.ptr || matchInt(amount.value, out_number);
+}
+
+static bool amountIs(Amount amount, int64_t wanted) {
+  int64_t number = 0;
+  return amountIsKnown(amount, &number) && number == wanted;
+}
+
+static bool amountsEqual(Amount x, Amount y) {
+  int64_t number = 0;
+  return amountIsKnown(x, &number) ? amountIs(y, number) : x.value.ptr == y.value.ptr;
+}
+
+Slice sliceOfAll(Builder *b, MlirValue tensor) {
+  TensorShape shape = tensorShapeOf(tensor);
+  Slice slice = {.rank = shape.rank};
+  for (int dim = 0; dim < shape.rank; dim++) {
+    slice.steps[dim].number = 1;
+    if (shape.sizes[dim] == DYNAMIC_SIZE)
+      slice.sizes[dim].value = buildTensorDim(b, tensor, dim);
+    else
+      slice.sizes[dim].number = shape.sizes[dim];
+  }
+  return slice;
+}
+
+static const char *const listNames[] = {"static_offsets", "static_sizes", "static_strides"};
+
+static Slice sliceOf(MlirOperation op) {
+  bool inserts = opIs(op, "tensor.insert_slice");
+  Slice slice = {0};
+  Amount *lists[] = {slice.starts, slice.sizes, slice.steps};
+  intptr_t next = inserts ? 2 : 1;
+  for (size_t i = 0; i < COUNT_OF(lists); i++) {
+    int64_t numbers[TENSOR_SHAPE_CAPACITY];
+    slice.rank = (int)attributeIntegers(opAttribute(op, listNames[i]), numbers, COUNT_OF(numbers));
+    for (int dim = 0; dim < slice.rank; dim++)
+      lists[i][dim] = numbers[dim] == DYNAMIC_SIZE
+                          ? (Amount){.value = mlirOperationGetOperand(op, next++)}
+                          : (Amount){.number = numbers[dim]};
+  }
+  TensorShape part = tensorShapeOf(inserts ? mlirOperationGetOperand(op, 0) : opResult(op));
+  for (int dim = 0, kept = 0; dim < slice.rank; dim++) {
+    bool isUnit = !slice.sizes[dim].value.ptr && slice.sizes[dim].number == 1;
+    if (isUnit && (kept == part.rank || part.sizes[kept] != 1))
+      slice.dropped |= dimBit(dim);
+    else
+      kept++;
+  }
+  return slice;
+}
+
+static TensorShape sliceShape(const Slice *slice) {
+  TensorShape shape = {.rank = slice->rank};
+  for (int dim = 0; dim < slice->rank; dim++)
+    shape.sizes[dim] = slice->sizes[dim].value.ptr ? DYNAMIC_SIZE : slice->sizes[dim].number;
+  return tensorShapeSelect(shape, ~slice->dropped);
+}
+
+static MlirValue buildSliceOp(Builder *b, const char *name, const Slice *slice, ValueList tensors,
+                              MlirType type) {
+  const Amount *lists[] = {slice->starts, slice->sizes, slice->steps};
+  MlirValue operands[COUNT_OF(lists) * TENSOR_SHAPE_CAPACITY + 2];
+  int32_t segments[COUNT_OF(lists) + 2] = {0};
+  NamedAttribute attributes[COUNT_OF(lists) + 1];
+  size_t count = 0;
+  for (; count < tensors.count; count++) {
+    operands[count] = tensors.items[count];
+    segments[count] = 1;
+  }
+  for (size_t i = 0; i < COUNT_OF(lists); i++) {
+    int64_t numbers[TENSOR_SHAPE_CAPACITY];
+    for (int dim = 0; dim < slice->rank; dim++) {
+      Amount amount = lists[i][dim];
+      numbers[dim] = amount.value.ptr ? DYNAMIC_SIZE : amount.number;
+      operands[count++] = amount.value;
+      segments[tensors.count + i] += amount.value.ptr != NULL;
+    }
+    attributes[i] =
+        (NamedAttribute){listNames[i], attributeI64Array(b, numbers, (size_t)slice->rank)};
+  }
+  attributes[COUNT_OF(lists)] = (NamedAttribute){
+      "operandSegmentSizes", attributeI32Array(b, segments, tensors.count + COUNT_OF(lists))};
+  return buildValue(b, name, type, (ValueList){operands, count},
+                    (AttributeList){attributes, COUNT_OF(attributes)});
+}
+
+MlirValue sliceExtract(Builder *b, const Slice *slice, MlirValue tensor) {
+  return buildSliceOp(b, "tensor.extract_slice", slice, VALUES(tensor),
+                      tensorTypeOf(sliceShape(slice), valueElementType(tensor)));
+}
+
+static MlirValue sliceInsert(Builder *b, const Slice *slice, MlirValue part, MlirValue tensor) {
+  return buildSliceOp(b, "tensor.insert_slice", slice, VALUES(part, tensor),
+                      mlirValueGetType(tensor));
+}
+
+// Whether all of x lies before the start of y along `dim`, or the two interleave there.
+static bool precedes(const Slice *x, const Slice *y, int dim) {
+  int64_t start = 0, other = 0, size = 0, step = 0;
+  if (!amountIsKnown(x->starts[dim], &start) || !amountIsKnown(x->steps[dim], &step) || step < 1 ||
+      !amountIs(y->steps[dim], step))
+    return false;
+  if (!amountIsKnown(y->starts[dim], &other))
+    return start == 0 && step == 1 && amountsEqual(x->sizes[dim], y->starts[dim]);
+  return (other - start) % step != 0 ||
+         (amountIsKnown(x->sizes[dim], &size) && start + size * step <= other);
+}
+
+static bool areApart(const Slice *x, const Slice *y) {
+  for (int dim = 0; dim < x->rank; dim++)
+    if (precedes(x, y, dim) || precedes(y, x, dim))
+      return true;
+  return false;
+}
+
+// The rules
+
+void deriveExtractSlice(Reverse *r, MlirOperation op) {
+  Patch patch = {op, gradientSum(r, opResult(op))};
+  if (patch.sum.count && isActive(r, mlirOperationGetOperand(op, 0)))
+    ARRAY_PUSH(r->a->arena, gradientOf(r, mlirOperationGetOperand(op, 0))->patches, patch);
+}
+
+void deriveInsertSlice(Reverse *r, MlirOperation op) {
+  MlirValue part = mlirOperationGetOperand(op, 0), tensor = mlirOperationGetOperand(op, 1);
+  Slice slice = sliceOf(op);
+  Sum gradient = gradientSum(r, opResult(op));
+  MlirValue whole = sumBuild(r->a, gradient, opResult(op));
+  if (isActive(r, part))
+    gradientAddValue(r, part, sliceExtract(r->b, &slice, whole), gradient);
+  if (!isActive(r, tensor))
+    return;
+  MlirValue zeros = buildNumberAs(r->b, 0, valueElementType(whole), part);
+  gradientAddValue(r, tensor, sliceInsert(r->b, &slice, zeros, whole), gradient);
+}
+
+// Putting patches together
+
+static MlirValue amountAlong(Builder *b, Amount amount, MlirValue like) {
+  return buildSpread(b, buildIntCast(b, amountBuild(b, amount), b->i64), 0, like);
+}
+
+// Each element of `like` looks up its place in the slice, and is zero if it has none.
+static MlirValue gatherFrom(Builder *b, const Slice *slice, MlirValue part, MlirValue like) {
+  Indexing indexing = {.tensor = buildInsertUnitDims(b, part, slice->dropped),
+                       .axes = valueDims(like)};
+  indexing.other = buildFloat(b, valueElementType(part), 0);
+  for (int dim = 0; dim < slice->rank; dim++) {
+    MlirValue index = buildIotaLike(b, dim, like);
+    if (!amountIs(slice->starts[dim], 0))
+      index = buildSub(b, index, amountAlong(b, slice->starts[dim], like));
+    if (!amountIs(slice->steps[dim], 1)) {
+      MlirValue step = amountAlong(b, slice->steps[dim], like);
+      MlirValue place = buildBinary(b, "arith.divsi", index, step);
+      MlirValue isExact = buildCompareInt(b, INT_EQ, buildMul(b, place, step), index);
+      index = buildSelect(b, isExact, place, buildNumberAs(b, -1, b->i64, like));
+    }
+    indexing.indices[dim] = index;
+  }
+  return buildGather(b, &indexing, typeWithElement(mlirValueGetType(like), valueElementType(part)));
+}
+
+typedef struct Assembly {
+  Reverse *r;
+  MlirValue like;
+  Sum rest;
+  size_t count;
+  Slice *slices; // Of the patches that are inserted.
+  Patch *patches;
+} Assembly;
+
+static void addPatch(Assembly *assembly, Patch patch) {
+  Reverse *r = assembly->r;
+  Slice slice = sliceOf(patch.slice);
+  for (size_t i = 0; i < assembly->count; i++) {
+    if (areApart(&slice, &assembly->slices[i]))
+      continue;
+    MlirValue part = sumBuild(r->a, patch.sum, opResult(patch.slice));
+    sumAdd(r->a, &assembly->rest,
+           termOfValue(r->a, gatherFrom(r->b, &slice, part, assembly->like)));
+    return;
+  }
+  assembly->slices[assembly->count] = slice;
+  assembly->patches[assembly->count++] = patch;
+}
+
+// Whether the slices, which are apart, are known to leave no element out.
+static bool coversAll(const Assembly *assembly) {
+  TensorShape shape = tensorShapeOf(assembly->like);
+  double share = 0;
+  for (const Slice *slice = assembly->slices; slice < assembly->slices + assembly->count; slice++) {
+    double own = 1;
+    for (int dim = 0; dim < shape.rank; dim++) {
+      int64_t size = 0, index = -1;
+      MlirOperation op =
+          slice->sizes[dim].value.ptr ? valueDefinition(slice->sizes[dim].value) : noOp;
+      if (amountIsKnown(slice->sizes[dim], &size) && shape.sizes[dim] > 0)
+        own *= (double)size / (double)shape.sizes[dim];
+      else if (!opIs(op, "tensor.dim") || !matchInt(mlirOperationGetOperand(op, 1), &index) ||
+               !extentsEqual((Extent){mlirOperationGetOperand(op, 0), (int)index},
+                             (Extent){assembly->like, dim}))
+        return false;
+    }
+    share += own;
+  }
+  return share > 1 - 0x1p-48;
+}
+
+static MlirValue buildEmpty(Builder *b, MlirValue like, MlirType element) {
+  Slice all = sliceOfAll(b, like);
+  MlirValue sizes[TENSOR_SHAPE_CAPACITY];
+  for (int dim = 0; dim < all.rank; dim++)
+    sizes[dim] = all.sizes[dim].value;
+  return buildValue(b, "tensor.empty", tensorTypeOf(tensorShapeOf(like), element),
+                    (ValueList){sizes, (size_t)all.rank}, noAttributes);
+}
+
+MlirValue patchesBuild(Reverse *r, const Gradient *gradient, MlirValue like, MlirType element) {
+  Builder *b = r->b;
+  Assembly assembly = {r,
+                       like,
+                       gradient->sum,
+                       0,
+                       ARENA_NEW(r->a->arena, Slice, gradient->patches.count),
+                       ARENA_NEW(r->a->arena, Patch, gradient->patches.count)};
+  for (size_t i = 0; i < gradient->patches.count; i++)
+    addPatch(&assembly, gradient->patches.items[i]);
+  MlirValue rest = sumBuild(r->a, assembly.rest, like);
+  MlirValue whole =
+      coversAll(&assembly) ? buildEmpty(b, like, element) : buildFloatCast(b, rest, element);
+  for (size_t i = assembly.count; i-- > 0;) {
+    Patch patch = assembly.patches[i];
+    if (assembly.rest.count)
+      sumAdd(r->a, &patch.sum, termOfValue(r->a, sliceExtract(b, &assembly.slices[i], rest)));
+    MlirValue part = buildFloatCast(b, sumBuild(r->a, patch.sum, opResult(patch.slice)), element);
+    whole = sliceInsert(b, &assembly.slices[i], part, whole);
+  }
+  return whole;
+}

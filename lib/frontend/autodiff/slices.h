@@ -1,0 +1,24 @@
+// The boxes of tensor.extract_slice and insert_slice, whose numbers may each be static or not.
+#ifndef NORM_FRONTEND_AUTODIFF_SLICES_H
+#define NORM_FRONTEND_AUTODIFF_SLICES_H
+
+#include "lib/ir/tensor_ops.h"
+
+/// `number`, unless there is a value.
+typedef struct Amount {
+  int64_t number;
+  MlirValue value;
+} Amount;
+
+/// Its tensor has the rank of the whole one, or else lacks the dimensions `dropped`.
+typedef struct Slice {
+  int rank;
+  Amount starts[TENSOR_SHAPE_CAPACITY], sizes[TENSOR_SHAPE_CAPACITY], steps[TENSOR_SHAPE_CAPACITY];
+  DimMask dropped;
+} Slice;
+
+Amount amountAdd(Builder *b, Amount x, Amount y);
+Slice sliceOfAll(Builder *b, MlirValue tensor);
+MlirValue sliceExtract(Builder *b, const Slice *slice, MlirValue tensor);
+
+#endif
