@@ -15,6 +15,7 @@
 // values replace their ops. Those ops stay where they give a size, which costs a kernel nothing.
 #include "lib/frontend/autodiff/autodiff.h"
 
+#include "dialect/host_shims.h"
 #include "lib/frontend/autodiff/interface.h"
 #include "lib/frontend/autodiff/saving.h"
 #include "lib/frontend/decompose/decompose.h"
@@ -50,12 +51,16 @@ static bool failAtFunction(const Job *job, const char *cause) {
 }
 
 // Merges equal ops and erases dead ones.
-static bool tidy(MlirOperation module) {
-  MlirPassManager manager = mlirPassManagerCreate(mlirOperationGetContext(module));
+static bool tidy(const Job *job) {
+  MlirPassManager manager = mlirPassManagerCreate(job->b->context);
   mlirPassManagerEnableVerifier(manager, false);
   mlirPassManagerAddOwnedPass(manager, mlirCreateTransformsCSE());
-  bool succeeded = mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(manager, module));
+  bool succeeded = mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(manager, job->module));
   mlirPassManagerDestroy(manager);
+  OpArray ops = opCollect(job->arena, job->module, NULL);
+  for (size_t i = ops.count; i-- > 0;)
+    if (shimOpIsDead(ops.items[i]))
+      mlirOperationDestroy(ops.items[i]);
   return succeeded;
 }
 
@@ -134,7 +139,7 @@ static bool prepare(Job *job) {
         mlirTypeIsAF64(valueElementType(opResult(op))))
       r->algebra.countType = job->b->f64;
   findActive(job);
-  if (!reversePrepare(r) || !tidy(job->module))
+  if (!reversePrepare(r) || !tidy(job))
     return false;
   findActive(job);
   if (!job->d->options.savesNothing)
@@ -413,7 +418,7 @@ static bool finish(Job *job, ValueArray returned) {
   opSetAttribute(job->backward, "norm.schedule", noAttribute);
   nameFunction(job, job->forward, "forward");
   nameFunction(job, job->backward, "backward");
-  return !job->b->failed && tidy(job->module);
+  return !job->b->failed && tidy(job);
 }
 
 static bool runJob(Job *job) {

@@ -126,7 +126,16 @@ void normApplyStatistics(Builder *b, MlirOperation op) {
     y = frameMul(&f, y, frameReadParameter(&f, norm.weight));
   if (norm.bias.ptr)
     y = frameAdd(&f, y, frameReadParameter(&f, norm.bias));
-  frameWriteWhole(&f, norm.y, y);
+  // The op itself still gives the sizes.
+  MlirValue stand = buildUnary(b, "norm.stop_gradient", norm.y);
+  for (MlirOpOperand use = mlirValueGetFirstUse(norm.y), next; use.ptr; use = next) {
+    next = mlirOpOperandGetNextUse(use);
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    intptr_t position = mlirOpOperandGetOperandNumber(use);
+    if (!operandGivesOnlySizes(user, position) && !mlirOperationEqual(user, valueDefinition(stand)))
+      mlirOperationSetOperand(user, position, stand);
+  }
+  frameWriteWhole(&f, stand, y);
 }
 
 // The rules
