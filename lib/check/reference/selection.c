@@ -67,8 +67,8 @@ static void boundIndices(const Row *row, Strip out) {
     stripSet(&out, j, intervalOfIntegers(INT64_MAX, 0));
   for (int64_t i = 0; i < row->width; i++) {
     Standing best = standingOf(row, i, true);
-    for (int j = k - 1; j >= 0 && !beats(row->worst[j], best); j--)
-      if (!beats(standingOf(row, i, false), row->best[j]))
+    for (int j = 0; j < k && j < SELECTION_MAX_K; j++)
+      if (!beats(row->worst[j], best) && !beats(standingOf(row, i, false), row->best[j]))
         stripSet(&out, j,
                  intervalOfIntegers(minInt(out.low[j].integer, i), maxInt(out.high[j].integer, i)));
   }
