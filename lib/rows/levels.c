@@ -9,7 +9,7 @@ static bool isSubset(AxisSet a, AxisSet b) {
   return !(a & ~b);
 }
 
-static bool isCrossed(const Part *part) {
+bool partIsCrossed(const Part *part) {
   return part->levelCount == MAX_LEVELS && part->levels[0] == part->levels[1];
 }
 
@@ -17,7 +17,7 @@ bool partHasLevel(const Part *part, AxisSet axes) {
   for (int i = 0; i < part->levelCount; i++)
     if (part->levels[i] == axes)
       return true;
-  return isCrossed(part) && axes == (part->levels[1] & ~part->levels[2]);
+  return partIsCrossed(part) && axes == (part->levels[1] & ~part->levels[2]);
 }
 
 // Adds a set to the levels if it holds, or is held by, each of them.

@@ -55,6 +55,8 @@ bool partsForm(RowProgram *program, bool inPhases, PartArray *out_parts);
 
 /// Whether the part has a level for a reduction along these axes.
 bool partHasLevel(const Part *part, AxisSet axes);
+/// Whether its rows are small matrices that it reduces both ways.
+bool partIsCrossed(const Part *part);
 bool partIsPadding(const Part *part);
 /// Its first scan, or NULL. All have the same axes and direction.
 const Node *partScan(const Part *part);

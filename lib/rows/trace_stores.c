@@ -35,7 +35,7 @@ static bool applyCut(RowProgram *program, Place *place, const Cut *cut, MlirLoca
 static void makeJump(RowProgram *program, Store *store, const Patch *patch, const Place *place) {
   Builder *b = program->builder;
   if (!place->distance)
-    store->access.jump = sizeConstant(&program->sizes, 0);
+    store->access.jump = sizeName(&program->sizes, "no index");
   store->access.collides = patch->spread.count > 0;
   accessSpread(program, &store->access, axesFlatten(program, place->spread));
   accessSpread(program, &store->access, axesFlatten(program, patch->spread));

@@ -164,8 +164,14 @@ static AxisSet chooseFreeColumns(const Plan *plan, ViewArray views, Axis *fastes
   return isWorthwhile ? steady : run.axes;
 }
 
+// A matrix that is reduced both ways is long both ways already.
 static void findCrossing(Plan *plan, const Axis *axis) {
-  const Group *group = &plan->groups[plan->isTransposed ? GROUP_COLUMNS : GROUP_ROWS];
+  bool isInMatrix =
+      partIsCrossed(plan->part) && !plan->isTransposed && axis && (plan->columns & axisBit(axis));
+  plan->crossingGroup = isInMatrix           ? GROUP_COLUMNS + 1
+                        : plan->isTransposed ? GROUP_COLUMNS
+                                             : GROUP_ROWS;
+  const Group *group = &plan->groups[plan->crossingGroup];
   if (axis && (group->axes & axisBit(axis)) &&
       (plan->isTransposed ? plan->groupCount == GROUP_COLUMNS + 1 : plan->columns != 0))
     plan->crossing = &group->dimensions.items[group->dimensions.count - 1];
@@ -218,7 +224,7 @@ void planArrange(Plan *plan, ViewArray views) {
   if (fastest)
     plan->run = findRun(plan, full, fastest, plan->isTransposed);
   if (plan->crossing)
-    plan->crossingRun = findRun(plan, full, crossing, !plan->isTransposed);
+    plan->crossingRun = findRun(plan, full, crossing, plan->crossingGroup == GROUP_ROWS);
 }
 
 bool planIsEven(const Plan *plan, const Access *access, const Dimension *dimension) {

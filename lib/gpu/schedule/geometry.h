@@ -85,7 +85,7 @@ static inline const Plan *schedulePlan(const Schedule *schedule, const Plan *pla
 
 /// The tile dimension that a plan's crossing lies along.
 static inline int geometryCrossing(const Plan *plan) {
-  return plan->isTransposed ? TILE_THREADS : TILE_ROWS;
+  return geometryDimension((int)plan->crossingGroup);
 }
 
 /// Whether its error grows with the number of rows that a block takes, by enough to matter.

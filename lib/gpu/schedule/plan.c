@@ -162,6 +162,7 @@ static Plan *planOfResolved(const Plan *model, const Part *part) {
                  .mayHaveEdges = model->mayHaveEdges,
                  .anchor = model->anchor,
                  .crossing = model->crossing,
+                 .crossingGroup = model->crossingGroup,
                  .run = model->run,
                  .crossingRun = model->crossingRun};
   memcpy(plan->groups, model->groups, sizeof plan->groups);

@@ -91,8 +91,10 @@ typedef struct Plan {
   const Access *anchor; // The access whose alignment decides where that body starts, or NULL.
 
   /// Some full-size accesses run the other way: along the last dimension of the rows or, if the
-  /// plan is transposed, of the columns. This is that dimension, or NULL.
+  /// plan is transposed, of the columns, or along a small matrix's outer way. This is that
+  /// dimension, or NULL.
   const Dimension *crossing;
+  GroupId crossingGroup;
 
   Run run;         // Of the full-size accesses, in the group that vectors run along,
   Run crossingRun; // and of those that cross.
