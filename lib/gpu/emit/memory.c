@@ -190,7 +190,8 @@ static MlirValue loadAt(Emitter *e, const Piece *piece, const Access *access, Ml
   global.offsets = operands[0];
   global.mask = operands[1];
   global.other = other.ptr && isWidened(access) ? widenNibbles(e->b, other) : other;
-  if (!global.alignment) // Nibbles that may start in the middle of a byte are loaded one by one.
+  if (!global.alignment &&
+      global.contiguity) // Nibbles that may start in the middle of a byte are loaded one by one.
     global.contiguity = 1;
   global.streaming = loadsAreStreaming(e) && !access->jump;
   global.invariant = !access->operand->isWritten && !piece->isPrefetch;

@@ -117,6 +117,16 @@ static MlirValue divideByShared(Lowering *l, const Divisions *d, MlirValue *out_
   return isExact;
 }
 
+/// A tile's divisors often repeat, as the scales of columns do, and then share their reciprocals.
+static MlirValue divideEachInShortRange(Lowering *l, const Divisions *d, MlirValue *out_quotients) {
+  MlirValue isExact = noValue;
+  for (size_t i = 0; i < d->count; i++) {
+    Divisions one = {1, {d->dividends[i]}, {d->divisors[i]}, d->areNarrow, true};
+    isExact = codeBoth(l->c, isExact, divideByShared(l, &one, &out_quotients[i]));
+  }
+  return isExact;
+}
+
 static MlirValue invertEach(Lowering *l, const Divisions *d, MlirValue *out_quotients) {
   MlirValue isExact = noValue;
   for (size_t i = 0; i < d->count; i++) {
@@ -222,7 +232,7 @@ static ShortWay chooseShortWay(const Lowering *l, const Divisions *d) {
     return isShared && d->count >= LEAST_SHARED ? divideByShared : NULL;
   if (hasOneDividend && codeMatchFloat(d->dividends[0], &constant) && constant == 1)
     return invertEach;
-  return isShared ? divideByShared : divideEach;
+  return isShared ? divideByShared : d->isRangeShort ? divideEachInShortRange : divideEach;
 }
 
 void floatDivideAll(Lowering *l, const Divisions *divisions, MlirValue *out_quotients) {

@@ -463,5 +463,16 @@ bool lowerElementwise(Lowering *l, MlirOperation op) {
   Tile *tile = tileOf(l, opResult(op));
   for (int64_t reg = 0; rule->formula == remainderOp && reg < tile->count; reg++)
     tileElement(l, tile, reg);
+  if (rule->evaluate == floatDivision && !(fastMath & (FAST_MATH_AFN | FAST_MATH_ARCP)))
+    ARRAY_PUSH(l->arena, l->divisions, tile);
   return true;
+}
+
+void floatFinishDivisions(Lowering *l) {
+  for (size_t i = 0; i < l->divisions.count; i++) {
+    Tile *tile = l->divisions.items[i];
+    for (int64_t reg = 0; tile->scope == l->c->scope && reg < tile->count; reg++)
+      tileElement(l, tile, reg);
+  }
+  l->divisions.count = 0;
 }

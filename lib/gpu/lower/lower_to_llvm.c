@@ -61,10 +61,18 @@ void lowerOp(Lowering *l, MlirOperation op) {
   failUnlowered(l, op);
 }
 
+static bool endsScope(MlirOperation op) {
+  return mlirOperationGetNumRegions(op) || opIs(op, "norm.barrier") ||
+         opIs(op, "norm.cluster_wait") || opIs(op, "norm.cluster_receive");
+}
+
 void lowerBlock(Lowering *l, MlirBlock block) {
-  FOR_EACH_OP (op, block)
+  FOR_EACH_OP (op, block) {
+    if (!l->b->failed && l->divisions.count && endsScope(op))
+      floatFinishDivisions(l);
     if (!l->b->failed)
       lowerOp(l, op);
+  }
 }
 
 /// Assemblers take fewer names than MLIR does, so a kernel may need another.

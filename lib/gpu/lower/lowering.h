@@ -62,10 +62,11 @@ struct Lowering {
   bool isChecked;   // Declared facts become assumptions, for the simulator.
   MlirValue threadId;
   MlirValue localMemory;
-  MlirValue receives;    // A variable: how many times the thread has passed a norm.cluster_receive.
-  OpArray rareBranches;  // Those that lead to the rare cases of divisions.
-  MlirValue gridCounter; // The word of norm.grid_barrier, if the kernel has one.
-  MlirValue gridPhase;   // A variable: what that word held when the thread last passed one.
+  MlirValue receives; // A variable: how many times the thread has passed a norm.cluster_receive.
+  ARRAY(Tile *) divisions; // Exact ones that may still be deferred.
+  OpArray rareBranches;    // Those that lead to the rare cases of divisions.
+  MlirValue gridCounter;   // The word of norm.grid_barrier, if the kernel has one.
+  MlirValue gridPhase;     // A variable: what that word held when the thread last passed one.
   Map tiles;
 };
 
@@ -167,6 +168,8 @@ typedef struct Divisions {
 
 /// The correctly rounded quotients.
 void floatDivideAll(Lowering *l, const Divisions *divisions, MlirValue *out_quotients);
+/// Emits those that are deferred, since they cannot branch once their scope has ended.
+void floatFinishDivisions(Lowering *l);
 /// Keeps loads and finished results ahead of the divisions' branches. It comes last in a kernel.
 void floatPinAtDivisions(Lowering *l);
 /// C's fmod.
