@@ -117,10 +117,21 @@ static MlirValue emitMean(Emitter *e, const Node *node, const MlirValue *inputs)
   return divideByCount(e, inputs[0], reciprocal, buildFloat(e->b, type, -(float)count));
 }
 
+// A matrix waits in registers for its reductions both ways. Each user widens it anew, since the
+// widened values would otherwise wait too.
+static MlirValue inputOf(Emitter *e, const Piece *piece, const Node *user, const Node *input) {
+  if (!partIsCrossed(e->plan->part) || e->geometry.threadElements <= FEW_ELEMENTS ||
+      !nodeIs(input, OP_EXTF) || input->varies != e->plan->part->domain ||
+      !valueOf(e, piece, input->inputs[0]).ptr)
+    return valueOf(e, piece, input);
+  MlirValue narrow = emitFreshCopy(e, valueOf(e, piece, input->inputs[0]), (int)user->id);
+  return buildFloatCast(e->b, narrow, input->type);
+}
+
 static MlirValue evaluateOp(Emitter *e, const Piece *piece, const Node *node) {
   MlirValue inputs[MAX_NODE_INPUTS] = {0};
   for (int i = 0; i < node->inputCount; i++) {
-    inputs[i] = valueOf(e, piece, node->inputs[i]);
+    inputs[i] = inputOf(e, piece, node, node->inputs[i]);
     INVARIANT(inputs[i].ptr);
   }
   MlirValue mean = isF32Mean(node) ? emitMean(e, node, inputs) : noValue;

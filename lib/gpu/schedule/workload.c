@@ -142,6 +142,9 @@ static int64_t estimateRegisters(const Workload *work, const Schedule *s,
            k->sumRegisters * sums;
   if (sums)
     return ofRows / 2 + walkerRegisters(work, s, geometry, elements, bytes);
+  // A matrix keeps the results of its first way, and the partial results of its second.
+  if (partIsCrossed(plan->part))
+    return registersFor(elements, bytes + REGISTER_BYTES) + k->rowRegisters;
   return ofRows + rowRegisters(work, s, geometry, elements, bytes);
 }
 
