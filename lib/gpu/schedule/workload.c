@@ -142,9 +142,9 @@ static int64_t estimateRegisters(const Workload *work, const Schedule *s,
            k->sumRegisters * sums;
   if (sums)
     return ofRows / 2 + walkerRegisters(work, s, geometry, elements, bytes);
-  // A matrix keeps the results of its first way, and the partial results of its second.
+  // A matrix keeps the results of its first way, and several values for each column of a vector.
   if (partIsCrossed(plan->part))
-    return registersFor(elements, bytes + REGISTER_BYTES) + k->rowRegisters;
+    return registersFor(elements, 2 * bytes) + 4 * s->vector + k->rowRegisters;
   return ofRows + rowRegisters(work, s, geometry, elements, bytes);
 }
 
