@@ -111,11 +111,16 @@ static bool canBeHeld(RowProgram *program, const Part *part, const Node *load, c
          staysInRow(program, &load->access, &store->access, part->domain & ~columns);
 }
 
-// An element may be overwritten by the one thread that needs its old value.
-static bool endangers(RowProgram *program, const Store *store, const Node *load, AxisSet scope) {
+// An element may be overwritten by the one thread that needs its old value. Other threads would
+// load it too if the store lacked some columns, unless those are a level, whose threads wait for
+// each other.
+static bool endangers(RowProgram *program, const Part *part, const Store *store, const Node *load,
+                      AxisSet scope) {
+  AxisSet lacked = store->axes & part->levels[0] ? part->levels[0] & ~store->axes : 0;
   return store->access.operand->overwrites &&
          !accessDisjoint(program, &load->access, &store->access) &&
-         !(accessEqual(program, &load->access, &store->access) && scope == store->axes);
+         !(accessEqual(program, &load->access, &store->access) && scope == store->axes &&
+           (!lacked || partHasLevel(part, lacked)));
 }
 
 Node *partFindOverwrittenLoad(RowProgram *program, const Part *part, NodeArray later,
@@ -127,7 +132,7 @@ Node *partFindOverwrittenLoad(RowProgram *program, const Part *part, NodeArray l
     bool isHit = false, isInRow = true;
     for (size_t j = 0; load->kind == NODE_LOAD && j < part->stores.count; j++) {
       const Store *store = &part->stores.items[j];
-      if (isLater[store->value->id] || !endangers(program, store, load, scopes[load->id]))
+      if (isLater[store->value->id] || !endangers(program, part, store, load, scopes[load->id]))
         continue;
       isHit = true;
       isInRow = isInRow && canBeHeld(program, part, load, store);

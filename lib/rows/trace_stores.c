@@ -124,34 +124,57 @@ static bool addPadded(Filling *f, const Traced *value) {
   return true;
 }
 
-bool traceStores(Tracer *t, Access whole, const Traced *value, size_t cohort) {
+// A patch always lies over the same ones, in every view and every later version of a tensor.
+static const void *keyOf(const Patch *patch) {
+  return patch->cuts.count ? (const void *)patch->cuts.items : patch->mask;
+}
+
+// Starts a value from the latest copy of it in the workspace. A scatter is then done only once, so
+// that all its readers see the same one of several equal indices win.
+static Traced fromLatestCopy(Tracer *t, Traced value) {
+  AxisArray axes = axesLeaves(t->program, value.dimensions, (size_t)value.rank);
+  for (size_t i = value.patches.count; i-- > 0;) {
+    Node *load = mapGet(&t->kept, keyOf(&value.patches.items[i]));
+    AxisArray loaded = load ? nodeFreeAxes(t->program, load) : (AxisArray){0};
+    if (!load || axesCountShared(t->program, axes, loaded) < loaded.count)
+      continue;
+    value.node = load;
+    value.patches.items += i + 1;
+    value.patches.count -= i + 1;
+    break;
+  }
+  return value;
+}
+
+bool traceStores(Tracer *t, Access whole, const Traced *given, size_t cohort) {
+  Traced value = traceIsScattered(given) ? fromLatestCopy(t, *given) : *given;
   Filling filling = {t->program, whole, cohort, SIZE_MAX};
-  if (isPadded(t, value))
-    return addPadded(&filling, value);
-  if (!addStore(&filling, &(Patch){.node = value->node, .location = t->location}, false))
+  if (isPadded(t, &value))
+    return addPadded(&filling, &value);
+  if (!addStore(&filling, &(Patch){.node = value.node, .location = t->location}, false))
     return false;
-  for (size_t i = 0; i < value->patches.count; i++)
-    if (!addStore(&filling, &value->patches.items[i], false))
+  for (size_t i = 0; i < value.patches.count; i++)
+    if (!addStore(&filling, &value.patches.items[i], false))
       return false;
   return true;
 }
 
-// The load's id is a cohort that no other store has. The views of one patched tensor share a copy.
+// The load's id is a cohort that no other store has.
 bool traceKeep(Tracer *t, Traced *value) {
   RowProgram *program = t->program;
-  const void *key = value->patches.count ? value->patches.items : NULL;
-  Node *load = key ? mapGet(&t->kept, key) : NULL;
-  AxisArray axes = axesLeaves(program, value->dimensions, (size_t)value->rank);
-  AxisArray loaded = load ? nodeFreeAxes(program, load) : (AxisArray){0};
-  if (!load || axesCountShared(program, axes, loaded) < loaded.count) {
+  size_t count = value->patches.count;
+  Traced latest = fromLatestCopy(t, *value);
+  Node *load = latest.node;
+  if (!count || latest.patches.count) {
+    AxisArray axes = axesLeaves(program, value->dimensions, (size_t)value->rank);
     size_t before = program->stores.count;
     load = temporaryLoad(program, temporaryAdd(program, value->node, axes));
     if (!traceStores(t, load->access, value, load->id))
       return false;
     if (program->stores.count == before)
       load = value->node; // All of it is undefined.
-    if (key)
-      mapSet(program->arena, &t->kept, key, load);
+    if (count)
+      mapSet(program->arena, &t->kept, keyOf(&value->patches.items[count - 1]), load);
   }
   value->node = load;
   value->patches.items = NULL;

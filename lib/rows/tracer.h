@@ -46,7 +46,7 @@ typedef struct Tracer {
   RowProgram *program;
   Sizes *sizes;
   Map values;
-  Map kept;         // From a list of patches to its value in the workspace.
+  Map kept;         // From a patch to the copy, in the workspace, of the value that ends with it.
   MlirOperation op; // The one being traced.
   MlirLocation location;
   const bool *isStaged; // By result, or NULL.

@@ -225,8 +225,10 @@ TileShape pieceShape(Emitter *e, const Piece *piece, AxisSet axes) {
   return shape;
 }
 
+// A matrix has no axis in GROUP_COLUMNS, but threads that it leaves over still lie along that.
 MlirValue pieceMask(Emitter *e, const Piece *piece, AxisSet axes) {
-  MlirValue mask = noValue;
+  bool isOfMatrix = partIsCrossed(e->plan->part) && (axes & e->plan->columns);
+  MlirValue mask = isOfMatrix ? piece->masks[GROUP_COLUMNS] : noValue;
   for (int group = GROUP_COLUMNS; group < e->plan->groupCount; group++)
     if (axes & e->plan->groups[group].axes)
       mask = tileAnd(e, mask, piece->masks[group]);

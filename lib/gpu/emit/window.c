@@ -6,9 +6,10 @@
 enum { HALVES = 8, WORDS = HALVES / 2 };
 
 // A body is one vector shorter than the row has room for, so the second load stays inside the row.
+// It does read other threads' elements, so nothing may be writing them.
 bool windowApplies(Emitter *e, const Piece *piece, const Access *access) {
   const Access *anchor = e->geometry.anchor;
-  return anchor && !access->operand->isTemporary && piece->vector == HALVES &&
+  return anchor && !access->operand->isWritten && piece->vector == HALVES &&
          operandElementSize(access->operand).bits == 16 &&
          sizeIs(e->sizes,
                 accessStride(e->plan->program, access, planVectorDimension(e->plan)->innermost),

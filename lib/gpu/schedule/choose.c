@@ -220,6 +220,9 @@ static bool kindIsAllowed(const Chooser *c, ScheduleKind kind) {
     return kind == pins->kind;
   if (kind == SCHEDULE_GRID || pins->held)
     return kind == SCHEDULE_GRID && pins->held;
+  // A matrix that is reduced both ways is one chunk, which blocks cannot share.
+  if (partIsCrossed(c->plan->part) && pins->cluster <= 1 && pins->split <= 1)
+    return kind == SCHEDULE_RESIDENT;
   // A phase has no pass after its reductions, or else very little to do.
   if (c->plan->part->isPhase && kind == SCHEDULE_CLUSTER && !c->plan->storedBytes && !pins->cluster)
     return false;

@@ -212,8 +212,6 @@ static const char *strayField(const Plan *plan, const Schedule *s) {
     return "only kind=split and kind=grid have a split count";
   if (s->kind == SCHEDULE_GRID && plan->scan)
     return "a grid's blocks take turns along a row, so they cannot scan it";
-  if (partIsCrossed(plan->part) && (s->cluster > 1 || scheduleIsSplit(s)))
-    return "a matrix that is reduced both ways stays in one block";
   if (s->kind != SCHEDULE_GRID && s->held)
     return "only kind=grid holds chunks";
   if (!plan->part->walker && (s->blocks || s->stages || s->localStages))

@@ -137,14 +137,14 @@ static int64_t estimateRegisters(const Workload *work, const Schedule *s,
   int64_t rows = (plan->isTransposed ? s->vector : 1) * maxInt(s->box, 1);
   int64_t ofRows =
       plan->isTransposed || s->box ? rows * (plan->rowValues + plan->reductionCount) : 0;
+  // A matrix keeps the results of its first way, and several values for each column of a vector.
+  if (partIsCrossed(plan->part))
+    return registersFor(elements, 2 * bytes) + 4 * s->vector + k->rowRegisters;
   if (!scheduleIsResident(s))
     return ofRows + registersFor(elements, bytes + (plan->hasIndices ? 6 : 0)) + k->loopRegisters +
            k->sumRegisters * sums;
   if (sums)
     return ofRows / 2 + walkerRegisters(work, s, geometry, elements, bytes);
-  // A matrix keeps the results of its first way, and several values for each column of a vector.
-  if (partIsCrossed(plan->part))
-    return registersFor(elements, 2 * bytes) + 4 * s->vector + k->rowRegisters;
   return ofRows + rowRegisters(work, s, geometry, elements, bytes);
 }
 

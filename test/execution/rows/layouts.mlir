@@ -68,3 +68,11 @@ func.func @with_amax(%x: tensor<?x?xf32>) -> (tensor<?x?xf32>, tensor<f32>) {
   %amax = norm.reduce max(%size) axes [0, 1] : (tensor<?x?xf32>) -> tensor<f32>
   return %y, %amax : tensor<?x?xf32>, tensor<f32>
 }
+
+// Reduced by rows, by columns and as a whole, with the result in place.
+func.func @three_ways(%x: tensor<?x2x32xf32> {norm.overwritten_by = 0}) -> tensor<?x2x32xf32> {
+  %rows = norm.softmax %x : tensor<?x2x32xf32> -> tensor<?x2x32xf32>
+  %columns = norm.softmax %rows axes [1] : tensor<?x2x32xf32> -> tensor<?x2x32xf32>
+  %all = norm.log_softmax %columns axes [1, 2] : tensor<?x2x32xf32> -> tensor<?x2x32xf32>
+  return %all : tensor<?x2x32xf32>
+}
