@@ -388,7 +388,9 @@ static void compare(Graph *graph, void *context) {
     allowed = graphExact(graph, OP_AROUND, expected, allowance(graph, request, expected, element));
     if (normElementTypeIsFloat(element) && !formatOf(element)->hasInfinity)
       allowed = arithmeticClamp(graph, allowed, formatOf(element)->largest);
-    if (normElementTypeIsFloat(element))
+    if (element == NORM_F8E8M0FNU) // A cast would round down.
+      allowed = arithmeticSaturate(graph, allowed, element);
+    else if (normElementTypeIsFloat(element))
       allowed = arithmeticCast(graph, allowed, element);
   }
   judge(graph, request->result, (Vertex *[]){got, allowed, expected}, request->report);

@@ -156,6 +156,8 @@ static bool mayBeUnrounded(Vertex *vertex) {
 
 static Rounding roundingOf(const Use *use, const Rule *rule) {
   Rounding rounding = roundingWithin(use->element, rule->ulps);
+  if (rule->code == OP_NEGATE && use->element == NORM_F8E8M0FNU) // It has no sign to keep.
+    return rounding;
   if (rule->code == OP_SELECT || rule->code == OP_NEGATE || rule->code == OP_ABS ||
       (rule->code >= OP_MAXIMUM && rule->code <= OP_MIN_NUMBER))
     return (Rounding){0};

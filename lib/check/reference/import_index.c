@@ -24,7 +24,9 @@ Vertex *importGather(Importer *importer, MlirOperation op, Vertex *source, Index
                      Vertex *fill) {
   Graph *graph = importer->graph;
   maskByBranch(importer, &indexing);
-  Vertex *zero = graphSplat(graph, source->element, &(Shape){0}, intervalOfIntegers(0, 0));
+  // Its bits are zero, which in f8E8M0FNU is the least value.
+  double least = source->element == NORM_F8E8M0FNU ? formatDecode(source->element, 0) : 0;
+  Vertex *zero = graphSplat(graph, source->element, &(Shape){0}, intervalOfReals(least, least));
   return noteUse(
       importer, (IndexUse){op, indexedGather(graph, source, &indexing, fill ? fill : zero), !fill});
 }
