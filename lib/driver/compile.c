@@ -9,6 +9,7 @@
 #include "lib/gpu/backend/toolchain.h"
 #include "lib/gpu/emit/passes.h"
 #include "lib/support/integer.h"
+#include "runtime/executable/signature.h"
 
 #include <string.h>
 
@@ -51,6 +52,8 @@ NormStatus argumentsRecord(MlirOperation function, const NormSignature *signatur
       return normStatusCreate(NORM_INVALID_ARGUMENT, "the result '%s' does not match %s",
                               normSignatureGetParameter(signature, i)->name,
                               normSignatureGetText(signature));
+    if (i >= normSignatureGetInputCount(signature))
+      RETURN_IF_FAILED(bindCheckPairs(normSignatureGetParameter(signature, i), &arguments[i]));
     seen[i] = arguments[i];
     packUnusedStrides(&seen[i]);
   }

@@ -192,8 +192,9 @@ static NormStatus checkOverlap(const NormSignature *signature, const NormArgumen
   return normStatusOk();
 }
 
-// Threads write whole bytes, so a result's nibbles pair up along its last dimension.
-static NormStatus checkPairs(const NormParameter *info, const NormArgument *result) {
+NormStatus bindCheckPairs(const NormParameter *info, const NormArgument *result) {
+  if (!elementIsNibble(elementSizeOf(info->element)) || !normArgumentGetElementCount(result))
+    return normStatusOk();
   const char *type = normElementTypeGetName(info->element);
   int last = result->rank - 1;
   int64_t size = last < 0 ? 1 : result->sizes[last];
@@ -217,8 +218,7 @@ static NormStatus checkResult(const NormSignature *signature, const NormArgument
     return INVALID_ARGUMENT("result '%s' overwrites '%s' in place, so it must have the same "
                             "pointer, sizes and strides",
                             info->name, signature->parameters[info->overwrites].info.name);
-  if (!empty && elementIsNibble(signature->parameters[index].elementSize))
-    RETURN_IF_FAILED(checkPairs(info, &arguments[index]));
+  RETURN_IF_FAILED(bindCheckPairs(info, &arguments[index]));
   return empty ? normStatusOk() : checkOverlap(signature, arguments, index, environment);
 }
 

@@ -66,6 +66,9 @@ NORM_MUST_USE static inline NormStatus signatureEvaluate(const NormSignature *si
 NORM_MUST_USE NormStatus bindCall(const NormSignature *signature, const NormArgument *arguments,
                                   size_t count, Environment *out_environment);
 
+// Threads write whole bytes, so a result's nibbles must pair up along its last dimension.
+NORM_MUST_USE NormStatus bindCheckPairs(const NormParameter *info, const NormArgument *result);
+
 // The steps of bindCall that need no memory.
 NORM_MUST_USE NormStatus bindCheckCount(const NormSignature *signature, size_t count);
 NORM_MUST_USE NormStatus bindShape(const Parameter *parameter, const NormArgument *argument,

@@ -34,6 +34,14 @@ static void drawLayout(Random *random, bool mayRepeat, NormArgument *tensor, int
     tensor->strides[randomIn(random, 0, tensor->rank - 1)] = 0;
 }
 
+// A tensor of nibbles starts on a byte, and so does each row of one that is written.
+static void fitNibbles(Random *random, bool isWritten, NormArgument *tensor, int64_t *io_offset) {
+  static const int order[NORM_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7};
+  *io_offset *= 2;
+  if (isWritten)
+    layOut(tensor, order, 1, INT64_C(2) * randomIn(random, 0, 4));
+}
+
 static void drawLayouts(Case *c, Random outline) {
   const NormSignature *signature = normProgramGetSignature(c->program);
   memset(c->offsets, 0, sizeof c->offsets);
@@ -47,8 +55,10 @@ static void drawLayouts(Case *c, Random outline) {
       c->offsets[i] = c->offsets[parameter->overwrites];
     } else if (parameter->rank >= 0 && randomChance(&random, share) &&
                recipeHas(&c->recipe, isInput ? PART_INPUT_LAYOUTS : PART_RESULT_LAYOUTS)) {
-      drawLayout(&random, isInput && parameter->overwrittenBy < 0, &c->arguments[i],
-                 &c->offsets[i]);
+      bool isWritten = !isInput || parameter->overwrittenBy >= 0;
+      drawLayout(&random, !isWritten, &c->arguments[i], &c->offsets[i]);
+      if (normElementTypeGetBits(parameter->element) == 4)
+        fitNibbles(&random, isWritten, &c->arguments[i], &c->offsets[i]);
     }
   }
 }

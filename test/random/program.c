@@ -225,6 +225,16 @@ static bool giveView(Writer *w, Value value) {
   return roll < 16;
 }
 
+// Now and then one of the types of block scaling, if the result's layout `as` allows it.
+static Value narrowedResult(Writer *w, Value value, Value as) {
+  static const NormElementType types[] = {NORM_F4E2M1FN, NORM_F4E2M1FN, NORM_I4, NORM_F8E8M0FNU};
+  if (!as.rank || valueSize(w, as, as.rank - 1) % 2 || !normElementTypeIsFloat(value.element) ||
+      !randomChance(&w->random, 12))
+    return value;
+  w->evenDims |= 1U << as.dims[as.rank - 1];
+  return writeCast(w, "norm.convert", value, RANDOM_OF(&w->random, types));
+}
+
 static void giveResult(Writer *w, Value value) {
   bool viewed = recipeHas(w->recipe, PART_RESULT_VIEWS);
   if (viewed && value.rank > 0 && giveView(w, value))
@@ -236,7 +246,7 @@ static void giveResult(Writer *w, Value value) {
   } else if (viewed && w->isLayer && randomChance(&w->random, 30)) {
     swapped = valueShuffled(w, value);
   }
-  value = writeTranspose(w, value, swapped.dims);
+  value = writeTranspose(w, narrowedResult(w, value, swapped), swapped.dims);
   if (recipeHas(w->recipe, PART_IN_PLACE))
     offerOverwrite(w, value);
   writerAddResult(w, value.id, typeOf(w, value));
@@ -365,7 +375,8 @@ void randomProgramCreate(const Recipe *recipe, RandomProgram *out_program) {
   out_program->inputCount = w.inputCount;
   out_program->freeDims = 0;
   for (int d = 0; d < w.rank; d++)
-    out_program->freeDims |= (unsigned)(w.dynamic[d] && d != w.groupedDim) << d;
+    out_program->freeDims |= (unsigned)(w.dynamic[d] && d != w.groupedDim && !(w.evenDims >> d & 1))
+                             << d;
   out_program->mixesAxes = w.mixesAxes;
   out_program->rotates = w.halvedDims != 0 || w.movesElements;
   out_program->isLayer = w.isLayer;

@@ -40,7 +40,7 @@ static NormStatus allocate(Run *run, size_t index) {
   run->host[index] = run->onDevice[index] = *tensor;
   if (tensor->rank == NORM_RANK_SCALAR)
     return normStatusOk();
-  size_t offset = (size_t)run->c->offsets[index] * normElementTypeGetSize(tensor->element);
+  size_t offset = (size_t)(run->c->offsets[index] * normElementTypeGetBits(tensor->element) / 8);
   Buffer *buffer = bufferOf(run, index);
   if (!buffer->size) {
     buffer->size = offset + (size_t)normArgumentGetSpanBytes(tensor) + TRAILING_BYTES;
@@ -84,13 +84,14 @@ static NormStatus launch(Run *run) {
 
 // Puts the bytes of a result's elements back as they were before the launch.
 static void undoWrites(Buffer *buffer, const NormArgument *result) {
-  int64_t size = (int64_t)normElementTypeGetSize(result->element);
   int64_t count = normArgumentGetElementCount(result);
   for (int64_t i = 0; i < count; i++) {
-    int64_t place = (char *)result->data - buffer->after, rest = i;
+    int64_t offset = 0, rest = i;
     for (int d = result->rank - 1; d >= 0; rest /= result->sizes[d--])
-      place += rest % result->sizes[d] * result->strides[d] * size;
-    memcpy(buffer->after + place, buffer->before + place, (size_t)size);
+      offset += rest % result->sizes[d] * result->strides[d];
+    int64_t place =
+        (char *)result->data - buffer->after + offset * normElementTypeGetBits(result->element) / 8;
+    memcpy(buffer->after + place, buffer->before + place, normElementTypeGetSize(result->element));
   }
 }
 
@@ -131,7 +132,8 @@ static void levelFirstRows(const NormArgument *tensor) {
     int64_t offset = 0, rest = i;
     for (int d = tensor->rank; d-- > 0; rest /= tensor->sizes[d])
       offset += rest % tensor->sizes[d] * tensor->strides[d];
-    memmove((char *)tensor->data + (size_t)offset * bytes, tensor->data, bytes);
+    memmove((char *)tensor->data + offset * normElementTypeGetBits(tensor->element) / 8,
+            tensor->data, bytes);
   }
 }
 

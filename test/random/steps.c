@@ -86,14 +86,15 @@ static Value writeSizeAsFloat(Writer *w, Value like) {
 }
 
 static Value writeFreshOperand(Writer *w, Value like) {
-  static const NormElementType narrow[] = {NORM_F8E4M3FN, NORM_F8E5M2, NORM_F8E4M3FNUZ};
+  static const NormElementType narrow[] = {NORM_F8E4M3FN,  NORM_F8E5M2,   NORM_F8E4M3FNUZ,
+                                           NORM_F8E8M0FNU, NORM_F4E2M1FN, NORM_F4E2M1FN};
   unsigned dropped = chance(w, 45) ? 0 : (unsigned)randomIn(&w->random, 0, (int)allPositions(like));
   Value shape = valueReduced(like, dropped, chance(w, 15));
-  if (chance(w, 4))
-    return withMagnitude(
-        writeCast(w, "arith.sitofp", writeInput(w, valueWithElement(shape, NORM_I8)), like.element),
-        128);
-  shape.element = chance(w, 4) ? RANDOM_OF(&w->random, narrow) : drawType(w);
+  if (chance(w, 6)) {
+    shape.element = chance(w, 60) ? NORM_I8 : NORM_I4;
+    return withMagnitude(writeCast(w, "arith.sitofp", writeInput(w, shape), like.element), 128);
+  }
+  shape.element = chance(w, 8) ? RANDOM_OF(&w->random, narrow) : drawType(w);
   return writeInput(w, shape);
 }
 

@@ -53,6 +53,7 @@ typedef struct Writer {
   bool dynamic[DIM_COUNT];
   int groupedDim;        ///< -1 if none.
   unsigned halvedDims;   ///< Those whose halves were joined, which a slice may not cut through.
+  unsigned evenDims;     // Those that some result has pairs along.
   unsigned columns;      ///< What most reductions remove, a bit for each dimension.
   unsigned innerColumns; ///< Some of those, for reductions within a row.
   bool mixesAxes;        ///< Reductions may go over any axes, and depend on each other in any way.

@@ -51,6 +51,15 @@ static MlirValue operandFloat(Lowering *l, Tile *tile, int operand, int64_t reg)
 
 // Integers
 
+/// The first operand of a cast, with an i4 extended to i8. LLVM may take an i4 through the stack.
+static MlirValue castSource(Lowering *l, Tile *tile, int64_t reg) {
+  if (typeBits(tile->operands[0]->type) != 4)
+    return operandValue(l, tile, 0, reg);
+  MlirValue top = elementWordAt(l, operandElement(l, tile, 0, reg), 28);
+  MlirValue word = codeBinaryWith(l->c, opIsSigned(tile) ? "llvm.ashr" : "llvm.lshr", top, 28);
+  return codeResize(l->c, word, l->b->i8, false);
+}
+
 static Element integerOp(Lowering *l, Tile *tile, int64_t reg) {
   MlirValue x = operandValue(l, tile, 0, reg);
   MlirValue y = operandValue(l, tile, 1, reg);
@@ -165,9 +174,13 @@ static Element integerCast(Lowering *l, Tile *tile, int64_t reg) {
   MlirType to = scalarType(l, tile->type);
   bool isSigned = opIsSigned(tile);
   Element x = operandElement(l, tile, 0, reg);
+  if (typeBits(to) == 4 && typeIsPacked(from))
+    return (Element){.value = x.value, .shift = x.shift};
+  if (typeBits(to) == 4)
+    return (Element){.value = codeResize(l->c, elementValue(l, from, x), l->b->i32, isSigned)};
   bool keepsAddend = typeBits(from) >= typeBits(to) || (isSigned && !x.value.ptr);
   if (!typeIsAffine(from) || !typeIsAffine(to) || !keepsAddend)
-    return elementOfValue(l, to, codeResize(l->c, elementValue(l, from, x), to, isSigned));
+    return elementOfValue(l, to, codeResize(l->c, castSource(l, tile, reg), to, isSigned));
   Element result = affineConstant(to, x.addend);
   if (x.value.ptr)
     result.value = codeResize(l->c, x.value, to, isSigned);
@@ -376,7 +389,7 @@ static MlirValue remainderOp(Lowering *l, Tile *tile, int64_t reg) {
 static MlirValue floatSource(Lowering *l, Tile *tile, int64_t reg) {
   if (mlirTypeIsAFloat(tile->operands[0]->type))
     return operandFloat(l, tile, 0, reg);
-  return floatOfInteger(l, operandValue(l, tile, 0, reg), opIsSigned(tile), tile->type);
+  return floatOfInteger(l, castSource(l, tile, reg), opIsSigned(tile), tile->type);
 }
 
 /// Sums and products of 16-bit floats take one instruction for two, and never fuse.
@@ -420,7 +433,7 @@ static Element conversion(Lowering *l, Tile *tile, int64_t reg) {
     return roundedWith(l, tile, reg, true);
   MlirValue x = mlirTypeIsAFloat(tile->operands[0]->type)
                     ? floatToNearestInteger(l, operandFloat(l, tile, 0, reg))
-                    : codeResize(l->c, operandValue(l, tile, 0, reg), l->b->i32, true);
+                    : codeResize(l->c, castSource(l, tile, reg), l->b->i32, true);
   if (typeIsPacked(tile->type)) {
     int64_t limit = INT64_C(1) << (typeBits(tile->type) - 1);
     x = codeBinaryWith(l->c, "llvm.intr.smin", x, limit - 1);
