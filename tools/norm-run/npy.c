@@ -53,7 +53,7 @@ static NormStatus takeRawType(const char *text, size_t size, Header *header) {
   return normStatusCreate(NORM_INVALID_ARGUMENT,
                           "the element type '%s' stands for the raw bits of %s, and the parameter "
                           "is %s; save the array as float32, or as .safetensors",
-                          text, size == 2 ? "bf16" : "an fp8 type",
+                          text, size == 2 ? "bf16" : "a type of 8 bits or fewer",
                           normElementTypeGetName(element));
 }
 
