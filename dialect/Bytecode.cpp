@@ -5,7 +5,7 @@ using namespace mlir::norm;
 
 namespace {
 
-constexpr uint64_t newestVersion = 1;
+constexpr uint64_t newestVersion = 2;
 
 struct Version : DialectVersion {
   uint64_t number = 0;

@@ -3,6 +3,7 @@
 //
 //   0   no version is stored
 //   1   `identity` of norm.reduce, and `collides` of norm.store
+//   2   blocks, rules, orders, seeds and the amax of norm.quantize
 #ifndef NORM_DIALECT_BYTECODE_H
 #define NORM_DIALECT_BYTECODE_H
 

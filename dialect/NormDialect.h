@@ -19,7 +19,10 @@ template <typename Op> struct KnownAttributes : OpTrait::TraitBase<Op, KnownAttr
   static LogicalResult verifyTrait(Operation *op) { return verifyKnownAttributes(op); }
 };
 
+template <typename Op> using UpgradeOf = decltype(Op::upgradeProperties(Attribute()));
+
 /// Registers as `Op`. The generated reader of the generic form's `<{...}>` skips unknown names.
+/// An op that has gained operands or results reads its earlier form with `upgradeProperties`.
 template <typename Op> struct StrictOp : Op {
   using Op::Op;
   static TypeID resolveTypeID() { return TypeID::get<Op>(); }
@@ -29,6 +32,8 @@ template <typename Op> struct StrictOp : Op {
                                              function_ref<InFlightDiagnostic()> emitError) {
     if (failed(verifyKnownProperties(attribute, Op::getAttributeNames(), emitError)))
       return failure();
+    if constexpr (llvm::is_detected<UpgradeOf, Op>::value)
+      attribute = Op::upgradeProperties(attribute);
     return Op::setPropertiesFromAttr(properties, attribute, emitError);
   }
 };

@@ -84,18 +84,23 @@ public:
     return require(!llvm::is_contained(columns, 0), "has no element to choose along its axes");
   }
 
-  // After overAxes: one statistic covers `length` elements of the axis.
-  RowChecker &inRunsOf(int64_t length) {
-    require(length > 0, "group must be positive");
-    if (!require(axes.size() == 1, "group needs a single axis").valid)
+  // After overAxes: one statistic covers `lengths` elements along the axes. `name` is the clause.
+  RowChecker &inBlocksOf(StringRef name, ArrayRef<int64_t> lengths) {
+    require(llvm::all_of(lengths, [](int64_t length) { return length > 0; }),
+            name + " must be positive");
+    require(axes.size() == lengths.size(),
+            name + (name == "group" ? " needs a single axis" : " needs one size for each axis"));
+    if (!valid)
       return *this;
     statistics = {Shape(x)};
-    int64_t &size = statistics[0][axes[0]];
-    if (ShapedType::isDynamic(size))
-      return *this;
-    require(size % length == 0,
-            "size " + Twine(size) + " is no multiple of group " + Twine(length));
-    size /= length;
+    for (auto [axis, length] : llvm::zip(axes, lengths)) {
+      int64_t &size = statistics[0][axis];
+      if (ShapedType::isDynamic(size))
+        continue;
+      require(size % length == 0,
+              "size " + Twine(size) + " is no multiple of " + name + " " + Twine(length));
+      size /= length;
+    }
     return *this;
   }
 

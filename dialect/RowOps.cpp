@@ -1,4 +1,4 @@
-// Verifiers and custom syntax of the row-level ops.
+// Verifiers and custom syntax of the row-level ops. Those of quantization are in Quantization.cpp.
 
 #include "dialect/NormDialect.h"
 #include "dialect/RowChecker.h"
@@ -38,6 +38,19 @@ static void printNumberOrValue(OpAsmPrinter &printer, Operation *, FloatAttr num
   else
     printer.printAttributeWithoutType(number);
   printer << ')';
+}
+
+// `(word)`.
+static ParseResult parseKeyword(OpAsmParser &parser, StringAttr &word) {
+  StringRef text;
+  if (parser.parseLParen() || parser.parseKeyword(&text) || parser.parseRParen())
+    return failure();
+  word = parser.getBuilder().getStringAttr(text);
+  return success();
+}
+
+static void printKeyword(OpAsmPrinter &printer, Operation *, StringAttr word) {
+  printer << '(' << word.getValue() << ')';
 }
 
 #define GET_OP_CLASSES
@@ -88,12 +101,6 @@ template <typename Op> LogicalResult verifySoftmaxBackward(Op op) {
   return check.overAxes(op.getAxes()).whole("dy", op.getDy()).whole("the result", op.getDx());
 }
 
-double largestValue(Type type) {
-  if (auto floatType = dyn_cast<FloatType>(type))
-    return APFloat::getLargest(floatType.getFloatSemantics()).convertToDouble();
-  return INT8_MAX;
-}
-
 } // namespace
 
 LogicalResult RmsNormOp::verify() {
@@ -129,35 +136,6 @@ LogicalResult SoftmaxBackwardOp::verify() {
 }
 LogicalResult LogSoftmaxBackwardOp::verify() {
   return verifySoftmaxBackward(*this);
-}
-
-LogicalResult QuantizeOp::verify() {
-  RowChecker check(*this, getX());
-  check.overAxes(getAxes()).whole("the result", getQ());
-  if (getGroupAttr())
-    check.inRunsOf(getGroupAttr().getInt());
-  bool given = getScaleAttr() || getScaleValue();
-  bool shapesScale =
-      getUpperBoundAttr() || getUpperBoundValue() || getFloorAttr() || getPowerOfTwo();
-  double largest = largestValue(getElementTypeOrSelf(getQ()));
-  check
-      .require(given != static_cast<bool>(getComputedScale()),
-               "needs either a given scale or a scale result")
-      .require(!given || !shapesScale, "upper_bound, floor and power_of_two need a computed scale")
-      .numberOrValue("scale", getScaleAttr(), getScaleValue())
-      .numberOrValue("upper_bound", getUpperBoundAttr(), getUpperBoundValue())
-      .positive("scale", getScaleAttr())
-      .positive("upper_bound", getUpperBoundAttr())
-      .positive("maximum", getMaximumAttr())
-      .positive("floor", getFloorAttr())
-      .require(!getMaximumAttr() || getMaximumAttr().getValueAsDouble() <= largest,
-               "maximum exceeds " + Twine(static_cast<int>(largest)) +
-                   ", the largest value of the result's type")
-      .statistic("the scale", getComputedScale());
-  if (getScaleValue() && isa<ShapedType>(getScaleValue().getType()) &&
-      !shapeOf(getScaleValue()).empty())
-    check.statistic("the scale", getScaleValue(), /*stretch=*/true);
-  return check;
 }
 
 LogicalResult TransposeOp::verify() {

@@ -9,11 +9,15 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def Norm_RowFloat : AnyTypeOf<[F64, F32, F16, BF16, F8E4M3FN, F8E4M3FNUZ, F8E5M2],
                               "f64, f32, f16, bf16, f8E4M3FN, f8E4M3FNUZ or f8E5M2">;
 def Norm_RowTensor : RankedTensorOf<[Norm_RowFloat]>;
-def Norm_QuantizedTensor : RankedTensorOf<[AnyTypeOf<[F8E4M3FN, F8E4M3FNUZ, F8E5M2, I8],
-                                                     "f8E4M3FN, f8E4M3FNUZ, f8E5M2 or i8">]>;
+def Norm_QuantizedTensor : RankedTensorOf<[AnyTypeOf<
+    [F8E4M3FN, F8E4M3FNUZ, F8E5M2, F4E2M1FN, I8, I<4>],
+    "f8E4M3FN, f8E4M3FNUZ, f8E5M2, f4E2M1FN, i8 or i4">]>;
+def Norm_ScaleTensor : RankedTensorOf<[Norm_RowFloat, F8E8M0FNU]>;
 def Norm_RowScalar : AnyTypeOf<[Norm_RowFloat, 0DTensorOf<[Norm_RowFloat]>],
                                "a float or a 0-d tensor of floats">;
-def Norm_RowScale : AnyTypeOf<[Norm_RowFloat, Norm_RowTensor], "a float or a tensor of floats">;
+def Norm_RowScale : AnyTypeOf<[Norm_RowFloat, Norm_ScaleTensor], "a float or a tensor of floats">;
+def Norm_Seed : AnyTypeOf<[I64, RankedTensorOf<[I64]>], "i64 or a tensor of one i64">;
+def Norm_IntegerLists : TypedArrayAttrBase<I64ArrayAttr, "lists of integers">;
 
 class Norm_RowOp<string mnemonic, list<Trait> traits = []>
     : Norm_Op<mnemonic, !listconcat([Pure], traits)> {
@@ -180,37 +184,71 @@ def Norm_LogSoftmaxOp : Norm_SoftmaxOpBase<"log_softmax"> {
   }];
 }
 
-def Norm_QuantizeOp : Norm_RowOp<"quantize", [AttrSizedOperandSegments]> {
-  let summary = "divide by a scale and convert to fp8 or int8";
+//===----------------------------------------------------------------------===//
+// Quantization
+//===----------------------------------------------------------------------===//
+
+defvar Norm_GivenScale = !strconcat(
+    "$x (`scale` `` custom<NumberOrValue>($scale, $scale_value, type($scale_value))^)? ",
+    Norm_OperandClause<"multiplier">.text, Norm_Axes);
+defvar Norm_BlockClauses = [{
+      `group` `(` $group `)`
+    | `block` $block
+    | `global_scale` `(` $global_scale `:` type($global_scale) `)`
+    | `global_multiplier` `(` $global_multiplier `:` type($global_multiplier) `)`
+}];
+
+def Norm_QuantizeOp : Norm_RowOp<"quantize", [AttrSizedOperandSegments, AttrSizedResultSegments]> {
+  let summary = "scale and convert to a type of 8 or 4 bits";
   let description = [{
     ```
     q = convert(x / scale)
     ```
 
-    The division is a true one, in f32 (f64 if a tensor operand is f64). The conversion rounds to
-    nearest even and saturates, as `norm.convert` does. If `maximum` is given, the quotient is first
-    clamped to plus or minus that number, which must not exceed the largest value of `q`'s type. NaN
-    stays NaN, or becomes 0 in i8.
+    Each step is correctly rounded, in f32 (f64 if a tensor operand is f64). The conversion rounds
+    to nearest even and saturates, as `norm.convert` does. If `maximum` is given, the quotient is
+    first clamped to plus or minus that number. M is the `maximum`, or else the largest value of
+    `q`'s type, which `maximum` must not exceed.
 
     **The scale's shape.** One scale covers `axes` (default: the last), so it is shaped like `x`
-    with the axes dropped or kept with size 1. With `group(n)` there is a single axis, and one scale
-    covers each run of n elements along it: the scale is shaped like `x` with that size divided by
-    n. A dynamic size that n does not divide is refused at launch.
+    with the axes dropped or kept with size 1. With `block [m, n]`, one scale covers that many
+    elements along each of the axes (default: the last ones), and is shaped like `x` with those
+    sizes divided. `group(n)` is `block [n]`. A dynamic size that its block does not divide is
+    refused at launch.
 
-    **A given scale** is the clause `scale(...)` before the colon: a number, a scalar, a 0-d tensor,
-    or a tensor of the shape above, in which a static size of 1 stretches.
+    **A given scale** is the clause `scale(...)` before the colon: a number, a scalar, a tensor of
+    one element, or a tensor of the shape above, in which a static size of 1 stretches. A
+    `multiplier` in its place gives `q = convert(x * multiplier)`.
 
-    **A computed scale** is the second result. With M the `maximum`, or else the largest value of
-    `q`'s type (448 for f8E4M3FN, 240 for f8E4M3FNUZ, 57344 for f8E5M2, 127 for i8):
+    **A computed scale** is a result. It starts from a, the largest magnitude that it covers, which
+    `upper_bound` and then `lower_bound` clamp. A NaN makes a NaN, unless `skip_nan` is set. The
+    scale s is rounded to its result's type before any formula uses it.
 
-    ```
-    scale = max(min(max(abs(x)), upper_bound) / M, floor)
-    ```
+    | Clause | s | What is converted |
+    |---|---|---|
+    | `order(divide)`, the default | max(a / M, floor) | x / s |
+    | `order(reciprocal)` | the same | x * (1 / s) |
+    | `order(multiplier)` | 1 / r | x * r, with r = min(M / a, largest float), or 1 if a is 0 or not finite |
+    | `order(vllm)` | G * (a * (1 / M)) | x * (1 / (s * (1 / G))), or x * 0 if s is 0 |
+    | `order(transformer_engine)` | a * (G * (1 / M)) | x * min(1 / (s * (1 / G)), largest float) |
+    | `order(torchao)` | max(a / M / g, least normal number of s's type) | x * ((1 / g) / s) |
+    | `rule(floor)` | a rounded down to a power of two, over P | x / s |
+    | `rule(ceil)` | a rounded up to a power of two, over P | x / s |
+    | `rule(even)` | as `floor`, once a is rounded to `q`'s precision with ties up | x / s |
+    | `rule(rceil)` | a / M, exactly, rounded up to a power of two | x / s |
 
-    `upper_bound` is a number, a scalar or a 0-d tensor, and is absent by default. `floor` defaults
-    to 1 / (512 M), so a row of zeros has a finite positive scale. `power_of_two` then rounds the
-    scale up to a power of two. Last, the scale is rounded to its result's element type, and that is
-    the value that divides `x`. A NaN among the elements that a scale covers makes the scale NaN.
+    `floor` defaults to 1 / (512 M) if there is no `lower_bound`, and is at least the least positive
+    value of s's type. In the first three orders, `power_of_two` rounds s up or r down to one. G is
+    the `global_multiplier`, whose default order is `vllm`, and g the `global_scale`, whose order is
+    `torchao`; each is shaped as a given scale. P is the largest power of two up to M. A rule's
+    scale is f8E8M0FNU, bf16 or f32, and at least 2^-127. If a is not finite it is NaN, or 2^127
+    with `skip_nan`.
+
+    **With a `seed`** the conversion rounds away from zero if u is less than the fraction of a step
+    that rounding toward zero would lose, and else toward zero. u is what `norm.random` gives in f32
+    for that seed and `stream`, in the shape of `x`.
+
+    **The result `amax`** has one element: the largest magnitude in all of `x`, or 0 if it is empty.
 
     ```mlir
     %q, %s = norm.quantize %x
@@ -218,24 +256,110 @@ def Norm_QuantizeOp : Norm_RowOp<"quantize", [AttrSizedOperandSegments]> {
     %g, %t = norm.quantize %x group(128) maximum(224.0) upper_bound(%u : f32) power_of_two
         : tensor<?x?xbf16> -> tensor<?x?xf8E4M3FNUZ> scale(tensor<?x?xf32>)
     %i = norm.quantize %x scale(%k : f32) : tensor<?x?xbf16> -> tensor<?x?xi8>
+    %m, %e = norm.quantize %x group(32) rule(floor) seed(%seed : tensor<1xi64>)
+        : tensor<?x?xbf16> -> tensor<?x?xf4E2M1FN> scale(tensor<?x?xf8E8M0FNU>)
+    %d, %a = norm.quantize %x multiplier(%S : tensor<1xf32>)
+        : tensor<?x?xbf16> -> tensor<?x?xf8E4M3FN> amax(tensor<1xf32>)
     ```
   }];
   let arguments = (ins Norm_RowTensor:$x, Optional<Norm_RowScale>:$scale_value,
-                       Optional<Norm_RowScalar>:$upper_bound_value, OptionalAttr<F64Attr>:$scale,
-                       OptionalAttr<F64Attr>:$upper_bound, OptionalAttr<F64Attr>:$maximum,
-                       OptionalAttr<F64Attr>:$floor, UnitAttr:$power_of_two,
-                       OptionalAttr<I64Attr>:$group, OptionalAttr<DenseI64ArrayAttr>:$axes);
-  let results = (outs Norm_QuantizedTensor:$q, Optional<Norm_RowTensor>:$computed_scale);
-  let assemblyFormat = [{
-    $x (`scale` `` custom<NumberOrValue>($scale, $scale_value, type($scale_value))^)?
-    (`axes` $axes^)?
-    oilist(`group` `(` $group `)`
-         | `maximum` `(` $maximum `)`
-         | `floor` `(` $floor `)`
-         | `upper_bound` ``
-           custom<NumberOrValue>($upper_bound, $upper_bound_value, type($upper_bound_value))
-         | `power_of_two` $power_of_two)
+                       Optional<Norm_RowScalar>:$upper_bound_value,
+                       Optional<Norm_RowScale>:$multiplier, Optional<Norm_RowScale>:$global_scale,
+                       Optional<Norm_RowScale>:$global_multiplier, Optional<Norm_Seed>:$seed,
+                       OptionalAttr<F64Attr>:$scale, OptionalAttr<F64Attr>:$upper_bound,
+                       OptionalAttr<F64Attr>:$lower_bound, OptionalAttr<F64Attr>:$maximum,
+                       OptionalAttr<F64Attr>:$floor, UnitAttr:$power_of_two, UnitAttr:$skip_nan,
+                       OptionalAttr<StrAttr>:$rule, OptionalAttr<StrAttr>:$order,
+                       OptionalAttr<I64Attr>:$stream, OptionalAttr<I64Attr>:$group,
+                       OptionalAttr<DenseI64ArrayAttr>:$block,
+                       OptionalAttr<DenseI64ArrayAttr>:$axes);
+  let results = (outs Norm_QuantizedTensor:$q, Optional<Norm_ScaleTensor>:$computed_scale,
+                      Optional<Norm_RowTensor>:$amax);
+  let assemblyFormat = !strconcat(Norm_GivenScale, "oilist(", Norm_BlockClauses, [{
+    | `rule` `` custom<Keyword>($rule)
+    | `order` `` custom<Keyword>($order)
+    | `maximum` `(` $maximum `)`
+    | `lower_bound` `(` $lower_bound `)`
+    | `floor` `(` $floor `)`
+    | `upper_bound` ``
+      custom<NumberOrValue>($upper_bound, $upper_bound_value, type($upper_bound_value))
+    | `power_of_two` $power_of_two
+    | `skip_nan` $skip_nan
+    | `seed` `(` $seed `:` type($seed) `)`
+    | `stream` `(` $stream `)`)
     attr-dict `:` type($x) `->` type($q) (`scale` `(` type($computed_scale)^ `)`)?
+  }], Norm_ResultClause<"amax">.text);
+  let useCustomPropertiesEncoding = 1;
+  let extraClassDeclaration = [{
+    static ::mlir::Attribute upgradeProperties(::mlir::Attribute properties);
+  }];
+}
+
+def Norm_DequantizeOp : Norm_RowOp<"dequantize", [AttrSizedOperandSegments]> {
+  let summary = "multiply quantized values by their scales";
+  let description = [{
+    | Clauses | y |
+    |---|---|
+    | `scale` | x * scale |
+    | `scale`, `global_scale` | x * (scale * global_scale) |
+    | `scale`, `global_multiplier` | x * (scale / global_multiplier) |
+    | `multiplier` | x / multiplier |
+
+    The clauses and their shapes are those of `norm.quantize`. Each step is correctly rounded, in
+    f32 (f64 if a tensor operand is f64), and the last is then rounded to the result's type.
+
+    ```mlir
+    %y = norm.dequantize %q scale(%s : tensor<?x?xf8E8M0FNU>) group(32)
+        : tensor<?x?xf4E2M1FN> -> tensor<?x?xbf16>
+    ```
+  }];
+  let arguments = (ins Norm_QuantizedTensor:$x, Optional<Norm_RowScale>:$scale_value,
+                       Optional<Norm_RowScale>:$multiplier, Optional<Norm_RowScale>:$global_scale,
+                       Optional<Norm_RowScale>:$global_multiplier, OptionalAttr<F64Attr>:$scale,
+                       OptionalAttr<I64Attr>:$group, OptionalAttr<DenseI64ArrayAttr>:$block,
+                       OptionalAttr<DenseI64ArrayAttr>:$axes);
+  let results = (outs Norm_RowTensor:$y);
+  let assemblyFormat =
+      !strconcat(Norm_GivenScale, "oilist(", Norm_BlockClauses, ") ", Norm_ForwardTypes);
+}
+
+def Norm_SwizzleOp : Norm_RowOp<"swizzle"> {
+  let summary = "pad a tensor and lay it out in tiles";
+  let description = [{
+    `tiles` has a list of sizes for each dimension. The dimension is padded at its end to a multiple
+    of their product, with elements whose bits are zero, and is split into a count of tiles followed
+    by those sizes. The dimensions that this gives are numbered from 0. `order` names each once, and
+    has a list for each dimension of the result, which merges those that it names.
+
+    ```mlir
+    %swizzled = norm.swizzle %s tiles [[4, 32], [4]] order [[0, 3, 2, 1, 4]]
+        : tensor<?x?xf8E8M0FNU> -> tensor<?xf8E8M0FNU>
+    %columns = norm.swizzle %t tiles [[4], []] order [[2], [0, 1]] : tensor<5x2xf32> -> tensor<2x8xf32>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$source, Norm_IntegerLists:$tiles, Norm_IntegerLists:$order);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat =
+      "$source `tiles` $tiles `order` $order attr-dict `:` type($source) `->` type($result)";
+}
+
+def Norm_UnswizzleOp : Norm_RowOp<"unswizzle"> {
+  let summary = "the tensor that norm.swizzle laid out";
+  let description = [{
+    The inverse of `norm.swizzle` with the same `tiles` and `order`. `sizes` are the result's dynamic
+    sizes. The padding may hold anything.
+
+    ```mlir
+    %s = norm.unswizzle %swizzled tiles [[4, 32], [4]] order [[0, 3, 2, 1, 4]] sizes(%rows, %blocks)
+        : tensor<?xf8E8M0FNU> -> tensor<?x?xf8E8M0FNU>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$source, Variadic<Index>:$sizes, Norm_IntegerLists:$tiles,
+                       Norm_IntegerLists:$order);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $source `tiles` $tiles `order` $order (`sizes` `(` $sizes^ `)`)? attr-dict
+    `:` type($source) `->` type($result)
   }];
 }
 

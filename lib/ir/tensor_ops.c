@@ -112,19 +112,12 @@ MlirValue buildTensorElement(Builder *b, MlirValue tensor) {
   return buildValue(b, "tensor.extract", valueElementType(tensor), VALUES(tensor), noAttributes);
 }
 
-MlirValue buildTensorSliceAt(Builder *b, MlirValue tensor, int dim, int64_t index) {
-  TensorShape shape = tensorShapeOf(tensor);
-  if (shape.sizes[dim] == 1 && index == 0)
-    return tensor;
-  shape.sizes[dim] = 1;
-  int64_t offsets[TENSOR_SHAPE_CAPACITY] = {0};
+static MlirValue buildSlice(Builder *b, MlirValue tensor, const int64_t *offsets, TensorShape shape,
+                            const MlirValue *sizes) {
   int64_t steps[TENSOR_SHAPE_CAPACITY];
-  offsets[dim] = index;
   for (int i = 0; i < shape.rank; i++)
     steps[i] = 1;
-  MlirValue sizes[TENSOR_SHAPE_CAPACITY];
   MlirValue storage[TENSOR_SHAPE_CAPACITY + 1];
-  buildDynamicSizes(b, tensor, sizes);
   ValueList operands = withDynamicSizes(tensor, shape, sizes, storage);
   int32_t segments[] = {1, 0, (int32_t)operands.count - 1, 0};
   size_t rank = (size_t)shape.rank;
@@ -134,6 +127,24 @@ MlirValue buildTensorSliceAt(Builder *b, MlirValue tensor, int dim, int64_t inde
                                {"static_sizes", attributeI64Array(b, shape.sizes, rank)},
                                {"static_strides", attributeI64Array(b, steps, rank)},
                                {"operandSegmentSizes", attributeI32Array(b, segments, 4)}));
+}
+
+MlirValue buildTensorSliceAt(Builder *b, MlirValue tensor, int dim, int64_t index) {
+  TensorShape shape = tensorShapeOf(tensor);
+  if (shape.sizes[dim] == 1 && index == 0)
+    return tensor;
+  shape.sizes[dim] = 1;
+  int64_t offsets[TENSOR_SHAPE_CAPACITY] = {0};
+  offsets[dim] = index;
+  MlirValue sizes[TENSOR_SHAPE_CAPACITY];
+  buildDynamicSizes(b, tensor, sizes);
+  return buildSlice(b, tensor, offsets, shape, sizes);
+}
+
+MlirValue buildTensorCorner(Builder *b, MlirValue tensor, TensorShape shape,
+                            const MlirValue *sizes) {
+  static const int64_t origin[TENSOR_SHAPE_CAPACITY] = {0};
+  return buildSlice(b, tensor, origin, shape, sizes);
 }
 
 MlirValue buildTensorInsert(Builder *b, MlirValue source, MlirValue into, const MlirValue *starts) {

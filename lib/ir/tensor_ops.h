@@ -59,6 +59,9 @@ MlirValue buildTensorCast(Builder *b, MlirValue tensor, TensorShape shape);
 MlirValue buildTensorElement(Builder *b, MlirValue tensor);
 /// The slice that keeps only `index` along `dim`.
 MlirValue buildTensorSliceAt(Builder *b, MlirValue tensor, int dim, int64_t index);
+/// The slice of this shape that starts at the first element. `sizes` is as for buildTensorSplat.
+MlirValue buildTensorCorner(Builder *b, MlirValue tensor, TensorShape shape,
+                            const MlirValue *sizes);
 /// Writes all of `source` into a tensor of the same rank, from an index in each dimension.
 MlirValue buildTensorInsert(Builder *b, MlirValue source, MlirValue into, const MlirValue *starts);
 

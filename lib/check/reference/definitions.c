@@ -1,63 +1,22 @@
 // The norm dialect's ops, from their textbook definitions. Inside one of them a kernel is free to
 // fuse, reorder products, and multiply by a reciprocal, so each step is allowed an ulp or a few.
-#include "lib/check/reference/ideal.h"
+#include "lib/check/reference/quantization.h"
+#include "lib/check/reference/setting.h"
 #include "lib/check/reference/statistics.h"
-
-#include <inttypes.h>
 
 enum { STEP_ULPS = 1, DIVISION_ULPS = 4 };
 
-// Where an op works: the shape of x, with a grouped axis split in two.
-typedef struct Setting {
-  Importer *importer;
-  Graph *graph;
-  MlirOperation op;
-  NormElementType compute;
-  Shape outer;
-  Shape shape;
-  Axes axes;
-  int splitAxis; ///< -1 if there are no groups.
-} Setting;
-
-static Setting openSetting(Importer *importer, MlirOperation op) {
-  Setting setting = {importer, importer->graph, op, NORM_F32, .splitAxis = -1};
-  for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
-    MlirValue operand = mlirOperationGetOperand(op, i);
-    if (typeRank(mlirValueGetType(operand)) > 0 && importElement(operand) == NORM_F64)
-      setting.compute = NORM_F64;
-  }
-  setting.outer = setting.shape = importOperand(importer, op, 0)->shape;
-  setting.axes = importAxes(op, setting.shape.rank);
-  return setting;
-}
-
-// Splits `axis` into `outerSize` x `innerSize`, of which one is 0 and follows from the other.
-static void splitAxis(Setting *setting, int axis, int64_t outerSize, int64_t innerSize) {
-  int64_t size = setting->shape.sizes[axis], given = outerSize + innerSize;
-  if (size % given != 0 || setting->shape.rank == SHAPE_MAX_RANK)
-    graphFail(setting->graph, "%" PRId64 " does not divide the size %" PRId64, given, size);
-  for (int d = setting->shape.rank++; d > axis; d--)
-    setting->shape.sizes[d] = setting->shape.sizes[d - 1];
-  setting->shape.sizes[axis] = outerSize ? outerSize : size / given;
-  setting->shape.sizes[axis + 1] = innerSize ? innerSize : size / given;
-  setting->splitAxis = axis;
-}
-
 static Setting openNormSetting(Importer *importer, MlirOperation op) {
-  Setting setting = openSetting(importer, op);
+  Setting setting = settingOpen(importer, op);
   if (opHasAttribute(op, "groups")) {
     int axis = (int)opInteger(op, "channel_axis", 1);
-    splitAxis(&setting, axis, opInteger(op, "groups", 1), 0);
+    settingSplit(&setting, axis, opInteger(op, "groups", 1), 0);
     setting.axes = (((Axes)1 << setting.shape.rank) - 1) & ~(1U | 1U << axis);
   }
   return setting;
 }
 
 // Arithmetic in a setting
-
-static Vertex *spread(const Setting *setting, Vertex *vertex) {
-  return graphBroadcast(setting->graph, vertex, &setting->shape, NULL);
-}
 
 static Vertex *add(const Setting *setting, Vertex *a, Vertex *b) {
   return arithmeticApply(setting->graph, OP_ADD, STEP_ULPS, a, b);
@@ -77,8 +36,8 @@ static Vertex *rowMean(const Setting *setting, Vertex *a) {
 
 // `a` times a row's rstd.
 static Vertex *timesRstd(const Setting *setting, Vertex *a, const RowStatistics *stats) {
-  a = multiply(setting, a, spread(setting, stats->rstd));
-  return stats->unit ? multiply(setting, a, spread(setting, stats->unit)) : a;
+  a = multiply(setting, a, settingSpread(setting, stats->rstd));
+  return stats->unit ? multiply(setting, a, settingSpread(setting, stats->unit)) : a;
 }
 
 static Vertex *rstdOf(const Setting *setting, const RowStatistics *stats) {
@@ -97,43 +56,11 @@ static double leastDenormal(const Setting *setting) {
 
 // Operands and results
 
-static Vertex *computed(const Setting *setting, MlirValue value) {
-  if (!value.ptr)
-    return NULL;
-  return arithmeticCast(setting->graph, importValue(setting->importer, value), setting->compute);
-}
-
-static Vertex *fullOperand(const Setting *setting, intptr_t position) {
-  Vertex *vertex = computed(setting, mlirOperationGetOperand(setting->op, position));
-  if (!shapeEquals(&vertex->shape, &setting->outer))
-    graphFail(setting->graph, "its operands differ in shape");
-  return graphReshape(setting->graph, vertex, &setting->shape);
-}
-
-static Vertex *constant(const Setting *setting, double value) {
-  value = formatRound(setting->compute, value);
-  return graphSplat(setting->graph, setting->compute, &(Shape){0}, intervalOfReals(value, value));
-}
-
-static double numberOr(const Setting *setting, const char *name, double fallback) {
-  MlirAttribute number = opAttribute(setting->op, name);
-  return number.ptr ? mlirFloatAttrGetValueDouble(number) : fallback;
-}
-
-// An attribute, an operand, or NULL.
-static Vertex *numberOrValue(const Setting *setting, const char *name, intptr_t segment,
-                             Role role) {
-  Vertex *vertex = computed(setting, opOptionalOperand(setting->op, segment));
-  if (vertex)
-    vertexDemand(vertex, role);
-  return opHasAttribute(setting->op, name) ? constant(setting, numberOr(setting, name, 0)) : vertex;
-}
-
 // Unrounded, since it may be too small for the compute type. A backward op with saved statistics
 // has none; the usual one then says what they stand for.
 static Vertex *epsOf(const Setting *setting, intptr_t segment) {
   MlirValue operand = opOptionalOperand(setting->op, segment);
-  double number = numberOr(setting, "eps", 1e-5);
+  double number = settingNumber(setting, "eps", 1e-5);
   if (!operand.ptr)
     return graphSplat(setting->graph, NORM_F64, &(Shape){0}, intervalOfReals(number, number));
   Vertex *eps = arithmeticCast(setting->graph, importValue(setting->importer, operand), NORM_F64);
@@ -143,38 +70,9 @@ static Vertex *epsOf(const Setting *setting, intptr_t segment) {
 
 static RowStatistics trueStatistics(const Setting *setting, intptr_t x, bool centres,
                                     intptr_t eps) {
-  return referenceStatistics(setting->graph, fullOperand(setting, x), setting->axes, centres,
+  return referenceStatistics(setting->graph, settingOperand(setting, x), setting->axes, centres,
                              epsOf(setting, eps),
                              importElement(mlirOperationGetOperand(setting->op, x)));
-}
-
-// The result of an optional group, or a null value.
-static MlirValue optionalResult(MlirOperation op, intptr_t group) {
-  MlirAttribute sizes = opAttribute(op, "resultSegmentSizes");
-  intptr_t position = sizes.ptr ? 0 : group;
-  for (intptr_t i = 0; sizes.ptr && i < group; i++)
-    position += mlirDenseI32ArrayGetElement(sizes, i);
-  bool present = sizes.ptr ? mlirDenseI32ArrayGetElement(sizes, group) != 0
-                           : group < mlirOperationGetNumResults(op);
-  return present ? mlirOperationGetResult(op, position) : noValue;
-}
-
-static Vertex *roundAs(const Setting *setting, Vertex *vertex, MlirValue result) {
-  NormElementType element = importElement(result);
-  return normElementTypeGetSize(element) == 1 ? arithmeticSaturate(setting->graph, vertex, element)
-                                              : arithmeticCast(setting->graph, vertex, element);
-}
-
-static void giveFull(const Setting *setting, MlirValue result, Vertex *vertex) {
-  importBind(setting->importer, result,
-             graphReshape(setting->graph, roundAs(setting, vertex, result), &setting->outer));
-}
-
-static void giveStatistic(const Setting *setting, MlirValue result, Vertex *vertex) {
-  if (result.ptr)
-    importBind(
-        setting->importer, result,
-        importReduced(setting->importer, roundAs(setting, vertex, result), setting->axes, result));
 }
 
 // The setting's dimension for each one of a weight of this rank, when it has no groups.
@@ -190,12 +88,12 @@ static Axes channelAxes(const Setting *setting) {
 }
 
 static Vertex *weightOperand(const Setting *setting, intptr_t segment) {
-  Vertex *weight = computed(setting, opOptionalOperand(setting->op, segment));
+  Vertex *weight = settingValue(setting, opOptionalOperand(setting->op, segment));
   if (!weight)
     return NULL;
   if (setting->splitAxis >= 0) {
     Shape channels = shapeWithUnitAxes(&setting->shape, ~channelAxes(setting));
-    return spread(setting,
+    return settingSpread(setting,
                   weight->count == 1 ? weight : graphReshape(setting->graph, weight, &channels));
   }
   int64_t dims[SHAPE_MAX_RANK];
@@ -219,7 +117,7 @@ static void giveWeightGradient(const Setting *setting, MlirValue result, Vertex 
       shape.sizes[d] = shape.sizes[d] < 0 ? setting->shape.sizes[dims[d]] : shape.sizes[d];
     }
   }
-  Vertex *sum = roundAs(setting, arithmeticSum(setting->graph, terms, ~kept), result);
+  Vertex *sum = settingRound(setting, arithmeticSum(setting->graph, terms, ~kept), result);
   importBind(setting->importer, result, graphReshape(setting->graph, sum, &shape));
 }
 
@@ -238,7 +136,7 @@ static Vertex *savedStatistic(const Setting *setting, intptr_t segment, Vertex *
                               Role role) {
   MlirValue value = opOptionalOperand(setting->op, segment);
   suggest(setting, value, meaning, role);
-  return graphReshape(setting->graph, computed(setting, value), &meaning->shape);
+  return graphReshape(setting->graph, settingValue(setting, value), &meaning->shape);
 }
 
 // The ops
@@ -252,10 +150,10 @@ static void defineNorm(Importer *importer, MlirOperation op) {
   Vertex *weight = weightOperand(&setting, 1);
   Vertex *bias = weightOperand(&setting, 2);
   y = weight ? multiply(&setting, y, weight) : y;
-  giveFull(&setting, optionalResult(op, 0), bias ? add(&setting, y, bias) : y);
+  settingGiveFull(&setting, settingResult(op, 0), bias ? add(&setting, y, bias) : y);
   if (centres)
-    giveStatistic(&setting, optionalResult(op, 1), stats.mean);
-  giveStatistic(&setting, optionalResult(op, centres ? 2 : 1), rstdOf(&setting, &stats));
+    settingGiveStatistic(&setting, settingResult(op, 1), stats.mean);
+  settingGiveStatistic(&setting, settingResult(op, centres ? 2 : 1), rstdOf(&setting, &stats));
 }
 
 // x - mean may be worked out at half its size, so that it cannot overflow.
@@ -271,7 +169,7 @@ static RowStatistics savedStatistics(const Setting *setting, Vertex *x,
   Vertex *mean = savedStatistic(setting, 3, meaning->mean, ROLE_DATA);
   mean = graphExact(setting->graph, OP_MULTIPLY, mean, graphNumber(setting->graph, mean, 0.5));
   Vertex *half = graphExact(setting->graph, OP_MULTIPLY, x, graphNumber(setting->graph, x, 0.5));
-  mean = spread(setting, giveOrTake(setting, mean, leastDenormal(setting)));
+  mean = settingSpread(setting, giveOrTake(setting, mean, leastDenormal(setting)));
   half = timesRstd(setting, arithmeticApply(setting->graph, OP_SUBTRACT, 0, half, mean), &saved);
   saved.normalized =
       graphExact(setting->graph, OP_MULTIPLY, half, graphNumber(setting->graph, x, 2));
@@ -283,8 +181,8 @@ static RowStatistics savedStatistics(const Setting *setting, Vertex *x,
 static void defineNormBackward(Importer *importer, MlirOperation op) {
   Setting setting = openNormSetting(importer, op);
   bool centres = !opIs(op, "norm.rms_norm_backward");
-  Vertex *dy = fullOperand(&setting, 0);
-  Vertex *x = fullOperand(&setting, 1);
+  Vertex *dy = settingOperand(&setting, 0);
+  Vertex *x = settingOperand(&setting, 1);
   RowStatistics stats = trueStatistics(&setting, 1, centres, 4 + centres);
   bool isSaved = opOptionalOperand(op, 3 + centres).ptr != NULL;
   if (isSaved)
@@ -292,17 +190,17 @@ static void defineNormBackward(Importer *importer, MlirOperation op) {
   Vertex *n = stats.normalized;
   Vertex *weight = weightOperand(&setting, 2);
   Vertex *g = weight ? multiply(&setting, dy, weight) : dy;
-  if (optionalResult(op, 0).ptr) {
+  if (settingResult(op, 0).ptr) {
     // Without a saved rstd, the products are summed before they are normalized.
     double underflow = isSaved ? 4 : setting.compute == NORM_F64 ? 0x1p171 : 0x1p22;
     Vertex *along = rowMean(&setting, multiply(&setting, g, n));
-    along = spread(&setting, giveOrTake(&setting, along, underflow * leastDenormal(&setting)));
-    Vertex *rest = centres ? subtract(&setting, g, spread(&setting, rowMean(&setting, g))) : g;
+    along = settingSpread(&setting, giveOrTake(&setting, along, underflow * leastDenormal(&setting)));
+    Vertex *rest = centres ? subtract(&setting, g, settingSpread(&setting, rowMean(&setting, g))) : g;
     rest = subtract(&setting, rest, multiply(&setting, n, along));
-    giveFull(&setting, optionalResult(op, 0), timesRstd(&setting, rest, &stats));
+    settingGiveFull(&setting, settingResult(op, 0), timesRstd(&setting, rest, &stats));
   }
-  giveWeightGradient(&setting, optionalResult(op, 1), multiply(&setting, dy, n));
-  giveWeightGradient(&setting, optionalResult(op, 2), dy);
+  giveWeightGradient(&setting, settingResult(op, 1), multiply(&setting, dy, n));
+  giveWeightGradient(&setting, settingResult(op, 2), dy);
 }
 
 // Any shift gives the same softmax, so the maximum's own uncertainty is left out.
@@ -311,103 +209,36 @@ Vertex *defineSoftmax(Graph *graph, Vertex *x, Axes axes, bool logarithm) {
   x = arithmeticCast(graph, x, arithmeticComputeType(x->element));
   Vertex *largest = arithmeticReduce(graph, (Operator){.code = OP_MAXIMUM}, x, axes);
   Vertex *shifted =
-      subtract(&setting, x, spread(&setting, graphExact(graph, OP_UPPER_END, largest, NULL)));
+      subtract(&setting, x, settingSpread(&setting, graphExact(graph, OP_UPPER_END, largest, NULL)));
   Vertex *terms = arithmeticFastExp(graph, shifted);
   Vertex *sum = arithmeticSum(graph, terms, axes);
   if (logarithm)
-    return subtract(&setting, shifted, spread(&setting, arithmeticFastLog(graph, log, sum)));
-  return arithmeticApply(graph, OP_DIVIDE, DIVISION_ULPS, terms, spread(&setting, sum));
+    return subtract(&setting, shifted, settingSpread(&setting, arithmeticFastLog(graph, log, sum)));
+  return arithmeticApply(graph, OP_DIVIDE, DIVISION_ULPS, terms, settingSpread(&setting, sum));
 }
 
 static void defineSoftmaxOp(Importer *importer, MlirOperation op) {
-  Setting setting = openSetting(importer, op);
-  Vertex *x = fullOperand(&setting, 0);
-  giveFull(&setting, opResult(op),
+  Setting setting = settingOpen(importer, op);
+  Vertex *x = settingOperand(&setting, 0);
+  settingGiveFull(&setting, opResult(op),
            defineSoftmax(setting.graph, x, setting.axes, !opIs(op, "norm.softmax")));
 }
 
 // dx = y * (dy - sum(dy * y)), or for the logarithm, dy - exp(y) * sum(dy).
 static void defineSoftmaxBackward(Importer *importer, MlirOperation op) {
-  Setting setting = openSetting(importer, op);
+  Setting setting = settingOpen(importer, op);
   bool logarithm = !opIs(op, "norm.softmax_backward");
-  Vertex *dy = fullOperand(&setting, 0);
-  Vertex *y = fullOperand(&setting, 1);
+  Vertex *dy = settingOperand(&setting, 0);
+  Vertex *y = settingOperand(&setting, 1);
   suggest(&setting, mlirOperationGetOperand(op, 1),
           defineSoftmax(setting.graph, y, setting.axes, logarithm),
           logarithm ? ROLE_SMALL : ROLE_DATA);
   Vertex *terms = logarithm ? dy : multiply(&setting, dy, y);
-  Vertex *sum = spread(&setting, arithmeticSum(setting.graph, terms, setting.axes));
+  Vertex *sum = settingSpread(&setting, arithmeticSum(setting.graph, terms, setting.axes));
   Vertex *dx = logarithm ? subtract(&setting, dy,
                                     multiply(&setting, arithmeticFastExp(setting.graph, y), sum))
                          : multiply(&setting, y, subtract(&setting, dy, sum));
-  giveFull(&setting, opResult(op), dx);
-}
-
-static double nextPowerOfTwo(double value) {
-  int exponent = 0;
-  double fraction = frexp(value, &exponent);
-  return isfinite(value) && fraction > 0.5 ? ldexp(1, exponent) : value;
-}
-
-// scale = max(min(max(|x|), upper bound) / maximum, floor)
-static Vertex *defineScale(const Setting *setting, Vertex *x, double maximum) {
-  Graph *graph = setting->graph;
-  Vertex *magnitudes = graphExact(graph, OP_ABS, x, NULL);
-  Vertex *scale =
-      arithmeticReduce(graph, (Operator){.code = OP_MAXIMUM}, magnitudes, setting->axes);
-  Vertex *upperBound = numberOrValue(setting, "upper_bound", 2, ROLE_POSITIVE);
-  if (upperBound)
-    scale = graphExact(graph, OP_MINIMUM, scale,
-                       graphBroadcast(graph, upperBound, &scale->shape, NULL));
-  bool powerOfTwo = opHasAttribute(setting->op, "power_of_two");
-  scale = arithmeticApply(graph, OP_DIVIDE, powerOfTwo ? 0 : STEP_ULPS, scale,
-                          graphNumber(graph, scale, maximum));
-  double least = numberOr(setting, "floor", 1 / (512 * maximum));
-  scale = graphExact(graph, OP_MAXIMUM, scale, graphNumber(graph, scale, least));
-  return powerOfTwo
-             ? arithmeticCall(graph, nextPowerOfTwo, roundingWithin(setting->compute, 0), scale)
-             : scale;
-}
-
-// A scale's shape has the axes dropped, kept with size 1, or counted in groups.
-static Vertex *alignScale(const Setting *setting, Vertex *scale) {
-  if (scale->shape.rank == 0 || scale->shape.rank == setting->shape.rank)
-    return spread(setting, scale);
-  int64_t dims[SHAPE_MAX_RANK];
-  for (int d = 0, next = 0; d < setting->shape.rank; d++)
-    if (!axesHas(setting->axes, d))
-      dims[next++] = d;
-  return graphBroadcast(setting->graph, scale, &setting->shape, dims);
-}
-
-static void defineQuantize(Importer *importer, MlirOperation op) {
-  Setting setting = openSetting(importer, op);
-  if (opHasAttribute(op, "group")) {
-    splitAxis(&setting, __builtin_ctz(setting.axes), 0, opInteger(op, "group", 1));
-    setting.axes <<= 1;
-  }
-  Vertex *x = fullOperand(&setting, 0);
-  MlirValue q = optionalResult(op, 0), scaleResult = optionalResult(op, 1);
-  double maximum = numberOr(
-      &setting, "maximum", importElement(q) == NORM_I8 ? 127 : formatOf(importElement(q))->largest);
-  Vertex *scale = numberOrValue(&setting, "scale", 1, ROLE_POSITIVE);
-  if (!scale) {
-    scale = defineScale(&setting, x, maximum);
-    scale = idealIsStraight(importer, op) ? idealHold(importer, scale) : scale;
-    giveStatistic(&setting, scaleResult, scale);
-    if (scaleResult.ptr)
-      scale = computed(&setting, scaleResult);
-  }
-  Vertex *quotient =
-      arithmeticApply(setting.graph, OP_DIVIDE, 2 * STEP_ULPS, x, alignScale(&setting, scale));
-  if (idealIsStraight(importer, op)) {
-    importBind(importer, q,
-               idealUnrounded(importer, graphReshape(setting.graph, quotient, &setting.outer), q));
-    return;
-  }
-  if (opHasAttribute(op, "maximum"))
-    quotient = arithmeticClamp(setting.graph, quotient, maximum);
-  giveFull(&setting, q, quotient);
+  settingGiveFull(&setting, opResult(op), dx);
 }
 
 Opcode importKind(Graph *graph, const char *kind, NormElementType element) {
@@ -462,6 +293,9 @@ static const struct {
     {"norm.softmax_backward", defineSoftmaxBackward},
     {"norm.log_softmax_backward", defineSoftmaxBackward},
     {"norm.quantize", defineQuantize},
+    {"norm.dequantize", defineDequantize},
+    {"norm.swizzle", defineSwizzle},
+    {"norm.unswizzle", defineUnswizzle},
     {"norm.reduce", defineReduce},
 };
 

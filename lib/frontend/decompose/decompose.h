@@ -20,16 +20,18 @@ typedef struct Frame {
   MlirValue source; ///< The operand that `x` was made from.
   MlirValue x;
   DimMask axes;
-  /// Ops with groups see this dimension of their whole operands as two, of these sizes (see
-  /// buildSplitDim); `x` and `axes` count both.
+  /// Ops with groups see this dimension of their whole operands as two, the first of size `groups`;
+  /// `x` and `axes` count both.
   int split;
-  int64_t outer, inner;
+  int64_t groups;
+  /// Ops with blocks see each of their axes as two, of which the second is in `axes`.
+  bool inBlocks;
 } Frame;
 
-/// Frames for the op's `axes`, its `groups` of channels, and its `group` of columns.
+/// Frames for the op's `axes`, its `groups` of channels, and its `block` or `group` if it has one.
 Frame frameOverAxes(Builder *b, MlirOperation op, MlirValue x);
 Frame frameOverChannelGroups(Builder *b, MlirOperation op, MlirValue x);
-Frame frameOverRuns(Builder *b, MlirOperation op, MlirValue x);
+Frame frameOverBlocks(Builder *b, MlirOperation op, MlirValue x);
 /// The frame of a norm or of its backward op.
 Frame frameOfNorm(Builder *b, MlirOperation op, MlirValue x);
 
@@ -44,6 +46,9 @@ MlirValue frameReadScalar(const Frame *f, const char *name, MlirValue operand);
 /// Makes the launch check the sizes of what `whole` was made from, even if no result needs it.
 void frameCheckSizes(const Frame *f, MlirValue whole);
 
+/// A whole value in the shape of the op's operand.
+MlirValue frameJoin(const Frame *f, MlirValue whole);
+
 /// These replace the uses of `result`, and do nothing if it is null.
 void frameWriteWhole(const Frame *f, MlirValue result, MlirValue whole);
 void frameWriteStatistic(const Frame *f, MlirValue result, MlirValue statistic);
@@ -56,7 +61,7 @@ MlirValue frameReduce(const Frame *f, ReduceKind kind, MlirValue whole);
 MlirValue frameSpread(const Frame *f, MlirValue statistic);
 /// A constant of the shape and type of `like`.
 MlirValue frameConstant(const Frame *f, double value, MlirValue like);
-/// Rounds once; to fp8 and integers it saturates.
+/// Rounds once; to types of 8 bits or fewer it saturates.
 MlirValue frameRound(const Frame *f, MlirValue value, MlirType element);
 
 /// Arithmetic that may fuse into multiply-adds.
@@ -88,6 +93,9 @@ void decomposeLogSoftmax(Builder *b, MlirOperation op);
 void decomposeSoftmaxBackward(Builder *b, MlirOperation op);
 void decomposeLogSoftmaxBackward(Builder *b, MlirOperation op);
 void decomposeQuantize(Builder *b, MlirOperation op);
+void decomposeDequantize(Builder *b, MlirOperation op);
+void decomposeSwizzle(Builder *b, MlirOperation op);
+void decomposeUnswizzle(Builder *b, MlirOperation op);
 void decomposeArgmax(Builder *b, MlirOperation op);
 void decomposeTopK(Builder *b, MlirOperation op);
 

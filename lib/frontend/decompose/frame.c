@@ -16,9 +16,25 @@ static DimMask declaredAxes(MlirOperation op, MlirValue x) {
   return opAxes(op, tensorShapeOf(x).rank);
 }
 
+static MlirValue splitIntoBlocks(const Frame *f, MlirValue value) {
+  MlirAttribute block = opAttribute(f->op, "block");
+  int64_t inner[TENSOR_SHAPE_CAPACITY];
+  int count = dimsList(f->axes, inner);
+  for (int i = 0; i < count; i++) {
+    int64_t length =
+        block.ptr ? mlirDenseI64ArrayGetElement(block, i) : opInteger(f->op, "group", 1);
+    value = buildSplitDim(f->b, value, (int)inner[i] - 1, DYNAMIC_SIZE, length);
+  }
+  return value;
+}
+
 static MlirValue splitAndWiden(const Frame *f, MlirValue value, int dim) {
   if (f->split != NO_SPLIT)
-    value = buildSplitDim(f->b, value, dim, f->outer, f->inner);
+    value = buildSplitDim(f->b, value, dim, f->groups, DYNAMIC_SIZE);
+  if (f->inBlocks)
+    value = splitIntoBlocks(f, value);
+  if (!mlirTypeIsAFloat(valueElementType(value)))
+    return buildCast(f->b, "arith.sitofp", value, f->compute);
   return buildFloatCast(f->b, value, f->compute);
 }
 
@@ -34,16 +50,24 @@ Frame frameOverAxes(Builder *b, MlirOperation op, MlirValue x) {
 }
 
 Frame frameOverChannelGroups(Builder *b, MlirOperation op, MlirValue x) {
-  Frame f = {.b = b, .op = op, .outer = opInteger(op, "groups", 1), .inner = DYNAMIC_SIZE};
+  Frame f = {.b = b, .op = op, .groups = opInteger(op, "groups", 1)};
   f.split = (int)opInteger(op, "channel_axis", 1);
   f.axes = dimsBelow(tensorShapeOf(x).rank + 1) & ~dimBit(0) & ~dimBit(f.split);
   return withInput(f, x);
 }
 
-Frame frameOverRuns(Builder *b, MlirOperation op, MlirValue x) {
-  Frame f = {.b = b, .op = op, .outer = DYNAMIC_SIZE, .inner = opInteger(op, "group", 1)};
-  f.split = __builtin_ctz(declaredAxes(op, x));
-  f.axes = dimBit(f.split + 1);
+Frame frameOverBlocks(Builder *b, MlirOperation op, MlirValue x) {
+  MlirAttribute block = opAttribute(op, "block");
+  if (!block.ptr && !opHasAttribute(op, "group"))
+    return frameOverAxes(b, op, x);
+  DimMask axes = declaredAxes(op, x);
+  int rank = tensorShapeOf(x).rank;
+  if (block.ptr && !opHasAttribute(op, "axes"))
+    axes = dimsBelow(rank) & ~dimsBelow(rank - mlirDenseArrayGetNumElements(block));
+  Frame f = {.b = b, .op = op, .split = NO_SPLIT, .inBlocks = true};
+  int64_t dims[TENSOR_SHAPE_CAPACITY];
+  for (int i = 0, count = dimsList(axes, dims); i < count; i++)
+    f.axes |= dimBit(dims[i] + i + 1);
   return withInput(f, x);
 }
 
@@ -113,12 +137,13 @@ MlirValue frameReadScalar(const Frame *f, const char *name, MlirValue operand) {
     return buildFloat(f->b, f->compute, mlirFloatAttrGetValueDouble(number));
   if (!operand.ptr)
     return noValue;
-  MlirValue scalar = valueIsTensor(operand) ? buildTensorElement(f->b, operand) : operand;
-  return buildFloatCast(f->b, scalar, f->compute);
+  if (valueIsTensor(operand))
+    operand = buildTensorElement(f->b, buildCollapseShape(f->b, operand, 0));
+  return buildFloatCast(f->b, operand, f->compute);
 }
 
 MlirValue frameRound(const Frame *f, MlirValue value, MlirType element) {
-  if (typeBits(element) == 8 && !mlirTypeEqual(valueElementType(value), element))
+  if (typeBits(element) <= 8 && !mlirTypeEqual(valueElementType(value), element))
     return buildConvert(f->b, value, element);
   return buildFloatCast(f->b, value, element);
 }
@@ -127,11 +152,17 @@ static void replaceResult(const Frame *f, MlirValue result, MlirValue value) {
   mlirValueReplaceAllUsesOfWith(result, buildTensorCast(f->b, value, tensorShapeOf(result)));
 }
 
+MlirValue frameJoin(const Frame *f, MlirValue whole) {
+  if (f->inBlocks)
+    return buildCollapseShape(f->b, whole, rowDims(f));
+  return f->split == NO_SPLIT ? whole : buildMergeDims(f->b, whole, f->split);
+}
+
 void frameWriteWhole(const Frame *f, MlirValue result, MlirValue whole) {
   if (!result.ptr)
     return;
   MlirValue value = frameRound(f, whole, valueElementType(result));
-  replaceResult(f, result, f->split == NO_SPLIT ? value : buildMergeDims(f->b, value, f->split));
+  replaceResult(f, result, frameJoin(f, value));
 }
 
 void frameWriteStatistic(const Frame *f, MlirValue result, MlirValue statistic) {
