@@ -19,10 +19,11 @@ template <typename Op> struct KnownAttributes : OpTrait::TraitBase<Op, KnownAttr
   static LogicalResult verifyTrait(Operation *op) { return verifyKnownAttributes(op); }
 };
 
-template <typename Op> using UpgradeOf = decltype(Op::upgradeProperties(Attribute()));
+template <typename Op> using UpgradeOf = decltype(&Op::upgradeProperties);
 
 /// Registers as `Op`. The generated reader of the generic form's `<{...}>` skips unknown names.
-/// An op that has gained operands or results reads its earlier form with `upgradeProperties`.
+/// An op that has gained operands or results reads its earlier form with `upgradeProperties`, and
+/// with `upgradeAttribute` where its properties were stored among its attributes.
 template <typename Op> struct StrictOp : Op {
   using Op::Op;
   static TypeID resolveTypeID() { return TypeID::get<Op>(); }
@@ -35,6 +36,13 @@ template <typename Op> struct StrictOp : Op {
     if constexpr (llvm::is_detected<UpgradeOf, Op>::value)
       attribute = Op::upgradeProperties(attribute);
     return Op::setPropertiesFromAttr(properties, attribute, emitError);
+  }
+
+  template <typename Properties>
+  static void setInherentAttr(Properties &properties, StringRef name, Attribute value) {
+    Op::setInherentAttr(properties, name, value);
+    if constexpr (llvm::is_detected<UpgradeOf, Op>::value)
+      Op::upgradeAttribute(properties, name, value);
   }
 };
 

@@ -236,6 +236,17 @@ Attribute QuantizeOp::upgradeProperties(Attribute properties) {
   return upgraded.getDictionary(builder.getContext());
 }
 
+// Attributes arrive in the order of their names, so a scale that is a number comes after the sizes.
+void QuantizeOp::upgradeAttribute(Properties &stored, StringRef name, Attribute value) {
+  auto early = dyn_cast_if_present<DenseI32ArrayAttr>(value);
+  if (name == "operandSegmentSizes" && early && early.size() == earlyOperandGroups) {
+    llvm::copy(early.asArrayRef(), stored.operandSegmentSizes.begin());
+    stored.resultSegmentSizes = earlyResultGroups(/*hasNumber=*/false, early);
+  } else if (name == "scale" && value) {
+    stored.resultSegmentSizes[1] = 0;
+  }
+}
+
 // MLIR's own format keeps segment sizes in an attribute before this version of it.
 static constexpr uint64_t nativeSegmentsVersion = 6;
 

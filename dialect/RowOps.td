@@ -190,10 +190,9 @@ def Norm_LogSoftmaxOp : Norm_SoftmaxOpBase<"log_softmax"> {
 
 defvar Norm_GivenScale = !strconcat(
     "$x (`scale` `` custom<NumberOrValue>($scale, $scale_value, type($scale_value))^)? ",
-    Norm_OperandClause<"multiplier">.text, Norm_Axes);
+    Norm_OperandClause<"multiplier">.text, Norm_Axes, "(`block` $block^)? ");
 defvar Norm_BlockClauses = [{
       `group` `(` $group `)`
-    | `block` $block
     | `global_scale` `(` $global_scale `:` type($global_scale) `)`
     | `global_multiplier` `(` $global_multiplier `:` type($global_multiplier) `)`
 }];
@@ -292,6 +291,7 @@ def Norm_QuantizeOp : Norm_RowOp<"quantize", [AttrSizedOperandSegments, AttrSize
   let useCustomPropertiesEncoding = 1;
   let extraClassDeclaration = [{
     static ::mlir::Attribute upgradeProperties(::mlir::Attribute properties);
+    static void upgradeAttribute(Properties &stored, ::llvm::StringRef name, ::mlir::Attribute value);
   }];
 }
 

@@ -198,7 +198,8 @@ MlirValue frameSpread(const Frame *f, MlirValue statistic) {
 }
 
 MlirValue frameConstant(const Frame *f, double value, MlirValue like) {
-  return buildBroadcastLike(f->b, buildFloat(f->b, valueElementType(like), value), 0, like);
+  MlirValue scalar = buildFloat(f->b, valueElementType(like), value);
+  return valueIsTensor(like) ? buildBroadcastLike(f->b, scalar, 0, like) : scalar;
 }
 
 MlirValue frameAdd(const Frame *f, MlirValue x, MlirValue y) {
