@@ -2,6 +2,7 @@
 // Powers of two come from the numbers here, where the compiler takes them from the bits.
 #include "lib/check/reference/quantization.h"
 
+#include "lib/check/reference/ideal.h"
 #include "lib/check/reference/philox.h"
 #include "lib/check/reference/setting.h"
 
@@ -111,7 +112,12 @@ static double maximumOf(const Setting *s) {
   return settingNumber(s, "maximum", isFloat ? format->largest : ldexp(1, format->bits - 1) - 1);
 }
 
-// Computed scales. Each function gives the scale result, and returns what is to be converted.
+// Computed scales. Each function gives the scale result, and returns what becomes of x.
+
+typedef struct Step {
+  Opcode code;
+  Vertex *by;
+} Step;
 
 static Vertex *largestMagnitude(const Setting *s, Vertex *x, Axes axes) {
   Vertex *sizes = graphExact(s->graph, OP_ABS, x, NULL);
@@ -128,9 +134,10 @@ static Vertex *giveScale(const Setting *s, Vertex *scale) {
   return arithmeticCast(s->graph, settingRound(s, scale, result), s->compute);
 }
 
-static Vertex *byRule(const Setting *s, Vertex *x, Vertex *amax) {
+static Step byRule(const Setting *s, Vertex *amax) {
   const Format *format = formatOf(quantizedType(s));
-  int precision = normElementTypeIsFloat(quantizedType(s)) ? format->mantissaBits : format->bits - 2;
+  int precision =
+      normElementTypeIsFloat(quantizedType(s)) ? format->mantissaBits : format->bits - 2;
   double maximum = maximumOf(s);
   bool isUp = clauseIs(s, "rule", "ceil") || clauseIs(s, "rule", "rceil");
   double divisor = clauseIs(s, "rule", "rceil") ? maximum : powerBelow(maximum);
@@ -143,10 +150,10 @@ static Vertex *byRule(const Setting *s, Vertex *x, Vertex *amax) {
   else
     scale = graphSelect(s->graph, compared(s, amax, OUTCOME_LESS, INFINITY), scale,
                         number(s, scale, NAN));
-  return over(s, x, settingSpread(s, giveScale(s, scale)));
+  return (Step){OP_DIVIDE, giveScale(s, scale)};
 }
 
-static Vertex *byQuotient(const Setting *s, Vertex *x, Vertex *amax) {
+static Step byQuotient(const Setting *s, Vertex *amax) {
   double maximum = maximumOf(s);
   double least = settingNumber(s, "floor", has(s, "lower_bound") ? 0 : 1 / (512 * maximum));
   least = fmax(least, fmax(formatSpacing(importElement(settingResult(s->op, 1)), 0), FLT_MIN));
@@ -155,58 +162,74 @@ static Vertex *byQuotient(const Setting *s, Vertex *x, Vertex *amax) {
     scale = arithmeticCall(s->graph, powerAbove, roundingWithin(s->compute, 0), scale);
   scale = giveScale(s, scale);
   if (clauseIs(s, "order", "reciprocal"))
-    return times(s, x, settingSpread(s, inverse(s, scale)));
-  return over(s, x, settingSpread(s, scale));
+    return (Step){OP_MULTIPLY, inverse(s, scale)};
+  return (Step){OP_DIVIDE, scale};
 }
 
-static Vertex *byMultiplier(const Setting *s, Vertex *x, Vertex *amax) {
+static Step byMultiplier(const Setting *s, Vertex *amax) {
   Vertex *r = over(s, number(s, amax, maximumOf(s)), amax), *one = number(s, amax, 1);
   r = exactly(s, OP_MINIMUM, r, formatOf(s->compute)->largest);
   r = has(s, "power_of_two") ? mapped(s, powerBelow, r) : r;
   r = graphSelect(s->graph, compared(s, amax, OUTCOME_GREATER, 0), r, one);
   r = graphSelect(s->graph, compared(s, amax, OUTCOME_LESS, INFINITY), r, one);
   giveScale(s, inverse(s, r));
-  return times(s, x, settingSpread(s, r));
+  return (Step){OP_MULTIPLY, r};
 }
 
-static Vertex *asVllm(const Setting *s, Vertex *x, Vertex *amax, Vertex *global) {
+static Step asVllm(const Setting *s, Vertex *amax, Vertex *global) {
   Vertex *share = times(s, amax, number(s, amax, 1 / maximumOf(s)));
   Vertex *scale = giveScale(s, times(s, global, share));
   Vertex *r = inverse(s, times(s, scale, inverse(s, global)));
   r = graphSelect(s->graph, compared(s, scale, OUTCOME_EQUAL, 0), number(s, r, 0), r);
-  return times(s, x, settingSpread(s, r));
+  return (Step){OP_MULTIPLY, r};
 }
 
-static Vertex *asTransformerEngine(const Setting *s, Vertex *x, Vertex *amax, Vertex *global) {
+static Step asTransformerEngine(const Setting *s, Vertex *amax, Vertex *global) {
   Vertex *share = times(s, global, number(s, global, 1 / maximumOf(s)));
   Vertex *scale = giveScale(s, times(s, amax, share));
   Vertex *r = inverse(s, times(s, scale, inverse(s, global)));
-  return times(s, x, settingSpread(s, exactly(s, OP_MINIMUM, r, formatOf(s->compute)->largest)));
+  return (Step){OP_MULTIPLY, exactly(s, OP_MINIMUM, r, formatOf(s->compute)->largest)};
 }
 
-static Vertex *asTorchao(const Setting *s, Vertex *x, Vertex *amax, Vertex *global) {
+static Step asTorchao(const Setting *s, Vertex *amax, Vertex *global) {
   Vertex *scale = over(s, over(s, amax, number(s, amax, maximumOf(s))), global);
   double least = formatOf(importElement(settingResult(s->op, 1)))->smallestNormal;
   scale = giveScale(s, exactly(s, OP_MAXIMUM, scale, least));
-  return times(s, x, settingSpread(s, over(s, inverse(s, global), scale)));
+  return (Step){OP_MULTIPLY, over(s, inverse(s, global), scale)};
 }
 
-static Vertex *byComputedScale(const Setting *s, Vertex *x) {
+static Step stepFromAmax(const Setting *s, Vertex *amax, Vertex *global) {
+  if (opOptionalOperand(s->op, GLOBAL_SCALE).ptr)
+    return asTorchao(s, amax, global);
+  if (clauseIs(s, "order", "transformer_engine"))
+    return asTransformerEngine(s, amax, global);
+  if (global)
+    return asVllm(s, amax, global);
+  if (has(s, "rule"))
+    return byRule(s, amax);
+  return clauseIs(s, "order", "multiplier") ? byMultiplier(s, amax) : byQuotient(s, amax);
+}
+
+static Vertex *held(const Setting *s, Vertex *vertex) {
+  return vertex && idealIsStraight(s->importer, s->op) ? idealHold(s->importer, vertex) : vertex;
+}
+
+static Step computedStep(const Setting *s, Vertex *x) {
   Vertex *amax = largestMagnitude(s, x, s->axes);
   Vertex *upperBound = numberOrFactor(s, "upper_bound", UPPER_BOUND);
   if (upperBound)
     amax = graphExact(s->graph, OP_MINIMUM, amax, upperBound);
   if (has(s, "lower_bound"))
     amax = exactly(s, OP_MAXIMUM, amax, settingNumber(s, "lower_bound", 0));
-  Vertex *globalScale = factor(s, GLOBAL_SCALE), *global = factor(s, GLOBAL_MULTIPLIER);
-  if (globalScale)
-    return asTorchao(s, x, amax, globalScale);
-  if (global)
-    return (clauseIs(s, "order", "transformer_engine") ? asTransformerEngine : asVllm)(s, x, amax,
-                                                                                       global);
-  if (has(s, "rule"))
-    return byRule(s, x, amax);
-  return (clauseIs(s, "order", "multiplier") ? byMultiplier : byQuotient)(s, x, amax);
+  amax = held(s, amax);
+  Vertex *global = factor(s, GLOBAL_SCALE);
+  global = held(s, global ? global : factor(s, GLOBAL_MULTIPLIER));
+  // A scale that is held constant is the rounded one, even where nothing else is rounded.
+  bool isIdeal = s->graph->isIdeal;
+  s->graph->isIdeal = isIdeal && !has(s, "norm.straight_through");
+  Step step = stepFromAmax(s, amax, global);
+  s->graph->isIdeal = isIdeal;
+  return step;
 }
 
 // With t the magnitude in steps, ceil(t - u) is the step above t if u is less than t's fraction.
@@ -230,7 +253,7 @@ static Vertex *roundedAtRandom(const Setting *s, Vertex *x, MlirValue seed) {
 
 static void giveAmax(const Setting *s, Vertex *x, MlirValue result) {
   Vertex *amax = largestMagnitude(s, x, ((Axes)1 << x->shape.rank) - 1);
-  amax = settingRound(s, exactly(s, OP_MAXIMUM, amax, 0), result);
+  amax = settingRound(s, held(s, exactly(s, OP_MAXIMUM, amax, 0)), result);
   Shape shape = importShape(s->importer, mlirValueGetType(result), NULL);
   importBind(s->importer, result, graphReshape(s->graph, amax, &shape));
 }
@@ -239,16 +262,22 @@ void defineQuantize(Importer *importer, MlirOperation op) {
   Setting setting = openBlocks(importer, op), *s = &setting;
   Vertex *x = settingOperand(s, 0);
   Vertex *scale = numberOrFactor(s, "scale", SCALE), *multiplier = factor(s, MULTIPLIER);
-  Vertex *q = scale        ? over(s, x, settingSpread(s, scale))
-              : multiplier ? times(s, x, settingSpread(s, multiplier))
-                           : byComputedScale(s, x);
+  Step step = scale        ? (Step){OP_DIVIDE, scale}
+              : multiplier ? (Step){OP_MULTIPLY, multiplier}
+                           : computedStep(s, x);
+  Vertex *q = arithmeticApply(s->graph, step.code, 0, x, settingSpread(s, step.by));
+  if (settingResult(op, 2).ptr)
+    giveAmax(s, x, settingResult(op, 2));
+  if (idealIsStraight(importer, op)) {
+    q = graphReshape(s->graph, q, &s->outer);
+    importBind(importer, opResult(op), idealUnrounded(importer, q, opResult(op)));
+    return;
+  }
   if (has(s, "maximum"))
     q = arithmeticClamp(s->graph, q, formatRound(s->compute, maximumOf(s)));
   if (opOptionalOperand(op, SEED).ptr)
     q = roundedAtRandom(s, q, opOptionalOperand(op, SEED));
   settingGiveFull(s, opResult(op), q);
-  if (settingResult(op, 2).ptr)
-    giveAmax(s, x, settingResult(op, 2));
 }
 
 void defineDequantize(Importer *importer, MlirOperation op) {

@@ -37,35 +37,10 @@ static void expandSoftmax(Reverse *r, MlirOperation op) {
       stopAfter(r->b, opResult(made.items[i]));
 }
 
-static bool dependsOn(const Map *values, MlirOperation op) {
-  for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
-    if (mapGet(values, mlirOperationGetOperand(op, i).ptr) && !operandGivesOnlySizes(op, i))
-      return true;
-  return false;
-}
-
-// A scale that is computed from the data is a constant: so is every reduction, and whatever else of
-// that shape depends on one. What is left is the scaling, and the steps that clamp and round.
 static void expandStraightThrough(Reverse *r, MlirOperation op) {
-  static const char *const rounding[] = {"arith.minimumf", "arith.maximumf", "norm.convert"};
-  OpArray made = expand(r, op);
-  Map statistics = {0};
-  for (size_t i = 0; i < made.count; i++) {
-    op = made.items[i];
-    if (mlirOperationGetNumResults(op) != 1)
-      continue;
-    if (opIs(op, "norm.reduce") || (!opIs(op, "norm.broadcast") && dependsOn(&statistics, op))) {
-      mapSet(r->a->arena, &statistics, opResult(op).ptr, op.ptr);
-      continue;
-    }
-    for (size_t j = 0; j < COUNT_OF(rounding); j++)
-      if (opIs(op, rounding[j]))
-        opSetAttribute(op, "norm.straight_through", attributeUnit(r->b, true));
-  }
-  for (size_t i = 0; i < made.count; i++)
-    if (mlirOperationGetNumResults(made.items[i]) == 1 && valueIsFloat(opResult(made.items[i])) &&
-        mapGet(&statistics, opResult(made.items[i]).ptr))
-      stopAfter(r->b, opResult(made.items[i]));
+  builderSetBefore(r->b, op);
+  decomposeQuantizeStraight(r->b, op);
+  mlirOperationDestroy(op);
 }
 
 // A broadcast that also permutes becomes a transpose and one that does not.
@@ -96,7 +71,7 @@ static void prepareActive(Reverse *r, MlirOperation op) {
   else if (opIs(op, "norm.quantize") && opHasAttribute(op, "norm.straight_through"))
     expandStraightThrough(r, op);
   else if (opIs(op, "norm.softmax_backward") || opIs(op, "norm.log_softmax_backward") ||
-           opIs(op, "norm.dequantize"))
+           opIs(op, "norm.dequantize") || opIs(op, "norm.swizzle") || opIs(op, "norm.unswizzle"))
     expand(r, op);
   else if (opInDialect(op, "norm") && strstr(opName(op), "_norm_backward"))
     expand(r, normBackwardWithStatistics(r->b, op));

@@ -46,9 +46,6 @@ MlirValue frameReadScalar(const Frame *f, const char *name, MlirValue operand);
 /// Makes the launch check the sizes of what `whole` was made from, even if no result needs it.
 void frameCheckSizes(const Frame *f, MlirValue whole);
 
-/// A whole value in the shape of the op's operand.
-MlirValue frameJoin(const Frame *f, MlirValue whole);
-
 /// These replace the uses of `result`, and do nothing if it is null.
 void frameWriteWhole(const Frame *f, MlirValue result, MlirValue whole);
 void frameWriteStatistic(const Frame *f, MlirValue result, MlirValue statistic);
@@ -93,6 +90,8 @@ void decomposeLogSoftmax(Builder *b, MlirOperation op);
 void decomposeSoftmaxBackward(Builder *b, MlirOperation op);
 void decomposeLogSoftmaxBackward(Builder *b, MlirOperation op);
 void decomposeQuantize(Builder *b, MlirOperation op);
+/// For derivatives: computed scales are constants, and what clamps or rounds is straight-through.
+void decomposeQuantizeStraight(Builder *b, MlirOperation op);
 void decomposeDequantize(Builder *b, MlirOperation op);
 void decomposeSwizzle(Builder *b, MlirOperation op);
 void decomposeUnswizzle(Builder *b, MlirOperation op);

@@ -143,16 +143,17 @@ MlirValue frameReadScalar(const Frame *f, const char *name, MlirValue operand) {
 }
 
 MlirValue frameRound(const Frame *f, MlirValue value, MlirType element) {
-  if (typeBits(element) <= 8 && !mlirTypeEqual(valueElementType(value), element))
-    return buildConvert(f->b, value, element);
-  return buildFloatCast(f->b, value, element);
+  if (mlirTypeEqual(valueElementType(value), element))
+    return value;
+  return typeBits(element) <= 8 ? buildConvert(f->b, value, element)
+                                : buildFloatCast(f->b, value, element);
 }
 
 static void replaceResult(const Frame *f, MlirValue result, MlirValue value) {
   mlirValueReplaceAllUsesOfWith(result, buildTensorCast(f->b, value, tensorShapeOf(result)));
 }
 
-MlirValue frameJoin(const Frame *f, MlirValue whole) {
+static MlirValue joinSplits(const Frame *f, MlirValue whole) {
   if (f->inBlocks)
     return buildCollapseShape(f->b, whole, rowDims(f));
   return f->split == NO_SPLIT ? whole : buildMergeDims(f->b, whole, f->split);
@@ -162,7 +163,7 @@ void frameWriteWhole(const Frame *f, MlirValue result, MlirValue whole) {
   if (!result.ptr)
     return;
   MlirValue value = frameRound(f, whole, valueElementType(result));
-  replaceResult(f, result, frameJoin(f, value));
+  replaceResult(f, result, joinSplits(f, value));
 }
 
 void frameWriteStatistic(const Frame *f, MlirValue result, MlirValue statistic) {

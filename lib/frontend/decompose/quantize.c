@@ -290,10 +290,6 @@ static Scaling scalingOf(const Frame *f) {
   return (Scaling){.op = "arith.divf", .by = scale};
 }
 
-static MlirValue applyScaling(const Frame *f, Scaling scaling, MlirValue whole) {
-  return buildBinary(f->b, scaling.op, whole, frameSpread(f, scaling.by));
-}
-
 // Stochastic rounding
 
 static MlirValue uniformNumbers(const Frame *f) {
@@ -313,7 +309,8 @@ static MlirValue uniformNumbers(const Frame *f) {
 static MlirValue roundAtRandom(const Frame *f, MlirValue x) {
   Builder *b = f->b;
   Grid grid = gridOf(resultElement(f, Q_RESULT));
-  MlirValue size = withConstant(f, "arith.minimumf", buildUnary(b, "math.absf", x), 2 * grid.largest);
+  MlirValue size =
+      withConstant(f, "arith.minimumf", buildUnary(b, "math.absf", x), 2 * grid.largest);
   MlirValue step = exponentBits(f, withConstant(f, "arith.maxnumf", size, grid.leastNormal), 0);
   step = withWord(f, "arith.subi", step, grid.fractionBits * exponentUnit(f));
   MlirValue steps = buildMul(b, size, reciprocalOfPower(f, step));
@@ -326,35 +323,62 @@ static MlirValue roundAtRandom(const Frame *f, MlirValue x) {
 
 // The ops
 
-static void writeAmax(const Frame *f, MlirValue result) {
+static MlirValue hold(const Frame *f, MlirValue value, bool isStraight) {
+  return isStraight ? buildUnary(f->b, "norm.stop_gradient", value) : value;
+}
+
+static MlirValue passGradient(const Frame *f, MlirValue value, bool isStraight) {
+  if (isStraight && !f->b->failed)
+    opSetAttribute(valueDefinition(value), "norm.straight_through", attributeUnit(f->b, true));
+  return value;
+}
+
+static MlirValue clamp(const Frame *f, MlirValue x, MlirValue low, MlirValue high,
+                       bool isStraight) {
+  x = passGradient(f, buildBinary(f->b, "arith.minimumf", x, high), isStraight);
+  return passGradient(f, buildBinary(f->b, "arith.maximumf", x, low), isStraight);
+}
+
+static void writeAmax(const Frame *f, MlirValue result, bool isStraight) {
   if (!result.ptr)
     return;
   MlirValue all = magnitudes(f, f->x);
   MlirValue amax = buildReduceOver(f->b, REDUCE_MAX, all, dimsBelow(tensorShapeOf(all).rank));
   amax = frameRound(f, withConstant(f, "arith.maximumf", amax, 0), valueElementType(result));
+  amax = hold(f, amax, isStraight);
   mlirValueReplaceAllUsesOfWith(
       result, buildInsertUnitDims(f->b, amax, dimsBelow(tensorShapeOf(result).rank)));
 }
 
-void decomposeQuantize(Builder *b, MlirOperation op) {
+static void quantize(Builder *b, MlirOperation op, bool isStraight) {
   Frame f = frameOverBlocks(b, op, opOptionalOperand(op, X_OPERAND));
   Scaling scaling = scalingOf(&f);
-  frameWriteStatistic(&f, opOptionalResult(op, SCALE_RESULT), scaling.scale);
-  MlirValue q = applyScaling(&f, scaling, f.x);
-  if (opHasAttribute(op, "maximum")) {
-    q = withConstant(&f, "arith.minimumf", q, maximumOf(&f));
-    q = withConstant(&f, "arith.maximumf", q, -maximumOf(&f));
+  if (scaling.scale.ptr) {
+    frameWriteStatistic(&f, opOptionalResult(op, SCALE_RESULT),
+                        hold(&f, scaling.scale, isStraight));
+    scaling.by = hold(&f, scaling.by, isStraight);
   }
-  if (opOptionalOperand(op, SEED_OPERAND).ptr)
-    q = roundAtRandom(&f, q);
+  MlirValue q = buildBinary(b, scaling.op, f.x, frameSpread(&f, scaling.by));
+  if (opHasAttribute(op, "maximum")) {
+    MlirValue high = frameConstant(&f, maximumOf(&f), q);
+    q = clamp(&f, q, frameConstant(&f, -maximumOf(&f), q), high, isStraight);
+  }
+  if (opOptionalOperand(op, SEED_OPERAND).ptr) {
+    // A clamp to one value gives that value, and lets the gradient pass.
+    MlirValue rounded = hold(&f, roundAtRandom(&f, q), isStraight);
+    q = isStraight ? clamp(&f, q, rounded, rounded, true) : rounded;
+  }
+  q = passGradient(&f, frameRound(&f, q, resultElement(&f, Q_RESULT)), isStraight);
   frameWriteWhole(&f, opOptionalResult(op, Q_RESULT), q);
-  writeAmax(&f, opOptionalResult(op, AMAX_RESULT));
+  writeAmax(&f, opOptionalResult(op, AMAX_RESULT), isStraight);
 }
 
-MlirValue buildQuantizeGradient(Builder *b, MlirOperation op, MlirValue dq) {
-  Frame f = frameOverBlocks(b, op, opOptionalOperand(op, X_OPERAND));
-  Scaling scaling = scalingOf(&f);
-  return frameJoin(&f, applyScaling(&f, scaling, frameReadWhole(&f, dq)));
+void decomposeQuantize(Builder *b, MlirOperation op) {
+  quantize(b, op, false);
+}
+
+void decomposeQuantizeStraight(Builder *b, MlirOperation op) {
+  quantize(b, op, true);
 }
 
 // Its operands are those of quantize, less the upper bound and the seed.

@@ -272,3 +272,21 @@ func.func @by_columns(%s: tensor<?x?xf32>) -> (tensor<?x?xf32>, tensor<?x?x4xf8E
       : tensor<?x?xf8E8M0FNU> -> tensor<?x?x4xf8E8M0FNU>
   return %a, %b : tensor<?x?xf32>, tensor<?x?x4xf8E8M0FNU>
 }
+
+// Gradients pass straight through, with computed scales held constant.
+func.func @fake_nvfp4(%x: tensor<?x?xf32>, %seed: i64) -> tensor<?x?xf32> {
+  %G = arith.constant 100.0 : f32
+  %q, %s = norm.quantize %x group(16) global_multiplier(%G : f32) seed(%seed : i64)
+      {norm.straight_through} : tensor<?x?xf32> -> tensor<?x?xf4E2M1FN> scale(tensor<?x?xf8E4M3FN>)
+  %y = norm.dequantize %q scale(%s : tensor<?x?xf8E4M3FN>) group(16) global_multiplier(%G : f32)
+      : tensor<?x?xf4E2M1FN> -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}
+
+func.func @fake_mx(%x: tensor<?x?xf32>) -> (tensor<?x?xf32>, tensor<f32>) {
+  %q, %s, %amax = norm.quantize %x block [2, 32] rule(even) {norm.straight_through}
+      : tensor<?x?xf32> -> tensor<?x?xi4> scale(tensor<?x?xf8E8M0FNU>) amax(tensor<f32>)
+  %y = norm.dequantize %q scale(%s : tensor<?x?xf8E8M0FNU>) block [2, 32]
+      : tensor<?x?xi4> -> tensor<?x?xf32>
+  return %y, %amax : tensor<?x?xf32>, tensor<f32>
+}
