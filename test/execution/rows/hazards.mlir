@@ -1,0 +1,55 @@
+// Programs whose reads and writes are easy to put in a wrong order, for hazards.cases.
+!matrix = tensor<?x?xf32>
+!vector = tensor<?xf32>
+
+// Each lane has an index and a mask of its own, though the indexed axis has one element.
+func.func @into_one_row(%dest: tensor<1x64xf32> {norm.overwritten_by = 0}, %ids: tensor<2x64xi32>,
+                        %x: tensor<2x64xf32>) -> tensor<1x64xf32> {
+  %y = norm.scatter %x into %dest[%ids] axes [0] aligned skip
+      : tensor<2x64xf32> into tensor<1x64xf32>, tensor<2x64xi32>
+  return %y : tensor<1x64xf32>
+}
+
+// Where indices are equal, both results must see the same winner.
+func.func @scatter_and_reduce(%dest: tensor<4x1xf32> {norm.overwritten_by = 0}, %ids: tensor<48xi32>,
+                              %x: tensor<4x48xf32>) -> (tensor<4x1xf32>, tensor<4xf32>) {
+  %y = norm.scatter %x into %dest[%ids] axes [1] : tensor<4x48xf32> into tensor<4x1xf32>, tensor<48xi32>
+  %top = norm.reduce max(%y) axes [1] : (tensor<4x1xf32>) -> tensor<4xf32>
+  return %y, %top : tensor<4x1xf32>, tensor<4xf32>
+}
+
+// The gather computes its element again, from the input that the first result overwrites.
+func.func @pick_from_overwritten(%x: !matrix {norm.overwritten_by = 0}, %ids: tensor<?xi64>)
+    -> (!matrix, !vector) {
+  %y = norm.layer_norm %x eps(1.0e-5) : !matrix -> !matrix
+  %picked = norm.gather %y[%ids] axes [1] aligned : !matrix, tensor<?xi64> -> !vector
+  return %y, %picked : !matrix, !vector
+}
+
+// One maximum is taken in two steps, and the other, which a sum of exponentials follows, in one.
+!wide = tensor<2x128xf32>
+func.func @two_maxima(%x: !wide) -> (tensor<i32>, !wide) {
+  %best, %rows = norm.top_k %x axes [0] : !wide -> tensor<1x128xf32>, tensor<1x128xi32>
+  %columns = norm.reduce mean(%best) axes [0] : (tensor<1x128xf32>) -> tensor<128xf32>
+  %column = norm.argmax %columns : tensor<128xf32> -> tensor<i32>
+  %y = norm.log_softmax %x axes [0, 1] : !wide -> !wide
+  return %column, %y : tensor<i32>, !wide
+}
+
+// Constant rows make the first norm read its input again, in the kernel that overwrites it.
+!image = tensor<2x9x2x128xf16>
+!groups = tensor<2x3x3x2x128xf16>
+!half = tensor<2x3x3x2x64xf16>
+func.func @swap_after_two_norms(%x: !image {norm.overwritten_by = 0}) -> (!image, tensor<2x3xf32>) {
+  %y, %mean = norm.group_norm %x eps(1.0e-3) groups(3) : !image -> !image mean(tensor<2x3xf32>)
+  %grouped = tensor.expand_shape %y [[0], [1, 2], [3], [4]] output_shape [2, 3, 3, 2, 128]
+      : !image into !groups
+  %z = norm.rms_norm %grouped eps(1.0e-5) axes [2, 3, 4] : !groups -> !groups
+  %a = tensor.extract_slice %z[0, 0, 0, 0, 0] [2, 3, 3, 2, 64] [1, 1, 1, 1, 1] : !groups to !half
+  %b = tensor.extract_slice %z[0, 0, 0, 0, 64] [2, 3, 3, 2, 64] [1, 1, 1, 1, 1] : !groups to !half
+  %low = arith.subf %a, %b : !half
+  %high = arith.addf %b, %a : !half
+  %both = tensor.concat dim(4) %low, %high : (!half, !half) -> !groups
+  %new = tensor.collapse_shape %both [[0], [1, 2], [3], [4]] : !groups into !image
+  return %new, %mean : !image, tensor<2x3xf32>
+}
