@@ -41,6 +41,7 @@ const CostFigures h100Figures = {
     .edgeRegisters = 14,
     .slotRegisters = 8,
     .sumRegisters = 8,
+    .acrossWidenedBytes = 6,
 
     .flightBytes = 24 * KiB,
     .flightBytesAWait = 60 * KiB,
@@ -78,11 +79,18 @@ const CostFigures h100Figures = {
     .loneWalkerLoss = 0.02,
     .lastWaveLoss = 0.05,
 
-    .storeRequestBytes = 50,
-    .loadRequestBytes = 13,
+    .storeRequestBytes = 46,
+    .loadRequestBytes = 10,
+    .loadSectorLoss = 0.2,
+    .streamRun = {256, 0.04},
+    .skewedStoreBytes = 80,
+    .pieceLoss = 0.022,
+    .crossedPieceLoss = 0.09,
+    .relayLoss = 0.1,
+    .skewedLoads = {24, 0.4},
     .localInstructions = 2,
     .slotInstructions = 11,
-    .relayLoss = 0.06,
+    .awkwardIssue = 1.25,
 
     .clusterReach = 120.0 / 132,
     .clusterLoss = 0.004,
@@ -116,5 +124,6 @@ const CostFigures h100Figures = {
 
     .poorLoss = 0.3,
     .avoidableLoss = 0.15,
+    .boxMargin = 1.15,
     .forestTrust = 0.3,
 };

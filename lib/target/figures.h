@@ -44,6 +44,7 @@ typedef struct CostFigures {
   // Registers that a thread needs besides its data
   int loopRegisters, shortRowRegisters, rowRegisters, longOpRegisters;
   int walkerRegisters, edgeRegisters, slotRegisters, sumRegisters;
+  int acrossWidenedBytes; // The most that reductions keep of each element, walking across rows.
 
   // Bytes that a processor must have on their way from memory
   double flightBytes;        // With many blocks,
@@ -77,12 +78,18 @@ typedef struct CostFigures {
   double loneWalkerLoss; // Where a processor has one block that walks over rows.
   double lastWaveLoss;   // Of a grid that has one wave more than fits.
 
-  // Operands that run different ways
-  double storeRequestBytes,
-      loadRequestBytes;     // What memory moves in the time of a cache line's request.
+  // Awkward work, whose operands run different ways or in narrow vectors. A loss here is a share of
+  // one operand's time.
+  double storeRequestBytes, loadRequestBytes; // What memory moves while a cache serves one line.
+  double loadSectorLoss;                      // As sectorLoss, which is for stores.
+  Slope streamRun;                            // In bytes of a run that a tile has.
+  double skewedStoreBytes; // What memory moves while the ends of a misaligned run are stored.
+  double pieceLoss, crossedPieceLoss; // For each further access that 16 bytes take.
+  double relayLoss;                   // Of passing through local memory.
+  Slope skewedLoads;        // In misaligned loads that a thread has under way across rows.
   double localInstructions; // For each access to a relay's buffer that computes,
   double slotInstructions;  // and for each that moves a vector on.
-  double relayLoss;         // Of a block that waits for a relay.
+  double awkwardIssue;      // The time that instructions take, over what their count gives.
 
   // Clusters
   double clusterReach; // The share of the processors that clusters of 4 or more can use.
@@ -112,6 +119,7 @@ typedef struct CostFigures {
   // Decisions
   double poorLoss;      // From here on a schedule is called slow, and phases are tried
   double avoidableLoss; // if they could save this much of it.
+  double boxMargin;     // By this factor a box must be expected to beat a plain tile.
   double forestTrust;   // By how much more loss than the heuristic's a forest's choice may have.
 } CostFigures;
 

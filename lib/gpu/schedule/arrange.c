@@ -44,6 +44,19 @@ ViewArray planViews(const Plan *plan) {
   return views;
 }
 
+// Weights with several axes are slow to read against their own order, an element from each line.
+static int64_t weightsAlong(const Plan *plan, ViewArray views, const Axis *axis) {
+  int64_t weight = 0;
+  for (size_t i = 0; i < views.count; i++) {
+    const Access *access = views.items[i].access;
+    if (!views.items[i].weight && access->operand && !access->operand->isWritten &&
+        !access->operand->isTemporary && !access->jump && planHasUnitStride(plan, access, axis) &&
+        (planRealAxes(plan, accessAxes(access)) & ~axisBit(axis)))
+      weight += operandElementSize(access->operand).bits;
+  }
+  return weight;
+}
+
 // The axis along which most of the bytes lie next to each other; the last one if none stands out.
 static Axis *findFastestAxis(const Plan *plan, ViewArray views) {
   Axis *best = NULL;
@@ -54,6 +67,7 @@ static Axis *findFastestAxis(const Plan *plan, ViewArray views) {
     // Which way the work is laid out decides the order of sums, so strides must then not matter.
     for (size_t j = 0; j < views.count && !plan->target->batchInvariant; j++)
       weight += planHasUnitStride(plan, views.items[j].access, axis) ? views.items[j].weight : 0;
+    weight += weight ? weightsAlong(plan, views, axis) : 0;
     if (weight >= bestWeight &&
         (plan->target->batchInvariant || !sizeIs(&plan->program->sizes, axis->size, 1))) {
       best = axis;

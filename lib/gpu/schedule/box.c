@@ -7,6 +7,7 @@
 
 enum {
   LINE_BYTES = 128,
+  STORE_WEIGHT = 2,       // A short run costs a store this many times what it costs a load.
   WHOLE_PIECE_BYTES = 64, // A warp that moves this much together gains nothing by a relay,
   WORD_BYTES = 4,         // unless each thread has less than this of it.
   EDGED_VECTORS = 4,      // A run has at least this many between its edges.
@@ -47,7 +48,7 @@ static void addGain(const Box *box, GroupId group, const Stream *stream, double 
     if (isAssumed || box->reaches[i].isWhole)
       continue;
     if (side->group == group && boxExtent(box, i) < side->likely)
-      gains[i] += stream->bytes * (stream->isStore ? 1.5 : 1) / run;
+      gains[i] += stream->bytes * (stream->isStore ? STORE_WEIGHT : 1) / run;
     return;
   }
 }
@@ -76,7 +77,7 @@ static void followLeader(Box *box, int vectorSide, bool ofColumns) {
   const Streams *streams = box->streams;
   const Stream *leader = NULL;
   for (const Stream *s = streams->all.items; s < streams->all.items + streams->all.count; s++)
-    if (s->chain[0] == vectorSide && (!leader || s->bytes > leader->bytes))
+    if (s->chainLength && s->chain[0] == vectorSide && (!leader || s->bytes > leader->bytes))
       leader = s;
   int count = 0;
   unsigned taken = 0;
@@ -178,12 +179,13 @@ static int64_t warpExtent(const Plan *plan, const Schedule *s, const Box *box, i
 // One instruction has only one element of each vector that does not lie together.
 static void findPiece(const Plan *plan, const Schedule *s, const Box *box, const Stream *stream,
                       Route *route) {
-  route->own = minInt(box->reaches[stream->chain[0]].unit, VECTOR_BYTES / stream->elementBytes);
+  int64_t unit = stream->chainLength ? box->reaches[stream->chain[0]].unit : 1;
+  route->own = minInt(unit, VECTOR_BYTES / stream->elementBytes);
   route->piece = 1;
   int64_t room = LINE_BYTES / stream->elementBytes;
   for (int at = 0; at < route->runSides && room; at++) {
     int i = stream->chain[at];
-    int64_t unit = at ? box->reaches[i].unit : 1;
+    unit = at ? box->reaches[i].unit : 1;
     route->piece *= maxInt(minInt(warpExtent(plan, s, box, i), room) / unit, 1);
     room /= box->streams->sides[i].likely;
   }

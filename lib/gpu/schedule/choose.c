@@ -336,16 +336,11 @@ static Chooser chooseBox(const Plan *plan, const Schedule *pins, Offers *offers)
   return c;
 }
 
-static double timeOf(const Chooser *c) {
-  return (1 + c->bestCost) * costWaste(&c->work, &c->best);
-}
-
 const char *scheduleChoose(const Plan *plan, Schedule *schedule) {
   Chooser c = schedule->box ? chooseBox(plan, schedule, NULL) : choosePlain(plan, schedule);
-  if (scheduleIsOpen(schedule) && c.work.bytes >= c.work.figures->boxedBytes &&
-      geometryStreams(plan)->areAwkward) {
+  if (scheduleIsOpen(schedule) && workloadIsAwkward(&c.work)) {
     Chooser boxed = chooseBox(plan, schedule, NULL);
-    c = timeOf(&boxed) < timeOf(&c) ? boxed : c;
+    c = (1 + boxed.bestCost) * c.work.figures->boxMargin < 1 + c.bestCost ? boxed : c;
   }
   *schedule = c.best;
   return explain(&c, schedule);

@@ -30,6 +30,7 @@ typedef struct Streaming {
   double requests;     // The same for the requests to the caches.
   double local, slots; // Accesses to local memory that compute, and that relay.
   int relayedLoads, relayedStores;
+  int skewedLoads; // Those that are misaligned, and not relayed.
 } Streaming;
 
 typedef struct Trial {
@@ -114,17 +115,41 @@ static double plainSegmentCost(const Trial *t) {
   return cost * moving;
 }
 
+// How much more than its own bytes a stream costs memory, as a factor. A store suffers more from
+// short runs than a load, above all where it fills only a part of a sector.
+static double runsFactor(const Trial *t, const Stream *stream, const Route *route, bool crosses) {
+  const CostFigures *k = t->k;
+  double size = (double)stream->elementBytes, run = (double)route->run * size;
+  double factor =
+      1 + beneath(k->streamRun, run, INFINITY) +
+      (stream->isStore ? k->sectorLoss : k->loadSectorLoss) * fmax(k->sectorBytes / run - 1, 0);
+  if (stream->isStore && (double)route->alignment * size < VECTOR_BYTES)
+    factor += k->skewedStoreBytes / fmax(run, k->fetchedBytes);
+  // Edges align a row's own vectors, but not those that cross it.
+  bool hasEdges = t->f.geometry.edgeCount > 0;
+  int64_t width = route->isRelayed ? route->width
+                  : crosses        ? (hasEdges ? 1 : route->alignment)
+                                   : minInt(route->own, hasEdges ? route->own : route->alignment);
+  double pieces = fmax(VECTOR_BYTES / ((double)width * size) - 1, 0);
+  return factor + (crosses ? k->crossedPieceLoss : k->pieceLoss) * pieces +
+         (crosses || route->isRelayed ? k->relayLoss : 0);
+}
+
 static void addStream(const Trial *t, const Box *box, const Stream *stream, Streaming *all) {
   const CostFigures *k = t->k;
   Route route = boxRoute(t->plan, t->s, box, stream);
-  double size = (double)stream->elementBytes, run = (double)route.run * size;
+  double size = (double)stream->elementBytes;
   bool crosses = !t->s->box && planCrosses(t->plan, stream->access);
-  double piece = fmin(route.isRelayed || crosses ? run : (double)route.piece * size, k->line.limit);
+  double piece = (double)(route.isRelayed || crosses ? route.run : route.piece) * size;
   all->bytes += stream->bytes;
-  all->sectors += stream->bytes * (1 + k->sectorLoss * fmax(k->sectorBytes / run - 1, 0) +
-                                   beneath(k->line, run, INFINITY));
-  all->requests +=
-      stream->bytes * (stream->isStore ? k->storeRequestBytes : k->loadRequestBytes) / piece;
+  all->sectors += stream->bytes * runsFactor(t, stream, &route, crosses);
+  // scatterCost has those that a plain tile follows.
+  if (t->s->box || stream->isStray)
+    all->requests += stream->bytes *
+                     (stream->isStore ? k->storeRequestBytes : k->loadRequestBytes) /
+                     fmin(piece, k->line.limit);
+  all->skewedLoads +=
+      !stream->isStore && !route.isRelayed && route.alignment * stream->elementBytes < VECTOR_BYTES;
   if (!route.isRelayed)
     return;
   double slots =
@@ -138,7 +163,7 @@ static void addStream(const Trial *t, const Box *box, const Stream *stream, Stre
 static Streaming streamingOf(const Trial *t) {
   const Streams *streams = geometryStreams(t->plan);
   Streaming all = {0};
-  if (!t->s->box && !streams->areAwkward)
+  if (!t->s->box && !workloadIsAwkward(t->work))
     return all;
   Box box = t->s->box ? t->f.geometry.box : boxOf(t->plan, streams, t->s);
   for (size_t i = 0; i < streams->all.count; i++)
@@ -150,8 +175,9 @@ static double segmentCost(const Trial *t) {
   const Streaming *all = &t->streaming;
   double moving = 1 - t->k->launchTime / t->floorTime;
   double cost = all->bytes ? (fmax(all->sectors, all->requests) / all->bytes - 1) * moving : 0;
-  return t->s->box ? cost + t->k->relayLoss * (all->relayedLoads + all->relayedStores > 0)
-                   : fmax(cost, plainSegmentCost(t));
+  if (t->plan->isTransposed && scheduleIsResident(t->s))
+    cost += above(t->k->skewedLoads, (double)(t->s->unroll * all->skewedLoads));
+  return t->s->box ? cost : fmax(cost, plainSegmentCost(t));
 }
 
 // `bytes` is what each block has on its way from memory, and `needed` what a processor should have.
@@ -208,15 +234,24 @@ static double flightCost(const Trial *t) {
 
 // A cluster keeps its processors while it waits for memory, and while each of its warps sends its
 // partial results to every block. With few blocks to a processor, nothing else runs meanwhile.
-static double turnsTime(const Trial *t) {
-  const Schedule *s = t->s;
-  if (s->kind != SCHEDULE_CLUSTER || t->plan->part->walker || t->plan->isTransposed)
+static double clusterTurns(const Trial *t) {
+  if (t->s->cluster <= 1 || t->plan->part->walker || t->plan->isTransposed)
     return 0;
   double turns =
-      ceil(t->f.blocks / ((double)reachableProcessors(t->plan, s->cluster) * t->resident));
-  double sent = t->threads / t->lanes * (double)s->cluster * t->plan->reductionCount;
+      ceil(t->f.blocks / ((double)reachableProcessors(t->plan, t->s->cluster) * t->resident));
+  return turns > 1 ? turns : 0;
+}
+
+static double sendingTime(const Trial *t) {
+  return t->k->partialTime * t->threads / t->lanes * (double)t->s->cluster *
+         t->plan->reductionCount;
+}
+
+static double turnsTime(const Trial *t) {
   double moving = t->f.blockBytes / processorRate(t->plan->target->chip);
-  return turns > 1 ? turns * (t->k->turnTime + t->k->partialTime * sent + moving) : 0;
+  return t->s->kind == SCHEDULE_CLUSTER
+             ? clusterTurns(t) * (t->k->turnTime + sendingTime(t) + moving)
+             : 0;
 }
 
 // What adds a fixed time counts only where the whole is short.
@@ -240,6 +275,8 @@ static double latencyCost(const Trial *t) {
             fmin(t->plan->reductionCount / k->acrossReductions, 1);
   if (s->cluster > 1)
     time += k->clusterExchangeTime * fmax(t->work->passes - 1, 1);
+  if (s->kind == SCHEDULE_LOOPED)
+    time += clusterTurns(t) * sendingTime(t);
   if (s->kind == SCHEDULE_SPLIT && part->levelCount)
     time += part->sharer ? above(k->shareTime, t->f.shares)
                          : k->launchTime * fmax(t->work->loopedPasses - 1, 1);
@@ -296,7 +333,9 @@ static double partialsCost(const Trial *t) {
   if (part->sharer)
     return t->k->partialsLoss * partials;
   if (!part->walker)
-    return t->work->loopedPasses > 1 ? t->k->rereadLoss * partials * t->f.shares : 0;
+    return scheduleIsSplit(t->s) && t->work->loopedPasses > 1
+               ? t->k->rereadLoss * partials * t->f.shares
+               : 0;
   double keptRows = (double)t->work->rowSteps / t->work->walkedSteps;
   double rows = fmax(t->f.blocks / (double)scheduleCluster(t->s), keptRows);
   double bytes =
@@ -347,6 +386,7 @@ static double issueTime(const Trial *t) {
   tasks = s->box ? t->f.steps * t->f.shares : tasks;
   double each = k->threadInstructions + (s->box ? k->boxInstructions : 0) + exchanged +
                 vectors * (ofVector + accesses + relaying);
+  each *= t->streaming.bytes ? k->awkwardIssue : 1;
   return tasks * ceil(t->threads / t->lanes) * t->lanes * each / (k->issueRate * t->processors);
 }
 
@@ -395,9 +435,14 @@ Losses costLosses(const Workload *work, const Schedule *schedule) {
   return losses;
 }
 
-// Memory comes in sectors, narrow vectors take more accesses, and small operands pass through the
-// first-level cache.
-double costWaste(const Workload *work, const Schedule *schedule) {
+// Small operands pass through the first-level cache.
+static double cacheWaste(const Workload *work) {
+  double own = (double)maxInt(work->plan->loadedBytes + work->plan->storedBytes, 1);
+  return fmax(((double)work->plan->sharedBytes + own) / (work->figures->cacheSpeedup * own), 1);
+}
+
+// Memory comes in sectors, and narrow vectors take more accesses.
+double costWaste(const Workload *work) {
   const Plan *plan = work->plan;
   const CostFigures *k = work->figures;
   double bytes = (double)VECTOR_BYTES / (double)plan->widestVector, sectors = 1;
@@ -412,9 +457,11 @@ double costWaste(const Workload *work, const Schedule *schedule) {
     sectors = k->fetchedBytes / bytes;
   double narrow = 1 + (plan->isTransposed ? k->acrossNarrowLoss : k->narrowLoss) *
                           pow(excess(VECTOR_BYTES, (double)plan->vector * bytes), 2);
-  double own = (double)maxInt(plan->loadedBytes + plan->storedBytes, 1);
-  double cached = ((double)plan->sharedBytes + own) / (k->cacheSpeedup * own);
-  return fmax(schedule->box ? 1 : fmax(sectors, narrow), cached);
+  return fmax(fmax(sectors, narrow), cacheWaste(work));
+}
+
+static double wasteOf(const Workload *work, const Schedule *schedule) {
+  return schedule->box ? cacheWaste(work) : costWaste(work);
 }
 
 double costTime(const Workload *work, const Schedule *schedule) {
@@ -427,8 +474,11 @@ double costTime(const Workload *work, const Schedule *schedule) {
   double cached = k->cachedGain * fmin(work->bytes, k->cachedShare * chip->cacheBytes) *
                   ((rereads ? work->loopedPasses - 1 : 0) + plan->part->isBackwards);
   Losses losses = costLosses(work, schedule);
-  double time = (k->launchTime + moved * costWaste(work, schedule) / rate) *
-                (1 + losses.total - losses.of[CAUSE_ARITHMETIC]);
+  double factor = 1 + losses.total - losses.of[CAUSE_ARITHMETIC];
+  // The waste and the segments of awkward work are two estimates of one thing.
+  double twice = workloadIsAwkward(work) && !schedule->box ? losses.of[CAUSE_SEGMENTS] : 0;
+  double time = fmax((k->launchTime + moved * wasteOf(work, schedule) / rate) * (factor - twice),
+                     (k->launchTime + moved / rate) * factor);
   double issuing = losses.issueShare * (k->launchTime + 2 * work->bytes / rate);
   return fmax(time - cached / rate, k->launchTime + issuing);
 }
@@ -438,7 +488,7 @@ bool costInvitesPhases(const Workload *work, const Schedule *schedule) {
   bool knowsStrides = work->plan->run.length || work->plan->runsAlongKept;
   if (!knowsStrides || !workloadIsBounded(work) || work->bytes < k->phasedBytes)
     return false;
-  if (costWaste(work, schedule) > 1 + k->avoidableLoss)
+  if (wasteOf(work, schedule) > 1 + k->avoidableLoss)
     return true;
   // Phases would do the arithmetic, and read the rows again, as well.
   Losses losses = costLosses(work, schedule);
@@ -467,7 +517,7 @@ const char *costExplain(const Workload *work, const Schedule *schedule) {
   int worst = 0;
   for (int cause = 0; cause < CAUSE_COUNT; cause++)
     worst = losses.of[cause] > losses.of[worst] ? cause : worst;
-  double waste = costWaste(work, schedule) - 1;
+  double waste = wasteOf(work, schedule) - 1;
   if (fmax(waste, losses.of[worst]) < k->poorLoss)
     return NULL;
   if (waste < losses.of[worst])

@@ -37,9 +37,8 @@ static inline double costOf(const Workload *work, const Schedule *schedule) {
   return costLosses(work, schedule).total;
 }
 
-/// How much more than its own bytes a part moves, as a factor. It is the same for all plain tiles, and
-/// for all boxes.
-double costWaste(const Workload *work, const Schedule *schedule);
+/// How much more than its own bytes a part moves under any plain tile, as a factor.
+double costWaste(const Workload *work);
 
 /// The microseconds that a part is expected to take, which decide between forms.
 double costTime(const Workload *work, const Schedule *schedule);

@@ -58,7 +58,7 @@ static void describeWork(Features *features, const Workload *work) {
   SET(vector_loads, plan->vectorLoads);
   SET(crossed_bytes, plan->crossedBytes);
   SET_LOG(run, fmax(work->run, 1));
-  SET_LOG(waste, costWaste(work, &(Schedule){0}));
+  SET_LOG(waste, costWaste(work));
   SET_LOG(processors, plan->target->processors);
 }
 

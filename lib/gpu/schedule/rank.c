@@ -67,11 +67,12 @@ static Candidate assess(const Forest *forest, const Workload *work, const Schedu
 }
 
 // The largest clusters are slow once they must share processors. The forest misjudges that between
-// the widths that it was trained on, which is where ranges end.
-static bool crowdsRange(const Workload *work, const Schedule *schedule) {
+// the widths that it was trained on, which is where ranges end, and for those that loop.
+static bool isCrowded(const Workload *work, const Schedule *schedule) {
   const Plan *plan = work->plan;
   Range width = sizeRange(&plan->program->sizes, axisSetSize(plan->program, plan->columns));
-  return width.min < width.max && schedule->cluster > plan->target->chip->maxPortableClusterSize &&
+  return (width.min < width.max || schedule->kind == SCHEDULE_LOOPED) &&
+         schedule->cluster > plan->target->chip->maxPortableClusterSize &&
          work->rowSteps > plan->target->processors / schedule->cluster;
 }
 
@@ -87,7 +88,7 @@ static bool maySpill(const Workload *work, const Schedule *schedule) {
 
 // It is sure to launch, quick to compile, and safe where the forest is wrong.
 static bool suitsUntuned(const Workload *work, const Schedule *schedule) {
-  return schedule->cluster <= work->plan->target->safeCluster && !crowdsRange(work, schedule) &&
+  return schedule->cluster <= work->plan->target->safeCluster && !isCrowded(work, schedule) &&
          geometryOf(work->plan, schedule).threadElements <= QUICK_ELEMENTS &&
          !narrowsInVain(work, schedule) && !maySpill(work, schedule);
 }

@@ -340,8 +340,7 @@ ScheduleArray spaceOf(const Workload *work, const Schedule *pins) {
 
 void spaceAddBoxes(const Workload *work, const Schedule *pins, ScheduleArray *found) {
   const Plan *plan = work->plan;
-  bool mayPay = geometryStreams(plan)->areAwkward && work->bytes >= work->figures->boxedBytes;
-  if (!(mayPay || pins->box) || plan->target->batchInvariant)
+  if (!(workloadIsAwkward(work) || pins->box) || plan->target->batchInvariant)
     return;
   Space space = {work, plan, plan->target->chip, *pins, *found};
   ScheduleArray boxes = scheduleChooseBoxes(plan, pins, MOST_BOXES);

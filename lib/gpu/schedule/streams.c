@@ -77,6 +77,24 @@ static void findDivisors(const Plan *plan, const Streams *streams, Stream *strea
         gcdInt(most, sizeRange(sizes, strideAlong(plan, access, &streams->sides[i])).divisor);
 }
 
+static bool followsThreads(const Plan *plan, const Streams *streams, const Stream *stream) {
+  int at = 0;
+  for (int turn = 0; turn < 2; turn++) {
+    GroupId group = plan->isTransposed == !turn ? GROUP_ROWS : GROUP_COLUMNS;
+    int64_t run = 1;
+    for (int i = 0; i < streams->sideCount && !(stream->isOfRows && group == GROUP_COLUMNS); i++) {
+      if (streams->sides[i].group != group)
+        continue;
+      if (at == stream->chainLength || stream->chain[at++] != i)
+        return false;
+      run *= streams->sides[i].likely;
+      if (run >= PEELED_ROW / 4)
+        return true;
+    }
+  }
+  return true;
+}
+
 static void addStream(const Plan *plan, const Access *access, bool isStore, Streams *streams) {
   RowProgram *program = plan->program;
   AxisSet axes = planRealAxes(plan, accessAxes(access));
@@ -96,27 +114,9 @@ static void addStream(const Plan *plan, const Access *access, bool isStore, Stre
   stream.bytes = (double)stream.elementBytes / (double)(isOfRows ? maxInt(width, 1) : 1);
   findChain(plan, streams, &stream);
   findDivisors(plan, streams, &stream);
-  if (stream.chainLength)
+  stream.isStray = !followsThreads(plan, streams, &stream);
+  if (stream.chainLength || accessRun(program, access, plan->groups[GROUP_KEPT].axes).count)
     ARRAY_PUSH(program->arena, streams->all, stream);
-}
-
-// Whether memory has the stream's first sides as the threads of a plain tile take them.
-static bool followsThreads(const Plan *plan, const Streams *streams, const Stream *stream) {
-  int at = 0;
-  for (int turn = 0; turn < 2; turn++) {
-    GroupId group = plan->isTransposed == !turn ? GROUP_ROWS : GROUP_COLUMNS;
-    int64_t run = 1;
-    for (int i = 0; i < streams->sideCount && !(stream->isOfRows && group == GROUP_COLUMNS); i++) {
-      if (streams->sides[i].group != group)
-        continue;
-      if (at == stream->chainLength || stream->chain[at++] != i)
-        return false;
-      run *= streams->sides[i].likely;
-      if (run >= PEELED_ROW / 4)
-        return true;
-    }
-  }
-  return true;
 }
 
 static bool areAwkward(const Plan *plan, const Streams *streams) {
@@ -127,7 +127,7 @@ static bool areAwkward(const Plan *plan, const Streams *streams) {
   bool found = plan->vector < plan->widestVector ||
                (width.divisor % plan->vector && width.max < 2 * PEELED_ROW);
   for (size_t i = 0; i < streams->all.count; i++)
-    found |= !followsThreads(plan, streams, &streams->all.items[i]);
+    found |= streams->all.items[i].isStray;
   return found;
 }
 

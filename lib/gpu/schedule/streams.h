@@ -20,9 +20,11 @@ typedef struct Stream {
   const Access *access;
   bool isStore;
   bool isOfRows;
+  bool isStray; // Memory does not have its first sides as the threads of a plain tile take them.
   int64_t elementBytes;
   double bytes; // For each element of the domain.
-  /// The sides that are one run in memory, from the one with stride 1 outwards.
+  /// The sides that are one run in memory, from the one with stride 1 outwards. There are none if
+  /// memory runs along the kept rows.
   int chain[MAX_SIDES];
   int chainLength;
   /// The elements, up to a vector of them, that divide each side's stride, and all else in an

@@ -81,6 +81,10 @@ bool workloadIsBounded(const Workload *work) {
   return sizeRange(&program->sizes, axisSetSize(program, work->plan->columns)).max < NO_BOUND;
 }
 
+bool workloadIsAwkward(const Workload *work) {
+  return work->bytes >= work->figures->boxedBytes && geometryStreams(work->plan)->areAwkward;
+}
+
 static int64_t registersFor(int64_t elements, int64_t bytes) {
   return ceilDiv(elements * bytes, REGISTER_BYTES);
 }
@@ -92,13 +96,14 @@ static int64_t walkerRegisters(const Workload *work, const Schedule *s, const Ge
   const Plan *plan = work->plan;
   const CostFigures *k = work->figures;
   int64_t sums = (int64_t)plan->part->accumulators.count;
-  int64_t held =
-      (s->localStages ? 1 : bytes) + (REGISTER_BYTES + 1) * (int64_t)plan->reductionCount;
+  int64_t row = s->localStages ? 1 : bytes,
+          widened = (REGISTER_BYTES + 1) * (int64_t)plan->reductionCount;
   int64_t others = k->walkerRegisters + (geometry->edgeCount ? k->edgeRegisters : 0) +
                    (s->localStages ? k->slotRegisters : 0);
   if (plan->isTransposed)
-    return registersFor(elements, held) + s->unroll * (sums + plan->vectorLoads) + others;
-  return registersFor(elements, held + plan->sharedBytes + REGISTER_BYTES * sums) + others;
+    return registersFor(elements, row + minInt(widened, k->acrossWidenedBytes)) + s->unroll * sums +
+           others;
+  return registersFor(elements, row + widened + plan->sharedBytes + REGISTER_BYTES * sums) + others;
 }
 
 // A long row lends the weights the registers that it has finished with. Under misaligned rows,
@@ -144,7 +149,7 @@ static int64_t estimateRegisters(const Workload *work, const Schedule *s,
     return ofRows + registersFor(elements, bytes + (plan->hasIndices ? 6 : 0)) + k->loopRegisters +
            k->sumRegisters * sums;
   if (sums)
-    return ofRows / 2 + walkerRegisters(work, s, geometry, elements, bytes);
+    return ofRows + walkerRegisters(work, s, geometry, elements, bytes);
   return ofRows + rowRegisters(work, s, geometry, elements, bytes);
 }
 

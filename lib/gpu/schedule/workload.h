@@ -39,6 +39,9 @@ Workload workloadOf(const Plan *plan, int64_t vector);
 /// Whether the width of a row has a bound.
 bool workloadIsBounded(const Workload *work);
 
+/// Whether its operands lie so, and it is so large, that a box may pay.
+bool workloadIsAwkward(const Workload *work);
+
 /// The processors that clusters of this size can cover.
 int64_t reachableProcessors(const Plan *plan, int64_t cluster);
 
