@@ -13,8 +13,8 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
-from . import _checks
-from ._library import LIBRARY, Registered, wants_gradient
+from . import _checks, _gradient
+from ._library import LIBRARY, Registered, has_tangent, wants_gradient
 from ._native import launch, shortcut
 from ._route import shortcut_under_default_device
 from ._runtime import Kernel, Operands, check_tune_seconds
@@ -50,7 +50,7 @@ class CompiledFunction:
         encoded = request.encoding == _BASE64
         source = base64.b64decode(request.source) if encoded else request.source.encode()
         self._program = program = Program(source, "<source>", request.function)
-        self._request = tuple(request)
+        self._request: tuple[Any, ...] = tuple(request)
         self.name, self.signature = program.name, program.signature
         self._kinds = tuple(
             ("Tensor" if p.sizes is not None else "float" if p.dtype.is_floating_point else "int")
@@ -59,6 +59,12 @@ class CompiledFunction:
         kernel = Kernel(lambda _: program, self._check, {}, request.schedule, request.tune_seconds)
         self._tables = {None: kernel.table}
         self._overwritten = tuple(p.overwrites for p in program.results if p.overwrites >= 0)
+
+    def _sibling(self, source: str, suffix: str) -> "CompiledFunction":
+        """The forward or the backward. Only the first has the schedule that was pinned."""
+        request = _Request(*self._request)
+        schedule = request.schedule if suffix == "forward" else None
+        return _find(_TEXT, source, f"{self.name}_{suffix}", schedule, request.tune_seconds)
 
     def _check(self, arguments: Operands) -> bool:
         if len(arguments) != len(self._kinds):
@@ -133,10 +139,7 @@ def _find(*request: Any) -> CompiledFunction:
 
 def _explain(arguments: Sequence[Any]) -> str:
     name = _find(*arguments[-len(_Request._fields) :]).name
-    return (
-        f"the program {name} has no derivative: compile its backward program too, and join the two "
-        "in a torch.autograd.Function"
-    )
+    return f"the program {name} has no derivative in forward mode, or as norm::program_"
 
 
 class _Program(Registered):
@@ -163,6 +166,16 @@ class _Program(Registered):
 
     def explain(self, arguments: Sequence[Any]) -> str:
         return _explain(arguments)
+
+    def autograd(self, keys: Any, *arguments: Any) -> Any:
+        if not wants_gradient(arguments) or has_tangent(arguments):
+            return super().autograd(keys, *arguments)
+
+        def launch(function: CompiledFunction, inputs: Operands) -> list[Tensor]:
+            return self.record(keys, *function._split(inputs, ()), *function._request)
+
+        function = _find(*arguments[3:])
+        return _gradient.record(function, function._join(arguments[:3], {}), launch)
 
     def _map(self, info: Any, dims: Sequence[Any], tensors: list[Tensor], *rest: Any) -> Any:
         """torch.vmap runs the program once for each entry of the batch."""

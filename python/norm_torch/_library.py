@@ -106,6 +106,11 @@ def refusal(arguments: Sequence[Any], reason: str) -> Callable[[Iterable[Any]], 
     return lambda grads: tuple(refuse(outline, tensors_in(grads)) for outline in outlines)
 
 
+def refused(outlines: Iterable[Any], grad: Tensor, reason: str) -> list[Tensor | None]:
+    """For each (sizes, type) a gradient that is an error to compute, and None for each None."""
+    return [each and _NO_GRADIENT.dispatch(grad, *each, reason) for each in outlines]
+
+
 class _Refuse(torch.autograd.Function):
     generate_vmap_rule = True
 

@@ -25,6 +25,11 @@ def describe(
 ) -> tuple[list[tuple[Any, ...]], int, Iterable[tuple[int, int, int]]]:
     """Gives each Parameter's fields, the number of inputs, and normSignatureBuildSize's steps."""
 
+def differentiate(
+    program: Program, chosen: bytes, saves_nothing: bool, /
+) -> tuple[str, list[tuple[int, int]]]:
+    """Takes a flag for each parameter. Gives the text of both directions, and the backward's links."""
+
 def open_device(name: str, /) -> Device: ...
 def can_compile_for(device: Device, /) -> bool: ...
 def check_asserts(device: Device, /) -> None: ...

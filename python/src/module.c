@@ -243,6 +243,7 @@ static PyMethodDef methods[] = {
     {"version", getVersion, METH_NOARGS, NULL},
     {"parse", parse, METH_VARARGS, NULL},
     {"describe", nativeDescribe, METH_O, NULL},
+    {"differentiate", nativeDifferentiate, METH_VARARGS, NULL},
     {"open_device", openDevice, METH_VARARGS, NULL},
     {"can_compile_for", canCompileFor, METH_O, NULL},
     {"check_asserts", checkAsserts, METH_O, NULL},

@@ -96,6 +96,7 @@ static inline bool nativeIsPaired(const NormParameter *parameter) {
 PyObject *nativePackIntegers(const int64_t *values, int32_t count);
 
 PyObject *nativeDescribe(PyObject *module, PyObject *capsule);
+PyObject *nativeDifferentiate(PyObject *module, PyObject *arguments);
 PyObject *nativeLaunch(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
 PyObject *nativeShortcut(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
 PyObject *nativeForward(PyObject *module, PyObject *arguments);

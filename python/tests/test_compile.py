@@ -118,8 +118,8 @@ class TestCalls:
             else:
                 result = (total, wrap(nt.compile(ACCUMULATE))(total, x)[1])[chosen]
                 assert torch.equal(total, x)
-            with pytest.raises(nt.NormError, match=f"{function} has no derivative"):
-                (result * other).sum().backward()
+            (grad,) = torch.autograd.grad((result * other).sum(), x)
+            assert torch.equal(grad, other * (chosen != 1))
 
     @pytest.mark.parametrize("bits", [8, 16, 32, 64])
     def test_unsigned(self, wrap: Any, bits: int) -> None:

@@ -55,7 +55,9 @@ static void drawLayouts(Case *c, Random outline) {
       c->offsets[i] = c->offsets[parameter->overwrites];
     } else if (parameter->rank >= 0 && randomChance(&random, share) &&
                recipeHas(&c->recipe, isInput ? PART_INPUT_LAYOUTS : PART_RESULT_LAYOUTS)) {
-      bool isWritten = !isInput || parameter->overwrittenBy >= 0;
+      bool isSaved = c->gradient && i >= (size_t)c->source.inputCount &&
+                     normGradientGetLink(c->gradient, i)->kind == NORM_LINK_VALUE;
+      bool isWritten = !isInput || isSaved || parameter->overwrittenBy >= 0;
       drawLayout(&random, !isWritten, &c->arguments[i], &c->offsets[i]);
       if (normElementTypeGetBits(parameter->element) == 4)
         fitNibbles(&random, isWritten, &c->arguments[i], &c->offsets[i]);
@@ -67,14 +69,34 @@ static NormStatus shapeArguments(Case *c) {
   const NormSignature *signature = normProgramGetSignature(c->program);
   c->inputCount = normSignatureGetInputCount(signature);
   c->argumentCount = normSignatureGetParameterCount(signature);
-  for (size_t i = 0; i < c->inputCount; i++) {
+  memset(c->arguments, 0, sizeof c->arguments);
+  for (size_t i = 0; i < (size_t)c->source.inputCount; i++) {
     const Input *input = &c->source.inputs[i];
     NormElementType element = normSignatureGetParameter(signature, i)->element;
     c->arguments[i] = input->rank < 0
                           ? (NormArgument){.element = element, .rank = NORM_RANK_SCALAR}
                           : normArgumentTensor(NULL, element, input->rank, input->sizes, NULL);
   }
+  if (!c->gradient)
+    return normSignatureInferResults(signature, c->arguments, c->argumentCount);
+  Case forward;
+  TOOL_TRY(caseTakeForward(c, &forward));
+  for (size_t i = forward.inputCount; i < c->inputCount; i++) {
+    const NormArgument *model = &forward.arguments[normGradientGetLink(c->gradient, i)->parameter];
+    c->arguments[i] = normArgumentTensor(NULL, normSignatureGetParameter(signature, i)->element,
+                                         model->rank, model->sizes, NULL);
+  }
   return normSignatureInferResults(signature, c->arguments, c->argumentCount);
+}
+
+NormStatus caseTakeForward(const Case *c, Case *out_case) {
+  *out_case = (Case){.recipe = c->recipe,
+                     .source = c->source,
+                     .program = normGradientGetForward(c->gradient),
+                     .options = c->options};
+  out_case->recipe.omitted |= UINT64_C(1) << PART_SECOND_CALL;
+  out_case->options.schedule = NULL;
+  return shapeArguments(out_case);
 }
 
 static void resize(RandomProgram *source, int dim, Random *random) {
@@ -197,6 +219,8 @@ NormStatus caseCreate(const Recipe *recipe, const NormDeviceInfo *device, Case *
     toolFail("out of memory");
   NormProgramOptions options = {.structSize = sizeof options, .sourceName = "<stdin>"};
   TOOL_TRY(normProgramCreate(text, strlen(text), &options, &out_case->program));
+  if (recipe->differentiates)
+    TOOL_TRY(caseDifferentiate(out_case));
   TOOL_TRY(shapeArguments(out_case));
   drawLayouts(out_case, recipeRandom(recipe, PART_INPUT_LAYOUTS));
   drawOptions(out_case, device);
@@ -205,6 +229,8 @@ NormStatus caseCreate(const Recipe *recipe, const NormDeviceInfo *device, Case *
 
 void caseDestroy(Case *c) {
   normProgramRelease(c->program);
+  normGradientDestroy(c->gradient);
+  free(c->gradientFlags);
   free(c->source.text);
 }
 
@@ -263,8 +289,9 @@ char *caseDescribe(const Case *c, const NormDeviceInfo *device) {
       "# The case was compiled for any arguments; norm-run specializes for these.\n";
   char *arguments = caseDescribeArguments(c);
   char *command =
-      toolFormat("%snorm-run - --check --device %s --seed %" PRIu64 "%s%s <<'END'\n%sEND\n",
-                 c->forAnyArguments ? note : "", device->name, c->recipe.seed, arguments,
+      toolFormat("%snorm-run - --check --device %s --seed %" PRIu64 "%s%s%s <<'END'\n%sEND\n",
+                 c->forAnyArguments ? note : "", device->name, c->recipe.seed,
+                 c->gradientFlags ? c->gradientFlags : "", arguments,
                  describeOptions(&c->options).text, c->source.text);
   free(arguments);
   return command;

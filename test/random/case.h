@@ -6,12 +6,14 @@
 
 #include "norm/Norm.h"
 
-enum { MAX_ARGUMENTS = MAX_INPUTS + MAX_RESULTS };
+enum { MAX_ARGUMENTS = NORM_MAX_PARAMETERS };
 
 typedef struct Case {
   Recipe recipe;
   RandomProgram source;
   NormProgram *program;
+  NormGradient *gradient; ///< If the recipe differentiates. `program` is then its backward.
+  char *gradientFlags;    ///< For norm-run.
   size_t inputCount;
   size_t argumentCount;
   NormArgument arguments[MAX_ARGUMENTS]; ///< With no memory.
@@ -24,6 +26,16 @@ typedef struct Case {
 /// Destroy the case whether or not this succeeds. It must not be moved.
 NormStatus caseCreate(const Recipe *recipe, const NormDeviceInfo *device, Case *out_case);
 void caseDestroy(Case *c);
+
+/// Replaces the program by its backward, for as many of its inputs as have a gradient.
+NormStatus caseDifferentiate(Case *c);
+/// Whether a failure is one of the refusals that the manual lists.
+bool statusRefusesGradient(NormStatus status);
+/// The forward of such a case, with no pin. It borrows from `c`; do not destroy it.
+NormStatus caseTakeForward(const Case *c, Case *out_case);
+/// Gives the backward's arguments seeded values, and the saved ones what the reference works out.
+NormStatus caseFillBackward(const Case *c, const NormCheckOptions *options,
+                            NormArgument *arguments);
 
 /// Replaces a pin or a memory limit that did not fit. Returns false if there was none left.
 bool caseRedrawPin(Case *c, const NormDeviceInfo *device, int attempt);

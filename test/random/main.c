@@ -23,6 +23,7 @@ typedef struct Hunt {
   int64_t jobs;
   int64_t maxElements;
   int64_t maxFailures;
+  bool differentiates;
   bool shrinks;
   bool printsCommands;
 
@@ -34,6 +35,7 @@ typedef struct Hunt {
   atomic_llong redrawn;
   atomic_llong unchecked;
   atomic_llong refused;
+  atomic_llong withoutGradient;
   atomic_llong failed;
 } Hunt;
 
@@ -147,7 +149,9 @@ static void shrink(const Hunt *hunt, NormStream stream, Recipe recipe, Outcome *
 }
 
 static void runCase(Hunt *hunt, NormStream stream, int64_t seed) {
-  Recipe recipe = {.seed = (uint64_t)seed, .maxElements = hunt->maxElements};
+  Recipe recipe = {.seed = (uint64_t)seed,
+                   .maxElements = hunt->maxElements,
+                   .differentiates = hunt->differentiates};
   Outcome outcome = attempt(hunt, stream, &recipe);
   hunt->redrawn += outcome.redrawn;
   if (normStatusIsOk(outcome.status)) {
@@ -158,6 +162,8 @@ static void runCase(Hunt *hunt, NormStream stream, int64_t seed) {
       printf("%s\n", outcome.command);
   } else if (checkedNothing(outcome.status)) {
     hunt->unchecked++;
+  } else if (statusRefusesGradient(outcome.status)) {
+    hunt->withoutGradient++;
   } else if (outcome.isBeyondLimits) {
     hunt->refused++;
   } else {
@@ -220,6 +226,8 @@ static bool parseCommandLine(int argc, char **argv, Hunt *hunt) {
       {"max-elements", "N", "in a case's domain (default: 8192 simulated, 1048576 on a GPU)",
        .value = &elements},
       {"max-failures", "N", "stop after this many (default: 10)", .value = &failures},
+      {"backward", NULL, "differentiate each program, and check its forward and its backward",
+       .isSet = &hunt->differentiates},
       {"shrink", NULL, "cut each failing case down before printing it", .isSet = &hunt->shrinks},
       {"print", NULL, "print the command of each case that passes", .isSet = &hunt->printsCommands},
       {"help", NULL, "show this text", .isSet = &wantsHelp},
@@ -257,6 +265,8 @@ static void printSummary(const Hunt *hunt, double seconds) {
          hunt->pinned, hunt->calledAgain);
   printf("  besides: %lld all NaN, %lld refused, %lld pins redrawn for not fitting\n",
          hunt->unchecked, hunt->refused, hunt->redrawn);
+  if (hunt->differentiates)
+    printf("  and %lld in which no input has a gradient\n", hunt->withoutGradient);
 }
 
 int main(int argc, char **argv) {

@@ -191,6 +191,7 @@ void stepQuantize(Writer *w) {
     scale = addOutput(w, &outputs, "scale", scale);
     writerAddResult(w, scale.id, typeOf(w, scale));
   }
+  wordAppend(&options, "%s", w->recipe->differentiates ? " {norm.straight_through}" : "");
   writeLine(w, "%s = norm.quantize %%v%d%s %s : %s ->%s", outputs.names.text, x.id, given.text,
             options.text, typeOf(w, x).text, outputs.types.text);
 }

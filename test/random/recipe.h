@@ -33,6 +33,7 @@ typedef struct Recipe {
   uint64_t seed;
   uint64_t omitted; ///< One bit for each part.
   int64_t maxElements;
+  bool differentiates; ///< The case runs the program's backward.
 } Recipe;
 
 typedef struct Random {

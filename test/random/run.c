@@ -140,11 +140,15 @@ static void levelFirstRows(const NormArgument *tensor) {
 static NormStatus launchAndCheck(Run *run) {
   const Case *c = run->c;
   NormCheckOptions options = {.structSize = sizeof options, .seed = c->recipe.seed, .threads = 1};
-  TOOL_TRY(normProgramFillInputs(c->program, &options, run->host, c->argumentCount, NULL));
-  if (c->recipe.seed % 4 == 0)
+  TOOL_TRY(c->gradient
+               ? caseFillBackward(c, &options, run->host)
+               : normProgramFillInputs(c->program, &options, run->host, c->argumentCount, NULL));
+  if (c->recipe.seed % 4 == 0 && !c->gradient)
     levelFirstRows(&run->host[0]);
   TOOL_TRY(launch(run));
   TOOL_TRY(normProgramCheck(c->program, &options, run->host, c->argumentCount));
+  if (c->gradient)
+    TOOL_TRY(normGradientCheck(c->gradient, &options, run->host, c->argumentCount));
   return checkOtherBytes(run);
 }
 
@@ -200,6 +204,11 @@ static NormStatus perform(Run *run, bool *out_calledAgain) {
 }
 
 NormStatus caseRun(const Case *c, NormDevice *device, NormStream stream, bool *out_calledAgain) {
+  if (c->gradient) {
+    Case forward;
+    TOOL_TRY(caseTakeForward(c, &forward));
+    TOOL_TRY(normStatusPrefix(caseRun(&forward, device, stream, out_calledAgain), "the forward"));
+  }
   Run run = {.c = c, .device = device, .stream = stream};
   *out_calledAgain = false;
   NormStatus status = perform(&run, out_calledAgain);

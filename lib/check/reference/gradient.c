@@ -133,7 +133,7 @@ static void addResult(Graph *graph, Vertex *gradient, Vertex *const *sides, doub
       (2 * step);
 }
 
-static Slope measureSlope(const Checker *c, Vertex **inputs, Vertex *along) {
+static Slope measureSlope(const Checker *c, Vertex **inputs, Vertex *along, double step) {
   const ReferenceGradientCall *call = c->call;
   Graph *graph = c->graph;
   size_t count = countArguments(call->function), input = (size_t)call->links[c->result].parameter;
@@ -143,8 +143,7 @@ static Slope measureSlope(const Checker *c, Vertex **inputs, Vertex *along) {
   for (int side = 0; side < 2; side++) {
     Vertex **own = ARENA_NEW(&graph->arena, Vertex *, count);
     for (size_t i = 0; i < count; i++)
-      own[i] = i == input ? moved(graph, inputs[i], along, (side ? -1 : 1) * steps[c->attempt])
-                          : inputs[i];
+      own[i] = i == input ? moved(graph, inputs[i], along, (side ? -1 : 1) * step) : inputs[i];
     constants.next = 0;
     sides[side] = importFunctionOn(graph, call->function, own, &constants);
   }
@@ -156,9 +155,19 @@ static Slope measureSlope(const Checker *c, Vertex **inputs, Vertex *along) {
     for (int side = 0; side < 2; side++)
       values[side] =
           wide(graph, importResult(sides[side], (size_t)call->links[i].parameter - count));
-    addResult(graph, inputs[i], values, steps[c->attempt], &slope);
+    addResult(graph, inputs[i], values, step, &slope);
   }
   return slope;
+}
+
+// Where the function itself cancels, its rounding errors are larger than its results show. Other
+// steps along the same direction then disagree with this one, as they never do for a wrong rule.
+static double measureNoise(const Checker *c, Vertex **inputs, Vertex *along, double slope) {
+  static const double shares[] = {0.3, 0.55, 1.7};
+  double noise = 0;
+  for (size_t i = 0; i < COUNT_OF(shares); i++)
+    noise += fabs(measureSlope(c, inputs, along, shares[i] * steps[c->attempt]).value - slope);
+  return isfinite(noise) ? 2 * noise : 0;
 }
 
 static void attempt(Graph *graph, void *context) {
@@ -167,11 +176,13 @@ static void attempt(Graph *graph, void *context) {
   graph->isIdeal = true;
   Vertex **inputs = importArguments(c);
   Vertex *along = direction(c, inputs[c->call->links[c->result].parameter], 0);
-  Slope measured = measureSlope(c, inputs, along);
+  Slope measured = measureSlope(c, inputs, along, steps[c->attempt]);
   if (!isfinite(measured.value) || !isfinite(measured.error))
     return;
   Slope derived = deriveSlope(c, inputs, along);
   double bound = measured.error + derived.error;
+  if (c->attempt + 1 == COUNT_OF(steps))
+    bound += measureNoise(c, inputs, along, measured.value);
   c->isWrong = !isfinite(derived.value) || !(fabs(derived.value - measured.value) <= bound);
   if (c->isWrong && !c->isDecided)
     *c->slopes =

@@ -156,6 +156,7 @@ typedef struct Write {
 
 typedef struct Writes {
   int64_t block;
+  bool adds; // Each of several writes gets the gradient, so in an ideal graph each counts.
   Strip values;
   ARRAY(Write) sorted;
 } Writes;
@@ -228,6 +229,7 @@ Indexed indexedScatter(Graph *graph, Vertex *dest, const Indexing *indexing, Ver
       locate(graph, &dest->shape, indexing, sliceOffsets(graph, &dest->shape, indexing, &blocks));
   Writes *writes = ARENA_NEW(&graph->arena, Writes, 1);
   writes->block = shapeCountAlong(shape, block);
+  writes->adds = graph->isIdeal && normElementTypeIsFloat(dest->element);
   Vertex *scatter = graphAddVertex(graph, VERTEX_SCATTER, dest->element, &dest->shape);
   scatter->operands[0] = dest;
   scatter->operands[1] = values;
@@ -270,6 +272,12 @@ static Interval chooseWritten(const Vertex *scatter, size_t write, int64_t place
               *end = writes->sorted.items + writes->sorted.count;
   bool real = normElementTypeIsFloat(scatter->element), isReplaced = false;
   Interval chosen = stripGet(&writes->values, next->first + place - next->start);
+  if (writes->adds) {
+    while (++next < end && next->start <= place)
+      chosen = operatorApplyOnce(&(Operator){OP_ADD, NORM_F64, NORM_F64, .function = NULL}, chosen,
+                                 stripGet(&writes->values, next->first + place - next->start));
+    return chosen;
+  }
   for (; next < end && next->start <= place; next++) {
     Interval value = stripGet(&writes->values, next->first + place - next->start);
     if (scatter->witness && intervalAllows(real, value, witness))

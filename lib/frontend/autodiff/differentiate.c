@@ -123,7 +123,7 @@ static void findActive(Job *job) {
   Reverse *r = &job->reverse;
   r->active = r->reduced = (Map){0};
   for (size_t i = 0; i < argumentCount(job); i++)
-    if (job->chosen[i])
+    if (job->chosen[i] && !valueIsEmpty(mlirBlockGetArgument(job->body, (intptr_t)i)))
       mapSet(job->arena, &r->active, mlirBlockGetArgument(job->body, (intptr_t)i).ptr, r);
   reverseFindActive(r);
 }
@@ -246,8 +246,7 @@ static void buildGradients(Job *job) {
       continue;
     MlirValue argument = mlirBlockGetArgument(job->body, (intptr_t)i);
     job->b->location = mlirValueGetLocation(argument);
-    const Gradient *gradient = gradientOf(&job->reverse, argument);
-    if (!gradient->sum.count && !gradient->patches.count)
+    if (gradientIsZero(gradientOf(&job->reverse, argument)))
       textAppend(&job->d->explanation,
                  "zero: %s, because no result that brings a gradient varies with %s\n",
                  gradientName(job, i), job->program.items[i].name);

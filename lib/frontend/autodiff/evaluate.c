@@ -167,40 +167,46 @@ static void chooseLevels(Term term, int masked, DimMask *out_levels) {
   }
 }
 
-// The scalars of one level, the coefficient among them, are multiplied first.
-static MlirValue productOfLevel(const Evaluation *e, Term term, const DimMask *levels,
-                                DimMask level, MlirValue product) {
+// The scalars of one level, the coefficient among them.
+static MlirValue scalarsOf(const Evaluation *e, Term term, const DimMask *levels, DimMask level) {
   bool isScaled = levels[term.count] == level && term.coefficient != 1;
-  MlirValue scalar = isScaled ? number(e, term.coefficient) : noValue;
-  for (size_t i = 0; i < term.count; i++) {
+  MlirValue product = isScaled ? number(e, term.coefficient) : noValue;
+  for (size_t i = 0; i < term.count; i++)
+    if (levels[i] == level && !term.factors[i].dims)
+      product = timesPower(e, product, term.factors[i]);
+  return product;
+}
+
+static MlirValue productOfLevel(const Evaluation *e, Term term, const DimMask *levels,
+                                DimMask level) {
+  MlirValue product = noValue;
+  for (size_t i = 0; i < term.count; i++)
     if (levels[i] == level && term.factors[i].dims)
       product = timesPower(e, product, term.factors[i]);
-    else if (levels[i] == level)
-      scalar = timesPower(e, scalar, term.factors[i]);
-  }
-  return times(e, product, scalar);
+  return times(e, product, scalarsOf(e, term, levels, level));
 }
 
 // The order in which factors joined is that of the chain rule, so products share their beginnings.
+// A smaller level joins as one, at the place of its first factor.
 static MlirValue productOf(const Evaluation *e, Term term) {
   DimMask levels[term.count + 1], whole = termDims(term);
   int masked = findMasked(e->a, term);
   chooseLevels(term, masked, levels);
+  bool guardsWhole = masked >= 0 && levels[masked] == whole;
   MlirValue product = noValue;
-  for (size_t i = 0; i <= term.count; i++) {
+  for (size_t i = 0; i < term.count; i++) {
     size_t first = 0;
     while (levels[first] != levels[i])
       first++;
-    bool isGuarded = masked >= 0 && levels[i] == levels[masked];
-    if (first < i)
-      continue;
-    if (levels[i] == whole && !isGuarded) {
-      product = productOfLevel(e, term, levels, whole, product);
-      continue;
+    if (levels[i] == whole && !guardsWhole) {
+      product = term.factors[i].dims ? timesPower(e, product, term.factors[i]) : product;
+    } else if (first == i) {
+      MlirValue part = productOfLevel(e, term, levels, levels[i]);
+      bool isGuarded = masked >= 0 && levels[i] == levels[masked];
+      product = times(e, product, isGuarded ? keepZeros(e, part, term.factors[masked]) : part);
     }
-    MlirValue part = productOfLevel(e, term, levels, levels[i], noValue);
-    product = times(e, product, isGuarded ? keepZeros(e, part, term.factors[masked]) : part);
   }
+  product = guardsWhole ? product : times(e, product, scalarsOf(e, term, levels, whole));
   return product.ptr ? product : number(e, 1);
 }
 
@@ -264,17 +270,27 @@ static bool sharesFactor(const Evaluation *e, Term term, Factor factor) {
   return findMasked(e->a, term) < 0 && findDivisible(term, factor) >= 0;
 }
 
-// Taking a factor out saves a product in each term in which it has no smaller factor to join.
+// Whether a factor costs the term nothing, since it joins another that is not of the whole shape.
+static bool joinsAnother(Term term, Factor factor) {
+  size_t partners = 0;
+  for (size_t i = 0; i < term.count; i++) {
+    DimMask dims = term.factors[i].dims, both = dims | factor.dims;
+    if (both != termDims(term) && (both == dims || both == factor.dims))
+      partners += (size_t)abs(term.factors[i].power);
+  }
+  return partners > 1;
+}
+
+// The products of the sum's own shape that go if the factor is taken out.
 static size_t countSavings(const Evaluation *e, Sum sum, Factor factor) {
+  DimMask dims = 0;
+  for (size_t i = 0; i < sum.count; i++)
+    dims |= termDims(sum.items[i]);
   size_t savings = 0;
   for (size_t i = 0; i < sum.count; i++) {
     Term term = sum.items[i];
-    if (!sharesFactor(e, term, factor))
-      continue;
-    size_t alike = 0;
-    for (size_t j = 0; j < term.count; j++)
-      alike += !(term.factors[j].dims & ~factor.dims) ? (size_t)abs(term.factors[j].power) : 0;
-    savings += factor.dims == valueLongDims(e->like) || alike == 1;
+    savings +=
+        sharesFactor(e, term, factor) && termDims(term) == dims && !joinsAnother(term, factor);
   }
   return savings;
 }

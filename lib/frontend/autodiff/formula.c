@@ -301,18 +301,6 @@ static const char *formulaFor(const char *derivative, intptr_t result, intptr_t 
   return derivative;
 }
 
-// A cast hands on its patches as they are, so that each can be rounded by itself.
-static bool passesThrough(Reverse *r, MlirOperation op) {
-  if (!opIs(op, "arith.extf") && !opIs(op, "arith.truncf"))
-    return false;
-  const Gradient *own = gradientOf(r, opResult(op));
-  MlirValue source = mlirOperationGetOperand(op, 0);
-  for (size_t i = 0; i < own->patches.count; i++)
-    ARRAY_PUSH(r->a->arena, gradientOf(r, source)->patches, own->patches.items[i]);
-  gradientAdd(r, source, own->sum);
-  return true;
-}
-
 static void deriveResult(Formula *f, intptr_t result) {
   Sum gradient = gradientSum(f->r, f->result);
   const char *derivative = elementOpInfo(elementOpNamed(opName(f->op)))->derivative;
@@ -332,8 +320,11 @@ static void deriveResult(Formula *f, intptr_t result) {
 }
 
 void deriveElementwise(Reverse *r, MlirOperation op) {
-  if (passesThrough(r, op))
+  // A cast hands on the slices as they are, so that each can be rounded by itself.
+  if (opIs(op, "arith.extf") || opIs(op, "arith.truncf")) {
+    gradientAddAll(r, mlirOperationGetOperand(op, 0), gradientOf(r, opResult(op)));
     return;
+  }
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
     deriveResult(&(Formula){r, r->a, r->b, op, mlirOperationGetResult(op, i), NULL}, i);
 }

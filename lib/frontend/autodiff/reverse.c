@@ -56,7 +56,8 @@ static bool readsAny(const Map *values, MlirOperation op) {
 // stand for it, and so stays active: if a gradient reaches it, the program must say what it wants.
 static bool passesActivity(const Reverse *r, MlirOperation op, intptr_t result) {
   MlirType element = valueElementType(mlirOperationGetResult(op, result));
-  if (opIs(op, "norm.stop_gradient") || typeBits(element) == 1 || mlirTypeIsAIndex(element))
+  if (valueIsEmpty(mlirOperationGetResult(op, result)) || opIs(op, "norm.stop_gradient") ||
+      typeBits(element) == 1 || mlirTypeIsAIndex(element))
     return false;
   if (opIs(op, "norm.argmax") || opIs(op, "norm.argmin"))
     return result == 1;
@@ -106,17 +107,39 @@ void gradientAddValue(Reverse *r, MlirValue value, MlirValue gradient, Sum origi
   gradientAdd(r, value, sumOfTerm(r->a, termMove(r->a, term, ~0U, ~0U, value)));
 }
 
+void gradientAddAll(Reverse *r, MlirValue value, const Gradient *other) {
+  if (!isActive(r, value))
+    return;
+  Gradient *gradient = gradientOf(r, value);
+  if (gradient->pierced.count && other->pierced.count)
+    gradientSum(r, value);
+  if (other->pierced.count) {
+    gradient->pierced = other->pierced;
+    gradient->holes = other->holes;
+  }
+  for (size_t i = 0; i < other->patches.count; i++)
+    ARRAY_PUSH(r->a->arena, gradient->patches, other->patches.items[i]);
+  gradientAdd(r, value, other->sum);
+}
+
+// Every term of every part, only for the types and the conditions of their factors.
+static Sum allTerms(Reverse *r, const Gradient *gradient) {
+  Sum all = {0};
+  for (size_t i = 0; i < gradient->patches.count + 2; i++) {
+    Sum part = i == 0   ? gradient->sum
+               : i == 1 ? gradient->pierced
+                        : gradient->patches.items[i - 2].sum;
+    for (size_t j = 0; j < part.count; j++)
+      ARRAY_PUSH(r->a->arena, all, part.items[j]);
+  }
+  return all;
+}
+
 Sum gradientSum(Reverse *r, MlirValue value) {
   Gradient *gradient = gradientOf(r, value);
-  if (!gradient->patches.count)
+  if (!gradientHasSlices(gradient))
     return gradient->sum;
-  Sum all = gradient->sum;
-  for (size_t i = 0; i < gradient->patches.count; i++)
-    for (size_t j = 0; j < gradient->patches.items[i].sum.count; j++) {
-      Term term = gradient->patches.items[i].sum.items[j];
-      term.coefficient = 1;
-      sumAdd(r->a, &all, term);
-    }
+  Sum all = allTerms(r, gradient);
   MlirValue whole = patchesBuild(r, gradient, value, sumComputeType(r->a, all, value));
   *gradient = (Gradient){0};
   gradientAddValue(r, value, whole, all);
@@ -125,7 +148,7 @@ Sum gradientSum(Reverse *r, MlirValue value) {
 
 MlirValue gradientBuild(Reverse *r, MlirValue value, MlirType element) {
   const Gradient *gradient = gradientOf(r, value);
-  if (gradient->patches.count)
+  if (gradientHasSlices(gradient))
     return patchesBuild(r, gradient, value, element);
   return buildFloatCast(r->b, sumBuild(r->a, gradient->sum, value), element);
 }
@@ -146,7 +169,7 @@ MlirValue returnedForm(MlirOperation terminator, MlirValue value) {
 static bool receivesGradient(const Reverse *r, MlirOperation op) {
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
     const Gradient *gradient = mapGet(&r->gradients, mlirOperationGetResult(op, i).ptr);
-    if (gradient && (gradient->sum.count || gradient->patches.count))
+    if (gradient && !gradientIsZero(gradient))
       return true;
   }
   return false;

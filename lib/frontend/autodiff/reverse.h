@@ -11,10 +11,21 @@ typedef struct Patch {
   Sum sum;
 } Patch;
 
+/// The sum of three parts.
 typedef struct Gradient {
   Sum sum;
   ARRAY(Patch) patches;
+  Sum pierced;   ///< It counts only outside the holes,
+  OpArray holes; ///< which are the slices of tensor.insert_slice ops, and do not meet.
 } Gradient;
+
+static inline bool gradientHasSlices(const Gradient *gradient) {
+  return gradient->patches.count || gradient->pierced.count;
+}
+
+static inline bool gradientIsZero(const Gradient *gradient) {
+  return !gradient->sum.count && !gradientHasSlices(gradient);
+}
 
 typedef struct Reverse {
   Algebra algebra;
@@ -40,6 +51,8 @@ bool isActive(const Reverse *r, MlirValue value);
 void gradientAdd(Reverse *r, MlirValue value, Sum sum);
 /// `gradient` has the shape of `value`, and was made from `origin`.
 void gradientAddValue(Reverse *r, MlirValue value, MlirValue gradient, Sum origin);
+/// `other` is the gradient of a value of the same shape.
+void gradientAddAll(Reverse *r, MlirValue value, const Gradient *other);
 Gradient *gradientOf(Reverse *r, MlirValue value);
 /// All that has been added. It may be empty.
 Sum gradientSum(Reverse *r, MlirValue value);
@@ -72,7 +85,7 @@ void deriveConcat(Reverse *r, MlirOperation op);
 // slices.c
 void deriveExtractSlice(Reverse *r, MlirOperation op);
 void deriveInsertSlice(Reverse *r, MlirOperation op);
-/// A gradient that has patches, as one tensor of this element type.
+/// A gradient that has slices, as one tensor of this element type.
 MlirValue patchesBuild(Reverse *r, const Gradient *gradient, MlirValue like, MlirType element);
 
 // indexed.c

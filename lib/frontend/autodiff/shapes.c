@@ -19,6 +19,14 @@ bool valueIsFloat(MlirValue value) {
   return mlirTypeIsAFloat(valueElementType(value));
 }
 
+bool valueIsEmpty(MlirValue value) {
+  TensorShape shape = tensorShapeOf(value);
+  for (int dim = 0; dim < shape.rank; dim++)
+    if (shape.sizes[dim] == 0)
+      return true;
+  return false;
+}
+
 DimMask broadcastDims(MlirOperation op) {
   int rank = valueRank(opResult(op)), count = valueRank(mlirOperationGetOperand(op, 0));
   int64_t listed[TENSOR_SHAPE_CAPACITY];

@@ -29,8 +29,20 @@ static bool amountIs(Amount amount, int64_t wanted) {
   return amountIsKnown(amount, &number) && number == wanted;
 }
 
+static bool amountIsExtent(Amount amount, Extent *out_extent) {
+  MlirOperation op = amount.value.ptr ? valueDefinition(amount.value) : noOp;
+  int64_t dim = 0;
+  if (!opIs(op, "tensor.dim") || !matchInt(mlirOperationGetOperand(op, 1), &dim))
+    return false;
+  *out_extent = (Extent){mlirOperationGetOperand(op, 0), (int)dim};
+  return true;
+}
+
 static bool amountsEqual(Amount x, Amount y) {
   int64_t number = 0;
+  Extent extents[2];
+  if (amountIsExtent(x, &extents[0]) && amountIsExtent(y, &extents[1]))
+    return extentsEqual(extents[0], extents[1]);
   return amountIsKnown(x, &number) ? amountIs(y, number) : x.value.ptr == y.value.ptr;
 }
 
@@ -145,17 +157,31 @@ void deriveExtractSlice(Reverse *r, MlirOperation op) {
     ARRAY_PUSH(r->a->arena, gradientOf(r, mlirOperationGetOperand(op, 0))->patches, patch);
 }
 
+static bool isApartFromAll(const Slice *slice, const Gradient *gradient) {
+  for (size_t i = 0; i < gradient->holes.count + gradient->patches.count; i++) {
+    Slice other = sliceOf(i < gradient->holes.count
+                              ? gradient->holes.items[i]
+                              : gradient->patches.items[i - gradient->holes.count].slice);
+    if (!areApart(slice, &other))
+      return false;
+  }
+  return true;
+}
+
+// The destination gets the gradient with a hole in it, and no tensor is built for that.
 void deriveInsertSlice(Reverse *r, MlirOperation op) {
-  MlirValue part = mlirOperationGetOperand(op, 0), tensor = mlirOperationGetOperand(op, 1);
+  MlirValue part = mlirOperationGetOperand(op, 0), result = opResult(op);
   Slice slice = sliceOf(op);
-  Sum gradient = gradientSum(r, opResult(op));
-  MlirValue whole = sumBuild(r->a, gradient, opResult(op));
-  if (isActive(r, part))
-    gradientAddValue(r, part, sliceExtract(r->b, &slice, whole), gradient);
-  if (!isActive(r, tensor))
-    return;
-  MlirValue zeros = buildNumberAs(r->b, 0, valueElementType(whole), part);
-  gradientAddValue(r, tensor, sliceInsert(r->b, &slice, zeros, whole), gradient);
+  const Gradient *own = gradientOf(r, result);
+  if (!isApartFromAll(&slice, own) || (own->sum.count && own->pierced.count))
+    gradientSum(r, result);
+  Gradient rest = {.patches = own->patches, .pierced = own->sum.count ? own->sum : own->pierced};
+  for (size_t i = 0; i <= own->holes.count; i++)
+    ARRAY_PUSH(r->a->arena, rest.holes, i < own->holes.count ? own->holes.items[i] : op);
+  if (isActive(r, part) && rest.pierced.count)
+    gradientAddValue(r, part, sliceExtract(r->b, &slice, sumBuild(r->a, rest.pierced, result)),
+                     rest.pierced);
+  gradientAddAll(r, mlirOperationGetOperand(op, 1), &rest);
 }
 
 // Putting patches together
@@ -184,45 +210,63 @@ static MlirValue gatherFrom(Builder *b, const Slice *slice, MlirValue part, Mlir
   return buildGather(b, &indexing, typeWithElement(mlirValueGetType(like), valueElementType(part)));
 }
 
+// A slice of the gradient that gets a value of its own.
+typedef struct Slot {
+  Slice slice;
+  MlirValue like;
+  Sum sum;
+  bool isHole;
+} Slot;
+
 typedef struct Assembly {
   Reverse *r;
   MlirValue like;
-  Sum rest;
-  size_t count;
-  Slice *slices; // Of the patches that are inserted.
-  Patch *patches;
+  Sum everywhere;
+  ARRAY(Slot) slots; // No two meet.
 } Assembly;
 
-static void addPatch(Assembly *assembly, Patch patch) {
-  Reverse *r = assembly->r;
-  Slice slice = sliceOf(patch.slice);
-  for (size_t i = 0; i < assembly->count; i++) {
-    if (areApart(&slice, &assembly->slices[i]))
-      continue;
-    MlirValue part = sumBuild(r->a, patch.sum, opResult(patch.slice));
-    sumAdd(r->a, &assembly->rest,
-           termOfValue(r->a, gatherFrom(r->b, &slice, part, assembly->like)));
-    return;
-  }
-  assembly->slices[assembly->count] = slice;
-  assembly->patches[assembly->count++] = patch;
+static bool areSame(const Slice *x, const Slice *y) {
+  bool isSame = x->dropped == y->dropped;
+  for (int dim = 0; dim < x->rank; dim++)
+    isSame &= amountsEqual(x->starts[dim], y->starts[dim]) &&
+              amountsEqual(x->sizes[dim], y->sizes[dim]) &&
+              amountsEqual(x->steps[dim], y->steps[dim]);
+  return isSame;
 }
 
-// Whether the slices, which are apart, are known to leave no element out.
+static void addPatch(Assembly *assembly, Patch patch) {
+  Algebra *a = assembly->r->a;
+  Slice slice = sliceOf(patch.slice);
+  MlirValue like = opResult(patch.slice);
+  for (size_t i = 0; i < assembly->slots.count; i++) {
+    Slot *slot = &assembly->slots.items[i];
+    if (areApart(&slice, &slot->slice))
+      continue;
+    if (areSame(&slice, &slot->slice)) {
+      sumAddAll(a, &slot->sum, sumMove(a, patch.sum, ~0U, ~0U, slot->like));
+    } else {
+      MlirValue whole = gatherFrom(a->b, &slice, sumBuild(a, patch.sum, like), assembly->like);
+      sumAdd(a, &assembly->everywhere, termOfValue(a, whole));
+    }
+    return;
+  }
+  ARRAY_PUSH(a->arena, assembly->slots, (Slot){slice, like, patch.sum, false});
+}
+
+// Whether the slots are known to leave no element out.
 static bool coversAll(const Assembly *assembly) {
   TensorShape shape = tensorShapeOf(assembly->like);
   double share = 0;
-  for (const Slice *slice = assembly->slices; slice < assembly->slices + assembly->count; slice++) {
+  for (size_t i = 0; i < assembly->slots.count; i++) {
     double own = 1;
     for (int dim = 0; dim < shape.rank; dim++) {
-      int64_t size = 0, index = -1;
-      MlirOperation op =
-          slice->sizes[dim].value.ptr ? valueDefinition(slice->sizes[dim].value) : noOp;
-      if (amountIsKnown(slice->sizes[dim], &size) && shape.sizes[dim] > 0)
+      Amount amount = assembly->slots.items[i].slice.sizes[dim];
+      int64_t size = 0;
+      Extent extent;
+      if (amountIsKnown(amount, &size) && shape.sizes[dim] > 0)
         own *= (double)size / (double)shape.sizes[dim];
-      else if (!opIs(op, "tensor.dim") || !matchInt(mlirOperationGetOperand(op, 1), &index) ||
-               !extentsEqual((Extent){mlirOperationGetOperand(op, 0), (int)index},
-                             (Extent){assembly->like, dim}))
+      else if (!amountIsExtent(amount, &extent) ||
+               !extentsEqual(extent, (Extent){assembly->like, dim}))
         return false;
     }
     share += own;
@@ -241,23 +285,27 @@ static MlirValue buildEmpty(Builder *b, MlirValue like, MlirType element) {
 
 MlirValue patchesBuild(Reverse *r, const Gradient *gradient, MlirValue like, MlirType element) {
   Builder *b = r->b;
-  Assembly assembly = {r,
-                       like,
-                       gradient->sum,
-                       0,
-                       ARENA_NEW(r->a->arena, Slice, gradient->patches.count),
-                       ARENA_NEW(r->a->arena, Patch, gradient->patches.count)};
+  Algebra *a = r->a;
+  Assembly assembly = {.r = r, .like = like, .everywhere = gradient->sum};
+  for (size_t i = 0; i < gradient->holes.count; i++) {
+    MlirOperation hole = gradient->holes.items[i];
+    ARRAY_PUSH(
+        a->arena, assembly.slots,
+        (Slot){.slice = sliceOf(hole), .like = mlirOperationGetOperand(hole, 0), .isHole = true});
+  }
   for (size_t i = 0; i < gradient->patches.count; i++)
     addPatch(&assembly, gradient->patches.items[i]);
-  MlirValue rest = sumBuild(r->a, assembly.rest, like);
-  MlirValue whole =
-      coversAll(&assembly) ? buildEmpty(b, like, element) : buildFloatCast(b, rest, element);
-  for (size_t i = assembly.count; i-- > 0;) {
-    Patch patch = assembly.patches[i];
-    if (assembly.rest.count)
-      sumAdd(r->a, &patch.sum, termOfValue(r->a, sliceExtract(b, &assembly.slices[i], rest)));
-    MlirValue part = buildFloatCast(b, sumBuild(r->a, patch.sum, opResult(patch.slice)), element);
-    whole = sliceInsert(b, &assembly.slices[i], part, whole);
+  Sum outside = assembly.everywhere;
+  sumAddAll(a, &outside, gradient->pierced);
+  MlirValue whole = coversAll(&assembly) ? buildEmpty(b, like, element)
+                                         : buildFloatCast(b, sumBuild(a, outside, like), element);
+  for (size_t i = assembly.slots.count; i-- > 0;) {
+    Slot slot = assembly.slots.items[i];
+    Sum below = slot.isHole ? assembly.everywhere : outside;
+    if (below.count)
+      sumAdd(a, &slot.sum, termOfValue(a, sliceExtract(b, &slot.slice, sumBuild(a, below, like))));
+    whole = sliceInsert(b, &slot.slice,
+                        buildFloatCast(b, sumBuild(a, slot.sum, slot.like), element), whole);
   }
   return whole;
 }

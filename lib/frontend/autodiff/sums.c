@@ -121,7 +121,8 @@ static Term reduceTerms(Algebra *a, Sum terms, DimMask axes, MlirValue like) {
   Term total;
   if (findRecorded(a, terms, axes, like, &total))
     return total;
-  Term scale = termNumber(terms.items[0].coefficient);
+  // Several terms are left as they are, since the same sum may be built for another gradient.
+  Term scale = termNumber(terms.count == 1 ? terms.items[0].coefficient : 1);
   terms = sumTimes(a, terms, termPower(a, scale, -1));
   MlirValue sum = buildReduceOver(a->b, REDUCE_SUM, sumBuild(a, terms, like), axes);
   total = totalIn(a, sumLeavesZerosIn(a, terms, sum), axes, like);

@@ -124,6 +124,9 @@ static Term partsOf(Algebra *a, MlirValue value, int depth) {
     return whole;
   MlirValue left = mlirOperationGetOperand(op, 0);
   Term parts = termNumber(-1);
+  if (opIs(op, "arith.mulf") && mlirValueEqual(left, mlirOperationGetOperand(op, 1)))
+    return termMove(a, termPower(a, termOfValue(a, left), 2), valueLongDims(left),
+                    whole.factors[0].dims, value);
   if (mlirOperationGetNumOperands(op) > 1) {
     MlirValue right = mlirOperationGetOperand(op, 1);
     parts = termOfValue(a, right);

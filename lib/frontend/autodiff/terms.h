@@ -68,6 +68,8 @@ DimMask valueDims(MlirValue value);
 /// The dimensions that are not a static 1.
 DimMask valueLongDims(MlirValue value);
 bool valueIsFloat(MlirValue value);
+/// Whether its type has a size of 0.
+bool valueIsEmpty(MlirValue value);
 /// The earliest size that this one is a copy of.
 Extent extentOrigin(Extent extent);
 bool extentsEqual(Extent x, Extent y);
@@ -86,7 +88,7 @@ static inline bool factorIsCondition(Factor factor) {
 
 /// `value` in its own shape, seen through exact casts, broadcasts and reshapes of static 1s.
 Term termOfValue(Algebra *a, MlirValue value);
-/// The same, with a quotient or a multiple taken apart.
+/// The same, with a quotient, a square or a multiple taken apart.
 Term termOfParts(Algebra *a, MlirValue value);
 Term termOfFactor(Algebra *a, Factor factor);
 /// The number of elements of `like` along `axes`.
