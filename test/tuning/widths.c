@@ -145,6 +145,23 @@ static void rowsMayGrowToo(const Suite *suite) {
   modelDestroy(&model);
 }
 
+// Many narrow rows are bound by their instructions, so a tile that is half idle would show.
+static void largeCallsHaveFinerRanges(const Suite *suite) {
+  Model model = modelCreate(suite, "softmax", (NormCompileOptions){0});
+  useUpFreeWidths(&model);
+  model.compiled = 0;
+  for (int width = 65; width < 72; width++)
+    planShape(&model, (NormShape){2, {1 << 19, width}});
+  EXPECT(model.compiled == 1);
+  planShape(&model, (NormShape){2, {1 << 19, 73}});
+  planShape(&model, (NormShape){2, {1 << 19, 81}});
+  EXPECT(model.compiled == 3);
+  call(&model, 73, 1);
+  call(&model, 81, 1);
+  EXPECT(model.compiled == 4);
+  modelDestroy(&model);
+}
+
 static void cacheAndTuningChangeNothing(const Suite *suite) {
   NormCompileOptions options = {.alwaysSpecialize = true};
   EXPECT_OK(normCacheOpen(NULL, &options.cache));
@@ -259,6 +276,7 @@ int main(int argc, char **argv) {
   generationCompilesLittle(&suite);
   anyOrderCompilesLittle(&suite);
   rowsMayGrowToo(&suite);
+  largeCallsHaveFinerRanges(&suite);
   cacheAndTuningChangeNothing(&suite);
   pinsThatSuitNoRangeStillServe(&suite);
   workspaceNeverGrows(&suite);

@@ -152,10 +152,9 @@ static void addStream(const Trial *t, const Box *box, const Stream *stream, Stre
       !stream->isStore && !route.isRelayed && route.alignment * stream->elementBytes < VECTOR_BYTES;
   if (!route.isRelayed)
     return;
-  double slots =
-      (double)(route.run / route.width + (route.width > route.alignment ? 2 * route.width : 0));
+  int64_t slots = route.run / route.width + (route.width > route.alignment ? 2 * route.width : 0);
   all->local += stream->bytes / size / (double)gcdInt(route.own, route.alignment);
-  all->slots += ceil(slots * (double)route.runs / t->threads) / t->elements;
+  all->slots += ceil((double)slots * (double)route.runs / t->threads) / t->elements;
   all->relayedLoads += !stream->isStore;
   all->relayedStores += stream->isStore;
 }

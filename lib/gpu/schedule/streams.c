@@ -85,8 +85,9 @@ static bool followsThreads(const Plan *plan, const Streams *streams, const Strea
     for (int i = 0; i < streams->sideCount && !(stream->isOfRows && group == GROUP_COLUMNS); i++) {
       if (streams->sides[i].group != group)
         continue;
-      if (at == stream->chainLength || stream->chain[at++] != i)
+      if (at == stream->chainLength || stream->chain[at] != i)
         return false;
+      at++;
       run *= streams->sides[i].likely;
       if (run >= PEELED_ROW / 4)
         return true;
