@@ -1,13 +1,13 @@
-"""The layers of indexed.py at the sizes of a 7B model, each as PyTorch users write it."""
+"""The examples with indices at the sizes of a 7B model, each as PyTorch users write it."""
 
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from peers.example import DEVICE, Case, normal
 
 WIDTH, VOCABULARY, HEADS, GROUPS, HEAD, POSITIONS, EXPERTS, TOP = (
     4096,
@@ -20,25 +20,6 @@ WIDTH, VOCABULARY, HEADS, GROUPS, HEAD, POSITIONS, EXPERTS, TOP = (
     8,
 )
 TOKENS = (1, 8, 64, 8192)
-DEVICE = "cuda"
-
-
-@dataclass(frozen=True)
-class Case:
-    example: str
-    shape: str
-    bytes: int
-    make: Callable[[], list[Tensor]]
-    formula: Callable[..., Any]
-    liger: Callable[..., Any] | None = None
-
-    @property
-    def name(self) -> str:
-        return f"{self.example} {self.shape}"
-
-
-def _normal(*shape: int, dtype: torch.dtype = torch.bfloat16) -> Tensor:
-    return torch.randn(shape, device=DEVICE, dtype=dtype)
 
 
 def _distinct(count: int, limit: int) -> Tensor:
@@ -69,7 +50,7 @@ def cross_entropy(rows: int, classes: int, in_place: bool) -> Case:
         "cross_entropy" + "_in_place" * in_place,
         f"{rows}x{classes}",
         rows * (4 * classes + 12),
-        lambda: [_normal(rows, classes), torch.randint(classes, (rows,), device=DEVICE)],
+        lambda: [normal(rows, classes), torch.randint(classes, (rows,), device=DEVICE)],
         _cross_entropy_in_place if in_place else _cross_entropy,
         _liger_cross_entropy,
     )
@@ -80,7 +61,7 @@ def embedding(tokens: int) -> Case:
         "embedding_rms_norm",
         str(tokens),
         tokens * (4 * WIDTH + 8) + 2 * WIDTH,
-        lambda: [_normal(VOCABULARY, WIDTH), _distinct(tokens, VOCABULARY), _normal(WIDTH)],
+        lambda: [normal(VOCABULARY, WIDTH), _distinct(tokens, VOCABULARY), normal(WIDTH)],
         lambda table, ids, w: F.rms_norm(F.embedding(ids, table), (WIDTH,), w, 1e-5),
     )
 
@@ -88,7 +69,7 @@ def embedding(tokens: int) -> Case:
 def combine(tokens: int) -> Case:
     def make() -> list[Tensor]:
         rows = _distinct(tokens * TOP, tokens * TOP).view(tokens, TOP).int()
-        return [_normal(tokens * TOP, WIDTH), rows, _normal(tokens, TOP, dtype=torch.float32)]
+        return [normal(tokens * TOP, WIDTH), rows, normal(tokens, TOP, dtype=torch.float32)]
 
     return Case(
         "moe_combine",
@@ -113,11 +94,11 @@ def _rope_cache(*operands: Tensor) -> None:
 
 def rope(tokens: int) -> Case:
     def make() -> list[Tensor]:
-        heads = [_normal(tokens, count, HEAD) for count in (HEADS, GROUPS, GROUPS)]
+        heads = [normal(tokens, count, HEAD) for count in (HEADS, GROUPS, GROUPS)]
         angles = torch.rand(POSITIONS, HEAD // 2, device=DEVICE) * 6.28
         table = torch.cat([angles.cos(), angles.sin()], -1)
         places = [_distinct(tokens, POSITIONS), _distinct(tokens, 2 * POSITIONS)]
-        return [*heads, table, *places, *(_normal(2 * POSITIONS, GROUPS, HEAD) for _ in "kv")]
+        return [*heads, table, *places, *(normal(2 * POSITIONS, GROUPS, HEAD) for _ in "kv")]
 
     moved = tokens * (4 * HEAD * (HEADS + 2 * GROUPS + 1) + 16)
     return Case("rope_cache", str(tokens), moved, make, _rope_cache)
@@ -132,10 +113,10 @@ def dropout(tokens: int) -> Case:
     def make() -> list[Tensor]:
         seed = torch.randint(2**62, (1,), device=DEVICE)
         return [
-            _normal(tokens, WIDTH),
-            _normal(tokens, WIDTH),
-            _normal(WIDTH),
-            _normal(WIDTH),
+            normal(tokens, WIDTH),
+            normal(tokens, WIDTH),
+            normal(WIDTH),
+            normal(WIDTH),
             seed,
         ]
 
@@ -145,7 +126,7 @@ def dropout(tokens: int) -> Case:
 def argmax(tokens: int) -> Case:
     moved = tokens * (2 * VOCABULARY + 8)
     return Case(
-        "argmax", str(tokens), moved, lambda: [_normal(tokens, VOCABULARY)], lambda x: x.argmax(-1)
+        "argmax", str(tokens), moved, lambda: [normal(tokens, VOCABULARY)], lambda x: x.argmax(-1)
     )
 
 
@@ -155,7 +136,7 @@ def _route(logits: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _wide(rows: int, columns: int) -> list[Tensor]:
-    return [_normal(rows, columns, dtype=torch.float32)]
+    return [normal(rows, columns, dtype=torch.float32)]
 
 
 def router(tokens: int) -> Case:

@@ -245,13 +245,21 @@ static Scaling scaleUnderGlobalMultiplier(const Frame *f, MlirValue amax, MlirVa
   return (Scaling){scale, "arith.mulf", buildSelect(b, isZero, frameConstant(f, 0, by), by)};
 }
 
-static MlirValue magnitudes(const Frame *f, MlirValue x) {
-  x = buildUnary(f->b, "math.absf", x);
-  return opHasAttribute(f->op, "skip_nan") ? withConstant(f, "arith.maxnumf", x, 0) : x;
+// To skip NaN, this ranks the bits: doubling them drops the sign, and the offset makes infinity the
+// largest integer, so that NaN wraps around to below zero. It costs less than a maxnumf of each.
+static MlirValue largestMagnitude(const Frame *f, DimMask axes) {
+  Builder *b = f->b;
+  if (!opHasAttribute(f->op, "skip_nan"))
+    return buildReduceOver(b, REDUCE_MAX, buildUnary(b, "math.absf", f->x), axes);
+  int64_t offset = (mlirTypeIsAF64(f->compute) ? INT64_MIN : INT32_MIN) + 2 * exponentUnit(f) - 1;
+  MlirValue rank = withWord(f, "arith.shli", toBits(f, f->x), 1);
+  rank = buildReduceOver(b, REDUCE_MAX, withWord(f, "arith.addi", rank, offset), axes);
+  rank = withWord(f, "arith.subi", withWord(f, "arith.maxsi", rank, offset), offset);
+  return fromBits(f, withWord(f, "arith.shrui", rank, 1));
 }
 
 static MlirValue boundedAmax(const Frame *f) {
-  MlirValue amax = frameReduce(f, REDUCE_MAX, magnitudes(f, f->x));
+  MlirValue amax = largestMagnitude(f, f->axes);
   MlirValue bound =
       frameReadScalar(f, "upper_bound", opOptionalOperand(f->op, UPPER_BOUND_OPERAND));
   if (bound.ptr)
@@ -342,8 +350,7 @@ static MlirValue clamp(const Frame *f, MlirValue x, MlirValue low, MlirValue hig
 static void writeAmax(const Frame *f, MlirValue result, bool isStraight) {
   if (!result.ptr)
     return;
-  MlirValue all = magnitudes(f, f->x);
-  MlirValue amax = buildReduceOver(f->b, REDUCE_MAX, all, dimsBelow(tensorShapeOf(all).rank));
+  MlirValue amax = largestMagnitude(f, dimsBelow(tensorShapeOf(f->x).rank));
   amax = frameRound(f, withConstant(f, "arith.maximumf", amax, 0), valueElementType(result));
   amax = hold(f, amax, isStraight);
   mlirValueReplaceAllUsesOfWith(

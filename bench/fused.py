@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the examples that take or give indices, beside a copy, torch.compile and Liger.
+"""Times the examples that use indices or quantize, beside a copy, torch.compile and Liger.
 
 The copy moves the bytes that must move: of a table, only the rows that are gathered or scattered.
 No result is checked here; the execution tests do that at these sizes.
@@ -20,10 +20,11 @@ from typing import Any
 import torch
 
 import norm_torch
-from peers import timing
-from peers.indexed import CASES, Case
+from peers import indexed, quantized, timing
+from peers.example import Case
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+CASES = indexed.CASES | quantized.CASES
 ROTATED_BYTES = 256e6
 COPY_BLOCKS = (512, 1024, 4096)
 
