@@ -53,7 +53,7 @@ norm_add_folder(lib/frontend/source lib/ir)
 norm_add_folder(lib/frontend/linalg lib/ir)
 norm_add_folder(lib/frontend/decompose lib/ir)
 norm_add_folder(lib/frontend/autodiff lib/frontend/source lib/frontend/linalg
-  lib/frontend/decompose)
+  lib/frontend/decompose lib/rows)
 norm_add_folder(lib/frontend/outline lib/frontend/linalg lib/rows)
 
 norm_add_folder(lib/gpu/tile lib/rows)

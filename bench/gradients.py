@@ -55,7 +55,7 @@ def all_pairs() -> Iterator[Pair]:
     for case in models.all_cases():
         name, shape = case.name.split("-")
         if name.endswith("_backward"):
-            forward_case = forwards[name.removesuffix("_backward"), *case.inputs[1:]]
+            forward_case = forwards[(name.removesuffix("_backward"), *case.inputs[1:])]
             written = builder.write(case.layer, case.inputs)
             count = written.splitlines()[0].rpartition("->")[2].count("tensor")
             inputs = ",".join(f"arg{index}" for index in range(count))
@@ -117,7 +117,7 @@ def print_counts(pairs: list[Pair], paths: list[tuple[Path, Path]]) -> None:
 def print_times(
     pairs: list[Pair], paths: list[tuple[Path, Path]], timings: dict[Trial, Timing], how: str
 ) -> None:
-    """Both take the written program's copy, since a derived one has arguments that it never reads."""
+    """Both take the written program's copy: a derived one has arguments that it never reads."""
     rows = [[how, "derived us", "written us", "derived / written", "to a copy", "target", ""]]
     ratios, missed = [], 0
     for pair, (derived, written) in zip(pairs, paths, strict=True):

@@ -28,7 +28,7 @@ def describe(
 def differentiate(
     program: Program, chosen: bytes, saves_nothing: bool, /
 ) -> tuple[str, list[tuple[int, int]]]:
-    """Takes a flag for each parameter. Gives the text of both directions, and the backward's links."""
+    """Takes a flag for each parameter. Gives both directions' text, and the backward's links."""
 
 def open_device(name: str, /) -> Device: ...
 def can_compile_for(device: Device, /) -> bool: ...

@@ -159,7 +159,7 @@ def test_a_refusal_names_the_op_and_comes_only_where_it_matters() -> None:
     function, ids = in_float32("embedding_rms_norm"), torch.tensor([2, 2, 0], device=DEVICE)
     table, w = inputs((4, 48), ROW)
     y = function(table, ids, w)
-    with pytest.raises(nt.NormError, match="'norm.gather' needs a scatter that adds"):
+    with pytest.raises(nt.NormError, match=r"'norm\.gather' needs a scatter that adds"):
         y.sum().backward()
     check(
         lambda w: function(table.detach(), ids, w),
@@ -174,5 +174,5 @@ def test_a_result_beside_a_quantized_one() -> None:
     (total,) = (result for result in results if result.dtype == BF16)
     assert_near(torch.autograd.grad(total, x, residual, retain_graph=True)[0], residual)
     (scale,) = (result for result in results if result.dtype == torch.float32)
-    with pytest.raises(nt.NormError, match="'norm.quantize' has no gradient"):
+    with pytest.raises(nt.NormError, match=r"'norm\.quantize' has no gradient"):
         scale.sum().backward()

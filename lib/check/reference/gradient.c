@@ -83,6 +83,13 @@ static bool getsGradient(const ReferenceGradientCall *call, size_t input) {
   return false;
 }
 
+// No difference shows how an infinite result moves, so it brings no gradient.
+static Vertex *whereFinite(Graph *graph, Vertex *gradient, Vertex *result) {
+  Vertex *size = graphExact(graph, OP_ABS, wide(graph, result), NULL);
+  Vertex *isInfinite = graphCompare(graph, OUTCOME_EQUAL, size, graphNumber(graph, size, INFINITY));
+  return graphSelect(graph, isInfinite, graphNumber(graph, gradient, 0), gradient);
+}
+
 // The backward's arguments, of which the first are the function's.
 static Vertex **importArguments(const Checker *c) {
   const ReferenceGradientCall *call = c->call;
@@ -96,9 +103,11 @@ static Vertex **importArguments(const Checker *c) {
       inputs[i] = moved(graph, inputs[i], direction(c, inputs[i], 1 + i), JITTER);
   }
   Importer *forward = importFunctionOn(graph, call->forward, inputs, NULL);
-  for (size_t i = inputCount; i < count; i++)
-    if (call->links[i].kind == NORM_LINK_VALUE)
-      inputs[i] = importResult(forward, (size_t)call->links[i].parameter - inputCount);
+  for (size_t i = inputCount; i < count; i++) {
+    Vertex *result = importResult(forward, (size_t)call->links[i].parameter - inputCount);
+    inputs[i] =
+        call->links[i].kind == NORM_LINK_VALUE ? result : whereFinite(graph, inputs[i], result);
+  }
   return inputs;
 }
 
@@ -117,7 +126,6 @@ static Slope deriveSlope(const Checker *c, Vertex **inputs, Vertex *along) {
   return (Slope){total(graph, terms), DERIVED_ERROR * typicalTotal(graph, terms)};
 }
 
-// A result that is infinite on both sides, such as the logarithm of a masked entry, has not moved.
 static void addResult(Graph *graph, Vertex *gradient, Vertex *const *sides, double step,
                       Slope *slope) {
   Vertex *isStill = graphCompare(graph, OUTCOME_EQUAL, sides[0], sides[1]);

@@ -19,10 +19,13 @@
 #include "lib/frontend/autodiff/interface.h"
 #include "lib/frontend/autodiff/saving.h"
 #include "lib/frontend/decompose/decompose.h"
+#include "lib/frontend/decompose/passes.h"
 #include "lib/frontend/linalg/passes.h"
 #include "lib/frontend/source/function.h"
 #include "lib/ir/scf_ops.h"
+#include "lib/rows/passes.h"
 
+#include <mlir-c/Diagnostics.h>
 #include <mlir-c/Transforms.h>
 
 #include <string.h>
@@ -453,20 +456,43 @@ static bool moveOut(const Job *job, MlirOperation module, MlirOperation function
   return true;
 }
 
-static bool derive(Pass *pass, Derivation *d) {
+static MlirLogicalResult ignore(MlirDiagnostic diagnostic, void *data) {
+  (void)diagnostic, (void)data;
+  return mlirLogicalResultSuccess();
+}
+
+// The compiler cannot compute on every tensor that slices were inserted into.
+static bool readsItsSlices(const Job *job) {
+  if (!opCollect(job->arena, job->backward, "tensor.insert_slice").count)
+    return true;
+  MlirModule module = mlirModuleCreateEmpty(mlirOperationGetLocation(job->module));
+  mlirBlockAppendOwnedOperation(mlirModuleGetBody(module), mlirOperationClone(job->backward));
+  MlirDiagnosticHandlerID handler =
+      mlirContextAttachDiagnosticHandler(job->b->context, ignore, NULL, NULL);
+  bool isAccepted = passRun(&decomposePass, mlirModuleGetOperation(module)) &&
+                    passRun(&inferSignaturePass, mlirModuleGetOperation(module));
+  mlirContextDetachDiagnosticHandler(job->b->context, handler);
+  mlirModuleDestroy(module);
+  return isAccepted;
+}
+
+static bool derive(Pass *pass, Derivation *d, bool gathersSlices) {
   Job *job = ARENA_NEW(pass->arena, Job, 1);
   *job = (Job){
       .d = d, .arena = pass->arena, .b = pass->builder, .module = mlirOperationClone(pass->module)};
-  bool succeeded = runJob(job) && moveOut(job, pass->module, job->backward) &&
-                   moveOut(job, pass->module, job->forward);
+  job->reverse.gathersSlices = gathersSlices;
+  textDestroy(&d->explanation);
+  bool succeeded = runJob(job), triesAgain = succeeded && !gathersSlices && !readsItsSlices(job);
+  succeeded = succeeded && !triesAgain && moveOut(job, pass->module, job->backward) &&
+              moveOut(job, pass->module, job->forward);
   mlirOperationDestroy(job->module);
   d->forward = job->forward;
   d->backward = job->backward;
-  return succeeded;
+  return triesAgain ? derive(pass, d, true) : succeeded;
 }
 
 static bool runOnOne(Pass *pass) {
-  return derive(pass, pass->context);
+  return derive(pass, pass->context, false);
 }
 
 const PassInfo derivePass = {"norm-derive", "Add the forward and the backward of one function",
@@ -495,7 +521,7 @@ static bool run(Pass *pass) {
   for (size_t i = 0; succeeded && i < functions.count; i++) {
     Derivation *d = ARENA_NEW(pass->arena, Derivation, 1);
     d->function = functions.items[i];
-    succeeded = derive(pass, d);
+    succeeded = derive(pass, d, false);
     if (succeeded && opHasAttribute(pass->module, "norm.explain"))
       irRemark(mlirOperationGetLocation(d->function),
                arenaFormat(pass->arena, "the backward of '%s'\n%.*s",

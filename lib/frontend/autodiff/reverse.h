@@ -32,10 +32,11 @@ typedef struct Reverse {
   Algebra *a;
   Builder *b;
   MlirOperation terminator;
-  Map active;    ///< The values that depend on an argument whose gradient is wanted.
-  Map reduced;   ///< The values that depend on a reduction.
-  Map gradients; ///< From a value to its Gradient.
-  Map small;     ///< The values that may be saved, with a name for each.
+  bool gathersSlices; ///< Slower than inserting them, but any op can read the result.
+  Map active;         ///< The values that depend on an argument whose gradient is wanted.
+  Map reduced;        ///< The values that depend on a reduction.
+  Map gradients;      ///< From a value to its Gradient.
+  Map small;          ///< The values that may be saved, with a name for each.
 } Reverse;
 
 /// Whether the op reads no more than the sizes of that operand.

@@ -11,13 +11,6 @@ static MlirValue amountBuild(Builder *b, Amount amount) {
   return amount.value.ptr ? amount.value : buildInt(b, b->index, amount.number);
 }
 
-Amount amountAdd(Builder *b, Amount x, Amount y) {
-  if (!x.value.ptr && (!y.value.ptr || !x.number))
-    return (Amount){x.number + y.number, y.value};
-  MlirValue left = amountBuild(b, x);
-  return (Amount){.value = buildAdd(b, left, amountBuild(b, y))};
-}
-
 // It sees through a constant, which must stay a value in the op since the types depend on that.
 static bool amountIsKnown(Amount amount, int64_t *out_number) {
   *out_number = amount.number;
@@ -27,6 +20,16 @@ static bool amountIsKnown(Amount amount, int64_t *out_number) {
 static bool amountIs(Amount amount, int64_t wanted) {
   int64_t number = 0;
   return amountIsKnown(amount, &number) && number == wanted;
+}
+
+Amount amountAdd(Builder *b, Amount x, Amount y) {
+  int64_t numbers[2] = {0};
+  if (amountIsKnown(x, &numbers[0]) && amountIsKnown(y, &numbers[1]))
+    return (Amount){.number = numbers[0] + numbers[1]};
+  if (amountIs(x, 0))
+    return y;
+  MlirValue left = amountBuild(b, x);
+  return (Amount){.value = buildAdd(b, left, amountBuild(b, y))};
 }
 
 static bool amountIsExtent(Amount amount, Extent *out_extent) {
@@ -238,19 +241,86 @@ static void addPatch(Assembly *assembly, Patch patch) {
   Algebra *a = assembly->r->a;
   Slice slice = sliceOf(patch.slice);
   MlirValue like = opResult(patch.slice);
-  for (size_t i = 0; i < assembly->slots.count; i++) {
-    Slot *slot = &assembly->slots.items[i];
-    if (areApart(&slice, &slot->slice))
-      continue;
-    if (areSame(&slice, &slot->slice)) {
-      sumAddAll(a, &slot->sum, sumMove(a, patch.sum, ~0U, ~0U, slot->like));
-    } else {
-      MlirValue whole = gatherFrom(a->b, &slice, sumBuild(a, patch.sum, like), assembly->like);
-      sumAdd(a, &assembly->everywhere, termOfValue(a, whole));
-    }
+  Slot *met = NULL;
+  for (size_t i = assembly->slots.count; i-- > 0;)
+    met = areApart(&slice, &assembly->slots.items[i].slice) ? met : &assembly->slots.items[i];
+  if (met && areSame(&slice, &met->slice)) {
+    sumAddAll(a, &met->sum, sumMove(a, patch.sum, ~0U, ~0U, met->like));
+  } else if (met || assembly->r->gathersSlices) {
+    MlirValue whole = gatherFrom(a->b, &slice, sumBuild(a, patch.sum, like), assembly->like);
+    sumAdd(a, &assembly->everywhere, termOfValue(a, whole));
+  } else {
+    ARRAY_PUSH(a->arena, assembly->slots, (Slot){slice, like, patch.sum, false});
+  }
+}
+
+static void addHole(Assembly *assembly, MlirOperation insert, Sum *pierced) {
+  Algebra *a = assembly->r->a;
+  Slot slot = {
+      .slice = sliceOf(insert), .like = mlirOperationGetOperand(insert, 0), .isHole = true};
+  if (!assembly->r->gathersSlices) {
+    ARRAY_PUSH(a->arena, assembly->slots, slot);
     return;
   }
-  ARRAY_PUSH(a->arena, assembly->slots, (Slot){slice, like, patch.sum, false});
+  MlirValue ones = buildNumberAs(a->b, 1, a->b->f32, slot.like);
+  MlirValue inside = gatherFrom(a->b, &slot.slice, ones, assembly->like);
+  MlirValue zeros = buildNumberAs(a->b, 0, a->b->f32, inside);
+  *pierced =
+      sumTimes(a, *pierced, termOfValue(a, buildCompareFloat(a->b, FLOAT_OEQ, inside, zeros)));
+}
+
+static bool takesAll(const Slice *slice, const Slice *all, int dim) {
+  return amountIs(slice->starts[dim], 0) && amountsEqual(slice->sizes[dim], all->sizes[dim]);
+}
+
+// The one dimension along which the slots are runs, in the order of the list; -1 if there is none.
+static int sortAlongOne(Assembly *assembly, const Slice *all) {
+  Slot *slots = assembly->slots.items;
+  DimMask cut = 0;
+  for (size_t i = 0; i < assembly->slots.count; i++)
+    for (int dim = 0; dim < all->rank; dim++) {
+      if (!amountIs(slots[i].slice.steps[dim], 1))
+        return -1;
+      cut |= takesAll(&slots[i].slice, all, dim) ? 0 : dimBit(dim);
+    }
+  if (dimsCount(cut) != 1)
+    return -1;
+  for (size_t i = 1; i < assembly->slots.count; i++)
+    for (size_t j = i; j > 0 && precedes(&slots[j].slice, &slots[j - 1].slice, __builtin_ctz(cut));
+         j--) {
+      Slot earlier = slots[j];
+      slots[j] = slots[j - 1];
+      slots[j - 1] = earlier;
+    }
+  return __builtin_ctz(cut);
+}
+
+static Amount amountSubtract(Builder *b, Amount x, Amount y) {
+  int64_t left = 0, right = 0;
+  if (amountIsKnown(x, &left) && amountIsKnown(y, &right))
+    return (Amount){.number = left - right};
+  MlirValue whole = amountBuild(b, x);
+  return (Amount){.value = buildSub(b, whole, amountBuild(b, y))};
+}
+
+// Gives what lies between runs slots of its own, so that no element is written twice.
+static bool fillGaps(Assembly *assembly) {
+  Builder *b = assembly->r->b;
+  Slice all = sliceOfAll(b, assembly->like);
+  int dim = sortAlongOne(assembly, &all);
+  Amount end = {0};
+  for (size_t i = 0, count = assembly->slots.count; dim >= 0 && i <= count; i++) {
+    Slice next = i < count ? assembly->slots.items[i].slice : all, gap = all;
+    Amount start = i < count ? next.starts[dim] : all.sizes[dim];
+    if (!amountsEqual(start, end)) {
+      gap.starts[dim] = end;
+      gap.sizes[dim] = amountSubtract(b, start, end);
+      ARRAY_PUSH(assembly->r->a->arena, assembly->slots,
+                 (Slot){.slice = gap, .like = sliceExtract(b, &gap, assembly->like)});
+    }
+    end = amountAdd(b, start, next.sizes[dim]);
+  }
+  return dim >= 0;
 }
 
 // Whether the slots are known to leave no element out.
@@ -287,19 +357,16 @@ MlirValue patchesBuild(Reverse *r, const Gradient *gradient, MlirValue like, Mli
   Builder *b = r->b;
   Algebra *a = r->a;
   Assembly assembly = {.r = r, .like = like, .everywhere = gradient->sum};
-  for (size_t i = 0; i < gradient->holes.count; i++) {
-    MlirOperation hole = gradient->holes.items[i];
-    ARRAY_PUSH(
-        a->arena, assembly.slots,
-        (Slot){.slice = sliceOf(hole), .like = mlirOperationGetOperand(hole, 0), .isHole = true});
-  }
+  Sum outside = gradient->pierced;
+  for (size_t i = 0; i < gradient->holes.count; i++)
+    addHole(&assembly, gradient->holes.items[i], &outside);
   for (size_t i = 0; i < gradient->patches.count; i++)
     addPatch(&assembly, gradient->patches.items[i]);
-  Sum outside = assembly.everywhere;
-  sumAddAll(a, &outside, gradient->pierced);
-  MlirValue whole = coversAll(&assembly) ? buildEmpty(b, like, element)
-                                         : buildFloatCast(b, sumBuild(a, outside, like), element);
-  for (size_t i = assembly.slots.count; i-- > 0;) {
+  sumAddAll(a, &outside, assembly.everywhere);
+  MlirValue whole = assembly.slots.count && (coversAll(&assembly) || fillGaps(&assembly))
+                        ? buildEmpty(b, like, element)
+                        : buildFloatCast(b, sumBuild(a, outside, like), element);
+  for (size_t i = 0; i < assembly.slots.count; i++) {
     Slot slot = assembly.slots.items[i];
     Sum below = slot.isHole ? assembly.everywhere : outside;
     if (below.count)
