@@ -43,7 +43,8 @@ NORM_EXPORT void normGradientDestroy(NormGradient *gradient);
 NORM_EXPORT NormProgram *normGradientGetForward(const NormGradient *gradient);
 NORM_EXPORT NormProgram *normGradientGetBackward(const NormGradient *gradient);
 NORM_EXPORT const char *normGradientGetSource(const NormGradient *gradient);
-/// Lines for people: what is saved, and why.
+/// Lines for people: first "zero: " for each gradient that is always zero, then what is saved and
+/// why.
 NORM_EXPORT const char *normGradientGetExplanation(const NormGradient *gradient);
 
 /// Values never change; later versions may add more.

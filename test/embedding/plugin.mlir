@@ -6,6 +6,7 @@
 // RUN:   | FileCheck %s --check-prefix=LOWERED --implicit-check-not=norm.softmax
 // RUN: %{opt} %s --pass-pipeline='builtin.module(norm-set-options{target=sm_80},norm-outline,norm-outlined-to-gpu)' \
 // RUN:   | FileCheck %s --check-prefix=LAUNCHED
+// RUN: %{opt} %examples/softmax.mlir --pass-pipeline='builtin.module(norm-differentiate)' | grep norm.softmax_backward
 // RUN: not %{opt} %s --pass-pipeline='builtin.module(norm-outline,norm-to-tile)' 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=CALLED
 

@@ -51,5 +51,9 @@ NormGradient *gradientCreate(const GradientOptions *options, NormProgram *progra
                              .savesNothing = options->savesNothing};
   NormGradient *gradient = NULL;
   toolRequire(normGradientCreate(program, &own, &gradient));
+  // The explanation starts with them.
+  const char *line = normGradientGetExplanation(gradient);
+  for (; strncmp(line, "zero: ", strlen("zero: ")) == 0; line += strcspn(line, "\n") + 1)
+    toolNote("%.*s", (int)strcspn(line, "\n"), line);
   return gradient;
 }

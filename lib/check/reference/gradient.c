@@ -13,8 +13,8 @@
 #include "lib/check/reference/philox.h"
 #include "lib/check/reference/sweep.h"
 
-// As shares of each element.
-static const double JITTER = 0x1p-12;
+// For each attempt, as shares of an element. A constant row needs a long move to be well behaved.
+static const double jitters[] = {0x1p-12, 0x1p-12, 0x1p-5, 0x1p-8};
 static const double steps[] = {0x1p-22, 0x1p-28, 0x1p-17, 0x1p-25};
 
 // The backward's constants have the precision of f32.
@@ -100,7 +100,7 @@ static Vertex **importArguments(const Checker *c) {
     MlirValue argument = mlirBlockGetArgument(opBlock(call->backward, 0), (intptr_t)i);
     inputs[i] = graphArgument(graph, &call->arguments[i], importElement(argument));
     if (i < inputCount && getsGradient(call, i))
-      inputs[i] = moved(graph, inputs[i], direction(c, inputs[i], 1 + i), JITTER);
+      inputs[i] = moved(graph, inputs[i], direction(c, inputs[i], 1 + i), jitters[c->attempt]);
   }
   Importer *forward = importFunctionOn(graph, call->forward, inputs, NULL);
   for (size_t i = inputCount; i < count; i++) {

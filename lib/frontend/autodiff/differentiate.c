@@ -522,7 +522,8 @@ static bool run(Pass *pass) {
     Derivation *d = ARENA_NEW(pass->arena, Derivation, 1);
     d->function = functions.items[i];
     succeeded = derive(pass, d, false);
-    if (succeeded && opHasAttribute(pass->module, "norm.explain"))
+    bool hasZero = strstr(textString(&d->explanation), "zero: ") != NULL;
+    if (succeeded && (hasZero || opHasAttribute(pass->module, "norm.explain")))
       irRemark(mlirOperationGetLocation(d->function),
                arenaFormat(pass->arena, "the backward of '%s'\n%.*s",
                            opString(d->function, "sym_name"), (int)d->explanation.length - 1,

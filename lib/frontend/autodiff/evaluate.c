@@ -6,6 +6,7 @@
 // that are the same along a row once for that row.
 #include "lib/frontend/autodiff/terms.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -52,10 +53,23 @@ static MlirValue times(const Evaluation *e, MlirValue x, MlirValue y) {
   return x.ptr && y.ptr ? fused(e, "arith.mulf", x, y) : x.ptr ? x : y;
 }
 
+static MlirValue behindCasts(MlirValue value) {
+  MlirOperation op = valueDefinition(value);
+  bool casts = opIs(op, "arith.extf") || opIs(op, "arith.truncf");
+  return casts ? behindCasts(mlirOperationGetOperand(op, 0)) : value;
+}
+
+static void noteDivisor(Algebra *a, MlirValue divisor) {
+  MlirOperation op = valueDefinition(behindCasts(divisor));
+  for (int side = 0; side < 2 && opIs(op, "arith.addf"); side++)
+    mapSet(a->arena, &a->divided, behindCasts(mlirOperationGetOperand(op, side)).ptr, a);
+}
+
 // The factor's value, or its reciprocal if the power is negative.
 static MlirValue baseOf(const Evaluation *e, Factor factor) {
   MlirValue value = buildFloatCast(e->b, factor.value, e->compute);
   if (factor.power < 0) {
+    noteDivisor(e->a, factor.value);
     value = buildBinary(e->b, "arith.divf", buildNumberAs(e->b, 1, e->compute, value), value);
     if (factor.approximates && !mlirTypeIsAF64(e->compute))
       withFastMath(e->b, value, "afn");
@@ -82,18 +96,36 @@ static bool isExponential(Factor factor) {
   return factor.power > 0 && (opIs(op, "math.exp") || opIs(op, "math.exp2"));
 }
 
-// Whether `divisor` is 1 / (c + e), for a positive number c.
-static bool isOffsetOf(Algebra *a, Factor divisor, Factor e) {
-  MlirOperation op = valueDefinition(divisor.value);
-  for (int side = 0; side < 2 && divisor.power < 0 && opIs(op, "arith.addf"); side++) {
+// Whether `sum` is c + e, for a positive number c.
+static bool isOffset(Algebra *a, MlirValue sum, MlirValue e) {
+  MlirOperation op = valueDefinition(behindCasts(sum));
+  for (int side = 0; side < 2 && opIs(op, "arith.addf"); side++) {
     Term c = termOfValue(a, mlirOperationGetOperand(op, side));
-    Term other = termOfValue(a, mlirOperationGetOperand(op, 1 - side));
-    if (!c.count && c.coefficient > 0 && other.count && e.dims == divisor.dims &&
-        other.factors[0].dims == valueLongDims(divisor.value) &&
-        mlirValueEqual(other.factors[0].value, e.value))
+    if (!c.count && c.coefficient > 0 &&
+        mlirValueEqual(behindCasts(mlirOperationGetOperand(op, 1 - side)), e))
       return true;
   }
   return false;
+}
+
+static bool isOffsetOf(Algebra *a, Factor divisor, Factor e) {
+  return divisor.power < 0 && e.dims == divisor.dims && isOffset(a, divisor.value, e.value);
+}
+
+// Where the divisor has already gone into a value, that value is 0 wherever e has overflowed.
+static Term withFiniteExponentials(const Evaluation *e, Term term) {
+  for (size_t i = 0; i < term.count; i++) {
+    Factor factor = term.factors[i];
+    if (!isExponential(factor) || !mapGet(&e->a->divided, factor.value.ptr))
+      continue;
+    MlirValue wide = buildFloatCast(e->b, factor.value, e->compute);
+    MlirValue largest =
+        buildNumberAs(e->b, mlirTypeIsAF64(e->compute) ? DBL_MAX : FLT_MAX, e->compute, wide);
+    factor.value = buildBinary(e->b, "arith.minimumf", wide, largest);
+    return withFiniteExponentials(
+        e, termTimes(e->a, without(e->a, term, i), termOfFactor(e->a, factor)));
+  }
+  return term;
 }
 
 // e / (c + e) is at most 1, and it is 1 where e has overflowed and the product is NaN.
@@ -363,7 +395,7 @@ MlirValue sumBuild(Algebra *a, Sum sum, MlirValue like) {
   Evaluation e = {a, a->b, like, sumComputeType(a, sum, like), a->contract};
   Sum safe = {0};
   for (size_t i = 0; i < sum.count; i++)
-    sumAdd(a, &safe, withShares(&e, sum.items[i]));
+    sumAdd(a, &safe, withFiniteExponentials(&e, withShares(&e, sum.items[i])));
   return plain(&e, evaluate(&e, safe));
 }
 
@@ -371,15 +403,21 @@ MlirValue termBuild(Algebra *a, Term term, MlirValue like) {
   return sumBuild(a, sumOfTerm(a, term), like);
 }
 
-MlirValue sumLeavesZerosIn(Algebra *a, Sum sum, MlirValue value) {
+bool sumHasZeros(const Algebra *a, Sum sum) {
   for (size_t i = 0; i < sum.count; i++) {
     bool hasZeros = false;
     for (size_t j = 0; j < sum.items[i].count; j++)
       hasZeros |=
           factorIsCondition(sum.items[i].factors[j]) || isMasked(a, sum.items[i].factors[j]);
     if (!hasZeros)
-      return value;
+      return false;
   }
+  return true;
+}
+
+MlirValue sumLeavesZerosIn(Algebra *a, Sum sum, MlirValue value) {
+  if (!sumHasZeros(a, sum))
+    return value;
   Term bare = termOfValue(a, value);
   if (bare.count)
     mapSet(a->arena, &a->masked, bare.factors[0].value.ptr, value.ptr);

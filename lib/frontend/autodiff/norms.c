@@ -4,6 +4,7 @@
 
 #include "lib/frontend/decompose/decompose.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -147,6 +148,31 @@ static MlirValue narrowestForm(Reverse *r, Sum gradient, MlirValue like) {
   return opIs(op, "arith.extf") ? mlirOperationGetOperand(op, 0) : value;
 }
 
+static MlirValue zeroWhere(Builder *b, MlirValue condition, MlirValue value) {
+  return buildSelect(b, condition, buildNumberAs(b, 0, valueElementType(value), value), value);
+}
+
+// A row that is not finite may be one that the program does not select. So it becomes a row of
+// zeros, and its NaN goes into those elements of dy that are selected.
+static void spareUnselectedRows(const Frame *f, NormOp *norm) {
+  Builder *b = f->b;
+  MlirValue rstd = frameReadStatistic(f, norm->rstd, false);
+  MlirValue mean = norm->centers ? frameReadStatistic(f, norm->mean, false) : noValue;
+  MlirValue test = buildBinary(b, "arith.divf", rstd, rstd);
+  test = mean.ptr ? buildMul(b, test, mean) : test;
+  MlirValue isBad = buildCompareFloat(b, FLOAT_UNO, buildSub(b, test, test), test);
+  norm->savedRstd = zeroWhere(b, isBad, rstd);
+  norm->savedMean = mean.ptr ? zeroWhere(b, isBad, mean) : noValue;
+  isBad = frameSpread(f, isBad);
+  isBad = f->split == NO_SPLIT ? isBad : buildMergeDims(b, isBad, f->split);
+  isBad = buildTensorCast(b, isBad, tensorShapeOf(norm->x));
+  norm->x = zeroWhere(b, isBad, norm->x);
+  MlirValue dy = buildTensorCast(b, norm->dy, tensorShapeOf(norm->x));
+  MlirValue zero = buildNumberAs(b, 0, valueElementType(dy), dy);
+  MlirValue spoils = buildBinary(b, "arith.andi", isBad, buildCompareFloat(b, FLOAT_UNE, dy, zero));
+  norm->dy = buildSelect(b, spoils, buildNumberAs(b, NAN, valueElementType(dy), dy), dy);
+}
+
 static void deriveOutput(Reverse *r, const Frame *f, NormOp norm, Sum gradient) {
   MlirValue inputs[] = {norm.x, norm.weight, norm.bias};
   MlirType types[COUNT_OF(inputs)] = {0};
@@ -154,7 +180,9 @@ static void deriveOutput(Reverse *r, const Frame *f, NormOp norm, Sum gradient) 
     types[i] = isActive(r, inputs[i]) ? typeAs(inputs[i], f->compute) : noType;
   if (!types[0].ptr && !types[1].ptr && !types[2].ptr)
     return;
-  if (mapGet(&r->small, norm.rstd.ptr)) {
+  if (sumHasZeros(r->a, gradient)) {
+    spareUnselectedRows(f, &norm);
+  } else if (mapGet(&r->small, norm.rstd.ptr)) {
     norm.savedMean = norm.mean;
     norm.savedRstd = norm.rstd;
   }

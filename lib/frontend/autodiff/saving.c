@@ -4,6 +4,8 @@
 #include "lib/ir/index_ops.h"
 #include "lib/ir/ops.h"
 
+#include <math.h>
+
 enum {
   // A reduction of fewer elements is cheaper to do again than to write and read.
   LEAST_REDUCED = 16,
@@ -24,14 +26,14 @@ static double elementsOf(MlirValue value) {
 // What is small
 
 // The name of a result that is reduced from the op's operand, or NULL.
-static const char *nameOfReduced(MlirOperation op, intptr_t position) {
+static const char *nameOfReduced(MlirOperation op, intptr_t position, double largest) {
   MlirValue result = mlirOperationGetResult(op, position);
   bool selects = opIs(op, "norm.argmax") || opIs(op, "norm.argmin") || opIs(op, "norm.top_k");
   if (!selects && !opIs(op, "norm.reduce") && !(opIsNorm(op) && position > 0))
     return NULL;
   // Selecting takes a pass over the row for each element that it picks.
   double least = selects ? 2 : LEAST_REDUCED;
-  if (elementsOf(mlirOperationGetOperand(op, 0)) < least * elementsOf(result))
+  if (fmin(largest, elementsOf(mlirOperationGetOperand(op, 0))) < least * elementsOf(result))
     return NULL;
   if (selects)
     return position == opIs(op, "norm.top_k") ? "indices" : "values";
@@ -54,11 +56,23 @@ static const char *nameOfDerived(const Reverse *r, MlirOperation op) {
   return NULL;
 }
 
+// A value between the ops may be larger than any of these, as after a gather.
+static double largestParameter(MlirOperation terminator) {
+  MlirBlock body = mlirOperationGetBlock(terminator);
+  double largest = 0;
+  for (intptr_t i = 0; i < mlirBlockGetNumArguments(body); i++)
+    largest = fmax(largest, elementsOf(mlirBlockGetArgument(body, i)));
+  for (intptr_t i = 0; i < mlirOperationGetNumOperands(terminator); i++)
+    largest = fmax(largest, elementsOf(mlirOperationGetOperand(terminator, i)));
+  return largest;
+}
+
 void savingFindSmall(Reverse *r) {
+  double largest = largestParameter(r->terminator);
   FOR_EACH_OP (op, mlirOperationGetBlock(r->terminator))
     for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
       MlirValue result = mlirOperationGetResult(op, i);
-      const char *name = nameOfReduced(op, i);
+      const char *name = nameOfReduced(op, i, largest);
       if (valueIsTensor(result) && valueRank(result) <= NORM_MAX_RANK &&
           !mlirTypeIsAIndex(valueElementType(result)) && typeBits(valueElementType(result)) != 4)
         mapSet(r->a->arena, &r->small, result.ptr, name ? name : nameOfDerived(r, op));

@@ -57,8 +57,9 @@ typedef struct Algebra {
   MlirAttribute contract;
   ARRAY(KnownSum) sums;
   ARRAY(Count) counts;
-  Map masked; ///< Values that are zero wherever some condition did not hold.
-  Map shares; ///< From c + exp(x) to exp(x) / (c + exp(x)).
+  Map masked;  ///< Values that are zero wherever some condition did not hold.
+  Map divided; ///< The summands of what has been divided by.
+  Map shares;  ///< From c + exp(x) to exp(x) / (c + exp(x)).
 } Algebra;
 
 // Shapes
@@ -116,6 +117,8 @@ MlirType sumComputeType(Algebra *a, Sum sum, MlirValue like);
 /// Builds the ops. The result has the shape of `like`, and the compute type.
 MlirValue sumBuild(Algebra *a, Sum sum, MlirValue like);
 MlirValue termBuild(Algebra *a, Term term, MlirValue like);
+/// Whether each term has a condition, or a factor that had one.
+bool sumHasZeros(const Algebra *a, Sum sum);
 /// Notes that `value`, which was made from `sum`, has the zeros of its conditions. Returns it.
 MlirValue sumLeavesZerosIn(Algebra *a, Sum sum, MlirValue value);
 /// The sum as one value, if it has grown too long to be kept apart.

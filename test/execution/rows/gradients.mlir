@@ -102,6 +102,19 @@ func.func @saturating(%a: !m, %b: !m) -> (!m, !m) {
   return %sigmoid, %tanh : !m, !m
 }
 
+// The sigmoid is rounded at each step.
+func.func @rounded_sigmoid(%a: !h) -> !h {
+  %1 = arith.constant 1.0 : bf16
+  %one = norm.broadcast %1 like %a : bf16, !h -> !h
+  %wide = arith.extf %a : !h to !m
+  %minus = arith.negf %wide : !m
+  %exact = math.exp %minus : !m
+  %e = arith.truncf %exact : !m to !h
+  %sum = arith.addf %one, %e : !h
+  %sigmoid = arith.divf %one, %sum : !h
+  return %sigmoid : !h
+}
+
 // The roots that are not selected are NaN or have infinite slopes, also behind a view and a sum.
 func.func @unselected(%a: !m, %b: !m, %c: !v) -> (!m, !m, !m) {
   %0 = arith.constant 0.0 : f32
@@ -116,6 +129,18 @@ func.func @unselected(%a: !m, %b: !m, %c: !v) -> (!m, !m, !m) {
   %spread = norm.broadcast %roots like %a : !v, !m -> !m
   %summed = arith.select %positive, %spread, %zero : !mask, !m
   return %plain, %viewed, %summed : !m, !m, !m
+}
+
+// The rows of padding may hold anything.
+func.func @padded(%x: !m, %w: !v, %z: !m, %valid: tensor<?xi1>) -> (!m, !m) {
+  %0 = arith.constant 0.0 : f32
+  %zero = norm.broadcast %0 like %x : f32, !m -> !m
+  %kept = norm.broadcast %valid like %x dims [0] : tensor<?xi1>, !m -> !mask
+  %n = norm.layer_norm %x weight(%w : !v) eps(0.0) : !m -> !m
+  %p = norm.softmax %z : !m -> !m
+  %normed = arith.select %kept, %n, %zero : !mask, !m
+  %shares = arith.select %kept, %p, %zero : !mask, !m
+  return %normed, %shares : !m, !m
 }
 
 // Norms
