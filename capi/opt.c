@@ -246,3 +246,20 @@ bool normOptRun(const void *source, size_t size, const NormOptRequest *request) 
   diagnosticsDestroy(&driver.diagnostics);
   return succeeded;
 }
+
+NormStatus normOptExpand(const void *source, size_t size, const char *name, NormWriteCallback write,
+                         void *userData) {
+  Source copy;
+  NormStatus status = sourceCreate(source, size, name, &copy);
+  if (normStatusIsOk(status))
+    write(copy.bytes, copy.size, userData);
+  sourceDestroy(&copy);
+  return status;
+}
+
+bool normOptServeLanguage(int argc, char **argv) {
+  MlirDialectRegistry registry = createRegistry();
+  bool succeeded = shimServeLanguage(argc, argv, registry);
+  mlirDialectRegistryDestroy(registry);
+  return succeeded;
+}

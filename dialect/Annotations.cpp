@@ -6,6 +6,7 @@
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <mlir/IR/BuiltinAttributes.h>
 #include <mlir/IR/Operation.h>
+#include <mlir/Interfaces/FunctionInterfaces.h>
 
 using namespace mlir;
 using namespace mlir::norm;
@@ -53,6 +54,7 @@ constexpr Annotation annotations[] = {
     {"norm.portable", "builtin.module", unit},
     {"norm.checked", "builtin.module", unit},
     {"norm.explain", "builtin.module", unit},
+    {"norm.line_info", "builtin.module", unit},
     {"norm.host", "func.func", unit},
     {"norm.outlined", "func.func", unit},
     {"norm.facts", "func.func", strings},
@@ -125,7 +127,8 @@ LogicalResult norm::verifyKnownProperties(Attribute properties, ArrayRef<StringR
 static LogicalResult verifyAnnotation(Operation *op, StringRef place, NamedAttribute attribute) {
   StringRef name = attribute.getName();
   // A host may have converted our functions to its own kind.
-  bool isHosts = place.ends_with(".func") && place != "func.func";
+  bool isHosts = place == op->getName().getStringRef() && place != "func.func" &&
+                 (place.ends_with(".func") || isa<FunctionOpInterface>(op));
   SmallVector<StringRef> known;
   for (const Annotation &annotation : annotations) {
     if (annotation.place != place && !(isHosts && annotation.place.ends_with(".func")))

@@ -7,6 +7,7 @@
 #include <mlir/CAPI/Utils.h>
 #include <mlir/Dialect/Func/Extensions/InlinerExtension.h>
 #include <mlir/Parser/Parser.h>
+#include <mlir/Tools/mlir-lsp-server/MlirLspServerMain.h>
 #include <mlir/Tools/mlir-opt/MlirOptMain.h>
 #include <mlir/Transforms/InliningUtils.h>
 
@@ -65,4 +66,8 @@ bool shimOptRun(MlirStringRef source, MlirStringRef name, MlirDialectRegistry re
   detail::CallbackOstream output(hooks.write, hooks.data);
   auto buffer = llvm::MemoryBuffer::getMemBuffer(unwrap(source), unwrap(name));
   return succeeded(MlirOptMain(output, std::move(buffer), *unwrap(registry), config));
+}
+
+bool shimServeLanguage(int argc, char **argv, MlirDialectRegistry registry) {
+  return succeeded(MlirLspServerMain(argc, argv, *unwrap(registry)));
 }

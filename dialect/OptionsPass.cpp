@@ -27,6 +27,7 @@ struct OptionsPass : PassWrapper<OptionsPass, OperationPass<ModuleOp>> {
     options.batchInvariant = batchInvariant;
     options.dependentLaunch = dependentLaunch;
     options.explain = explain;
+    options.lineInfo = lineInfo;
     if (!record(wrap(getOperation().getOperation()), &options))
       signalPassFailure();
   }
@@ -40,6 +41,7 @@ struct OptionsPass : PassWrapper<OptionsPass, OperationPass<ModuleOp>> {
   Option<bool> batchInvariant{*this, "batch-invariant", desc("Keep rows' bits for any row count")};
   Option<bool> dependentLaunch{*this, "dependent-launch", desc("Let kernels start early")};
   Option<bool> explain{*this, "explain", desc("Have passes report their choices as remarks")};
+  Option<bool> lineInfo{*this, "line-info", desc("Put source lines in the device code")};
 };
 } // namespace
 
@@ -53,6 +55,7 @@ MlirPass shimCreateOptionsPass(ShimRecordOptions record, const NormCompileOption
   pass->batchInvariant = options->batchInvariant;
   pass->dependentLaunch = options->dependentLaunch;
   pass->explain = options->explain;
+  pass->lineInfo = options->lineInfo;
   return wrap(pass);
 }
 

@@ -16,6 +16,12 @@ int64_t norm::registerCountOf(Type type) {
   return tile ? tile->registerCount : 0;
 }
 
+Type norm::indicesFor(Type values) {
+  Type i32 = IntegerType::get(values.getContext(), 32);
+  auto tile = dyn_cast<RankedTensorType>(values);
+  return tile ? tile.clone(i32) : i32;
+}
+
 // The scalars' types follow from that of the whole, and are not written.
 static ParseResult parseRegisterTypes(OpAsmParser &parser, Type whole,
                                       SmallVectorImpl<Type> &types) {
@@ -26,6 +32,19 @@ static ParseResult parseRegisterTypes(OpAsmParser &parser, Type whole,
 }
 
 static void printRegisterTypes(OpAsmPrinter &, Operation *, Type, TypeRange) {}
+
+static ParseResult parseDirection(OpAsmParser &parser, StringAttr &direction) {
+  StringRef name;
+  if (parser.parseKeyword(&name))
+    return failure();
+  if (name != "from")
+    direction = parser.getBuilder().getStringAttr(name);
+  return success();
+}
+
+static void printDirection(OpAsmPrinter &printer, Operation *, StringAttr direction) {
+  printer << (direction ? direction.getValue() : "from");
+}
 
 #define GET_OP_CLASSES
 #include "dialect/TileOps.cpp.inc"

@@ -13,6 +13,8 @@ namespace mlir::norm {
 
 /// What a thread holds of a vector or a tile with a layout; 0 for any other type.
 int64_t registerCountOf(Type type);
+/// i32, with the shape and layout of `values`.
+Type indicesFor(Type values);
 
 } // namespace mlir::norm
 

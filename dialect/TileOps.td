@@ -31,7 +31,8 @@ def Norm_KernelOp : Norm_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBl
   let description = [{
     Arguments are pointers and scalars. In the body a tensor is a tile, spread over the block's
     threads, and a scalar is one value for each thread. The body may use norm's tile ops, `arith`,
-    `math`, `scf.if`, `scf.for` and `scf.while`.
+    `math`, `scf.if`, `scf.for`, `scf.while`, `cf.assert`, and `func.call` of a function that holds
+    only such ops.
 
     | attribute | meaning |
     |---|---|
@@ -194,9 +195,10 @@ def Norm_StoreOp : Norm_CheckedOp<"store", [MemoryEffects<[MemWrite]>, Norm_Poin
   let useCustomPropertiesEncoding = 1;
 }
 
-def Norm_AtomicWord : AnyTypeOf<[I32, I64], "i32 or i64">;
-def Norm_AtomicWords : AnyTypeOf<[I32, I64, RankedTensorOf<[I32, I64]>],
-                                 "i32, i64 or a tile of them">;
+def Norm_AtomicWord : AnyTypeOf<[I32, I64, F16, BF16, F32, F64],
+                                "i32, i64, f16, bf16, f32 or f64">;
+def Norm_AtomicWords : AnyTypeOf<[Norm_AtomicWord, RankedTensorOf<[Norm_AtomicWord]>],
+                                 "i32, i64, f16, bf16, f32, f64 or a tile of them">;
 defvar Norm_AtomicClauses = (ins Optional<Norm_Mask>:$mask, OptionalAttr<StrAttr>:$ordering,
                                  OptionalAttr<StrAttr>:$scope);
 
@@ -204,15 +206,15 @@ def Norm_AtomicOp : Norm_CheckedOp<"atomic", [
     AttrSizedOperandSegments, Norm_Pinned, AllTypesMatch<["value", "result"]>,
     Norm_PointsTo<"value">, Norm_MaskFor<"offsets">,
     OptionalTypesMatchWith<"expected has the value's type", "value", "expected", "$_self">]> {
-  let summary = "update integers in global memory, each in one indivisible step";
+  let summary = "update numbers in global memory, each in one indivisible step";
   let description = [{
-    Combines each element of the value with the integer at its offset, and gives the integer that
-    was there. The kinds are `add`, `and`, `or`, `xor`, `max`, `min`, `umax`, `umin` and `exchange`.
-    An exchange with `expected` writes only where it finds that value. Where the mask is false
-    nothing is accessed, and the result is 0.
+    Combines each element of the value with the number at its offset, and gives the number that was
+    there. The kinds are `add`, `max`, `min` (signed; NaN propagates) and `exchange`, and for
+    integers `and`, `or`, `xor`, `umax` and `umin`. An exchange with `expected` writes only where it
+    finds those bits. Where the mask is false nothing is accessed, and the result is 0.
 
     The `ordering` is `relaxed` (the default), `acquire`, `release` or `acq_rel`. The `scope` is
-    `block`, `cluster` or `device` (the default), and must hold every thread that uses the integer
+    `block`, `cluster` or `device` (the default), and must hold every thread that uses the number
     meanwhile. A scalar is applied by every thread whose mask is true. A replicated element of a
     tile is applied by its owner alone, so the result of such a tile cannot be used.
 
@@ -234,7 +236,7 @@ def Norm_AtomicOp : Norm_CheckedOp<"atomic", [
 
 def Norm_AtomicLoadOp : Norm_CheckedOp<"atomic_load", [Norm_Pinned, Norm_PointsTo<"result">,
                                                        Norm_MaskFor<"offset">]> {
-  let summary = "read an integer that other threads may be writing";
+  let summary = "read a number that other threads may be writing";
   let description = [{
     The clauses are those of `norm.atomic`. The ordering is `relaxed` or `acquire`.
 
@@ -252,7 +254,7 @@ def Norm_AtomicLoadOp : Norm_CheckedOp<"atomic_load", [Norm_Pinned, Norm_PointsT
 
 def Norm_AtomicStoreOp : Norm_CheckedOp<"atomic_store", [Norm_Pinned, Norm_PointsTo<"value">,
                                                          Norm_MaskFor<"offset">]> {
-  let summary = "write an integer that other threads may be reading";
+  let summary = "write a number that other threads may be reading";
   let description = [{
     The clauses are those of `norm.atomic`. The ordering is `relaxed` or `release`.
 
@@ -455,6 +457,33 @@ def Norm_LocalLoadOp : Norm_CheckedOp<"local_load", [MemoryEffects<[MemRead]>]> 
   let assemblyFormat = "$buffer (`[` $index^ `]`)? attr-dict `:` type($buffer) `->` type($result)";
 }
 
+def Norm_LocalAtomicOp : Norm_CheckedOp<"local_atomic", [
+    AttrSizedOperandSegments, Norm_Pinned, AllTypesMatch<["value", "result"]>,
+    Norm_MaskFor<"value">,
+    TypesMatchWith<"the index is i32, with the shape and layout of the value", "value", "index",
+                   "::mlir::norm::indicesFor($_self)">,
+    OptionalTypesMatchWith<"expected has the value's type", "value", "expected", "$_self">]> {
+  let summary = "update numbers in local memory, each in one indivisible step";
+  let description = [{
+    This is `norm.atomic` on a plain 1-d buffer, with an i32 index for each element of the value.
+    It is relaxed, among the threads of the block. `norm-place-barriers` separates it from loads and
+    stores of the buffer, but not from other atomics.
+
+    ```mlir
+    %before = norm.local_atomic "add" %ones, %counts[%bins] mask %inside
+        : tensor<1024xi32>, !norm.local<256xi32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$kind, Norm_AtomicWords:$value, Norm_LocalType:$buffer,
+                       Norm_Offsets:$index, Optional<Norm_AtomicWords>:$expected,
+                       Optional<Norm_Mask>:$mask);
+  let results = (outs Norm_AtomicWords:$result);
+  let assemblyFormat = [{
+    $kind $value `,` $buffer `[` $index `]` oilist(`expected` $expected | `mask` $mask)
+    attr-dict `:` type($value) `,` qualified(type($buffer))
+  }];
+}
+
 def Norm_AsyncCopyOp : Norm_CheckedOp<"async_copy", [
     Norm_Pinned, Norm_PointsTo<"buffer">, Norm_MaskFor<"offsets">]> {
   let summary = "start a copy from global to local memory";
@@ -574,6 +603,36 @@ def Norm_VoteBallotSyncOp : Norm_CheckedOp<"vote_ballot_sync", [
   let assemblyFormat = "$mask `,` $predicate attr-dict `:` type($predicate) `->` type($result)";
 }
 
+class Norm_VoteOp<string kind, Type result, string what>
+    : Norm_Op<"vote_" # kind # "_sync", [Norm_Pinned]> {
+  let summary = what;
+  let description = "The mask and its rules are those of `norm.vote_ballot_sync`, and the type is " #
+      "the mask's. A lane outside the mask gets 0.\n\n```mlir\n%r = norm.vote_" # kind #
+      "_sync %mask, %p : i64\n```";
+  let arguments = (ins AnyTypeOf<[I32, I64]>:$mask, I1:$predicate);
+  let results = (outs result:$result);
+  let assemblyFormat = "$mask `,` $predicate attr-dict `:` type($mask)";
+}
+
+def Norm_VoteAnySyncOp : Norm_VoteOp<"any", I1, "whether a lane in the mask votes true">;
+def Norm_VoteAllSyncOp : Norm_VoteOp<"all", I1, "whether every lane in the mask votes true">;
+def Norm_VoteCountSyncOp : Norm_VoteOp<"count", I32, "how many lanes in the mask vote true">;
+
+def Norm_LaneRankOp : Norm_Op<"lane_rank", [Pure]> {
+  let summary = "the lane's rank among the set bits of a word";
+  let description = [{
+    Counts the set bits below the lane's own, as an i32. Given a ballot, it numbers the lanes that
+    voted true from 0. The word is i32 (32-lane targets only) or i64.
+
+    ```mlir
+    %rank = norm.lane_rank %word : i64
+    ```
+  }];
+  let arguments = (ins AnyTypeOf<[I32, I64]>:$word);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$word attr-dict `:` type($word)";
+}
+
 def Norm_LaneValue : AnyTypeOf<[I32, I64, F32, F64], "i32, i64, f32 or f64">;
 
 def Norm_WarpReduceOp : Norm_CheckedOp<"warp_reduce", [Norm_Pinned,
@@ -595,18 +654,28 @@ def Norm_WarpReduceOp : Norm_CheckedOp<"warp_reduce", [Norm_Pinned,
   let assemblyFormat = "$kind $value `lanes` $lanes attr-dict `:` type($value)";
 }
 
-def Norm_ShuffleOp : Norm_Op<"shuffle", [Norm_Pinned, AllTypesMatch<["value", "result"]>]> {
+def Norm_ShuffleOp : Norm_CheckedOp<"shuffle", [Norm_Pinned, AllTypesMatch<["value", "result"]>]> {
   let summary = "read a scalar from another lane of the warp";
   let description = [{
-    Every lane of the warp executes the op, and names a lane that exists.
+    Every lane of the warp executes the op. `from` names a lane, which must exist. `up` reads the
+    lane that many below, `down` the lane that many above, and `xor` the lane whose number differs
+    in those bits. With these three, a lane whose source does not exist keeps its own value.
+
+    `width`, a power of two, cuts the warp into groups of that many lanes, each of which acts as a
+    warp.
 
     ```mlir
     %theirs = norm.shuffle %v from %lane : f32
+    %before = norm.shuffle %v up %one width 16 : f32
     ```
   }];
-  let arguments = (ins Norm_LaneValue:$value, I32:$lane);
-  let results = (outs Norm_LaneValue:$result);
-  let assemblyFormat = "$value `from` $lane attr-dict `:` type($value)";
+  // No `direction` is `from`.
+  let arguments = (ins Norm_Element:$value, I32:$lane, OptionalAttr<StrAttr>:$direction,
+                       OptionalAttr<I64Attr>:$width);
+  let results = (outs Norm_Element:$result);
+  let assemblyFormat = [{
+    $value custom<Direction>($direction) $lane (`width` $width^)? attr-dict `:` type($value)
+  }];
 }
 
 //===----------------------------------------------------------------------===//
@@ -720,6 +789,25 @@ def Norm_OpaqueOp : Norm_Op<"opaque", [Norm_Pinned, AllTypesMatch<["source", "re
   let arguments = (ins Norm_TileOrScalar:$source, Optional<I32>:$mix);
   let results = (outs Norm_TileOrScalar:$result);
   let assemblyFormat = "$source (`mix` $mix^)? attr-dict `:` type($source)";
+}
+
+def Norm_PrintOp : Norm_CheckedOp<"print", [AttrSizedOperandSegments, Norm_Pinned]> {
+  let summary = "write scalars and tiles to the standard output";
+  let description = [{
+    Each thread whose mask is true writes a line with its place, the label and up to 16 values. With
+    tiles, which share one shape and layout, there is a line for each element instead, and the mask
+    may be such a tile. It runs on the simulator and on NVIDIA's chips.
+
+    ```mlir
+    norm.print "sum and count" %sum, %count : f32, i32 mask %first : i1
+    norm.print "row" %v : tensor<4x64xbf16>
+    ```
+  }];
+  let arguments = (ins StrAttr:$label, Variadic<Norm_TileOrScalar>:$values,
+                       Optional<Norm_Mask>:$mask);
+  let assemblyFormat = [{
+    $label ($values^ `:` type($values))? (`mask` $mask^ `:` type($mask))? attr-dict
+  }];
 }
 
 def Norm_AssumeOp : Norm_Op<"assume", [Norm_Pinned]> {

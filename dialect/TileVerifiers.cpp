@@ -63,7 +63,7 @@ static LogicalResult verifyOpInKernel(Operation *op) {
   bool isRowOp = name.contains("norm") || name.contains("softmax") || name == "quantize";
   bool isAllowed =
       dialect == "arith" || dialect == "math" || (dialect == "ub" && name == "poison") ||
-      (dialect == "cf" && name == "assert") ||
+      (dialect == "cf" && name == "assert") || (dialect == "func" && name == "call") ||
       (dialect == "norm" && !isRowOp && !isa<KernelOp, EntryOp>(op)) ||
       (dialect == "scf" && llvm::is_contained({"if", "for", "while", "yield", "condition"}, name));
   return isAllowed ? success() : op->emitOpError("cannot be used in a kernel");
@@ -240,18 +240,27 @@ static bool hasCopies(const Distribution &tile) {
   return false;
 }
 
-LogicalResult AtomicOp::verify() {
-  if (failed(verifyChoice(*this, "kind", getKind(),
+template <typename Op> static LogicalResult verifyUpdate(Op op) {
+  if (failed(verifyChoice(op, "kind", op.getKind(),
                           {"add", "and", "or", "xor", "max", "min", "umax", "umin", "exchange"})))
     return failure();
-  if (getExpected() && getKind() != "exchange")
-    return emitOpError("takes 'expected' only for an exchange");
+  if (isa<FloatType>(getElementTypeOrSelf(op.getType())) &&
+      !llvm::is_contained({"add", "max", "min", "exchange"}, op.getKind()))
+    return op.emitOpError("has '") << op.getKind() << "' only for integers";
+  if (op.getExpected() && op.getKind() != "exchange")
+    return op.emitOpError("takes 'expected' only for an exchange");
+  std::optional<Distribution> tile = distributionOf(op.getType());
+  if (tile && hasCopies(*tile) && !op.getResult().use_empty())
+    return op.emitOpError("on a replicated tile has no result to use, since only an element's "
+                          "owner sees it; use a scalar and a mask");
+  return success();
+}
+
+LogicalResult AtomicOp::verify() {
+  if (failed(verifyUpdate(*this)))
+    return failure();
   if (maskFor(getOffsets().getType()) != maskFor(getType()))
     return emitOpError("needs offsets with the shape and layout of its values");
-  std::optional<Distribution> tile = distributionOf(getType());
-  if (tile && hasCopies(*tile) && !getResult().use_empty())
-    return emitOpError("on a replicated tile has no result to use, since only an element's owner "
-                       "sees it; use a scalar and a mask");
   return verifyAtomic(*this, {"relaxed", "acquire", "release", "acq_rel"});
 }
 
@@ -263,7 +272,14 @@ LogicalResult AtomicStoreOp::verify() {
   return verifyAtomic(*this, {"relaxed", "release"});
 }
 
+// What depends on the kernel is checked once the helper has been inlined.
+static bool isInHelper(Operation *op) {
+  return !op->getParentOfType<KernelOp>() && isInKernel(op);
+}
+
 LogicalResult GridBarrierOp::verify() {
+  if (isInHelper(*this))
+    return success();
   auto kernel = (*this)->getParentOfType<KernelOp>();
   if (!kernel || kernel.getCluster().value_or(1) > 1)
     return emitOpError("needs a norm.kernel without clusters");
@@ -372,10 +388,15 @@ static LogicalResult verifyTileAccess(Operation *op, Type values, LocalType buff
   return verifyOneBuffer(op, buffer);
 }
 
+static bool isPlainRow(LocalType buffer) {
+  return buffer.getShape().size() == 1 &&
+         (!buffer.getLayout() || isa<PlainAttr>(buffer.getLayout()));
+}
+
 static LogicalResult verifyIndexedAccess(Operation *op, Type values, LocalType buffer) {
   if (isa<RankedTensorType>(values))
     return op->emitOpError("of a tile takes no index; use norm.local_slice");
-  if (buffer.getShape().size() != 1 || (buffer.getLayout() && !isa<PlainAttr>(buffer.getLayout())))
+  if (!isPlainRow(buffer))
     return op->emitOpError("with an index needs a plain 1-d buffer");
   int64_t count = isa<VectorType>(values) ? registerCountOf(values) : 1;
   if (!llvm::isPowerOf2_64(count) || count * elementBytes(values) > LAYOUT_ACCESS_BYTES)
@@ -447,7 +468,8 @@ LogicalResult LocalStoreOp::verify() {
   if (getPeer() && getAllPeers())
     return emitOpError("takes 'peer' or 'all_peers', not both");
   auto kernel = (*this)->getParentOfType<KernelOp>();
-  if ((getPeer() || getAllPeers()) && (!kernel || kernel.getCluster().value_or(1) < 2))
+  if ((getPeer() || getAllPeers()) && !isInHelper(*this) &&
+      (!kernel || kernel.getCluster().value_or(1) < 2))
     return emitOpError("to a peer needs a kernel with a cluster");
   if (failed(verifyLocalAccess(*this, getValue().getType())))
     return failure();
@@ -456,6 +478,16 @@ LogicalResult LocalStoreOp::verify() {
 
 LogicalResult LocalLoadOp::verify() {
   return verifyLocalAccess(*this, getType());
+}
+
+LogicalResult LocalAtomicOp::verify() {
+  LocalType buffer = getBuffer().getType();
+  if (getElementTypeOrSelf(getType()) != buffer.getElementType())
+    return emitOpError("has ") << getElementTypeOrSelf(getType())
+                               << " elements, but the buffer holds " << buffer.getElementType();
+  if (!isPlainRow(buffer))
+    return emitOpError("needs a plain 1-d buffer");
+  return failure(failed(verifyOneBuffer(*this, buffer)) || failed(verifyUpdate(*this)));
 }
 
 LogicalResult AsyncCopyOp::verify() {
@@ -478,6 +510,28 @@ LogicalResult WarpReduceOp::verify() {
       (llvm::is_contained({"or", "and"}, getKind()) && getType().isInteger()))
     return success();
   return emitOpError("cannot take the '") << getKind() << "' of " << getType() << " values";
+}
+
+LogicalResult ShuffleOp::verify() {
+  uint64_t width = getWidth().value_or(1);
+  if (!llvm::isPowerOf2_64(width) || width > 64)
+    return emitOpError("needs a width that is a power of two up to 64, not ") << (int64_t)width;
+  return verifyChoice(*this, "direction", getDirection(), {"up", "down", "xor"});
+}
+
+LogicalResult PrintOp::verify() {
+  constexpr size_t mostValues = 16;
+  if (!isInKernel(*this))
+    return emitOpError("needs a norm.kernel");
+  if (getValues().size() > mostValues)
+    return emitOpError("takes at most ") << mostValues << " values, not " << getValues().size();
+  if (getLabel().contains('\0'))
+    return emitOpError("cannot print a zero byte");
+  SmallVector<Type> tiles;
+  for (Type type : getOperandTypes())
+    if (isa<RankedTensorType>(type))
+      tiles.push_back(maskFor(type));
+  return llvm::all_equal(tiles) ? success() : emitOpError("needs tiles of one shape and layout");
 }
 
 LogicalResult ConvertLayoutOp::verify() {

@@ -60,13 +60,6 @@ Type norm::oneBufferOf(Type buffers) {
                         local.getLayout(), 0);
 }
 
-bool norm::isInKernel(Operation *op) {
-  while ((op = op->getParentOp()))
-    if (op->getName().getStringRef() == "norm.kernel")
-      return true;
-  return false;
-}
-
 // Layouts
 
 // A longer list is cut short, and then refused for its rank.

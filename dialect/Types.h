@@ -41,6 +41,7 @@ std::optional<Distribution> distributionOf(Type type);
 /// Checks a tile's rank and, if it has one, its layout.
 LogicalResult verifyTile(RankedTensorType tile, EmitError emitError);
 
+/// Whether `op` is in a kernel, or in a helper of kernels. (Helpers.cpp)
 bool isInKernel(Operation *op);
 
 } // namespace mlir::norm

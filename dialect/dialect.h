@@ -24,6 +24,10 @@ const void *shimElementsData(MlirAttribute attribute, size_t *out_size);
 /// The bits of an #arith.fastmath; 0 for a null attribute or any other.
 unsigned shimFastMathFlags(MlirAttribute attribute);
 
+/// Whether `op` is a func.func that a kernel calls, directly or not, or whose type has a pointer, a
+/// local buffer or a tile with a layout.
+bool shimIsHelper(MlirOperation op);
+
 void shimEmitRemark(MlirLocation location, const char *remark);
 void shimEmitErrorWithNote(MlirLocation location, const char *error, MlirLocation noteLocation,
                            const char *note);

@@ -1,4 +1,4 @@
-// The parts of MLIR's parser and of mlir-opt that its C API does not reach.
+// The parts of MLIR's parser, mlir-opt and mlir-lsp-server that its C API does not reach.
 #ifndef NORM_DIALECT_DRIVER_H
 #define NORM_DIALECT_DRIVER_H
 
@@ -33,6 +33,9 @@ typedef struct ShimOptHooks {
 /// Does the rest of what mlir-opt does. A 0 byte must follow `source`.
 bool shimOptRun(MlirStringRef source, MlirStringRef name, MlirDialectRegistry registry,
                 ShimOptHooks hooks);
+
+/// Does what mlir-lsp-server does.
+bool shimServeLanguage(int argc, char **argv, MlirDialectRegistry registry);
 
 #ifdef __cplusplus
 }

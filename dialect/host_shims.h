@@ -16,6 +16,15 @@ MlirAttribute shimLinalgIndexingMaps(MlirOperation op);
 /// `op` is a structured op.
 bool shimLinalgLoopReduces(MlirOperation op, intptr_t loop);
 
+/// Whether `op` has MLIR's function interface.
+bool shimOpIsFunction(MlirOperation op);
+/// These three read and change such an op's arguments or results. A null attribute is none.
+intptr_t shimFunctionCount(MlirOperation op, bool ofResults);
+MlirAttribute shimFunctionAttribute(MlirOperation op, bool ofResult, intptr_t index,
+                                    const char *name);
+void shimFunctionSetAttribute(MlirOperation op, bool ofResult, intptr_t index, const char *name,
+                              MlirAttribute value);
+
 /// Whether `op` has no uses and no side effects.
 bool shimOpIsDead(MlirOperation op);
 /// Whether `op`, with all that it holds, does nothing but give its results.

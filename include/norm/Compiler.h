@@ -77,7 +77,7 @@ typedef struct NormCompileOptions {
   bool alwaysSpecialize;
   /// A variant is specialized for the arguments' widths alone, and so serves any rows and layout.
   bool onlyWidths;
-  bool reserved[1];
+  bool lineInfo; ///< The device code names its source lines, for profilers and debuggers.
   /// The file of a retrained model, in place of the target's own; "none" leaves only the heuristic.
   const char *model;
   // These two apply only to normFunctionCreateFromProgram and normProgramFindTuned, and may be

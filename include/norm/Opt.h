@@ -34,6 +34,16 @@ typedef struct NormOptRequest {
 /// Processes `source` as the flags and the request say. False if it has printed an error.
 NORM_EXPORT bool normOptRun(const void *source, size_t size, const NormOptRequest *request);
 
+/// Writes the text that MLIR's parser is given for `source`: with the first choice of its tunable
+/// parameters put in, and every line where it was. An error starts with "`name`:line:column:".
+NORM_EXPORT NORM_MUST_USE NormStatus normOptExpand(const void *source, size_t size,
+                                                   const char *name, NormWriteCallback write,
+                                                   void *userData);
+
+/// Runs mlir-lsp-server on the standard streams, with norm's dialects, until its client ends it. It
+/// takes only plain MLIR; norm-lsp-server adds the parameters. False after an error.
+NORM_EXPORT bool normOptServeLanguage(int argc, char **argv);
+
 #ifdef __cplusplus
 }
 #endif

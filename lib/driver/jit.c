@@ -218,7 +218,7 @@ static NormStatus keepOptions(Jit *jit) {
 }
 
 // The key is the same with and without tuning, so that every function finds what one has tuned.
-// The simulator's code holds the source's name.
+// The simulator's code holds the source's name, and line information its whole path.
 static NormStatus makeKey(Jit *jit, const NormDeviceInfo *device) {
   const NormCompileOptions *options = &jit->options;
   bool simulated = device->kind == NORM_DEVICE_KIND_SIMULATOR;
@@ -229,6 +229,11 @@ static NormStatus makeKey(Jit *jit, const NormDeviceInfo *device) {
              options->maxLocalMemory, options->processors, options->batchInvariant,
              options->dependentLaunch, options->ptx);
   textAppend(&text, "%d\n", options->onlyWidths);
+  if (options->lineInfo) {
+    char *path = realpath(jit->program->source.name, NULL);
+    textAppend(&text, "lines of %s\n", path ? path : jit->program->source.name);
+    free(path);
+  }
   for (size_t i = 0; i < jit->tune.candidateCount; i++)
     textAppend(&text, "candidate %s\n", jit->tune.candidates[i]);
   const Chip *chip = chipFind(device->target);
@@ -259,7 +264,7 @@ static NormStatus createWithoutCompiler(NormDevice *device, const NormProgram *p
                                         const NormCompileOptions *options,
                                         NormFunction **out_function) {
   if (options->schedule || options->maxLocalMemory || options->batchInvariant ||
-      options->dependentLaunch || options->model || options->tune)
+      options->dependentLaunch || options->lineInfo || options->model || options->tune)
     return normStatusCreate(NORM_INVALID_ARGUMENT,
                             "'%s' is compiled already, so the compiler's options cannot apply",
                             normProgramGetName(program));

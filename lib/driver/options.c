@@ -93,6 +93,7 @@ NormStatus optionsRecord(MlirOperation module, const NormCompileOptions *options
   recordSwitch(module, "norm.portable", options->ptx);
   recordSwitch(module, "norm.checked", options->simulate);
   recordSwitch(module, "norm.explain", options->explain);
+  recordSwitch(module, "norm.line_info", options->lineInfo);
   RETURN_IF_FAILED(recordSchedule(module, options->schedule));
   return diagnosticsLocate(checkTarget(module), mlirOperationGetLocation(module));
 }

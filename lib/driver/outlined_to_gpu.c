@@ -282,7 +282,7 @@ static void replaceBody(Handover *h) {
   for (int i = 0; i < count; i++)
     results[i] = buildResult(h, i);
   buildFunctionReturn(b, (ValueList){results, (size_t)count});
-  declarationsRemove(h->pass, h->function);
+  declarationsRemove(h->function);
   opSetAttribute(h->function, "norm.outlined", noAttribute);
   opSetAttribute(h->function, "norm.host", attributeUnit(b, true));
 }

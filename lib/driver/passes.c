@@ -41,6 +41,7 @@ static const Step steps[] = {
     {&outlinedToGpuPass, STAGE_NONE, NORM_INVALID_PROGRAM},
     {&markHostPass, STAGE_NONE, NORM_INVALID_PROGRAM},
     {&differentiatePass, STAGE_NONE, NORM_INVALID_PROGRAM},
+    {&inlineHelpersPass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
     {&fromLinalgPass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
     {&decomposePass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
     {&inferSignaturePass, STAGE_SIGNATURE, NORM_INVALID_PROGRAM},
@@ -111,6 +112,7 @@ void passesAdd(MlirOpPassManager manager, Stage last) {
 }
 
 void passesAddForHost(MlirOpPassManager manager, Stage last) {
+  mlirOpPassManagerAddOwnedPass(manager, passCreate(&inlineHelpersPass));
   mlirOpPassManagerAddOwnedPass(manager, passCreate(&markHostPass));
   passesAdd(manager, last);
 }

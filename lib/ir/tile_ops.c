@@ -456,6 +456,11 @@ void buildGridRelease(Builder *b) {
 
 // Warps
 
+bool opIsVote(MlirOperation op) {
+  return opIs(op, "norm.vote_ballot_sync") || opIs(op, "norm.vote_any_sync") ||
+         opIs(op, "norm.vote_all_sync") || opIs(op, "norm.vote_count_sync");
+}
+
 MlirValue buildBallot(Builder *b, MlirValue mask, MlirValue predicate) {
   return buildBinary(b, "norm.vote_ballot_sync", mask, predicate);
 }

@@ -184,6 +184,8 @@ void buildGridRelease(Builder *b);
 
 // Warps
 
+/// Whether `op` is the ballot, or the vote any, all or count.
+bool opIsVote(MlirOperation op);
 /// The result is the scalar word, of the mask's type.
 MlirValue buildBallot(Builder *b, MlirValue mask, MlirValue predicate);
 MlirValue buildWarpReduce(Builder *b, ReduceKind kind, MlirValue x, int64_t laneBits);

@@ -61,9 +61,12 @@ static void cudaLeave(Gpu *gpu, int previous) {
 
 static NormStatus loadImage(Gpu *gpu, const void *image, const char *what, void **out_module) {
   char log[JIT_LOG_BYTES] = "";
-  unsigned options[] = {CUDA_JIT_ERROR_LOG, CUDA_JIT_ERROR_LOG_BYTES};
-  void *values[] = {log, (void *)(uintptr_t)(sizeof log - 1)}; // NOLINT(performance-no-int-to-ptr)
-  DriverResult result = gpu->driver.cuda.loadModule(out_module, image, 2, options, values);
+  unsigned options[] = {CUDA_JIT_ERROR_LOG, CUDA_JIT_ERROR_LOG_BYTES, CUDA_JIT_LINE_INFO};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  void *values[] = {log, (void *)(uintptr_t)(sizeof log - 1), (void *)1};
+  // Only PTX can match: a cubin has a zero byte among its first few.
+  unsigned count = strstr(image, "\t.loc\t") ? 3 : 2;
+  DriverResult result = gpu->driver.cuda.loadModule(out_module, image, count, options, values);
   NormStatus status = gpuCheck(gpu, result, "loading %s", what);
   if (normStatusIsOk(status) || !log[0])
     return status;

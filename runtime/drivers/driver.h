@@ -202,6 +202,7 @@ typedef DRIVER_TYPE(const void *, const void *, HipHostSource) DriverHostSource;
   X(CUDA_POINTER_ORDINAL, 9, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)                                  \
   X(CUDA_MEMORY_DEVICE, 2, CU_MEMORYTYPE_DEVICE)                                                   \
   X(CUDA_JIT_ERROR_LOG, 5, CU_JIT_ERROR_LOG_BUFFER)                                                \
+  X(CUDA_JIT_LINE_INFO, 13, CU_JIT_GENERATE_LINE_INFO)                                             \
   X(CUDA_JIT_ERROR_LOG_BYTES, 6, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)                               \
   X(CUDA_KERNEL_MAX_DYNAMIC_LOCAL, 8, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)             \
   X(CUDA_KERNEL_LARGE_CLUSTERS, 14, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)           \

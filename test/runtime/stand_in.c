@@ -555,7 +555,7 @@ DEFINE(cuCtxPopCurrent_v2, true, (void **c), *c = &contexts[current[depth--]], 0
 DEFINE(cuPointerGetAttributes, false, (unsigned n, unsigned *names, void **values, void *p),
        describePointer(n, names, values, p))
 DEFINE(cuModuleLoadDataEx, true, (void **m, const char *image, unsigned n, unsigned *o, void **v),
-       n == 2 && o[0] == CUDA_JIT_ERROR_LOG ? load(m, image, v[0], (size_t)v[1]) : INVALID_VALUE)
+       n >= 2 && o[0] == CUDA_JIT_ERROR_LOG ? load(m, image, v[0], (size_t)v[1]) : INVALID_VALUE)
 DEFINE(cuModuleUnload, true, (void *m), release(m, MODULE))
 DEFINE(cuFuncSetAttribute, true, (Object *k, unsigned a, int v), k->attributes[a] = v, v > MAX_LOCAL)
 DEFINE(cuOccupancyMaxActiveClusters, true, (int *n, void *k, const CudaLaunchConfig *c),

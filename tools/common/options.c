@@ -25,6 +25,8 @@ void sharedOptionsInit(SharedOptions *options) {
            .isSet = &options->dependentLaunch},
           {"explain", NULL, "show the schedule, its reason, and each kernel's resources",
            .isSet = &options->explain},
+          {"line-info", NULL, "put source lines in the device code, for profilers",
+           .isSet = &options->lineInfo},
       }};
 }
 
@@ -59,5 +61,6 @@ NormCompileOptions sharedOptionsForCompiler(const SharedOptions *options, int sc
       .batchInvariant = options->batchInvariant,
       .dependentLaunch = options->dependentLaunch,
       .explain = options->explain,
+      .lineInfo = options->lineInfo,
       .model = options->model};
 }

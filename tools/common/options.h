@@ -6,7 +6,7 @@
 #include "tools/common/files.h"
 #include "tools/common/flags.h"
 
-enum { SHARED_FLAG_COUNT = 11 };
+enum { SHARED_FLAG_COUNT = 12 };
 
 typedef struct SharedOptions {
   const char *function;
@@ -19,6 +19,7 @@ typedef struct SharedOptions {
   bool batchInvariant;
   bool dependentLaunch;
   bool explain;
+  bool lineInfo;
   Flag flags[SHARED_FLAG_COUNT]; // The table that fills the fields above.
 } SharedOptions;
 

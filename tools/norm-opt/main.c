@@ -60,7 +60,8 @@ static void writeToStandardError(const char *bytes, size_t size, void *data) {
 
 static bool setsAnOption(const NormCompileOptions *options) {
   return options->target || options->schedule || options->model || options->maxLocalMemory ||
-         options->batchInvariant || options->dependentLaunch || options->explain;
+         options->batchInvariant || options->dependentLaunch || options->explain ||
+         options->lineInfo;
 }
 
 static bool runPasses(Options *options, const char *inputPath, FileContents input) {

@@ -84,11 +84,19 @@ static void decodeStore(Decoder *decoder, LLVMValueRef store) {
 
 static LaneOp atomicOp(Decoder *decoder, LLVMValueRef atomic) {
   static const LaneOp ops[] = {
-      [LLVMAtomicRMWBinOpXchg] = LANE_REPLACE, [LLVMAtomicRMWBinOpAdd] = LANE_ADD,
-      [LLVMAtomicRMWBinOpSub] = LANE_SUB,      [LLVMAtomicRMWBinOpAnd] = LANE_AND,
-      [LLVMAtomicRMWBinOpOr] = LANE_OR,        [LLVMAtomicRMWBinOpXor] = LANE_XOR,
-      [LLVMAtomicRMWBinOpMax] = LANE_SMAX,     [LLVMAtomicRMWBinOpMin] = LANE_SMIN,
-      [LLVMAtomicRMWBinOpUMax] = LANE_UMAX,    [LLVMAtomicRMWBinOpUMin] = LANE_UMIN,
+      [LLVMAtomicRMWBinOpXchg] = LANE_REPLACE,
+      [LLVMAtomicRMWBinOpAdd] = LANE_ADD,
+      [LLVMAtomicRMWBinOpSub] = LANE_SUB,
+      [LLVMAtomicRMWBinOpAnd] = LANE_AND,
+      [LLVMAtomicRMWBinOpOr] = LANE_OR,
+      [LLVMAtomicRMWBinOpXor] = LANE_XOR,
+      [LLVMAtomicRMWBinOpMax] = LANE_SMAX,
+      [LLVMAtomicRMWBinOpMin] = LANE_SMIN,
+      [LLVMAtomicRMWBinOpUMax] = LANE_UMAX,
+      [LLVMAtomicRMWBinOpUMin] = LANE_UMIN,
+      [LLVMAtomicRMWBinOpFAdd] = LANE_FADD,
+      [LLVMAtomicRMWBinOpFMaximum] = LANE_MAXIMUM,
+      [LLVMAtomicRMWBinOpFMinimum] = LANE_MINIMUM,
   };
   if (LLVMIsAAtomicCmpXchgInst(atomic))
     return LANE_REPLACE_IF_EQUAL;
@@ -104,7 +112,11 @@ static void decodeAtomic(Decoder *decoder, LLVMValueRef atomic) {
   values[1] = decoderOperand(decoder, atomic, (unsigned)LLVMGetNumOperands(atomic) - 1, 0);
   Instruction *instruction = emitAccess(decoder, SIM_ATOMIC, atomic, LLVMGetOperand(atomic, 0),
                                         LLVMTypeOf(LLVMGetOperand(atomic, 1)), (Leaves){values, 2});
-  instruction->function = laneOpInfo(op)->function;
+  const LaneOpInfo *info = laneOpInfo(op);
+  instruction->isReal = info->single != NULL;
+  instruction->isBf16 = LLVMGetTypeKind(LLVMTypeOf(atomic)) == LLVMBFloatTypeKind;
+  instruction->function =
+      info->single && instruction->elementBytes == sizeof(float) ? info->single : info->function;
   Leaves result = decoderDefine(decoder, atomic);
   result.items[0] = instruction->registers[0];
   if (op == LANE_REPLACE_IF_EQUAL)

@@ -303,6 +303,11 @@ void decodeCall(Decoder *decoder, LLVMValueRef call) {
       decodeCopy(decoder, call, 0);
     return;
   }
+  if (llvmIsPrint(call)) {
+    emitCall(decoder, call, SIM_PRINT, 0);
+    decoder->program->prints = true;
+    return;
+  }
   int row = LLVMIsAFunction(callee) ? llvmFindIntrinsic(callee) : -1;
   if (row < 0)
     decoderRefuse(decoder, "this call");

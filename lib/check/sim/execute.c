@@ -158,6 +158,8 @@ static bool step(Warp *warp) {
   case SIM_STORE:
   case SIM_ATOMIC:
     return warpAccess(warp);
+  case SIM_PRINT:
+    return warpPrint(warp);
   case SIM_ASYNC_COPY:
     return warpStartCopies(warp);
   case SIM_ASYNC_COMMIT:

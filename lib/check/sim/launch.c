@@ -190,9 +190,9 @@ static void *work(void *queue) {
   return NULL;
 }
 
-// Atomics happen in one order, which is the same in every run.
+// Atomics and prints happen in one order, which is the same in every run.
 static size_t countWorkers(const Launch *launch, uint64_t clusters) {
-  if (launch->program->hasAtomics || launch->isCooperative)
+  if (launch->program->hasAtomics || launch->program->prints || launch->isCooperative)
     return 1;
   cpu_set_t cpus;
   double count = sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : CPU_COUNT(&cpus);

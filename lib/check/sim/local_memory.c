@@ -59,9 +59,13 @@ typedef struct Visit {
   size_t offset; ///< Of the byte at hand.
 } Visit;
 
+static const char *verbOf(LocalUse use) {
+  return use == LOCAL_READ ? "read" : use == LOCAL_ATOMIC ? "atomic access" : "write";
+}
+
 static bool reportRace(const Visit *visit, LocalAccess earlier, bool wasWrite) {
   const Warp *warp = visit->warp;
-  const char *verb = visit->use == LOCAL_READ ? "read" : "write";
+  const char *verb = verbOf(visit->use);
   const char *location = siteAt(warp->launch->program->sites, earlier.site).location;
   if (earlier.time == inFlight)
     return warpFault(warp, visit->lane,
@@ -74,20 +78,29 @@ static bool reportRace(const Visit *visit, LocalAccess earlier, bool wasWrite) {
   warpFault(warp, visit->lane,
             "race on byte %zu of local memory: no barrier separates this %s from the %s by "
             "thread %u%s at %s",
-            visit->offset, verb, wasWrite ? "write" : "read", (unsigned)earlier.thread,
-            textString(&peer), location);
+            visit->offset, verb,
+            verbOf(wasWrite           ? LOCAL_WRITE
+                   : earlier.isAtomic ? LOCAL_ATOMIC
+                                      : LOCAL_READ),
+            (unsigned)earlier.thread, textString(&peer), location);
   textDestroy(&peer);
   return false;
+}
+
+// A read and an atomic of one thread race with different accesses of the others.
+static bool supersedes(const Visit *visit, LocalAccess earlier) {
+  if (earlier.time && earlier.isAtomic != visit->access.isAtomic)
+    return earlier.time < visit->warp->block->barrierAt;
+  return isOrdered(visit->warp, visit->lane, earlier, false);
 }
 
 // Two unordered reads are kept, as far apart as can be, so a write races with one if with any.
 static void recordRead(const Visit *visit, LocalCell *cell) {
   const Cluster *cluster = visit->warp->cluster;
   LocalAccess *reads = cell->reads;
-  if (isOrdered(visit->warp, visit->lane, reads[0], false))
+  if (supersedes(visit, reads[0]))
     reads[0] = visit->access;
-  else if (isOrdered(visit->warp, visit->lane, reads[1], false) ||
-           warpOf(cluster, reads[0]) == warpOf(cluster, reads[1]) ||
+  else if (supersedes(visit, reads[1]) || warpOf(cluster, reads[0]) == warpOf(cluster, reads[1]) ||
            (reads[0].rank == reads[1].rank && reads[0].rank != visit->access.rank))
     reads[1] = visit->access;
 }
@@ -95,12 +108,16 @@ static void recordRead(const Visit *visit, LocalCell *cell) {
 static bool visitCell(const Visit *visit, LocalCell *cell) {
   if (!isOrdered(visit->warp, visit->lane, cell->write, true))
     return reportRace(visit, cell->write, true);
-  if (visit->use == LOCAL_READ) {
+  if (visit->use == LOCAL_READ || visit->use == LOCAL_ATOMIC) {
     if (!cell->write.time)
       return warpFault(visit->warp, visit->lane,
                        "read of unwritten local memory at byte %zu: nothing writes it, or no "
                        "barrier puts the write first",
                        visit->offset);
+    for (size_t i = 0; i < COUNT_OF(cell->reads); i++)
+      if (cell->reads[i].isAtomic != visit->access.isAtomic &&
+          !isOrdered(visit->warp, visit->lane, cell->reads[i], false))
+        return reportRace(visit, cell->reads[i], false);
     recordRead(visit, cell);
     return true;
   }
@@ -152,14 +169,15 @@ uint8_t *localAccess(Warp *warp, uint64_t lane, uint64_t address, size_t bytes, 
   }
   if (peer > launch->clusterSize || offset + bytes > launch->localBytes) {
     warpFault(warp, lane, "out-of-bounds %s of %zu bytes at byte %d of %zu bytes of local memory",
-              use == LOCAL_READ ? "read" : "write", bytes,
-              (int32_t)(peer > launch->clusterSize ? address : offset), launch->localBytes);
+              verbOf(use), bytes, (int32_t)(peer > launch->clusterSize ? address : offset),
+              launch->localBytes);
     return NULL;
   }
   Block *block = peer ? &warp->cluster->blocks[peer - 1] : warp->block;
   Time time = use == LOCAL_COPY ? inFlight : warp->cluster->now;
   Visit visit = {warp, lane, use, accessBy(warp, lane, warp->instruction->site, time), offset};
   visit.access.isCounted = use == LOCAL_SEND;
+  visit.access.isAtomic = use == LOCAL_ATOMIC;
   if ((block != warp->block || use == LOCAL_SEND) && !visitPeer(&visit, block))
     return NULL;
   return visitCells(visit, block->cells, bytes) ? block->local + offset : NULL;

@@ -35,7 +35,8 @@ typedef uint32_t Time;
 
 typedef struct LocalAccess {
   Time time; ///< 0 for no access.
-  uint32_t site : 17;
+  uint32_t site : 16;
+  uint32_t isAtomic : 1; ///< It is kept among the reads, and races with those that are plain.
   uint32_t isCounted : 1;
   uint32_t thread : 10;
   uint32_t rank : 4;
@@ -231,10 +232,16 @@ bool warpExchange(Warp *warp);
 bool warpAccess(Warp *warp);
 bool warpStartCopies(Warp *warp);
 void warpFinishCopies(Warp *warp);
+/// The aligned bytes at a generic pointer; NULL after a fault.
+const uint8_t *warpPeek(Warp *warp, uint64_t lane, uint64_t pointer, size_t bytes);
+
+// print.c
+
+bool warpPrint(Warp *warp);
 
 // local_memory.c
 
-typedef enum LocalUse { LOCAL_READ, LOCAL_WRITE, LOCAL_COPY, LOCAL_SEND } LocalUse;
+typedef enum LocalUse { LOCAL_READ, LOCAL_WRITE, LOCAL_ATOMIC, LOCAL_COPY, LOCAL_SEND } LocalUse;
 
 LocalAccess accessBy(const Warp *warp, uint64_t lane, uint32_t site, Time time);
 /// Whether its own thread or a barrier puts `earlier`, an access by the warp's cluster, before what

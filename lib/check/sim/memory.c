@@ -173,14 +173,28 @@ static bool storeLane(Warp *warp, const Access *access, uint8_t *place) {
   return true;
 }
 
+static uint64_t updateReal(const Warp *warp, uint64_t old, uint64_t operand) {
+  const Instruction *instruction = warp->instruction;
+  if (instruction->elementBytes > 2)
+    return laneApply(instruction->function, old, operand, 0,
+                     warp->launch->program->chip->defaultNan);
+  SmallFloat format = instruction->isBf16 ? SMALL_BF16 : SMALL_F16;
+  LaneFunction *widen = laneOpInfo(LANE_WIDEN)->function;
+  uint64_t wide = laneApply(instruction->function, laneApply(widen, old, 0, 0, format),
+                            laneApply(widen, operand, 0, 0, format), 0, 0);
+  return laneApply(laneOpInfo(LANE_NARROW)->function, wide, 0, 0, format);
+}
+
 // Returns whether that changed the memory.
 static bool updateLane(const Warp *warp, uint64_t lane, uint8_t *place) {
   const Instruction *instruction = warp->instruction;
   size_t size = instruction->elementBytes;
   uint64_t old = warpResult(warp, 0)[lane] = readElement(place, size);
   writeElement(place, size,
-               laneApply(instruction->function, old, warpOperand(warp, 1)[lane],
-                         warpOperand(warp, 2)[lane], 8 * size));
+               instruction->isReal
+                   ? updateReal(warp, old, warpOperand(warp, 1)[lane])
+                   : laneApply(instruction->function, old, warpOperand(warp, 1)[lane],
+                               warpOperand(warp, 2)[lane], 8 * size));
   return readElement(place, size) != old;
 }
 
@@ -195,8 +209,10 @@ static uint8_t *accessLane(Warp *warp, uint64_t lane) {
                    .bytes = count * instruction->elementBytes,
                    .alignment = instruction->detail,
                    .writes = instruction->opcode != SIM_LOAD};
-  // Atomics do not race with each other, so local memory's history takes them as reads.
-  uint8_t *place = resolve(warp, &access, instruction->space, stores ? LOCAL_WRITE : LOCAL_READ);
+  LocalUse use = stores                              ? LOCAL_WRITE
+                 : instruction->scope && warp->order ? LOCAL_ATOMIC
+                                                     : LOCAL_READ;
+  uint8_t *place = resolve(warp, &access, instruction->space, use);
   if (place && stores)
     return storeLane(warp, &access, place) ? place : NULL;
   if (place && access.watched &&
@@ -239,6 +255,11 @@ bool warpAccess(Warp *warp) {
   loadElements(warp, places);
   warp->cluster->worker->writes += warp->instruction->opcode == SIM_STORE;
   return true;
+}
+
+const uint8_t *warpPeek(Warp *warp, uint64_t lane, uint64_t pointer, size_t bytes) {
+  Access access = {.lane = lane, .pointer = pointer, .bytes = bytes, .alignment = bytes};
+  return resolve(warp, &access, SPACE_GENERIC, LOCAL_READ);
 }
 
 // Async copies read when they start, and land when their thread waits for them.

@@ -34,6 +34,7 @@ typedef enum SimOpcode {
   SIM_LOAD,           ///< (address)
   SIM_STORE,          ///< (address, values...)
   SIM_ATOMIC,         ///< (address, a, b): writes function(old, a, b), and gives old.
+  SIM_PRINT,          ///< (format, arguments), as CUDA's vprintf takes them.
   SIM_ASYNC_COPY,     ///< (local address, global address, bytes to read)
   SIM_ASYNC_COMMIT,   ///<
   SIM_ASYNC_WAIT,     ///< (groups that may stay in flight)
@@ -98,7 +99,9 @@ typedef struct Instruction {
   uint8_t releases : 1;
   uint8_t isInvariant : 1; ///< Of a load: nothing may write what it reads.
   uint8_t collides : 1;    ///< Of a store: other such stores may write the same bytes.
-  Register *registers;     ///< The results, and then the operands.
+  uint8_t isReal : 1;      ///< Of an atomic: `function` takes floats, and f64 for 16-bit ones.
+  uint8_t isBf16 : 1;
+  Register *registers; ///< The results, and then the operands.
   LaneFunction *function;
   uint64_t detail;
 } Instruction;
@@ -128,6 +131,7 @@ typedef struct Program {
   size_t staticLocalBytes; ///< Dynamic local memory starts here.
   size_t privateBytes;     ///< A thread.
   bool hasAtomics;         ///< Or fences: its blocks may be ordered, and may wait for each other.
+  bool prints;
 } Program;
 
 typedef ARRAY(Program) ProgramArray;

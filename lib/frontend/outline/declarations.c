@@ -1,5 +1,6 @@
 #include "lib/frontend/outline/declarations.h"
 
+#include "dialect/host_shims.h"
 #include "lib/abi/expr.h"
 #include "lib/ir/tensor_ops.h"
 
@@ -14,51 +15,14 @@ typedef struct Parameter {
 
 static const Parameter noParameter = {.position = -1};
 
-static intptr_t countOf(MlirOperation function, bool results) {
-  MlirType type = mlirTypeAttrGetValue(opAttribute(function, "function_type"));
-  return results ? mlirFunctionTypeGetNumResults(type) : mlirFunctionTypeGetNumInputs(type);
-}
-
-static const char *listOf(Parameter parameter) {
-  return parameter.isResult ? "res_attrs" : "arg_attrs";
-}
-
 static MlirAttribute attributeOf(MlirOperation function, Parameter parameter, const char *name) {
-  MlirAttribute all = opAttribute(function, listOf(parameter));
-  if (!all.ptr)
-    return noAttribute;
-  return mlirDictionaryAttrGetElementByName(mlirArrayAttrGetElement(all, parameter.position),
-                                            irString(name));
+  return shimFunctionAttribute(function, parameter.isResult, parameter.position, name);
 }
 
-// A null `value` removes the entry.
-static MlirAttribute withEntry(Pass *pass, MlirAttribute dictionary, const char *name,
-                               MlirAttribute value) {
-  MlirContext context = pass->builder->context;
-  ARRAY(MlirNamedAttribute) entries = {0};
-  for (intptr_t i = 0; i < mlirDictionaryAttrGetNumElements(dictionary); i++) {
-    MlirNamedAttribute entry = mlirDictionaryAttrGetElement(dictionary, i);
-    if (!irStringIs(mlirIdentifierStr(entry.name), name))
-      ARRAY_PUSH(pass->arena, entries, entry);
-  }
-  if (value.ptr)
-    ARRAY_PUSH(pass->arena, entries,
-               mlirNamedAttributeGet(mlirIdentifierGet(context, irString(name)), value));
-  return mlirDictionaryAttrGet(context, (intptr_t)entries.count, entries.items);
-}
-
-static void setAttributeOf(Pass *pass, MlirOperation function, Parameter parameter,
-                           const char *name, MlirAttribute value) {
-  if (attributeOf(function, parameter, name).ptr == value.ptr)
-    return;
-  MlirContext context = pass->builder->context;
-  MlirAttribute all = opAttribute(function, listOf(parameter));
-  intptr_t count = countOf(function, parameter.isResult);
-  MlirAttribute *each = ARENA_NEW(pass->arena, MlirAttribute, (size_t)count);
-  for (intptr_t i = 0; i < count; i++)
-    each[i] = all.ptr ? mlirArrayAttrGetElement(all, i) : mlirDictionaryAttrGet(context, 0, NULL);
-  each[parameter.position] = withEntry(pass, each[parameter.position], name, value);
-  opSetAttribute(function, listOf(parameter), mlirArrayAttrGet(context, count, each));
+// A null `value` removes the attribute.
+static void setAttributeOf(MlirOperation function, Parameter parameter, const char *name,
+                           MlirAttribute value) {
+  shimFunctionSetAttribute(function, parameter.isResult, parameter.position, name, value);
 }
 
 static const char *nameOf(Arena *arena, MlirOperation function, Parameter parameter) {
@@ -73,10 +37,12 @@ static MlirValue returnedValue(MlirOperation host, intptr_t position) {
   MlirValue value = noValue;
   for (MlirBlock block = opBlock(host, 0); block.ptr; block = mlirBlockGetNextInRegion(block)) {
     MlirOperation end = mlirBlockGetTerminator(block);
-    if (opIs(end, "func.return") && value.ptr)
+    if (!end.ptr || mlirOperationGetNumSuccessors(end) ||
+        mlirOperationGetNumOperands(end) != shimFunctionCount(host, true))
+      continue;
+    if (value.ptr)
       return noValue;
-    if (opIs(end, "func.return"))
-      value = mlirOperationGetOperand(end, position);
+    value = mlirOperationGetOperand(end, position);
   }
   return value;
 }
@@ -94,12 +60,13 @@ static Parameter counterpart(MlirOperation host, Parameter parameter, Outlined p
   return noParameter;
 }
 
-static void handOverNames(Pass *pass, MlirOperation host, Outlined program, bool results) {
-  for (Parameter ours = {results, 0}; ours.position < countOf(host, results); ours.position++) {
+static void handOverNames(MlirOperation host, Outlined program, bool results) {
+  for (Parameter ours = {results, 0}; ours.position < shimFunctionCount(host, results);
+       ours.position++) {
     MlirAttribute name = attributeOf(host, ours, "norm.name");
     Parameter theirs = name.ptr ? counterpart(host, ours, program) : noParameter;
     if (theirs.position >= 0)
-      setAttributeOf(pass, program.function, theirs, "norm.name", name);
+      setAttributeOf(program.function, theirs, "norm.name", name);
   }
 }
 
@@ -107,7 +74,7 @@ static void handOverNames(Pass *pass, MlirOperation host, Outlined program, bool
 
 static Parameter findNamed(Arena *arena, MlirOperation host, const char *name) {
   for (int results = 0; results < 2; results++)
-    for (Parameter p = {results, 0}; p.position < countOf(host, results); p.position++)
+    for (Parameter p = {results, 0}; p.position < shimFunctionCount(host, results); p.position++)
       if (!strcmp(nameOf(arena, host, p), name))
         return p;
   return noParameter;
@@ -116,7 +83,7 @@ static Parameter findNamed(Arena *arena, MlirOperation host, const char *name) {
 // A signature calls the dynamic sizes of the arguments d0, d1 and so on. Makes `size` say which.
 static Parameter findSymbol(Arena *arena, MlirOperation host, Expr *size) {
   int symbol = 0;
-  for (Parameter p = {false, 0}; p.position < countOf(host, false); p.position++) {
+  for (Parameter p = {false, 0}; p.position < shimFunctionCount(host, false); p.position++) {
     MlirType type = mlirValueGetType(mlirBlockGetArgument(opBlock(host, 0), p.position));
     for (int dim = 0; mlirTypeIsARankedTensor(type) && dim < typeRank(type); dim++)
       if (mlirShapedTypeIsDynamicDim(type, dim) &&
@@ -224,9 +191,9 @@ static bool handOverInPlace(Pass *pass, MlirOperation host, OutlinedArray progra
   MlirValue value = mlirBlockGetArgument(opBlock(host, 0), argument.position);
   MlirLocation location = mlirValueGetLocation(value);
   Parameter result = {true, (intptr_t)mlirIntegerAttrGetValueInt(by)};
-  if (result.position >= countOf(host, true))
+  if (result.position >= shimFunctionCount(host, true))
     return irError(location, "%s must be a result's number, below %d", overwrittenBy,
-                   (int)countOf(host, true));
+                   (int)shimFunctionCount(host, true));
   const char *reason = "no one row program takes the argument and gives the result";
   for (const Outlined *p = programs.items; p < programs.items + programs.count; p++) {
     Parameter from = counterpart(host, argument, *p);
@@ -236,8 +203,7 @@ static bool handOverInPlace(Pass *pass, MlirOperation host, OutlinedArray progra
     reason = "the host reads the argument after the row program that gives the result";
     if (isReadAfter(value, p->call))
       break;
-    setAttributeOf(pass, p->function, from, overwrittenBy,
-                   attributeI64(pass->builder, to.position));
+    setAttributeOf(p->function, from, overwrittenBy, attributeI64(pass->builder, to.position));
     return true;
   }
   return irError(location, "'%s' cannot overwrite '%s' as %s says: %s",
@@ -246,42 +212,43 @@ static bool handOverInPlace(Pass *pass, MlirOperation host, OutlinedArray progra
 }
 
 bool declarationsOverwrite(Pass *pass, Outlined program, intptr_t argument, intptr_t result) {
-  for (Parameter p = {false, 0}; p.position < countOf(program.function, false); p.position++) {
+  for (Parameter p = {false, 0}; p.position < shimFunctionCount(program.function, false);
+       p.position++) {
     MlirAttribute by = attributeOf(program.function, p, overwrittenBy);
     if (by.ptr && (p.position == argument || mlirIntegerAttrGetValueInt(by) == result))
       return false;
   }
   if (isReadAfter(mlirOperationGetOperand(program.call, argument), program.call))
     return false;
-  setAttributeOf(pass, program.function, (Parameter){false, argument}, overwrittenBy,
+  setAttributeOf(program.function, (Parameter){false, argument}, overwrittenBy,
                  attributeI64(pass->builder, result));
   return true;
 }
 
-void declarationsKeep(Pass *pass, Outlined program, intptr_t argument) {
-  setAttributeOf(pass, program.function, (Parameter){false, argument}, overwrittenBy, noAttribute);
+void declarationsKeep(Outlined program, intptr_t argument) {
+  setAttributeOf(program.function, (Parameter){false, argument}, overwrittenBy, noAttribute);
 }
 
 bool declarationsHandOver(Pass *pass, MlirOperation host, OutlinedArray programs) {
   for (const Outlined *p = programs.items; p < programs.items + programs.count; p++) {
-    handOverNames(pass, host, *p, false);
-    handOverNames(pass, host, *p, true);
+    handOverNames(host, *p, false);
+    handOverNames(host, *p, true);
     opSetAttribute(p->function, "norm.schedule", opAttribute(host, "norm.schedule"));
   }
-  for (Parameter argument = {false, 0}; argument.position < countOf(host, false);
+  for (Parameter argument = {false, 0}; argument.position < shimFunctionCount(host, false);
        argument.position++)
     if (!handOverInPlace(pass, host, programs, argument))
       return false;
   if (!handOverFacts(pass, host, programs))
     return false;
-  declarationsRemove(pass, host);
+  declarationsRemove(host);
   return true;
 }
 
-void declarationsRemove(Pass *pass, MlirOperation function) {
+void declarationsRemove(MlirOperation function) {
   opSetAttribute(function, "norm.facts", noAttribute);
   opSetAttribute(function, "norm.schedule", noAttribute);
-  for (Parameter argument = {false, 0}; argument.position < countOf(function, false);
+  for (Parameter argument = {false, 0}; argument.position < shimFunctionCount(function, false);
        argument.position++)
-    setAttributeOf(pass, function, argument, overwrittenBy, noAttribute);
+    setAttributeOf(function, argument, overwrittenBy, noAttribute);
 }

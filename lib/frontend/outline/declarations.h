@@ -20,9 +20,9 @@ bool declarationsHandOver(Pass *pass, MlirOperation host, OutlinedArray programs
 /// still reads the argument. Returns whether it did.
 bool declarationsOverwrite(Pass *pass, Outlined program, intptr_t argument, intptr_t result);
 /// Takes that back.
-void declarationsKeep(Pass *pass, Outlined program, intptr_t argument);
+void declarationsKeep(Outlined program, intptr_t argument);
 
 /// Removes a function's facts, schedule and in-place marks, once they have had their effect.
-void declarationsRemove(Pass *pass, MlirOperation function);
+void declarationsRemove(MlirOperation function);
 
 #endif

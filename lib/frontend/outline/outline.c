@@ -21,6 +21,7 @@
 // cluster is outlined if it has a norm op, a reduction, a gather or a scatter. Whether it is one
 // row program is asked of the analysis itself; if not, it is cut after the longest start that is.
 #include "lib/frontend/outline/outline.h"
+#include "dialect/dialect.h"
 #include "dialect/host_shims.h"
 #include "lib/frontend/linalg/from_linalg.h"
 #include "lib/frontend/linalg/loops.h"
@@ -337,7 +338,7 @@ static void scatterInPlace(const Outliner *outliner, Outlined program) {
     MlirModule trial = beginTrial(outliner);
     mlirBlockAppendOwnedOperation(mlirModuleGetBody(trial), mlirOperationClone(program.function));
     if (!endTrial(outliner, trial))
-      declarationsKeep(pass, program, argument);
+      declarationsKeep(program, argument);
   }
 }
 
@@ -346,7 +347,8 @@ static bool outlineFunction(Outliner *outliner, MlirOperation host) {
   outliner->name = arenaFormat(pass->arena, "%s_rows", opString(host, "sym_name"));
   outliner->outlined = (OutlinedArray){0};
   outlineRegions(outliner, host);
-  opSetAttribute(host, "norm.host", attributeUnit(pass->builder, true));
+  if (opIs(host, "func.func"))
+    opSetAttribute(host, "norm.host", attributeUnit(pass->builder, true));
   if (!declarationsHandOver(pass, host, outliner->outlined))
     return false;
   for (size_t i = 0; i < outliner->outlined.count; i++)
@@ -365,12 +367,18 @@ static bool checkScheduleApplies(Pass *pass, MlirOperation host, MlirAttribute s
                  attributeString(schedule));
 }
 
+// Any dialect's function will do, but not one that runs in a kernel.
+static bool isHost(MlirOperation op) {
+  return shimOpIsFunction(op) && opBlock(op, 0).ptr && !opHasAttribute(op, "norm.outlined") &&
+         !shimIsHelper(op);
+}
+
 bool outlineModule(Pass *pass, RowProgramTest accepts) {
   Outliner outliner = {
       .pass = pass, .accepts = accepts, .symbols = mlirSymbolTableCreate(pass->module)};
   OpArray hosts = {0};
   FOR_EACH_OP (op, opBlock(pass->module, 0))
-    if (opIs(op, "func.func") && opBlock(op, 0).ptr && !opHasAttribute(op, "norm.outlined"))
+    if (isHost(op))
       ARRAY_PUSH(pass->arena, hosts, op);
   MlirAttribute *schedules = ARENA_NEW(pass->arena, MlirAttribute, hosts.count + 1);
   bool succeeded = true;

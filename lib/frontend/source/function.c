@@ -1,7 +1,9 @@
 #include "lib/frontend/source/function.h"
 
+#include "dialect/dialect.h"
 #include "lib/frontend/source/diagnostics.h"
 #include "lib/frontend/source/limits.h"
+#include "lib/frontend/source/passes.h"
 #include "lib/ir/tile_ops.h"
 
 #include <mlir-c/Pass.h>
@@ -21,7 +23,7 @@ static bool isFunction(MlirOperation op) {
 
 bool functionIsPublic(MlirOperation op) {
   const char *visibility = opString(op, "sym_visibility");
-  return isFunction(op) && (!visibility || strcmp(visibility, "public") == 0);
+  return isFunction(op) && (!visibility || strcmp(visibility, "public") == 0) && !shimIsHelper(op);
 }
 
 static MlirOperation findOnly(MlirOperation module, bool (*matches)(MlirOperation op)) {
@@ -120,7 +122,13 @@ static bool inlineCalls(MlirOperation module) {
   return succeeded;
 }
 
+static bool inlineHelpers(MlirOperation module) {
+  return passRun(&inlineHelpersPass, module);
+}
+
 bool functionInlineCalls(MlirOperation function) {
+  if (isEntry(function) && !inlineHelpers(mlirOperationGetParentOperation(function)))
+    return false;
   MlirOperation program = functionGetReference(function);
   if (!program.ptr || !findCall(program).ptr)
     return true;
@@ -137,7 +145,7 @@ static bool hasCallInRowProgram(MlirOperation module) {
 }
 
 bool functionsKeepCompiled(MlirOperation module) {
-  if (hasCallInRowProgram(module) && !inlineCalls(module))
+  if (!inlineHelpers(module) || (hasCallInRowProgram(module) && !inlineCalls(module)))
     return false;
   FOR_EACH_OP (entry, opBlock(module, 0)) {
     MlirOperation reference = isEntry(entry) ? functionGetReference(entry) : noOp;

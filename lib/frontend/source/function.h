@@ -16,7 +16,8 @@ bool functionIsPublic(MlirOperation op);
 /// The row program that says what `function` must give: itself, an entry's reference, or null.
 MlirOperation functionGetReference(MlirOperation function);
 
-/// Replaces the calls in its row program by their callees' bodies. False after a diagnostic.
+/// Replaces the calls in its row program and its kernels by their callees' bodies. False after a
+/// diagnostic.
 bool functionInlineCalls(MlirOperation function);
 
 /// Erases the module's other functions, and the kernels that this one does not launch.

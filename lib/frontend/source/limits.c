@@ -5,11 +5,6 @@
 
 #include <inttypes.h>
 
-enum {
-  MAX_CALL_DEPTH = 128,
-  MAX_INLINED_OPS = 200000,
-};
-
 typedef struct Callee {
   MlirOperation function;
   int64_t ops; // with its calls inlined; 0 while it is being measured, so recursion adds nothing

@@ -5,6 +5,11 @@
 
 #include "lib/ir/pass.h" // IWYU pragma: export
 
+enum {
+  MAX_CALL_DEPTH = 128,
+  MAX_INLINED_OPS = 200000,
+};
+
 /// Whether all the calls of a module can be inlined. If not, it has reported an error.
 bool limitsAllowInlining(MlirOperation module);
 

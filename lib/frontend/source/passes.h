@@ -1,9 +1,9 @@
-// The pass of this folder, for the table in lib/driver/passes.c.
+// The passes of this folder, for the table in lib/driver/passes.c.
 #ifndef NORM_FRONTEND_SOURCE_PASSES_H
 #define NORM_FRONTEND_SOURCE_PASSES_H
 
 #include "lib/ir/pass.h" // IWYU pragma: export
 
-extern const PassInfo markHostPass;
+extern const PassInfo inlineHelpersPass, markHostPass;
 
 #endif

@@ -4,7 +4,6 @@
 #include "lib/ir/ir.h"
 
 #include <llvm-c/BitWriter.h>
-#include <llvm-c/DebugInfo.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -140,7 +139,7 @@ static NormStatus runStages(Job *job, MlirModule module) {
   RETURN_IF_FAILED(jobPrepareKernels(job));
   if (job->output == BackendSimulator)
     return emitBitcode(job);
-  LLVMStripModuleDebugInfo(job->module);
+  jobResolveLines(job);
   job->code->isExclusive = llvmUsesFeatures(job->module, job->chip->exclusiveFeatures);
   if (job->code->isExclusive)
     RETURN_IF_FAILED(createMachine(job));
@@ -153,6 +152,7 @@ NormStatus backendCompile(MlirModule module, const Chip *chip, BackendOutput out
   Job job = {.chip = chip,
              .toolchain = toolchainOf(chip),
              .output = output,
+             .keepsLines = opHasAttribute(mlirModuleGetOperation(module), "norm.line_info"),
              .code = out_code,
              .thread = pthread_self()};
   job.context = llvmContextCreate(&job.errors);

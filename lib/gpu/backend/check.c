@@ -169,6 +169,8 @@ static NormStatus checkCall(const Job *job, LLVMValueRef call) {
   const char *name = llvmName(callee);
   if (!LLVMIsDeclaration(callee))
     return jobError(job, call, "the call of @%s cannot be inlined", name);
+  if (llvmIsPrint(call) && (job->output == BackendSimulator || primitivesOf(job->chip)->prints))
+    return normStatusOk();
   if (!LLVMGetIntrinsicID(callee))
     return jobError(job, call, "@%s is not defined, and kernels link no library", name);
   int row = llvmFindIntrinsic(callee);
@@ -200,12 +202,17 @@ static NormStatus checkAtomic(const Job *job, LLVMValueRef atomic) {
     return normStatusOk();
   bool stores = LLVMIsAStoreInst(atomic);
   LLVMValueRef value = LLVMIsALoadInst(atomic) ? atomic : LLVMGetOperand(atomic, stores ? 0 : 1);
-  unsigned bits =
-      LLVMGetTypeKind(LLVMTypeOf(value)) == LLVMIntegerTypeKind ? integerBits(value) : 0;
+  LLVMTypeKind kind = LLVMGetTypeKind(LLVMTypeOf(value));
+  uint64_t bits =
+      kind == LLVMVectorTypeKind || kind == LLVMPointerTypeKind
+          ? 0
+          : LLVMSizeOfTypeInBits(LLVMGetModuleDataLayout(job->module), LLVMTypeOf(value));
   unsigned space = llvmSpaceOf(LLVMGetOperand(atomic, stores ? 1 : 0));
-  if ((bits != 32 && bits != 64) || LLVMGetAlignment(atomic) < bits / 8 || space == SPACE_PRIVATE ||
-      space == SPACE_CONSTANT)
-    return jobError(job, atomic, "atomics need an aligned i32 or i64 in global or local memory");
+  if ((bits != 16 && bits != 32 && bits != 64) || LLVMGetAlignment(atomic) < bits / 8 ||
+      space == SPACE_PRIVATE || space == SPACE_CONSTANT)
+    return jobError(
+        job, atomic,
+        "atomics need an aligned number of 16, 32 or 64 bits in global or local memory");
   return normStatusOk();
 }
 

@@ -16,6 +16,7 @@ typedef struct Job {
   const Chip *chip;
   const Toolchain *toolchain;
   BackendOutput output;
+  bool keepsLines; ///< The module has norm.line_info.
   BackendCode *code;
   Arena arena;
   MlirOperation source; ///< A copy of the llvm part of the caller's module.
@@ -45,6 +46,9 @@ NORM_MUST_USE NormStatus jobCheck(Job *job);
 
 /// Lists the kernels in `job->code`, and gives each a symbol and its launch bounds.
 NORM_MUST_USE NormStatus jobPrepareKernels(Job *job);
+
+/// Replaces the sites in the debug information by source lines, or by nothing.
+void jobResolveLines(Job *job);
 
 // A toolchain's `emit` is made of the rest.
 

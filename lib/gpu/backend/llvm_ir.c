@@ -160,3 +160,14 @@ AssemblyKind llvmFindAssembly(LLVMValueRef call) {
   }
   return ASSEMBLY_COUNT;
 }
+
+bool llvmIsPrint(LLVMValueRef call) {
+  LLVMValueRef callee = LLVMGetCalledValue(call);
+  if (!LLVMIsAFunction(callee) || strcmp(llvmName(callee), "vprintf") != 0)
+    return false;
+  LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(call));
+  LLVMTypeRef pointer = LLVMPointerTypeInContext(context, SPACE_GENERIC);
+  LLVMTypeRef type = LLVMFunctionType(LLVMInt32TypeInContext(context),
+                                      (LLVMTypeRef[]){pointer, pointer}, 2, false);
+  return LLVMGetCalledFunctionType(call) == type && LLVMGlobalGetValueType(callee) == type;
+}

@@ -60,6 +60,8 @@ int llvmFindIntrinsic(LLVMValueRef function);
 bool llvmChipHasIntrinsic(const Chip *chip, int row);
 /// Whether the module calls an intrinsic that needs any of these ChipFeature bits.
 bool llvmUsesFeatures(LLVMModuleRef module, unsigned features);
+/// Whether `call` is one of CUDA's vprintf, with its type.
+bool llvmIsPrint(LLVMValueRef call);
 /// Which entry of assembly.h a call of inline assembly is, or ASSEMBLY_COUNT.
 AssemblyKind llvmFindAssembly(LLVMValueRef call);
 

@@ -46,8 +46,12 @@ static bool isTooOld(const char *log) {
 }
 
 static NormStatus assemble(Job *job) {
-  const char *arguments[] = {NULL, "--verbose", "--gpu-name",
-                             backendCodeTarget(job->code, job->chip), NULL};
+  const char *arguments[] = {NULL,
+                             "--verbose",
+                             "--gpu-name",
+                             backendCodeTarget(job->code, job->chip),
+                             job->keepsLines ? "--generate-line-info" : NULL,
+                             NULL};
   RETURN_IF_FAILED(toolFind(&job->toolchain->tool, &job->arena, &arguments[0]));
   Text log = {0};
   NormStatus status = jobRunTool(job, arguments, NORM_CODE_CUBIN, &log);
@@ -96,6 +100,7 @@ const Toolchain nvptxToolchain = {
     .allocaSpace = SPACE_GENERIC,
     .scopes = {{"", 0}, {"device", 0}, {"block", 0}, {"cluster", ChipClusters}},
     .threadId = "llvm.nvvm.read.ptx.sreg.tid.x",
+    .takesLineDirectives = true,
     .assembly = NORM_EMIT_PTX,
     .binary = NORM_EMIT_CUBIN,
     .outputNames = "ptx or cubin",

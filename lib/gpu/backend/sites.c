@@ -8,7 +8,7 @@
 
 #define SITES_METADATA "norm.sites"
 
-static const Site unknownSite = {"<unknown location>", ""};
+static const Site unknownSite = {.location = "<unknown location>", .message = ""};
 
 // The first file location inside `location`, or a null one.
 static MlirLocation findFileLocation(Arena *arena, MlirLocation location) {
@@ -39,6 +39,17 @@ const char *siteDescribe(Arena *arena, MlirLocation location) {
                      mlirLocationFileLineColRangeGetStartColumn(location));
 }
 
+static Site createSite(Arena *arena, MlirLocation location, const char *message) {
+  Site site = {.location = siteDescribe(arena, location), .message = message};
+  location = findFileLocation(arena, location);
+  if (mlirLocationIsNull(location))
+    return site;
+  site.file = mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(location)).data;
+  site.line = (unsigned)mlirLocationFileLineColRangeGetStartLine(location);
+  site.column = (unsigned)mlirLocationFileLineColRangeGetStartColumn(location);
+  return site;
+}
+
 typedef struct SiteAssigner {
   Arena *arena;
   SiteTable sites;
@@ -55,7 +66,7 @@ static MlirLocation locationWithSite(SiteAssigner *assigner, MlirOperation op) {
   location = mlirLocationFileLineColGet(mlirOperationGetContext(op), irString("sites"),
                                         (unsigned)assigner->sites.count, 0);
   ARRAY_PUSH(assigner->arena, assigner->sites,
-             (Site){siteDescribe(assigner->arena, source), message ? message : ""});
+             createSite(assigner->arena, source, message ? message : ""));
   if (!message)
     mapSet(assigner->arena, &assigner->replacements, source.ptr, location.ptr);
   return location;
@@ -100,7 +111,7 @@ SiteTable sitesRead(Arena *arena, LLVMModuleRef module) {
   StringPair *pairs = llvmGetStrings(arena, module, SITES_METADATA, &count);
   SiteTable sites = {0};
   for (size_t i = 0; i < count; i++)
-    ARRAY_PUSH(arena, sites, (Site){pairs[i][0], pairs[i][1]});
+    ARRAY_PUSH(arena, sites, (Site){.location = pairs[i][0], .message = pairs[i][1]});
   return sites;
 }
 

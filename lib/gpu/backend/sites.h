@@ -11,6 +11,9 @@
 typedef struct Site {
   const char *location; ///< "file:line:column".
   const char *message;  ///< The op's `norm.message`, or "". That of a store may be "collides".
+  /// The parts of `location`, in a table that sitesAssign made. `file` is NULL if it is unknown.
+  const char *file;
+  unsigned line, column;
 } Site;
 
 typedef ARRAY(Site) SiteTable;

@@ -20,6 +20,8 @@ typedef struct Toolchain {
   AddressSpace allocaSpace;
   AtomicScope scopes[4];
   const char *threadId; ///< The intrinsic.
+  /// The assembler makes the line table, and would stop optimizing if it were given one.
+  bool takesLineDirectives;
 
   NormEmitKind assembly, binary;
   const char *outputNames; ///< Of those two, for messages.

@@ -23,9 +23,13 @@ typedef enum Update {
   UPDATE_MIN = 8,
   UPDATE_UMAX = 9,
   UPDATE_UMIN = 10,
+  UPDATE_FLOAT_ADD = 11,
+  UPDATE_FLOAT_MAX = 19,
+  UPDATE_FLOAT_MIN = 20,
 } Update;
 
-/// One integer in global memory, and the scope in which it is accessed.
+/// One number in memory, as an integer unless it is to be added or compared as a float, and the
+/// scope in which it is accessed.
 typedef struct Word {
   MlirValue pointer;
   MlirType type;
@@ -79,7 +83,14 @@ static bool clauseIs(MlirOperation op, const char *name, const char *text) {
   return opHasAttribute(op, name) && !strcmp(opString(op, name), text);
 }
 
-static Update updateOf(MlirOperation op) {
+static Update floatUpdateOf(MlirOperation op) {
+  return clauseIs(op, "kind", "add")   ? UPDATE_FLOAT_ADD
+         : clauseIs(op, "kind", "max") ? UPDATE_FLOAT_MAX
+         : clauseIs(op, "kind", "min") ? UPDATE_FLOAT_MIN
+                                       : UPDATE_EXCHANGE;
+}
+
+static Update integerUpdateOf(MlirOperation op) {
   static const char *const kinds[] = {
       [UPDATE_ADD] = "add", [UPDATE_AND] = "and", [UPDATE_OR] = "or",     [UPDATE_XOR] = "xor",
       [UPDATE_MAX] = "max", [UPDATE_MIN] = "min", [UPDATE_UMAX] = "umax", [UPDATE_UMIN] = "umin"};
@@ -92,12 +103,14 @@ static Update updateOf(MlirOperation op) {
 static SyncScope scopeOf(const Lowering *l, MlirOperation op) {
   if (clauseIs(op, "scope", "cluster"))
     return l->cluster > 1 ? SYNC_CLUSTER : SYNC_BLOCK;
-  return clauseIs(op, "scope", "block") ? SYNC_BLOCK : SYNC_DEVICE;
+  return clauseIs(op, "scope", "block") || opIs(op, "norm.local_atomic") ? SYNC_BLOCK : SYNC_DEVICE;
 }
 
 typedef struct Atomic {
   MlirOperation op;
-  GlobalAccess access;
+  MlirType type;
+  GlobalAccess access;    // Of an op on local memory, only `offsets` and `mask`.
+  const LocalSite *local; // NULL for global memory.
   Tile *value, *expected; // NULL where the op has none.
   MlirValue owns;
 } Atomic;
@@ -105,39 +118,59 @@ typedef struct Atomic {
 static Atomic readAtomic(Lowering *l, MlirOperation op) {
   intptr_t base = !opIs(op, "norm.atomic_load");
   Atomic atomic = {.op = op,
+                   .type = valueElementType(base ? mlirOperationGetOperand(op, 0) : opResult(op)),
                    .access = {.base = mlirOperationGetOperand(op, base),
                               .offsets = mlirOperationGetOperand(op, base + 1)},
+                   .local = opIs(op, "norm.local_atomic") ? localAtomicSite(l, op) : NULL,
                    .value = base ? tileOf(l, mlirOperationGetOperand(op, 0)) : NULL};
-  if (opIs(op, "norm.atomic")) {
+  if (opHasAttribute(op, "kind")) {
     atomic.expected = tileOf(l, opOptionalOperand(op, 3));
     atomic.access.mask = opOptionalOperand(op, 4);
   } else if (mlirOperationGetNumOperands(op) > base + 2) {
     atomic.access.mask = mlirOperationGetOperand(op, base + 2);
   }
   Distribution tile = distributionOf(atomic.access.offsets);
-  atomic.owns = isOwner(l, &tile, true);
+  atomic.owns = isOwner(l, &tile, !atomic.local);
   return atomic;
 }
 
-static MlirValue lowerRegister(Lowering *l, const Atomic *atomic, int64_t reg) {
+/// Operands and result are the number's bits. A null `value` makes it a load.
+static MlirValue emitAtomic(Lowering *l, const Atomic *atomic, Word word, MlirValue value,
+                            MlirValue expected) {
   MlirOperation op = atomic->op;
+  if (!opHasAttribute(op, "kind"))
+    return emitAccess(l, word, value);
+  if (expected.ptr)
+    return emitCompareExchange(l, word, expected, value);
+  if (floatUpdateOf(op) == UPDATE_EXCHANGE || !mlirTypeIsAFloat(atomic->type))
+    return emitUpdate(l, word, integerUpdateOf(op), value);
+  Word real = {word.pointer, atomic->type, word.scope};
+  MlirValue found = emitUpdate(l, real, floatUpdateOf(op), codeBitcast(l->c, value, real.type));
+  return codeBitcast(l->c, found, word.type);
+}
+
+static MlirValue bitsOf(Lowering *l, Tile *tile, int64_t reg, MlirType bits) {
+  return tile ? codeBitcast(l->c, tileValue(l, tile, reg), bits) : noValue;
+}
+
+static Element lowerRegister(Lowering *l, const Atomic *atomic, int64_t reg) {
+  MlirOperation op = atomic->op;
+  MlirType bits = codeIntegerType(l->c, typeBits(atomic->type));
   MlirValue mask = maskValue(l, tileOf(l, atomic->access.mask), reg);
-  MlirValue value = atomic->value ? tileValue(l, atomic->value, reg) : noValue;
-  MlirValue expected = atomic->expected ? tileValue(l, atomic->expected, reg) : noValue;
-  Word word = {addressValue(l, globalAddress(l, &atomic->access, reg)),
-               pointerTypeElement(mlirValueGetType(atomic->access.base)),
-               scopeAttribute(l, scopeOf(l, op))};
+  MlirValue value = bitsOf(l, atomic->value, reg, bits);
+  MlirValue expected = bitsOf(l, atomic->expected, reg, bits);
+  Address address = atomic->local ? localAtomicAddress(l, atomic->local, reg)
+                                  : globalAddress(l, &atomic->access, reg);
+  Word word = {addressValue(l, address), bits, scopeAttribute(l, scopeOf(l, op))};
   MlirValue condition = codeBoth(l->c, atomic->owns, mask);
-  Guard guard = codeBeginGuard(l->c, condition, VALUES(codeInt(l->c, word.type, 0)));
+  Guard guard = codeBeginGuard(l->c, condition, VALUES(codeInt(l->c, bits, 0)));
   if (clauseIs(op, "ordering", "release") || clauseIs(op, "ordering", "acq_rel"))
     emitFence(l, word, RELEASE);
-  MlirValue found = !opIs(op, "norm.atomic") ? emitAccess(l, word, value)
-                    : expected.ptr           ? emitCompareExchange(l, word, expected, value)
-                                             : emitUpdate(l, word, updateOf(op), value);
+  MlirValue found = emitAtomic(l, atomic, word, value, expected);
   if (clauseIs(op, "ordering", "acquire") || clauseIs(op, "ordering", "acq_rel"))
     emitFence(l, word, ACQUIRE);
   codeEndGuard(l->c, guard, &found, 1);
-  return found;
+  return elementOfValue(l, atomic->type, codeBitcast(l->c, found, scalarType(l, atomic->type)));
 }
 
 static void lowerAtomic(Lowering *l, MlirOperation op) {
@@ -148,7 +181,7 @@ static void lowerAtomic(Lowering *l, MlirOperation op) {
   }
   Tile *found = tileCreate(l, mlirValueGetType(opResult(op)));
   for (int64_t reg = 0; reg < found->count; reg++)
-    tileSet(found, reg, (Element){.value = lowerRegister(l, &atomic, reg)});
+    tileSet(found, reg, lowerRegister(l, &atomic, reg));
   tileBind(l, opResult(op), found);
 }
 
@@ -225,7 +258,8 @@ void gridBarrierClose(Lowering *l) {
 }
 
 bool lowerAtomicOp(Lowering *l, MlirOperation op) {
-  if (opIs(op, "norm.atomic") || opIs(op, "norm.atomic_load") || opIs(op, "norm.atomic_store"))
+  if (opIs(op, "norm.atomic") || opIs(op, "norm.atomic_load") || opIs(op, "norm.atomic_store") ||
+      opIs(op, "norm.local_atomic"))
     lowerAtomic(l, op);
   else if (opIs(op, "norm.grid_barrier"))
     lowerGridBarrier(l);

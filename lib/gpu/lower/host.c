@@ -117,13 +117,11 @@ static bool hasHostTypes(MlirOperation op) {
 
 static bool isAllowed(MlirOperation op) {
   static const char *const names[] = {
-      "norm.vote_ballot_sync", "norm.local_store", "norm.local_load",
-      "norm.warp_reduce",      "norm.shuffle",     "norm.lane_id",
-      "norm.lane_count",       "norm.thread_id",   "norm.pack",
-      "norm.unpack",           "norm.opaque",      "norm.barrier",
-      "norm.convert"};
+      "norm.lane_rank", "norm.local_store", "norm.local_load", "norm.warp_reduce", "norm.shuffle",
+      "norm.lane_id",   "norm.lane_count",  "norm.thread_id",  "norm.pack",        "norm.unpack",
+      "norm.opaque",    "norm.barrier",     "norm.convert"};
   for (size_t i = 0; i < COUNT_OF(names); i++)
-    if (opIs(op, names[i]))
+    if (opIs(op, names[i]) || opIsVote(op))
       return hasHostTypes(op) && !opHasAttribute(op, "all_peers") &&
              !(opIs(op, "norm.local_store") && opOptionalOperand(op, 4).ptr);
   return false;

@@ -3,13 +3,13 @@
 #include "lib/gpu/lower/memory.h"
 #include "lib/gpu/tile/local_access.h"
 
-typedef struct Site {
+struct LocalSite {
   LocalAccess access;
   MlirType type;
   ElementSize elementSize;
   int64_t registers;
   Address buffer;
-} Site;
+};
 
 /// A nibble lies there as the low half of an i8.
 static MlirType typeInBuffer(Lowering *l, MlirType type) {
@@ -70,12 +70,12 @@ static Element windowStart(Lowering *l, const LocalAccess *access, int dim) {
   return start;
 }
 
-static Address addressOf(Lowering *l, const Site *site, int64_t reg) {
+static Address addressOf(Lowering *l, const LocalSite *site, int64_t reg) {
   const LocalAccess *access = &site->access;
   Element index[LAYOUT_MAX_RANK] = {0};
   for (int d = 0; d < access->window.shape.rank; d++) {
     Element within = access->index.ptr
-                         ? tileElement(l, tileOf(l, access->index), 0)
+                         ? tileElement(l, tileOf(l, access->index), access->isAtomic ? reg : 0)
                          : registerIndex(l, &access->tile, access->window.tileDims[d], reg);
     index[d] = affineAdd(l, l->b->i32, windowStart(l, access, d), within);
   }
@@ -92,7 +92,7 @@ static void checkAtMost(Lowering *l, MlirValue where, MlirValue x, int64_t last,
   checkAssumption(l, holds, message);
 }
 
-static void checkBounds(Lowering *l, const Site *site) {
+static void checkBounds(Lowering *l, const LocalSite *site) {
   const LocalAccess *access = &site->access;
   const Window *window = &access->window;
   LocalTypeParts root;
@@ -105,9 +105,10 @@ static void checkBounds(Lowering *l, const Site *site) {
                 window->shape.extents[dim] - access->shape.extents[window->tileDims[dim]],
                 "the slice reaches outside its local buffer");
   }
-  if (access->index.ptr) {
-    MlirValue mask = maskValue(l, tileOf(l, access->mask), 0);
-    checkAtMost(l, mask, scalarValue(l, access->index), access->shape.extents[0] - site->registers,
+  Tile *indices = tileOf(l, access->index);
+  for (int64_t reg = 0; indices && reg < indices->count; reg++) {
+    MlirValue mask = maskValue(l, tileOf(l, access->mask), reg);
+    checkAtMost(l, mask, tileValue(l, indices, reg), access->shape.extents[0] - access->width,
                 "the index is outside its local buffer");
   }
 }
@@ -124,10 +125,10 @@ static Address bufferAddress(Lowering *l, const LocalAccess *access) {
 }
 
 /// `moved` is a value with the registers of the access.
-static Site describe(Lowering *l, MlirOperation op, MlirValue moved) {
-  Site site = {.access = localAccessOf(l->arena, op),
-               .type = valueElementType(moved),
-               .registers = tileRegisterCount(mlirValueGetType(moved))};
+static LocalSite describe(Lowering *l, MlirOperation op, MlirValue moved) {
+  LocalSite site = {.access = localAccessOf(l->arena, op),
+                    .type = valueElementType(moved),
+                    .registers = tileRegisterCount(mlirValueGetType(moved))};
   site.elementSize = site.access.window.elementSize;
   site.buffer = bufferAddress(l, &site.access);
   if (l->isChecked)
@@ -135,13 +136,23 @@ static Site describe(Lowering *l, MlirOperation op, MlirValue moved) {
   return site;
 }
 
+const LocalSite *localAtomicSite(Lowering *l, MlirOperation op) {
+  LocalSite *site = ARENA_NEW(l->arena, LocalSite, 1);
+  *site = describe(l, op, opResult(op));
+  return site;
+}
+
+Address localAtomicAddress(Lowering *l, const LocalSite *site, int64_t reg) {
+  return addressOf(l, site, reg);
+}
+
 /// The register at a position in memory order.
-static int64_t registerAt(const Site *site, int64_t position) {
+static int64_t registerAt(const LocalSite *site, int64_t position) {
   const LocalAccess *access = &site->access;
   return access->index.ptr ? position : windowRegister(&access->window, &access->tile, position);
 }
 
-static Transfer transferAt(Lowering *l, const Site *site, int64_t position, int64_t width) {
+static Transfer transferAt(Lowering *l, const LocalSite *site, int64_t position, int64_t width) {
   int bytes = (int)bytesOfElements(site->elementSize, width);
   return (Transfer){.address = addressOf(l, site, registerAt(site, position)),
                     .bytes = bytes,
@@ -149,7 +160,7 @@ static Transfer transferAt(Lowering *l, const Site *site, int64_t position, int6
 }
 
 static void lowerLoad(Lowering *l, MlirOperation op) {
-  Site site = describe(l, op, opResult(op));
+  LocalSite site = describe(l, op, opResult(op));
   int64_t width = site.access.width;
   Tile *tile = tileCreate(l, mlirValueGetType(opResult(op)));
   for (int64_t position = 0; position < site.registers; position += width) {
@@ -163,7 +174,7 @@ static void lowerLoad(Lowering *l, MlirOperation op) {
 }
 
 /// The access's width, or less where the elements of one instruction would differ in their mask.
-static int64_t widthUnderMask(Lowering *l, const Site *site, Tile *mask) {
+static int64_t widthUnderMask(Lowering *l, const LocalSite *site, Tile *mask) {
   int64_t width = site->access.width;
   for (int64_t position = 1; mask && mask->count > 1 && position < site->registers; position++) {
     MlirValue previous = maskValue(l, mask, registerAt(site, position - 1));
@@ -191,7 +202,7 @@ static void storeToBlocks(Lowering *l, const LocalAccess *access, Transfer trans
   }
 }
 
-static void storeTile(Lowering *l, const Site *site, Tile *tile, Tile *mask) {
+static void storeTile(Lowering *l, const LocalSite *site, Tile *tile, Tile *mask) {
   const LocalAccess *access = &site->access;
   MlirValue owns = access->index.ptr ? noValue : isOwner(l, &access->tile, access->allPeers);
   int64_t width = widthUnderMask(l, site, mask);
@@ -219,11 +230,11 @@ static void storeTile(Lowering *l, const Site *site, Tile *tile, Tile *mask) {
 }
 
 static void lowerStore(Lowering *l, MlirOperation op) {
-  Site site = describe(l, op, mlirOperationGetOperand(op, 0));
+  LocalSite site = describe(l, op, mlirOperationGetOperand(op, 0));
   storeTile(l, &site, tileOf(l, site.access.value), tileOf(l, site.access.mask));
 }
 
-static void copyDirectly(Lowering *l, const Site *site, const GlobalAccess *source) {
+static void copyDirectly(Lowering *l, const LocalSite *site, const GlobalAccess *source) {
   Code *c = l->c;
   globalCheckRuns(l, source);
   Guard guard = codeBeginGuard(c, isOwner(l, &site->access.tile, false), noValues);
@@ -243,7 +254,7 @@ static void copyDirectly(Lowering *l, const Site *site, const GlobalAccess *sour
 
 static void lowerAsyncCopy(Lowering *l, MlirOperation op) {
   GlobalAccess source = globalAccessOf(op);
-  Site site = describe(l, op, source.offsets);
+  LocalSite site = describe(l, op, source.offsets);
   MlirType element = pointerTypeElement(mlirValueGetType(source.base));
   if (chipHas(l->chip, ChipAsyncCopy) && !elementIsNibble(tileElementSize(element)) &&
       bytesOfElements(site.elementSize, site.access.width) >= 4) {

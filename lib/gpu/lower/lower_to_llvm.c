@@ -41,6 +41,8 @@ static void failUnlowered(Lowering *l, MlirOperation op) {
     pass = "norm-expand-reductions";
   else if (opIs(op, "norm.convert_layout") || opIs(op, "norm.extract") || opIs(op, "norm.insert"))
     pass = "norm-expand-conversions";
+  else if (opIs(op, "func.call"))
+    pass = "norm-inline-helpers";
   if (pass)
     builderFail(l->b, "'%s' has no code of its own; run %s first", opName(op), pass);
   else
@@ -49,8 +51,8 @@ static void failUnlowered(Lowering *l, MlirOperation op) {
 
 void lowerOp(Lowering *l, MlirOperation op) {
   static bool (*const lowerings[])(Lowering *, MlirOperation) = {
-      lowerConstant, lowerElementwise, lowerRegisterOp,   lowerGlobalOp,
-      lowerLocalOp,  lowerControlFlow, lowerCollectiveOp, lowerAtomicOp};
+      lowerConstant,    lowerElementwise,  lowerRegisterOp, lowerGlobalOp, lowerLocalOp,
+      lowerControlFlow, lowerCollectiveOp, lowerAtomicOp,   lowerPrint};
   l->b->location = mlirOperationGetLocation(op);
   for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
     if (!checkType(l, mlirValueGetType(mlirOperationGetResult(op, i))))
@@ -176,6 +178,7 @@ static void lowerKernel(Lowering l, MlirOperation kernel) {
   bindArguments(&l, opBlock(kernel, 0), entry);
   countedDeclare(&l);
   gridBarrierDeclare(&l);
+  printDeclare(&l);
   MlirBlock start = codeNewBlock(l.c, noTypes);
   codeEnter(l.c, codeJump(l.c, start, noValues), start);
   countedOpen(&l);

@@ -67,6 +67,7 @@ struct Lowering {
   OpArray rareBranches;    // Those that lead to the rare cases of divisions.
   MlirValue gridCounter;   // The word of norm.grid_barrier, if the kernel has one.
   MlirValue gridPhase;     // A variable: what that word held when the thread last passed one.
+  MlirValue printBuffer;   // A variable for the arguments of norm.print, if the kernel has one.
   Map tiles;
 };
 
@@ -188,6 +189,11 @@ void countedReceive(Lowering *l, int64_t bytes);
 void gridBarrierDeclare(Lowering *l);
 void gridBarrierClose(Lowering *l);
 
+// print.c
+
+/// This starts a kernel, in its entry block.
+void printDeclare(Lowering *l);
+
 // The ops. Those that return bool return false for an op that is not theirs.
 
 void lowerBlock(Lowering *l, MlirBlock block);
@@ -202,6 +208,7 @@ bool lowerGlobalOp(Lowering *l, MlirOperation op);
 bool lowerAtomicOp(Lowering *l, MlirOperation op);
 bool lowerLocalOp(Lowering *l, MlirOperation op);
 bool lowerCollectiveOp(Lowering *l, MlirOperation op);
+bool lowerPrint(Lowering *l, MlirOperation op);
 
 // Helpers
 

@@ -39,6 +39,13 @@ Element transferElement(Lowering *l, MlirType type, MlirValue value, int index);
 
 void countedStore(Lowering *l, const Transfer *transfer, MlirValue peer);
 
+// local_memory.c
+
+typedef struct LocalSite LocalSite;
+const LocalSite *localAtomicSite(Lowering *l, MlirOperation op);
+/// Where one register of that norm.local_atomic goes.
+Address localAtomicAddress(Lowering *l, const LocalSite *site, int64_t reg);
+
 // global_memory.c
 
 /// Emits the loads of a tile of `type`, whose elements are then all set.

@@ -46,19 +46,26 @@ static MlirValue ballot(Code *c, MlirValue mask, MlirValue predicate) {
                     ATTRIBUTES({"kind", codeAttribute(c, "#nvvm<vote_sync_kind ballot>")}));
 }
 
-static MlirValue shuffleOfKind(Code *c, const char *kind, MlirValue word, MlirValue lane) {
+/// `bounds` has the lane at which a group ends, and from bit 8 up the bits that number the groups.
+static MlirValue shuffleOfKind(Code *c, const char *kind, MlirValue word, MlirValue lane,
+                               int bounds) {
   MlirValue allLanes = codeI32(c, -1);
-  MlirValue lastLane = codeI32(c, 31);
-  return codePinned(c, "nvvm.shfl.sync", c->b->i32, VALUES(allLanes, word, lane, lastLane),
+  MlirValue clamp = codeI32(c, bounds);
+  return codePinned(c, "nvvm.shfl.sync", c->b->i32, VALUES(allLanes, word, lane, clamp),
                     ATTRIBUTES({"kind", codeAttribute(c, kind)}));
 }
 
 static MlirValue shuffle(Code *c, MlirValue word, MlirValue lane) {
-  return shuffleOfKind(c, "#nvvm<shfl_kind idx>", word, lane);
+  return shuffleOfKind(c, "#nvvm<shfl_kind idx>", word, lane, 31);
+}
+
+static MlirValue shift(Code *c, MlirValue word, bool isUp, int distance, int width) {
+  return shuffleOfKind(c, isUp ? "#nvvm<shfl_kind up>" : "#nvvm<shfl_kind down>", word,
+                       codeI32(c, distance), (32 - width) << 8 | (isUp ? 0 : 31));
 }
 
 static MlirValue butterfly(Code *c, MlirValue word, const Butterfly *exchange) {
-  return shuffleOfKind(c, "#nvvm<shfl_kind bfly>", word, codeI32(c, exchange->bit));
+  return shuffleOfKind(c, "#nvvm<shfl_kind bfly>", word, codeI32(c, exchange->bit), 31);
 }
 
 static MlirValue narrowToFp8(Code *c, MlirValue first, MlirValue second, bool isE5M2,
@@ -186,9 +193,11 @@ const Primitives nvvmPrimitives = {
     .gridSize = gridSize,
     .barrier = barrier,
     .syncScopes = {"block", "cluster", "device"},
+    .prints = true,
     .ballot = ballot,
     .ballotTakesMask = true,
     .shuffle = shuffle,
+    .shift = shift,
     .butterfly = butterfly,
     .approximations =
         {

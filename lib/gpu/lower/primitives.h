@@ -47,12 +47,17 @@ typedef struct Primitives {
   const char *syncScopes[SYNC_SCOPE_COUNT];
   /// Where a thread's variables are allocated.
   unsigned variableAddressSpace;
+  /// The driver supplies vprintf.
+  bool prints;
 
   /// `mask` and the result have one bit for each of the chip's lanes.
   MlirValue (*ballot)(Code *c, MlirValue mask, MlirValue predicate);
   /// If not, the ballot is among whichever lanes execute it together.
   bool ballotTakesMask;
   MlirValue (*shuffle)(Code *c, MlirValue word, MlirValue lane);
+  /// Optional: reads the lane `distance` below or above, within groups of `width` lanes. A lane
+  /// that has none there keeps its own word.
+  MlirValue (*shift)(Code *c, MlirValue word, bool isUp, int distance, int width);
   MlirValue (*butterfly)(Code *c, MlirValue word, const Butterfly *exchange);
 
   /// LLVM's names of the intrinsics.

@@ -208,7 +208,7 @@ static void findFamilies(Assignment *a) {
     MlirOperation op = a->ops.items[i];
     if (isGlobalAccess(op))
       noteGlobalAccess(a, op);
-    else if (isLocalAccess(op))
+    else if (isLocalAccess(op) && !opIs(op, "norm.local_atomic"))
       noteLocalAccess(a, op);
     else if (opIs(op, "norm.convert_layout") || opIs(op, "norm.extract") || opIs(op, "norm.insert"))
       noteNeighbours(a, op);

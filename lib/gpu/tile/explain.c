@@ -61,6 +61,8 @@ static uint32_t trace(Tracer *tracer, MlirValue value) {
 
 // 0 if the index depends on run-time values.
 static int indexedBankWays(const LocalAccess *access, int64_t threadCount, int laneCount) {
+  if (access->isAtomic)
+    return 0;
   int64_t addresses[LAYOUT_MAX_THREADS];
   ElementSize size = access->window.elementSize;
   for (int64_t thread = 0; thread < threadCount; thread++) {
@@ -92,7 +94,8 @@ void tileExplainAccesses(Arena *arena, MlirOperation kernel, int laneCount) {
     int ways = access.index.ptr
                    ? indexedBankWays(&access, opInteger(kernel, "threads", 1), laneCount)
                    : windowBankWays(&access.window, &access.tile, access.width, access.isWrite);
-    int64_t count = access.index.ptr ? 1 : access.tile.registerCount / access.width;
+    int64_t count = access.index.ptr ? tileRegisterCount(mlirValueGetType(access.index))
+                                     : access.tile.registerCount / access.width;
     irRemark(mlirOperationGetLocation(access.op),
              arenaFormat(arena, "%s: %" PRId64 " x %" PRId64 " bytes a thread, %s",
                          opName(access.op), count,

@@ -65,7 +65,8 @@ static bool mayCollide(const Pending *earlier, const Pending *later) {
     return true;
   if (first->buffer != second->buffer)
     return buffersOverlap(first->buffer, second->buffer);
-  return !(opHasAttribute(first->op, "disjoint") && opHasAttribute(second->op, "disjoint")) &&
+  return !(first->access->isAtomic && second->access->isAtomic) &&
+         !(opHasAttribute(first->op, "disjoint") && opHasAttribute(second->op, "disjoint")) &&
          !slotsAreDisjoint(earlier->slot, later->slot) &&
          !boxesAreDisjoint(first->access, second->access) && !staysInThread(first, second);
 }

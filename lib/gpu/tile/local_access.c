@@ -163,7 +163,8 @@ int64_t localAccessWidth(const LocalAccess *access) {
 }
 
 bool isLocalAccess(MlirOperation op) {
-  return opIs(op, "norm.local_load") || opIs(op, "norm.local_store") || opIs(op, "norm.async_copy");
+  return opIs(op, "norm.local_load") || opIs(op, "norm.local_store") ||
+         opIs(op, "norm.async_copy") || opIs(op, "norm.local_atomic");
 }
 
 // Fills in the operands, and returns the type of what the threads hold.
@@ -185,7 +186,10 @@ static MlirType readOperands(LocalAccess *access, MlirValue *out_view) {
   *out_view = mlirOperationGetOperand(op, 1);
   access->value = mlirOperationGetOperand(op, 0);
   access->index = opOptionalOperand(op, 2);
-  access->mask = opOptionalOperand(op, 3);
+  access->isAtomic = opIs(op, "norm.local_atomic");
+  access->mask = opOptionalOperand(op, access->isAtomic ? 4 : 3);
+  if (access->isAtomic)
+    return valueElementType(access->value);
   access->peer = opOptionalOperand(op, 4);
   access->allPeers = opHasAttribute(op, "all_peers");
   return mlirValueGetType(access->value);

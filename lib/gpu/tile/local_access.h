@@ -1,5 +1,5 @@
-// What a norm.local_load, norm.local_store or norm.async_copy touches, and how wide it can be. The
-// lowering, the barrier analysis and --explain all read this one description.
+// What a norm.local_load, local_store, local_atomic or async_copy touches, and how wide it can be.
+// The lowering, the barrier analysis and --explain all read this one description.
 #ifndef NORM_GPU_TILE_LOCAL_ACCESS_H
 #define NORM_GPU_TILE_LOCAL_ACCESS_H
 
@@ -13,7 +13,7 @@ typedef struct DynamicOffset {
 
 typedef struct LocalAccess {
   MlirOperation op;
-  bool isWrite;
+  bool isWrite, isAtomic;
 
   /// The norm.local_alloc's result, or a host's memref.
   MlirValue root;
@@ -26,7 +26,8 @@ typedef struct LocalAccess {
 
   /// The extents of the view that is accessed.
   TileShape shape;
-  /// Set where each thread accesses its own index of a plain 1-d view; `tile` is then unused.
+  /// Set where each thread accesses its own index of a plain 1-d view; `tile` is then unused. An
+  /// atomic has one for each element.
   MlirValue index;
   Distribution tile;
 

@@ -2,6 +2,7 @@
 
 #include "lib/ir/arith_ops.h"
 #include "lib/ir/scf_ops.h"
+#include "lib/ir/tile_ops.h"
 
 typedef struct Analysis {
   Arena *arena;
@@ -45,15 +46,16 @@ static bool isDefinedBy(MlirOperation op, intptr_t operand, const char *name) {
 }
 
 static Variation ofResults(const Analysis *analysis, MlirOperation op) {
-  if (opIs(op, "norm.thread_id") || opIs(op, "norm.lane_id") || opIs(op, "norm.unpack"))
+  if (opIs(op, "norm.thread_id") || opIs(op, "norm.lane_id") || opIs(op, "norm.unpack") ||
+      opIs(op, "norm.lane_rank"))
     return VARIES_BY_THREAD;
-  if ((opIs(op, "norm.atomic") || opIs(op, "norm.atomic_load")) &&
+  if ((opIs(op, "norm.atomic") || opIs(op, "norm.atomic_load") || opIs(op, "norm.local_atomic")) &&
       !mlirTypeIsARankedTensor(mlirValueGetType(opResult(op))))
     return VARIES_BY_THREAD;
   if (opIs(op, "norm.cluster_rank"))
     return VARIES_BY_BLOCK;
   int64_t mask = 0;
-  if (opIs(op, "norm.vote_ballot_sync"))
+  if (opIsVote(op))
     return analysis->isOneWarp && matchInt(mlirOperationGetOperand(op, 0), &mask) && mask == -1
                ? UNIFORM
                : VARIES_BY_THREAD;

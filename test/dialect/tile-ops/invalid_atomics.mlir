@@ -45,8 +45,8 @@ norm.kernel @k(%x: !norm.ptr<i32>, %i: i32) threads 32 {
 norm.kernel @k(%x: !norm.ptr<i32>, %i: i32) threads 32 {
   %v = arith.constant 1.0 : f32
   %p = norm.pointer_cast %x : !norm.ptr<i32> -> !norm.ptr<f32>
-  // expected-error @+1 {{must be i32, i64 or a tile of them}}
-  %r = norm.atomic "add" %v, %p[%i] : f32, i32
+  // expected-error @+1 {{has 'xor' only for integers}}
+  %r = norm.atomic "xor" %v, %p[%i] : f32, i32
 }
 
 // -----
@@ -98,4 +98,43 @@ norm.kernel @k(%x: !norm.ptr<i32>) threads 32 {
 norm.entry @f "() -> (y: i32[1])" workspace "4" {
   // expected-error @+1 {{must pass "$counters" for the kernel's grid barrier, not "workspace"}}
   norm.launch @k grid ["1"] arguments ["workspace"]
+}
+
+// -----
+
+norm.kernel @k(%x: !norm.ptr<i8>, %v: i8, %i: i32) threads 32 {
+  // expected-error @+1 {{must be i32, i64, f16, bf16, f32, f64 or a tile of them}}
+  %r = norm.atomic "add" %v, %x[%i] : i8, i32
+}
+
+// -----
+
+norm.kernel @k(%i: i32) threads 32 {
+  %b = norm.local_alloc : !norm.local<8xf32>
+  // expected-error @+1 {{has 'i32' elements, but the buffer holds 'f32'}}
+  %r = norm.local_atomic "add" %i, %b[%i] : i32, !norm.local<8xf32>
+}
+
+// -----
+
+norm.kernel @k(%i: i32) threads 32 {
+  %b = norm.local_alloc : !norm.local<8x8xi32>
+  // expected-error @+1 {{needs a plain 1-d buffer}}
+  %r = norm.local_atomic "add" %i, %b[%i] : i32, !norm.local<8x8xi32>
+}
+
+// -----
+
+norm.kernel @k(%i: i32) threads 32 {
+  %b = norm.local_alloc : !norm.local<8xi32, buffers = 2>
+  // expected-error @+1 {{needs a single buffer}}
+  %r = norm.local_atomic "add" %i, %b[%i] : i32, !norm.local<8xi32, buffers = 2>
+}
+
+// -----
+
+norm.kernel @k(%i: i32) threads 32 {
+  %b = norm.local_alloc : !norm.local<8xi32>
+  // expected-error @+1 {{has no kind 'sub'}}
+  %r = norm.local_atomic "sub" %i, %b[%i] : i32, !norm.local<8xi32>
 }

@@ -124,6 +124,20 @@ norm.kernel @warps(%mask: i64, %p: i1, %f: f32, %lane: i32) threads 64 {
   %top = norm.warp_reduce "max" %f lanes 24 : f32
   // CHECK-NEXT: norm.shuffle %arg2 from %arg3 : f32
   %theirs = norm.shuffle %f from %lane : f32
+  // CHECK-NEXT: norm.shuffle %arg2 up %arg3 width 16 : f32
+  %below = norm.shuffle %f up %lane width 16 : f32
+  // CHECK-NEXT: norm.shuffle %arg1 down %arg3 : i1
+  %above = norm.shuffle %p down %lane : i1
+  // CHECK-NEXT: norm.shuffle %arg0 xor %arg3 : i64
+  %partner = norm.shuffle %mask xor %lane : i64
+  // CHECK-NEXT: norm.vote_any_sync %arg0, %arg1 : i64
+  %any_lane = norm.vote_any_sync %mask, %p : i64
+  // CHECK-NEXT: norm.vote_all_sync %arg3, %arg1 : i32
+  %every_lane = norm.vote_all_sync %lane, %p : i32
+  // CHECK-NEXT: norm.vote_count_sync %arg0, %arg1 : i64
+  %voters = norm.vote_count_sync %mask, %p : i64
+  // CHECK-NEXT: norm.lane_rank %arg0 : i64
+  %own_rank = norm.lane_rank %mask : i64
 }
 
 // CHECK-LABEL: @registers
@@ -211,4 +225,30 @@ norm.kernel @scans_and_combiners(%y: !norm.ptr<f32>) threads 64 {
   }
   // CHECK: norm.store %1, %arg0[%0] streaming collides : tensor<64xf32>, tensor<64xi32>
   norm.store %x, %y[%i] collides streaming : tensor<64xf32>, tensor<64xi32>
+}
+
+// CHECK-LABEL: func.func private @helper
+func.func private @helper(%b: !norm.local<8xf32>, %v: tensor<64xf32>, %i: tensor<64xi32>, %p: i1) {
+  // CHECK-NEXT: norm.local_atomic "max" %arg1, %arg0[%arg2] : tensor<64xf32>, !norm.local<8xf32>
+  %a = norm.local_atomic "max" %v, %b[%i] : tensor<64xf32>, !norm.local<8xf32>
+  %f = arith.constant 1.0 : f32
+  %t = norm.thread_id : i32
+  // CHECK: norm.local_atomic "exchange" %{{.*}}, %arg0[%{{.*}}] expected %{{.*}} mask %arg3 : f32, !norm.local<8xf32>
+  %e = norm.local_atomic "exchange" %f, %b[%t] expected %f mask %p : f32, !norm.local<8xf32>
+  // CHECK-NEXT: norm.print "both" %arg1, %arg3 : tensor<64xf32>, i1 mask %arg3 : i1
+  norm.print "both" %v, %p : tensor<64xf32>, i1 mask %p : i1
+  // CHECK-NEXT: norm.print "here"{{$}}
+  norm.print "here"
+  return
+}
+
+// CHECK-LABEL: @calls
+norm.kernel @calls(%x: !norm.ptr<f32>, %p: i1) threads 64 {
+  %b = norm.local_alloc : !norm.local<8xf32>
+  %i = norm.iota 0 : tensor<64xi32>
+  %v = arith.sitofp %i : tensor<64xi32> to tensor<64xf32>
+  // CHECK: norm.atomic "add" %{{.*}} : tensor<64xf32>, tensor<64xi32>
+  %a = norm.atomic "add" %v, %x[%i] : tensor<64xf32>, tensor<64xi32>
+  // CHECK-NEXT: func.call @helper
+  func.call @helper(%b, %v, %i, %p) : (!norm.local<8xf32>, tensor<64xf32>, tensor<64xi32>, i1) -> ()
 }

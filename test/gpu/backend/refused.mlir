@@ -190,9 +190,9 @@ llvm.func @k(%p: !llvm.ptr<1>) attributes {nvvm.kernel, norm.threads = 32} {
 
 //--- atomic.mlir
 llvm.func @k(%p: !llvm.ptr<1>) attributes {nvvm.kernel, norm.threads = 32} {
-  %a = llvm.load %p : !llvm.ptr<1> -> f32
-  // CHECK: atomic.mlir:[[@LINE+1]]:{{[0-9]+}}: error: atomics need an aligned i32 or i64
-  %b = llvm.atomicrmw fadd %p, %a monotonic : !llvm.ptr<1>, f32
+  %a = llvm.load %p : !llvm.ptr<1> -> i8
+  // CHECK: atomic.mlir:[[@LINE+1]]:{{[0-9]+}}: error: atomics need an aligned number
+  %b = llvm.atomicrmw add %p, %a monotonic : !llvm.ptr<1>, i8
   llvm.return
 }
 

@@ -100,3 +100,30 @@ module attributes {norm.target = "sm_90"} {
     norm.store %v, %y[%i] contiguity 32 : tensor<32xi4, #one>, tensor<32xi32, #one>
   }
 }
+
+// -----
+
+module attributes {norm.target = "sm_90"} {
+  norm.kernel @k(%i: i32, %p: i1) threads 64 {
+    // expected-error @below {{width 64 is more than the 32 lanes of sm_90}}
+    %r = norm.shuffle %i up %i width 64 : i32
+  }
+}
+
+// -----
+
+module attributes {norm.target = "gfx942"} {
+  norm.kernel @k(%i: i32, %p: i1) threads 64 {
+    // expected-error @below {{an i32 word cannot hold the 64 lanes}}
+    %r = norm.lane_rank %i : i32
+  }
+}
+
+// -----
+
+module attributes {norm.target = "gfx942"} {
+  norm.kernel @k(%i: i32, %p: i1) threads 64 {
+    // expected-error @below {{an i32 word cannot hold the 64 lanes}}
+    %r = norm.vote_count_sync %i, %p : i32
+  }
+}

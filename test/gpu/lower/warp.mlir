@@ -43,3 +43,37 @@ norm.kernel @reduce(%x: f32) threads 64 {
 norm.kernel @reduce_apart(%x: f32) threads 64 {
   %sum = norm.warp_reduce "sum" %x lanes 4 : f32
 }
+
+// CHECK-LABEL: llvm.func @relative_lanes
+// NVIDIA: nvvm.shfl.sync up
+// NVIDIA: nvvm.shfl.sync down
+// NVIDIA: nvvm.shfl.sync bfly
+// NVIDIA: llvm.select
+// NVIDIA: nvvm.shfl.sync idx
+// AMD-COUNT-2: rocdl.ds_bpermute
+// AMD: rocdl.update.dpp {{.*}} with 78,
+// AMD: rocdl.ds_bpermute
+norm.kernel @relative_lanes(%x: f32, %k: i32) threads 64 {
+  %two = arith.constant 2 : i32
+  %0 = norm.shuffle %x up %two : f32
+  %1 = norm.shuffle %0 down %two width 8 : f32
+  %2 = norm.shuffle %1 xor %two : f32
+  %3 = norm.shuffle %2 up %k : f32
+}
+
+// CHECK-LABEL: llvm.func @companions
+// CHECK: {{nvvm.vote.sync|rocdl.ballot}}
+// CHECK: llvm.icmp "ne"
+// CHECK: {{nvvm.vote.sync|rocdl.ballot}}
+// CHECK: llvm.icmp "eq"
+// CHECK: {{nvvm.vote.sync|rocdl.ballot}}
+// CHECK: llvm.intr.ctpop
+// CHECK: llvm.shl
+// CHECK: llvm.intr.ctpop
+norm.kernel @companions(%p: i1, %word: i64) threads 64 {
+  %mask = arith.constant -1 : i64
+  %any = norm.vote_any_sync %mask, %p : i64
+  %all = norm.vote_all_sync %mask, %any : i64
+  %count = norm.vote_count_sync %mask, %all : i64
+  %rank = norm.lane_rank %word : i64
+}
