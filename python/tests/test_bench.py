@@ -16,6 +16,7 @@ from support import DEVICE
 import compare
 import host_time
 import plot
+import tile_kernels
 import training
 from peers import timing, worker
 from peers.cases import UNMEASURED, Case, Results, read_results, read_suite
@@ -181,3 +182,11 @@ def test_report() -> None:
     assert report.mean("norm") == pytest.approx(1.05) and report.mean("best peer") == 1
     assert report.losses("norm") == ["sum 9x9 (5.0%)"]
     assert "| sum 1x8 | 2.00† | 1.05 | 1.00 | wrong | 1.00 |" in report.table()
+
+
+@pytest.mark.parametrize("case", tile_kernels.CASES, ids=lambda case: case.formula.__name__)
+def test_tile_kernels(case: tile_kernels.Example) -> None:
+    x = torch.randint(256, (9000,), dtype=torch.int32, device=DEVICE)
+    default, *_ = tile_kernels.norm_forms(case).values()
+    assert tile_kernels.is_right(case, default, x)
+    assert not tile_kernels.is_right(case, lambda x: default(255 - x), x)
