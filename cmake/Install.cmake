@@ -3,7 +3,7 @@
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/norm)
 
-install(TARGETS norm-opt norm-run norm-cache norm-collect)
+install(TARGETS norm-opt norm-run norm-cache norm-lsp-server norm-collect)
 install(TARGETS ${norm_public_libraries} EXPORT norm-targets)
 install(DIRECTORY include/ TYPE INCLUDE)
 include(cmake/Notices.cmake)

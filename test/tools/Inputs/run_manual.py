@@ -16,7 +16,7 @@ WHOLE_PROGRAM = re.compile(r"^(func\.func|llvm\.func|norm\.kernel) .*^}\n\Z", re
 
 TESTED_ELSEWHERE = {
     r"make (run|test)\b|norm-lit": ".ci/run",
-    r"make install|cmake -S examples/embedding|pkg-config": "embedding/install.test",
+    r"make install|cmake -S examples/|pkg-config": "embedding/install.test",
     r"make wheel": "scripts/test-python.sh",
     r"training_programs": "tuning/model.test",
     r"^bench/\w+\.py": "python/tests/test_bench.py",
