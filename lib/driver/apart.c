@@ -58,9 +58,9 @@ static void runTask(void *tasks, size_t index) {
 }
 
 // Nothing may be loaded or registered while threads share a context.
-static void runTasks(MlirContext context, KernelTask *tasks, size_t count) {
-  mlirContextGetOrLoadDialect(context, irString("llvm"));
-  mlirContextGetOrLoadDialect(context, irString(toolchainOf(tasks->chip)->dialect));
+static void runTasks(MlirOperation module, KernelTask *tasks, size_t count) {
+  MlirContext context = mlirOperationGetContext(module);
+  passesLoadDialects(module, STAGE_LLVM);
   shimRegisterTranslations(context);
   mlirContextEnableMultithreading(context, true);
   parallelFor(count, runTask, tasks);
@@ -117,7 +117,7 @@ NormStatus apartCompile(Unit *unit, PassRunner lower, const Chip *chip, int driv
     if (opIs(op, "norm.kernel"))
       *next++ =
           (KernelTask){.kernel = op, .lower = lower, .chip = chip, .driverVersion = driverVersion};
-  runTasks(unit->context, tasks, count);
+  runTasks(unit->module, tasks, count);
   NormStatus status = gather(tasks, count, out_code);
   for (size_t i = 0; i < count; i++) {
     normStatusDestroy(tasks[i].status);

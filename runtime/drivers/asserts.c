@@ -31,6 +31,9 @@ struct AssertLog {
   Arena arena;
   ARRAY(AssertMessages) lists; // copies, since a graph outlives its function
   AssertPause *pauses;
+  uint64_t capture; // the latest in which a launch had asserts, its stream, and their record
+  NormStream capturedStream;
+  NormFailureRecord *capturedRecord;
 };
 
 //===-- One log for each GPU -------------------------------------------------------------------===
@@ -127,7 +130,7 @@ static uint64_t findOrAddList(AssertLog *log, const AssertMessages *messages) {
 
 // The launch's number wraps around, so it may come to one that was reported.
 static NormStatus issueLocked(NormDevice *device, const AssertMessages *messages,
-                              AssertTicket *out_ticket) {
+                              NormFailureRecord *record, AssertTicket *out_ticket) {
   INVARIANT(messages->count <= NORM_MAX_ASSERTS);
   AssertLog *log = device->asserts;
   RETURN_IF_FAILED(ensureRecords(device));
@@ -136,23 +139,31 @@ static NormStatus issueLocked(NormDevice *device, const AssertMessages *messages
     return statusOutOfMemory();
   do {
     uint64_t launch = ++log->launches & LAUNCH_MASK;
-    out_ticket->record = &log->records[launch % RECORDS];
+    out_ticket->record = record ? record : &log->records[launch % RECORDS];
     out_ticket->number = list << LIST_SHIFT | launch << LAUNCH_SHIFT;
   } while (__atomic_load_n(&out_ticket->record->reported, __ATOMIC_RELAXED) == out_ticket->number);
   return normStatusOk();
 }
 
-// Every replay of a graph has the same ticket, and the host may replay it behind our back. So the
-// graph itself forgets that the ticket was reported.
-NormStatus assertsIssueTicket(NormDevice *device, NormStream stream, bool capturing,
+// Every replay of a graph has the same tickets, and the host may replay it behind our back. So the
+// graph itself forgets which one was reported. That takes as long as a small kernel, so the
+// launches that one stream adds to a graph share a record.
+NormStatus assertsIssueTicket(NormDevice *device, NormStream stream, uint64_t capture,
                               const AssertMessages *messages, AssertTicket *out_ticket) {
-  pthread_mutex_lock(&device->asserts->lock);
-  NormStatus status = issueLocked(device, messages, out_ticket);
-  pthread_mutex_unlock(&device->asserts->lock);
-  if (!normStatusIsOk(status) || !capturing)
-    return status;
-  uint64_t *reported = &out_ticket->record->reported;
-  return device->table.fill(device->self, stream, reported, 0, sizeof *reported);
+  AssertLog *log = device->asserts;
+  pthread_mutex_lock(&log->lock);
+  bool follows = capture && capture == log->capture && stream == log->capturedStream;
+  NormStatus status =
+      issueLocked(device, messages, follows ? log->capturedRecord : NULL, out_ticket);
+  if (normStatusIsOk(status) && capture && !follows) {
+    log->capturedStream = stream;
+    log->capturedRecord = out_ticket->record;
+    uint64_t *reported = &out_ticket->record->reported;
+    status = device->table.fill(device->self, stream, reported, 0, sizeof *reported);
+    log->capture = normStatusIsOk(status) ? capture : 0;
+  }
+  pthread_mutex_unlock(&log->lock);
+  return status;
 }
 
 static NormStatus ensureIgnoredRecord(NormDevice *device, NormStream stream) {

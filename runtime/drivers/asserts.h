@@ -25,7 +25,7 @@ NORM_MUST_USE NormStatus assertsOpen(NormDevice *device, const void *driver);
 void assertsClose(NormDevice *device);
 
 /// Call it just before the variant's kernels are queued on the stream.
-NORM_MUST_USE NormStatus assertsIssueTicket(NormDevice *device, NormStream stream, bool capturing,
+NORM_MUST_USE NormStatus assertsIssueTicket(NormDevice *device, NormStream stream, uint64_t capture,
                                             const AssertMessages *messages,
                                             AssertTicket *out_ticket);
 

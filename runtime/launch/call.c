@@ -252,7 +252,7 @@ static NormStatus queue(Call *call, const GivenWorkspace *given, size_t *out_fai
     call->choice->captured = true;
   if (variant->hasAsserts)
     RETURN_IF_FAILED(
-        assertsIssueTicket(device, call->stream, capture != 0, &variant->asserts, &extras.ticket));
+        assertsIssueTicket(device, call->stream, capture, &variant->asserts, &extras.ticket));
   return dispatchWithLease(call, capture, extras, out_failed);
 }
 

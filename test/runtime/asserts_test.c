@@ -130,6 +130,20 @@ static void theFirstCallMayBeCaptured(const Scene *scene) {
   normGraphDestroy(scene->device, graph);
 }
 
+// Its launches share a record, which one node clears for all of them.
+static void aLaterLaunchOfAGraphFailsInEachReplay(const Scene *scene) {
+  NormGraph *graph = NULL;
+  EXPECT_OK(normStreamBeginCapture(scene->device, scene->stream));
+  for (int i = 0; i < 3; i++)
+    EXPECT_OK(launch(scene, i == 2 ? FAILS_SECOND : PASSES));
+  EXPECT_OK(normStreamEndCapture(scene->device, scene->stream, &graph));
+  for (int replay = 0; replay < 2; replay++) {
+    EXPECT_OK(normGraphLaunch(scene->device, graph, scene->stream));
+    EXPECT_ASSERT(normStreamSynchronize(scene->device, scene->stream), "second");
+  }
+  normGraphDestroy(scene->device, graph);
+}
+
 static NormStatus compileCandidate(void *device, const char *candidate,
                                    NormExecutable **out_executable) {
   *out_executable = checkedExecutable(device, candidate);
@@ -215,6 +229,7 @@ int main(void) {
   for (int i = 0; i < 2; i++) {
     Scene scene = sceneOpen(names[i]);
     theFirstCallMayBeCaptured(&scene);
+    aLaterLaunchOfAGraphFailsInEachReplay(&scene);
     everyCallReportsOnce(&scene);
     reportsTheEarliest(&scene);
     dropsALateWrite(&scene);
