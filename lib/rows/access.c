@@ -197,6 +197,14 @@ Size accessOffset(RowProgram *program, const Access *access) {
   return offset;
 }
 
+unsigned accessDimensions(const Access *access, AxisSet axes) {
+  unsigned dimensions = 0;
+  for (size_t i = 0; i < access->terms.count; i++)
+    if (axisBit(access->terms.items[i].axis) & axes)
+      dimensions |= 1U << access->terms.items[i].dimension;
+  return dimensions;
+}
+
 AxisSet accessAxes(const Access *access) {
   AxisSet set = 0;
   for (size_t i = 0; i < access->terms.count; i++)

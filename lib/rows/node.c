@@ -214,7 +214,7 @@ static bool sameNode(RowProgram *program, const Node *a, const Node *b) {
     return sizeEqual(&program->sizes, a->size, b->size);
   case NODE_LOAD:
   case NODE_INDEX:
-    return a->isHeld == b->isHeld && sameView(program, &a->access, &b->access);
+    return sameView(program, &a->access, &b->access);
   case NODE_OP:
     return a->op == b->op && a->resultNumber == b->resultNumber &&
            a->attribute.ptr == b->attribute.ptr && sameAttributes(a->source, b->source);

@@ -79,36 +79,24 @@ static bool *markReaders(RowProgram *program, const Part *part, NodeArray read) 
   return marks;
 }
 
-// By id: whether a node has a reduction or a scan at or beneath it, or with `columns` a reduction
-// along just those.
-static bool *markWaiting(RowProgram *program, const Part *part, AxisSet columns) {
-  NodeArray found = {0};
-  for (size_t i = 0; i < part->nodes.count; i++)
-    if (columns ? part->nodes.items[i]->reduced == columns : part->nodes.items[i]->spans != 0)
-      ARRAY_PUSH(program->arena, found, part->nodes.items[i]);
-  return markReaders(program, part, found);
-}
-
-// Whether each row reads only what the same row writes.
-static bool staysInRow(RowProgram *program, const Access *read, const Access *written,
-                       AxisSet rows) {
-  if (written->jump || (rows & ~accessAxes(written)))
-    return false;
-  unsigned dimensions = 0;
-  for (size_t i = 0; i < written->terms.count; i++)
-    if (axisBit(written->terms.items[i].axis) & rows)
-      dimensions |= 1U << written->terms.items[i].dimension;
-  Access ours = accessWithin(program, read, dimensions);
-  Access theirs = accessWithin(program, written, dimensions);
-  return !(read->jumpedDimensions & dimensions) && accessEqual(program, &ours, &theirs);
-}
-
-// A held load is read in the first pass, and a store that needs a whole row is in a later one.
-static bool canBeHeld(RowProgram *program, const Part *part, const Node *load, const Store *store) {
+// Whether a load takes, for each row, one of the elements that `store` writes in that row.
+static bool picksFromRow(RowProgram *program, const Part *part, const Node *load,
+                         const Store *store) {
+  const Access *read = &load->access, *written = &store->access;
   AxisSet columns = part->levels[0];
-  return columns && !(load->varies & columns) && !markWaiting(program, part, 0)[load->id] &&
-         markWaiting(program, part, columns)[store->value->id] &&
-         staysInRow(program, &load->access, &store->access, part->domain & ~columns);
+  if (!columns || (load->varies & columns) || store->axes != part->domain || written->jump)
+    return false;
+  unsigned ofRows = accessDimensions(written, ~columns);
+  for (int d = 0; d < written->operand->rank; d++) {
+    Access along = accessWithin(program, written, 1U << d);
+    Size count = axisSetSize(program, accessAxes(&along));
+    if (!(ofRows >> d & 1) && !sizeEqual(&program->sizes, count, written->operand->sizes[d]))
+      return false;
+  }
+  Access ours = accessWithin(program, read, ofRows),
+         theirs = accessWithin(program, written, ofRows);
+  return !(ofRows & (read->jumpedDimensions | accessDimensions(written, columns))) &&
+         accessEqual(program, &ours, &theirs);
 }
 
 // An element may be overwritten by the one thread that needs its old value. Other threads would
@@ -124,22 +112,18 @@ static bool endangers(RowProgram *program, const Part *part, const Store *store,
 }
 
 Node *partFindOverwrittenLoad(RowProgram *program, const Part *part, NodeArray later,
-                              bool *out_isInRow) {
+                              const Store **out_row) {
   const bool *isLater = markReaders(program, part, later);
   const AxisSet *scopes = partScopes(program, part);
   for (size_t i = 0; i < part->nodes.count; i++) {
     Node *load = part->nodes.items[i];
-    bool isHit = false, isInRow = true;
     for (size_t j = 0; load->kind == NODE_LOAD && j < part->stores.count; j++) {
       const Store *store = &part->stores.items[j];
       if (isLater[store->value->id] || !endangers(program, part, store, load, scopes[load->id]))
         continue;
-      isHit = true;
-      isInRow = isInRow && canBeHeld(program, part, load, store);
-    }
-    *out_isInRow = isHit && isInRow && !load->isHeld;
-    if (isHit && !(isInRow && load->isHeld))
+      *out_row = picksFromRow(program, part, load, store) ? store : NULL;
       return load;
+    }
   }
   return NULL;
 }

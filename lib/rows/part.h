@@ -85,10 +85,10 @@ Node *temporaryLoad(RowProgram *program, Access access);
 void partsOrder(RowProgram *program, PartArray parts);
 
 /// A load of what the part may overwrite before it has read it; NULL if there is none. Stores that
-/// read one of `later` do not count. `out_isInRow` tells whether a reduction of the row can hold
-/// it.
+/// read one of `later` do not count. If it picks one element of each row of a store, that is
+/// `out_row`.
 Node *partFindOverwrittenLoad(RowProgram *program, const Part *part, NodeArray later,
-                              bool *out_isInRow);
+                              const Store **out_row);
 
 /// Checks that no part reads what another has overwritten in place.
 bool partsCheckOverwrites(RowProgram *program, PartArray parts);

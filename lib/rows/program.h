@@ -109,7 +109,6 @@ typedef struct Node {
   AxisArray over;
   bool isReverse, isExclusive; // Of a scan.
   bool isPrefix;               // A reduction of only the shares of a row before the block's own.
-  bool isHeld;                 // A load that only a reduction in the first pass reads.
   bool isUniform;              // It depends on no axis.
 
   // Set by programFinish.
@@ -254,6 +253,8 @@ Size accessStride(RowProgram *program, const Access *access, const Axis *axis);
 Size accessOffset(RowProgram *program, const Access *access);
 /// NULL if the access has none for this axis.
 const Term *accessTerm(const Access *access, const Axis *axis);
+/// A bit for each dimension that has a term for one of `axes`.
+unsigned accessDimensions(const Access *access, AxisSet axes);
 AxisSet accessAxes(const Access *access);
 /// The axes of `within` that are one run in memory, from the one with stride 1 outwards.
 AxisArray accessRun(RowProgram *program, const Access *access, AxisSet within);

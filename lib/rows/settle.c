@@ -175,24 +175,50 @@ static void computeAhead(RowProgram *program, Part *part, Node *reduce) {
   giveBack(program, part);
 }
 
-// Dissolves the part, for one in which a value that is gathered from a row is the maximum of that
-// same value along the row. Every schedule then has it before the row is overwritten.
-static void holdInRow(RowProgram *program, Part *part, const Node *load) {
+// How far into its row an access lies, in elements, but for any jump.
+static Node *addPlaceInRow(RowProgram *program, const Node *load, const Access *access,
+                           unsigned dimensions) {
+  Access within = accessWithin(program, access, dimensions);
+  Node index = {.kind = NODE_INDEX,
+                .type = program->builder->i64,
+                .location = load->location,
+                .access.starts = {accessOffset(program, &within)}};
+  for (size_t i = 0; i < within.terms.count; i++) {
+    Axis *axis = within.terms.items[i].axis;
+    ARRAY_PUSH(program->arena, index.access.terms,
+               (Term){axis, 0, accessStride(program, &within, axis)});
+  }
+  return nodeAdd(program, index);
+}
+
+// Dissolves the part, for one that finds an element of a row that is overwritten by adding up the
+// row with all others left out. Only the thread that overwrites the element then reads it.
+static void pickFromRow(RowProgram *program, Part *part, const Node *load, const Store *row) {
   Builder *b = program->builder;
   Node **copies = ARENA_NEW(program->arena, Node *, program->nodes.count);
-  Node held = *load;
-  held.isHeld = true;
-  MlirType wide = mlirTypeIsAFloat(load->type) ? b->f32 : b->i32;
-  wide = typeBits(load->type) < 32 ? wide : load->type;
-  Node reduce = {.kind = NODE_REDUCE,
-                 .type = wide,
-                 .location = load->location,
-                 .inputs = {nodeAddResize(program, nodeAdd(program, held), wide)},
-                 .inputCount = 1,
-                 .reduction = REDUCE_MAX,
-                 .along = axesWithin(program, part->order, part->levels[0]),
-                 .over = part->order};
-  copies[load->id] = nodeAddResize(program, nodeAdd(program, reduce), load->type);
+  unsigned dimensions = ~accessDimensions(&row->access, ~part->levels[0]);
+  Node *wanted = addPlaceInRow(program, load, &load->access, dimensions);
+  if (load->access.jump)
+    wanted = nodeAddOp(program, OP_ADDI, b->i64, wanted, load->inputs[0]);
+  Node *isWanted = nodeAddCompare(program, INT_EQ,
+                                  addPlaceInRow(program, load, &row->access, dimensions), wanted);
+  Node all = {
+      .kind = NODE_LOAD, .type = load->type, .location = load->location, .access = row->access};
+  all.access.operand = load->access.operand;
+  bool isFloat = mlirTypeIsAFloat(load->type);
+  MlirType wide = typeBits(load->type) >= 32 ? load->type : isFloat ? b->f32 : b->i32;
+  Node *none = isFloat ? nodeAddFloat(program, wide, load->location, -0.0)
+                       : nodeAddInt(program, wide, load->location, 0);
+  Node *each = nodeAddResize(program, nodeAdd(program, all), wide);
+  Node sum = {.kind = NODE_REDUCE,
+              .type = wide,
+              .location = load->location,
+              .inputs = {nodeAddSelect(program, isWanted, each, none)},
+              .inputCount = 1,
+              .reduction = REDUCE_SUM,
+              .along = axesWithin(program, part->order, part->levels[0]),
+              .over = part->order};
+  copies[load->id] = nodeAddResize(program, nodeAdd(program, sum), load->type);
   deferStores(program, part, copies);
   size_t cohort = program->nodes.count;
   for (size_t i = 0; i < part->stores.count; i++)
@@ -239,15 +265,15 @@ static void reduceThroughRows(RowProgram *program, Part *part, NodeArray reducti
 
 bool partSettle(RowProgram *program, Part *part, SumsOverRows *sums) {
   Leftovers left = partChooseLevels(program, part);
-  bool isInRow = false;
+  const Store *row = NULL;
   Node *ahead =
-      left.ahead ? left.ahead : partFindOverwrittenLoad(program, part, left.overRows, &isInRow);
+      left.ahead ? left.ahead : partFindOverwrittenLoad(program, part, left.overRows, &row);
   bool goesThroughRows =
       left.overRows.count && !sums->mustWalk && takeOneFromRow(program, part, left.overRows);
   sums->wentThroughRows |= !ahead && goesThroughRows;
   sums->haveWalked |= !ahead && !goesThroughRows && left.overRows.count;
-  if (isInRow)
-    holdInRow(program, part, ahead);
+  if (row)
+    pickFromRow(program, part, ahead, row);
   else if (ahead)
     computeAhead(program, part, ahead);
   else if (goesThroughRows)

@@ -59,7 +59,7 @@ func.func @place(%x: tensor<16x64xf32>) -> tensor<16xi64> {
 
 // -----
 
-// One element of a row that is overwritten waits in a reduction, and not in the workspace.
+// One element of a row that is overwritten is found by a reduction, and needs no workspace.
 // CHECK-LABEL: graph of @held
 // CHECK:      part 0, in stage 0
 // CHECK-NOT:      temporary

@@ -257,8 +257,6 @@ int outputPass(Emitter *e, const Output *output);
 NodeArray rootsOf(Emitter *e, int pass);
 /// Stores or accumulates the outputs of a pass, whose values `piece` has.
 void emitOutputs(Emitter *e, Piece *piece, int pass);
-/// Follows the first pass: any thread may then overwrite what another has gathered from the row.
-void awaitHeldLoads(Emitter *e);
 void emitRowOutputs(Emitter *e);
 
 // accumulate.c

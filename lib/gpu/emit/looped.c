@@ -154,8 +154,6 @@ void emitLooped(Emitter *e) {
   for (int pass = 0; pass < e->passes.count; pass++) {
     Gathering gathering = emitLoopedPass(e, pass);
     gatherPublish(e, &gathering);
-    if (!pass)
-      awaitHeldLoads(e);
   }
   emitRowOutputs(e);
 }

@@ -49,15 +49,6 @@ static void awaitRowsLoads(Emitter *e) {
   }
 }
 
-// An exchange of partial results orders only those.
-void awaitHeldLoads(Emitter *e) {
-  for (size_t i = 0; i < e->plan->part->nodes.count; i++)
-    if (e->plan->part->nodes.items[i]->isHeld) {
-      awaitRowsLoads(e);
-      return;
-    }
-}
-
 void emitOutputs(Emitter *e, Piece *piece, int pass) {
   MlirLocation location = e->b->location;
   for (size_t i = 0; i < e->plan->outputs.count; i++) {

@@ -196,8 +196,6 @@ static void runPass(Emitter *e, Pieces *pieces, int pass) {
 void emitResidentPasses(Emitter *e, Pieces *pieces) {
   for (int pass = 0; pass < e->passes.count; pass++) {
     runPass(e, pieces, pass);
-    if (!pass)
-      awaitHeldLoads(e);
     keepLeastOfAll(e, pieces, pass, (NodeArray){0});
   }
   emitRowOutputs(e);
