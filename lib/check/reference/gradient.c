@@ -83,11 +83,14 @@ static bool getsGradient(const ReferenceGradientCall *call, size_t input) {
   return false;
 }
 
+static Vertex *isInfinite(Graph *graph, Vertex *vertex) {
+  Vertex *size = graphExact(graph, OP_ABS, wide(graph, vertex), NULL);
+  return graphCompare(graph, OUTCOME_EQUAL, size, graphNumber(graph, size, INFINITY));
+}
+
 // No difference shows how an infinite result moves, so it brings no gradient.
 static Vertex *whereFinite(Graph *graph, Vertex *gradient, Vertex *result) {
-  Vertex *size = graphExact(graph, OP_ABS, wide(graph, result), NULL);
-  Vertex *isInfinite = graphCompare(graph, OUTCOME_EQUAL, size, graphNumber(graph, size, INFINITY));
-  return graphSelect(graph, isInfinite, graphNumber(graph, gradient, 0), gradient);
+  return graphSelect(graph, isInfinite(graph, result), graphNumber(graph, gradient, 0), gradient);
 }
 
 // The backward's arguments, of which the first are the function's.
@@ -178,6 +181,24 @@ static double measureNoise(const Checker *c, Vertex **inputs, Vertex *along, dou
   return isfinite(noise) ? 2 * noise : 0;
 }
 
+// The slope of a product or a norm is then not finite either, whatever the differences say.
+static bool multipliesInfinity(const Checker *c, Vertex **inputs) {
+  Graph *graph = c->graph;
+  Importer *importer = importFunctionOn(graph, c->call->function, inputs, NULL);
+  FOR_EACH_OP (op, opBlock(c->call->function, 0)) {
+    bool multiplies = opIs(op, "arith.mulf") || opIs(op, "math.fma") || strstr(opName(op), "_norm");
+    for (intptr_t i = 0; multiplies && i < mlirOperationGetNumOperands(op); i++) {
+      if (importHasFailed(importer, mlirOperationGetOperand(op, i)))
+        continue;
+      Vertex *x = wide(graph, importOperand(importer, op, i));
+      if (total(graph, graphSelect(graph, isInfinite(graph, x), graphNumber(graph, x, 1),
+                                   graphNumber(graph, x, 0))) > 0)
+        return true;
+    }
+  }
+  return false;
+}
+
 static void attempt(Graph *graph, void *context) {
   Checker *c = context;
   c->graph = graph;
@@ -188,6 +209,8 @@ static void attempt(Graph *graph, void *context) {
   if (!isfinite(measured.value) || !isfinite(measured.error))
     return;
   Slope derived = deriveSlope(c, inputs, along);
+  if (!isfinite(derived.value) && multipliesInfinity(c, inputs))
+    return;
   double bound = measured.error + derived.error;
   if (c->attempt + 1 == COUNT_OF(steps))
     bound += measureNoise(c, inputs, along, measured.value);

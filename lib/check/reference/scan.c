@@ -39,7 +39,9 @@ static void take(Running *running, Interval term) {
   Opcode code = running->op->code;
   running->count++;
   double magnitude = code == OP_ADD ? greater(fabs(term.low.real), fabs(term.high.real)) : NAN;
-  running->magnitudes += isfinite(magnitude) ? magnitude : 0;
+  // A term that may be infinite may also be its finite end.
+  double end = isfinite(magnitude) ? magnitude : lesser(fabs(term.low.real), fabs(term.high.real));
+  running->magnitudes += code == OP_ADD && isfinite(end) ? end : 0;
   if (isfinite(magnitude) && isfinite(total.low.real) && isfinite(total.high.real))
     running->total =
         intervalOfReals(total.low.real + term.low.real, total.high.real + term.high.real);
