@@ -1,7 +1,7 @@
 """The derived backward of a user's program, and what a call keeps for it."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -17,7 +17,7 @@ from ._types import QUANTIZED_GRADIENT, CompileError
 _VALUE, _SIZES, _RESULT_GRADIENT, _ARGUMENT_GRADIENT = range(4)
 
 
-class Function(Protocol):
+class Function(Hashable, Protocol):
     """What is needed here of a CompiledFunction."""
 
     name: str
@@ -46,7 +46,8 @@ def _derive(function: Function, chosen: frozenset[int], saves_nothing: bool) -> 
         source, links = _native.differentiate(program.handle, flags, saves_nothing)
     except CompileError as error:
         return f"the program {function.name} has no derivative: {error}"
-    return Derived(*(function._sibling(source, s) for s in ("forward", "backward")), (*links,))
+    forward, backward = (function._sibling(source, suffix) for suffix in ("forward", "backward"))
+    return Derived(forward, backward, tuple(links))
 
 
 def _is_wide_float(dtype: torch.dtype) -> bool:

@@ -53,7 +53,7 @@ def add_rms_norm(x: Tensor, residual: Tensor, w: Tensor) -> tuple[Tensor, Tensor
 
 
 ROWS, ROW = (5, 48), (48,)
-NORMS = {
+NORMS: dict[str, tuple[Any, list[tuple[int, ...]]]] = {
     "rms_norm": (rms_norm, [ROWS, ROW]),
     "layer_norm": (layer_norm, [ROWS, ROW, ROW]),
     "softmax": (lambda x: x.softmax(-1), [ROWS]),
@@ -78,7 +78,7 @@ def test_second_derivatives(name: str) -> None:
     weights = rand(*ROWS)
 
     def gradients(function: Any) -> Any:
-        def of(*xs: Tensor) -> tuple[Tensor, ...]:
+        def of(*xs: Tensor) -> Any:
             y = function(*xs)
             y = y[0] if isinstance(y, tuple) else y
             return torch.autograd.grad((y * y * weights).sum(), xs, create_graph=True)

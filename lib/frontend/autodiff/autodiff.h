@@ -4,8 +4,8 @@
 //   @f_forward(arguments)                                    -> (results, saved values)
 //   @f_backward(arguments, gradients of results, saved ones) -> (gradients of arguments)
 //
-// reverse.h has the sweep and its rules, terms.h the algebra that they work in, and saving.h the
-// choice of what the forward keeps.
+// job.h has the steps, reverse.h the sweep and its rules, terms.h the algebra that they work in,
+// and saving.h the choice of what the forward keeps.
 #ifndef NORM_FRONTEND_AUTODIFF_AUTODIFF_H
 #define NORM_FRONTEND_AUTODIFF_AUTODIFF_H
 
