@@ -166,32 +166,128 @@ void stepSoftmax(Writer *w) {
   writerList(w, y);
 }
 
-void stepQuantize(Writer *w) {
-  static const NormElementType types[] = {NORM_F8E4M3FN, NORM_F8E4M3FN, NORM_F8E4M3FNUZ,
-                                          NORM_F8E5M2, NORM_I8};
-  Value x = takeWide(w);
+// What norm.quantize and norm.dequantize both say, and what only the first does.
+typedef struct Quantizing {
+  Word given, shared, options;
+  Value scale;
+} Quantizing;
+
+static void drawBlocks(Writer *w, Value x, Quantizing *q) {
   int position = valuePosition(x, w->groupedDim);
-  bool grouped = position >= 0 && !x.units && !w->dynamic[DIM_MEMBER] && chance(w, 70);
-  unsigned axes = grouped ? 1U << position : drawAxes(w, x);
-  Value scale = valueWithElement(grouped ? x : valueReduced(x, axes, chance(w, 25)), NORM_F32);
-  Word options = wordOf("axes %s", axesList(axes).text);
-  if (grouped) {
-    scale.dims[position] = DIM_GROUP;
-    wordAppend(&options, " group(%" PRId64 ")", w->sizes[DIM_MEMBER]);
+  if (position < 0 || x.units || w->dynamic[DIM_MEMBER] || chance(w, 30)) {
+    unsigned axes = drawAxes(w, x);
+    q->scale = valueReduced(x, axes, chance(w, 25));
+    q->shared = wordOf("axes %s", axesList(axes).text);
+    return;
   }
-  wordAppend(&options, "%s", chance(w, 20) ? " maximum(120.0)" : "");
-  Word given = chance(w, 10) ? wordOf(" scale(0.125)") : optionalInputClause(w, 15, "scale", scale);
+  q->scale = x;
+  q->scale.dims[position] = DIM_GROUP;
+  int64_t length = w->sizes[DIM_MEMBER], height = position ? valueSize(w, x, position - 1) : 0;
+  if (height > 0 && !valueIsDynamic(w, x, position - 1) && chance(w, w->mixesAxes ? 70 : 30)) {
+    q->scale = valueReduced(q->scale, 1U << (position - 1), true);
+    q->shared = wordOf("axes [%d, %d] block [%" PRId64 ", %" PRId64 "]", position - 1, position,
+                       height, length);
+  } else {
+    q->shared = wordOf("axes [%d] group(%" PRId64 ")", position, length);
+  }
+}
+
+static void drawTwoLevels(Writer *w, Quantizing *q) {
+  bool divides = chance(w, 35);
+  Value global = writeOp(w, q->scale, "arith.constant %s : f32", divides ? "0.03" : "37.0");
+  wordAppend(&q->shared, " global_%s(%%v%d : f32)", divides ? "scale" : "multiplier", global.id);
+  wordAppend(&q->options, "%s", !divides && chance(w, 50) ? " order(transformer_engine)" : "");
+  q->scale.element = NORM_F8E4M3FN;
+}
+
+static void drawComputedScale(Writer *w, Value x, Quantizing *q) {
+  static const char *const rules[] = {"floor", "ceil", "even", "rceil"};
+  static const char *const orders[] = {"", "", " floor(1.0e-3)", " order(reciprocal)",
+                                       " order(multiplier)"};
+  wordAppend(&q->options, "%s", chance(w, 15) ? " upper_bound(3.0)" : "");
+  wordAppend(&q->options, "%s", chance(w, 15) ? " lower_bound(0.01)" : "");
+  wordAppend(&q->options, "%s", chance(w, 20) ? " skip_nan" : "");
+  if (x.element != NORM_F64 && chance(w, 35)) {
+    wordAppend(&q->options, " rule(%s)", RANDOM_OF(&w->random, rules));
+    q->scale.element = chance(w, 80) ? NORM_F8E8M0FNU : NORM_F32;
+    return;
+  }
+  wordAppend(&q->options, "%s", chance(w, 20) ? " maximum(5.0)" : "");
+  if (chance(w, 30)) {
+    drawTwoLevels(w, q);
+    return;
+  }
+  wordAppend(&q->options, "%s", RANDOM_OF(&w->random, orders));
+  if (chance(w, 25)) {
+    wordAppend(&q->options, " power_of_two");
+    q->scale.element = chance(w, 50) ? NORM_F8E8M0FNU : NORM_F32;
+  }
+}
+
+static NormElementType drawQuantizedType(Writer *w, Value x) {
+  static const NormElementType bytes[] = {NORM_F8E4M3FN, NORM_F8E4M3FN, NORM_F8E4M3FNUZ,
+                                          NORM_F8E5M2, NORM_I8};
+  if (valueSize(w, x, x.rank - 1) % 2 || chance(w, 60))
+    return RANDOM_OF(&w->random, bytes);
+  w->evenDims |= 1U << x.dims[x.rank - 1];
+  return chance(w, 75) ? NORM_F4E2M1FN : NORM_I4;
+}
+
+// Tiles along the last two dimensions, laid out flat in any order.
+static void giveSwizzled(Writer *w, Value scale) {
+  static const char *const tilings[] = {"", "4", "3", "2, 8"};
+  Word tiles = {""}, order = {""};
+  int count = 0, dims[MAX_VALUE_RANK + 4] = {0};
+  for (int position = 0; position < scale.rank; position++) {
+    int choice = position + 2 < scale.rank ? 0 : randomIn(&w->random, 0, 3);
+    wordAppend(&tiles, "%s[%s]", position ? ", " : "", tilings[choice]);
+    count += 1 + (choice + 1) / 2;
+  }
+  for (int i = 0; i < count; i++) {
+    int j = randomIn(&w->random, 0, i);
+    dims[i] = dims[j];
+    dims[j] = i;
+  }
+  for (int i = 0; i < count; i++)
+    wordAppend(&order, "%s%d", i ? ", " : "", dims[i]);
+  Word type = wordOf("tensor<?x%s>", normElementTypeGetName(scale.element));
+  Value flat = writeOp(w, scale, "norm.swizzle %%v%d tiles [%s] order [[%s]] : %s -> %s", scale.id,
+                       tiles.text, order.text, typeOf(w, scale).text, type.text);
+  writerAddResult(w, flat.id, type);
+}
+
+void stepQuantize(Writer *w) {
+  Value x = takeWide(w);
+  Quantizing q = {0};
+  drawBlocks(w, x, &q);
+  q.scale.element = NORM_F32;
+  q.given = chance(w, 8)
+                ? wordOf(" scale(0.125)")
+                : optionalInputClause(w, 18, chance(w, 50) ? "scale" : "multiplier", q.scale);
+  bool computes = !*q.given.text;
+  if (computes)
+    drawComputedScale(w, x, &q);
+  if (chance(w, 15) && writerHasRoom(w))
+    wordAppend(&q.options, " seed(%%v%d : i64)", writeScalarInput(w, NORM_I64));
   Outputs outputs = {{""}, {""}};
-  Value q = addOutput(w, &outputs, NULL, valueWithElement(x, RANDOM_OF(&w->random, types)));
-  writerAddResult(w, q.id, typeOf(w, q));
-  if (!*given.text) {
-    wordAppend(&options, "%s", chance(w, 15) ? " floor(1.0e-3)" : "");
-    wordAppend(&options, "%s", chance(w, 15) ? " upper_bound(3.0)" : "");
-    wordAppend(&options, "%s", chance(w, 20) ? " power_of_two" : "");
-    scale = addOutput(w, &outputs, "scale", scale);
-    writerAddResult(w, scale.id, typeOf(w, scale));
+  Value data = addOutput(w, &outputs, NULL, valueWithElement(x, drawQuantizedType(w, x)));
+  writerAddResult(w, data.id, typeOf(w, data));
+  Value scale = computes ? addOutput(w, &outputs, "scale", q.scale) : q.scale;
+  if (chance(w, 15)) {
+    Value amax = addOutput(w, &outputs, "amax", (Value){.element = NORM_F32});
+    writerAddResult(w, amax.id, typeOf(w, amax));
   }
-  wordAppend(&options, "%s", w->recipe->differentiates ? " {norm.straight_through}" : "");
-  writeLine(w, "%s = norm.quantize %%v%d%s %s : %s ->%s", outputs.names.text, x.id, given.text,
-            options.text, typeOf(w, x).text, outputs.types.text);
+  writeLine(w, "%s = norm.quantize %%v%d%s %s%s : %s ->%s", outputs.names.text, x.id, q.given.text,
+            q.shared.text, q.options.text, typeOf(w, x).text, outputs.types.text);
+  if (!computes)
+    return;
+  if (scale.rank > 0 && chance(w, 30))
+    giveSwizzled(w, scale);
+  else
+    writerAddResult(w, scale.id, typeOf(w, scale));
+  if (chance(w, 30))
+    writerList(w, writeOp(w, withMagnitude(x, 2 * x.magnitude),
+                          "norm.dequantize %%v%d scale(%%v%d : %s) %s : %s -> %s", data.id,
+                          scale.id, typeOf(w, scale).text, q.shared.text, typeOf(w, data).text,
+                          typeOf(w, x).text));
 }

@@ -363,7 +363,7 @@ void writeStep(Writer *w) {
       {12, stepUnary},     {20, stepBinary},  {4, stepBroadcastBack}, {6, stepConvert},
       {5, stepSelect},     {5, stepView},     {14, stepReduce},       {2, stepReduceTwice},
       {6, stepReduceRows}, {2, stepLinalg},   {10, stepNorm},         {5, stepNormBackward},
-      {6, stepSoftmax},    {3, stepQuantize}, {25, stepWithIndices},
+      {6, stepSoftmax},    {6, stepQuantize}, {25, stepWithIndices},
   };
   int total = 0;
   for (int i = 0; i < COUNT_OF(steps); i++)

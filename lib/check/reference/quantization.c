@@ -124,7 +124,7 @@ static Vertex *largestMagnitude(const Setting *s, Vertex *x, Axes axes) {
   if (has(s, "skip_nan"))
     sizes = graphSelect(s->graph, graphCompare(s->graph, OUTCOME_UNORDERED, x, number(s, x, 0)),
                         number(s, x, 0), sizes);
-  return arithmeticReduce(s->graph, (Operator){.code = OP_MAXIMUM}, sizes, axes);
+  return graphReduce(s->graph, (Operator){.code = OP_MAXIMUM}, sizes, axes, intervalOfReals(0, 0));
 }
 
 // Returns the scale as it was stored.
@@ -253,7 +253,7 @@ static Vertex *roundedAtRandom(const Setting *s, Vertex *x, MlirValue seed) {
 
 static void giveAmax(const Setting *s, Vertex *x, MlirValue result) {
   Vertex *amax = largestMagnitude(s, x, ((Axes)1 << x->shape.rank) - 1);
-  amax = settingRound(s, held(s, exactly(s, OP_MAXIMUM, amax, 0)), result);
+  amax = settingRound(s, held(s, amax), result);
   Shape shape = importShape(s->importer, mlirValueGetType(result), NULL);
   importBind(s->importer, result, graphReshape(s->graph, amax, &shape));
 }

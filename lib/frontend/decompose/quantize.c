@@ -249,8 +249,14 @@ static Scaling scaleUnderGlobalMultiplier(const Frame *f, MlirValue amax, MlirVa
 // largest integer, so that NaN wraps around to below zero. It costs less than a maxnumf of each.
 static MlirValue largestMagnitude(const Frame *f, DimMask axes) {
   Builder *b = f->b;
-  if (!opHasAttribute(f->op, "skip_nan"))
-    return buildReduceOver(b, REDUCE_MAX, buildUnary(b, "math.absf", f->x), axes);
+  if (!opHasAttribute(f->op, "skip_nan")) {
+    MlirValue amax = buildReduceOver(b, REDUCE_MAX, buildUnary(b, "math.absf", f->x), axes);
+    TensorShape covered = tensorShapeSelect(tensorShapeOf(f->x), axes);
+    for (int dim = 0; dim < covered.rank; dim++)
+      if (covered.sizes[dim] <= 0) // It may be empty.
+        return withConstant(f, "arith.maximumf", amax, 0);
+    return amax;
+  }
   int64_t offset = (mlirTypeIsAF64(f->compute) ? INT64_MIN : INT32_MIN) + 2 * exponentUnit(f) - 1;
   MlirValue rank = withWord(f, "arith.shli", toBits(f, f->x), 1);
   rank = buildReduceOver(b, REDUCE_MAX, withWord(f, "arith.addi", rank, offset), axes);
@@ -351,7 +357,7 @@ static void writeAmax(const Frame *f, MlirValue result, bool isStraight) {
   if (!result.ptr)
     return;
   MlirValue amax = largestMagnitude(f, dimsBelow(tensorShapeOf(f->x).rank));
-  amax = frameRound(f, withConstant(f, "arith.maximumf", amax, 0), valueElementType(result));
+  amax = frameRound(f, amax, valueElementType(result));
   amax = hold(f, amax, isStraight);
   mlirValueReplaceAllUsesOfWith(
       result, buildInsertUnitDims(f->b, amax, dimsBelow(tensorShapeOf(result).rank)));
