@@ -2,7 +2,7 @@
 
 // Dequantizing, quantizing and the layouts on both sides make one row program.
 // CHECK-LABEL: func.func @requantize
-// CHECK-NEXT:    call @[[ROWS:.*]](
+// CHECK-NEXT:    call @[[ROWS:[a-z_]+]](
 // CHECK-NEXT:    return
 // CHECK:       func.func private @[[ROWS]]
 // CHECK:         norm.unswizzle
