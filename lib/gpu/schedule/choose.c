@@ -135,6 +135,9 @@ static bool tryUnrolls(Chooser *c, Schedule s) {
   bool searches = !s.unroll && s.kind == SCHEDULE_SPLIT &&
                   (part->levelCount ? part->sharer && c->plan->isTransposed && isLight
                                     : part->isPhase || c->plan->crossing);
+  // So has a cluster that loops through several exchanges.
+  searches |= !s.unroll && s.kind == SCHEDULE_LOOPED && s.cluster > 1 && c->work.loopedPasses > 2 &&
+              c->work.loopedPasses <= FEW_PASSES && !c->plan->isTransposed;
   for (s.unroll = part->levelCount ? 8 : 2; searches && fits && s.unroll <= 8; s.unroll *= 2)
     consider(c, s);
   return fits;

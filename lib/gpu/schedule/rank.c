@@ -67,13 +67,24 @@ static Candidate assess(const Forest *forest, const Workload *work, const Schedu
 }
 
 // The largest clusters are slow once they must share processors. The forest misjudges that between
-// the widths that it was trained on, which is where ranges end, and for those that loop.
-static bool isCrowded(const Workload *work, const Schedule *schedule) {
+// the widths that it was trained on, which is where ranges end.
+static bool crowdsRange(const Workload *work, const Schedule *schedule) {
   const Plan *plan = work->plan;
   Range width = sizeRange(&plan->program->sizes, axisSetSize(plan->program, plan->columns));
-  return (width.min < width.max || schedule->kind == SCHEDULE_LOOPED) &&
-         schedule->cluster > plan->target->chip->maxPortableClusterSize &&
+  return width.min < width.max && schedule->cluster > plan->target->chip->maxPortableClusterSize &&
          work->rowSteps > plan->target->processors / schedule->cluster;
+}
+
+// Nothing hides the waits of a walker with one warp for each of a processor's schedulers, nor the
+// exchanges of a cluster that loops over row after row and has very many partial results.
+static bool waitsInTheOpen(const Workload *work, const Schedule *s) {
+  enum { SCHEDULERS = 4, MOST_PARTIALS = 256 };
+  const Plan *plan = work->plan;
+  int64_t warps = ceilDiv(s->threads * s->rows, plan->target->chip->lanes);
+  if (plan->part->walker)
+    return work->bytes > work->figures->exchangedBytes && s->occupancy * warps <= SCHEDULERS;
+  return s->kind == SCHEDULE_LOOPED && warps * s->cluster * plan->reductionCount > MOST_PARTIALS &&
+         work->rowSteps * s->cluster > plan->target->processors;
 }
 
 // Narrow vectors give more threads, which is sure to pay only where there is little work.
@@ -88,7 +99,8 @@ static bool maySpill(const Workload *work, const Schedule *schedule) {
 
 // It is sure to launch, quick to compile, and safe where the forest is wrong.
 static bool suitsUntuned(const Workload *work, const Schedule *schedule) {
-  return schedule->cluster <= work->plan->target->safeCluster && !isCrowded(work, schedule) &&
+  return schedule->cluster <= work->plan->target->safeCluster && !crowdsRange(work, schedule) &&
+         !waitsInTheOpen(work, schedule) &&
          geometryOf(work->plan, schedule).threadElements <= QUICK_ELEMENTS &&
          !narrowsInVain(work, schedule) && !maySpill(work, schedule);
 }
