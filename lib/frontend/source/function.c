@@ -1,6 +1,7 @@
 #include "lib/frontend/source/function.h"
 
 #include "dialect/dialect.h"
+#include "dialect/host_shims.h"
 #include "lib/frontend/source/diagnostics.h"
 #include "lib/frontend/source/limits.h"
 #include "lib/frontend/source/passes.h"
@@ -175,8 +176,8 @@ void functionIsolate(MlirOperation function) {
   // A call that is left could not be inlined. Its callee stays, so that the call itself is refused.
   bool keepsCallees = findCall(function).ptr != NULL;
   FOR_EACH_OP (op, mlirOperationGetBlock(function)) {
-    bool isOtherFunction =
-        (isEntry(op) || opIs(op, "func.func")) && !mlirOperationEqual(op, function);
+    bool isOtherFunction = (isEntry(op) || (shimOpIsFunction(op) && !opInDialect(op, "llvm"))) &&
+                           !mlirOperationEqual(op, function);
     if ((isOtherFunction && !keepsCallees) || (isKernel(op) && !launches(function, op)))
       mlirOperationDestroy(op);
   }
