@@ -4,6 +4,7 @@
 //   Check.h       seeded inputs, and checking results against the reference
 //   Gradient.h    deriving the backward of a program
 //   Candidates.h  the tuner's space, for those who train a model
+//   Regions.h     choosing the row programs of a host's graph
 //   Runtime.h     signatures, executables, devices and launching
 //   Opt.h         the driver behind norm-opt
 //
@@ -17,6 +18,7 @@
 #include "norm/Compiler.h"
 #include "norm/Gradient.h"
 #include "norm/Opt.h"
+#include "norm/Regions.h"
 #include "norm/Runtime.h"
 
 #endif

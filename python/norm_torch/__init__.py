@@ -2,6 +2,8 @@
 
 from . import _native
 from ._compile import CompiledFunction, compile
+from ._explain import Explanation, explain
+from ._fuse import fuse
 from ._runtime import Settings, configure, synchronize
 from ._types import ArgumentError, CompileError, NormError
 from .functional import (
@@ -23,6 +25,7 @@ __all__ = [
     "ArgumentError",
     "CompileError",
     "CompiledFunction",
+    "Explanation",
     "GroupNorm",
     "LayerNorm",
     "LogSoftmax",
@@ -35,6 +38,8 @@ __all__ = [
     "add_rms_norm_fp8",
     "compile",
     "configure",
+    "explain",
+    "fuse",
     "group_norm",
     "layer_norm",
     "log_softmax",

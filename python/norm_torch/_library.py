@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._library.autograd import Info, make_autograd_impl
 from torch.autograd import forward_ad
 
+from ._torch import Info, disable_dynamo, in_forward_mode, make_autograd_impl
 from ._types import NormError
 
 Grads = Sequence[Tensor | None]
@@ -25,7 +25,7 @@ def wants_gradient(arguments: Iterable[Any]) -> bool:
 
 
 def has_tangent(arguments: Iterable[Any]) -> bool:
-    return forward_ad._current_level >= 0 and any(
+    return in_forward_mode() and any(
         forward_ad.unpack_dual(t).tangent is not None for t in tensors_in(arguments)
     )
 
@@ -41,7 +41,7 @@ class Registered:
         LIBRARY.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
         self.dispatch = getattr(torch.ops.norm, name).default
         self.record = make_autograd_impl(self.dispatch, Info(self.backward, self.setup_context))
-        run = torch._disable_dynamo(lambda *arguments: self.run(*arguments))
+        run = disable_dynamo(lambda *arguments: self.run(*arguments))
         LIBRARY.impl(name, run, "CompositeExplicitAutograd")
         LIBRARY.impl(name, self.autograd, "Autograd", with_keyset=True)
         torch.library.register_fake(self.dispatch, self.trace, lib=LIBRARY)

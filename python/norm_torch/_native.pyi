@@ -37,7 +37,7 @@ def bind(
     program: Program,
     device: Device,
     allocate: Callable[[tuple[int, ...], tuple[int, ...], torch.dtype], torch.Tensor],
-    layouts: tuple[Layout | None, ...],
+    layouts: tuple[Layout | bytes | None, ...],
     get_stream: Callable[[], int] | None,
     is_capturing: Callable[[], bool] | None,
     schedule: str | None,
@@ -58,6 +58,20 @@ def shortcut(
     tables: Mapping[Any, Table], key: object, operands: tuple[Any, ...], /
 ) -> list[torch.Tensor] | None:
     """Like `launch`, but records gradients, and gives None if the call needs another way."""
+
+def plan(function: Function, operands: tuple[Any, ...], fresh: list[torch.Tensor], /) -> tuple[str, int]:
+    """Compiles what a launch would need. Gives its explanation and its number of kernels."""
+
+def key(values: tuple[Any, ...], /) -> tuple[Any, ...] | None:
+    """All that a trace depends on in these tensors and plain values, but for floats' values.
+
+    It is None for any other value, and while something wants to see each op.
+    """
+
+def find_regions(
+    nodes: tuple[tuple[int, int, int, bytes], ...], accepts: Callable[[tuple[int, ...]], bool], /
+) -> bytes:
+    """normFindRegions. A node is its role, cost, elements and operands. Bytes hold int32s."""
 
 def forward(ctx: Any, /, *arguments: Any) -> torch.Tensor | tuple[torch.Tensor, ...]:
     """The `forward` of every autograd.Function whose `apply` is in a dispatch."""

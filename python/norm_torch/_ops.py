@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
 from . import _checks, _native, _op_formulas, _programs, _route
@@ -20,6 +19,7 @@ from ._library import LIBRARY, Grads, Registered, has_tangent, refusal, wants_gr
 from ._native import shortcut
 from ._runtime import Dispatch, Kernel, Operands, Table, is_batch_invariant
 from ._source import Program
+from ._torch import in_forward_mode
 from ._types import QUANTIZED_GRADIENT, ArgumentError
 
 Attributes = tuple[Any, ...]
@@ -113,7 +113,7 @@ class Op(Registered):
     def call(self, operands: Operands, attributes: Attributes) -> Sequence[Tensor] | None:
         """The results, which more for the backward op may follow; None if there is no kernel."""
         if not is_dynamo_compiling():
-            if forward_ad._current_level < 0:
+            if not in_forward_mode():
                 results = shortcut(self._direct, attributes, operands)
                 if results is not None:
                     return results
@@ -221,9 +221,6 @@ def _make_apply(
     for member in ("setup_context", "clear_saved_tensors_on_access"):
         if hasattr(function, member):
             setattr(function, member, getattr(function, member))
-    # With a slot for the scalar, a context needs no dict.
-    context = function._backward_cls
-    function._backward_cls = type(context.__name__, (context,), {"__slots__": ("scalar",)})
     # Function.apply's own Python layer serves only functorch, whose calls never come this way.
     base: Any = super(torch.autograd.Function, function)
     apply: Callable[..., Any] = base.apply

@@ -7,13 +7,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
-from torch._subclasses.functional_tensor import FunctionalTensor
-from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
-from torch.overrides import _get_current_function_mode_stack
-from torch.utils._device import DeviceContext
 
+from . import _torch
 from ._checks import Parameters
 from ._library import has_tangent
 from ._native import shortcut
@@ -27,12 +23,12 @@ def shortcut_under_default_device(
     tables: Mapping[Any, Table], key: object, operands: Operands
 ) -> list[Tensor] | None:
     """A default device is a function mode, but one that has no need to see norm's ops."""
-    modes = _get_current_function_mode_stack()
-    if not modes or forward_ad._current_level >= 0:
+    modes = _torch.function_modes()
+    if not modes or _torch.in_forward_mode():
         return None
-    if any(type(mode) is not DeviceContext for mode in modes):
+    if any(type(mode) is not _torch.DeviceContext for mode in modes):
         return None
-    with torch._C.DisableTorchFunction():
+    with _torch.without_torch_function():
         return shortcut(tables, key, operands)
 
 
@@ -62,7 +58,7 @@ def has_kernel(parameters: Parameters, operands: Operands) -> bool:
 
 
 def is_symbolic(tensor: Tensor) -> bool:
-    return isinstance(tensor, (FakeTensor, FunctionalTensor))
+    return isinstance(tensor, (_torch.FakeTensor, _torch.FunctionalTensor))
 
 
 def _is_plain(tensor: Tensor) -> bool:
@@ -75,16 +71,16 @@ def _is_plain(tensor: Tensor) -> bool:
     return is_symbolic(tensor) or (
         (kind is Tensor or kind.__torch_function__ is torch.nn.Parameter.__torch_function__)
         and kind.__torch_dispatch__ is Tensor.__torch_dispatch__
-        and torch._C._has_storage(tensor)
+        and _torch.has_storage(tensor)
     )
 
 
 def _is_transformed(operands: Operands) -> bool:
     """Whether something is at work that knows only PyTorch's own ops."""
     if is_dynamo_compiling():
-        return forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active()
+        return _torch.in_forward_mode() or _torch.is_functorch_active()
     return (
-        torch._C._are_functorch_transforms_active()
+        _torch.is_functorch_active()
         or torch.jit.is_tracing()
         or ("torch.onnx" in sys.modules and torch.onnx.is_in_onnx_export())
         or has_tangent(operands)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from . import _checks, _native
+from . import _checks, _native, _torch
 from ._layouts import Layout
 from ._source import Program
 from ._types import ELEMENTS, PROGRAM_DTYPES, SIGNED, ArgumentError, make_error
@@ -53,6 +53,7 @@ def connect(exchange: object) -> None:
         make_error,
         torch.Tensor,
         torch.nn.Parameter,
+        torch.dtype,
         numbers.Real,
         _Elements(codes | {unsigned: codes[signed] for unsigned, signed in SIGNED.items()}),
         (None, *dtypes),
@@ -60,12 +61,7 @@ def connect(exchange: object) -> None:
         exchange,
         torch.Tensor.is_neg,
         torch.is_grad_enabled,
-        (
-            torch._C._len_torch_dispatch_stack,
-            torch._C._are_functorch_transforms_active,
-            torch._C._is_tracing,
-            torch._C._is_torch_function_mode_enabled,
-        ),
+        _torch.INTERCEPTIONS,
     )
 
 
@@ -93,7 +89,8 @@ class Settings:
 
 
 _settings = Settings(simulator=os.environ.get("NORM_TORCH_SIMULATOR") or None)
-_kernels: weakref.WeakSet[Kernel] = weakref.WeakSet()
+# Whatever must `forget` its plans when the settings change.
+DEPENDENTS: weakref.WeakSet[Any] = weakref.WeakSet()
 # Captured graphs use a device's kernels, so no device is ever closed.
 _devices: dict[str, _native.Device] = {}
 
@@ -113,9 +110,13 @@ def configure(**changes: Any) -> Settings:
         _open(f"sim:{after.simulator}")
     if after != before:
         _settings = after
-        for kernel in list(_kernels):
-            kernel.forget()
+        for dependent in list(DEPENDENTS):
+            dependent.forget()
     return before
+
+
+def settings() -> Settings:
+    return _settings
 
 
 def is_batch_invariant() -> bool:
@@ -156,8 +157,7 @@ def _is_known_gpu(index: int) -> bool:
     return _native.can_compile_for(open_device(torch.device("cuda", index)))
 
 
-# torch.compiler.assume_constant_result does this too, but takes a second to import the compiler.
-vars(_is_known_gpu)["_dynamo_marked_constant"] = True
+_torch.mark_constant(_is_known_gpu)
 
 
 def has_kernels(device: torch.device) -> bool:
@@ -167,15 +167,13 @@ def has_kernels(device: torch.device) -> bool:
 
 
 def _allocator(device: torch.device) -> Callable[..., torch.Tensor]:
-    """Inductor's way into PyTorch's allocator, which takes half the time of torch.empty."""
-    guards: Any = torch._C._dynamo.guards
-    on_current: Callable[..., torch.Tensor] = getattr(guards, f"_empty_strided_{device.type}")
+    on_current = _torch.empty_strided_on(device.type)
     if device.type == "cpu" or torch.cuda.device_count() == 1:
         return on_current
     index = device.index
 
     def allocate(sizes: Any, strides: Any, dtype: torch.dtype) -> torch.Tensor:
-        if torch._C._cuda_getDevice() == index:
+        if _torch.current_cuda_device() == index:
             return on_current(sizes, strides, dtype)
         return torch.empty_strided(sizes, strides, dtype=dtype, device=device)
 
@@ -193,7 +191,7 @@ class Kernel:
         self,
         describe: Callable[[Operands], Program],
         serves: Callable[[Operands], bool],
-        layouts: Mapping[str, Layout],
+        layouts: Mapping[str, Layout | bytes],
         schedule: str | None = None,
         tune_seconds: float | None = None,
     ) -> None:
@@ -201,7 +199,7 @@ class Kernel:
         self._schedule, self._tune_seconds = schedule, tune_seconds
         self._functions: dict[tuple[torch.device, Program], _native.Function] = {}
         self.table: Table = ({}, self._dispatch)
-        _kernels.add(self)
+        DEPENDENTS.add(self)
 
     def forget(self) -> None:
         self._functions.clear()
@@ -227,7 +225,7 @@ class Kernel:
             return function
         get_stream = is_capturing = None
         if device.type == "cuda":
-            get_stream = functools.partial(torch._C._cuda_getCurrentRawStream, device.index)
+            get_stream = functools.partial(_torch.raw_stream_getter(), device.index)
             is_capturing = torch.cuda.is_current_stream_capturing
         function = _native.bind(
             program.handle,

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from . import _native
 from ._layouts import Layout
+from ._torch import check_with
 from ._types import SIGNED, ArgumentError
 
 # The values of NormSizeOp.
@@ -67,7 +68,7 @@ class Program:
             found = f"{tensor.dtype} of shape {list(tensor.shape)}"
             return f"'{parameter.name}' is {found}, which does not fit {self.signature}"
 
-        torch._check_with(ArgumentError, holds, describe)
+        check_with(ArgumentError, holds, describe)
 
     def check(self, inputs: Sequence[Any]) -> None:
         pairs = zip(self.inputs, inputs, strict=True)

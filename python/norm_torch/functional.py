@@ -12,6 +12,7 @@ from . import _formulas, _ops, _programs
 from ._checks import not_a_tensor
 from ._layouts import is_channels_last
 from ._library import wants_gradient, without_derivative
+from ._torch import AUTOCAST_WIDENS_RMS_NORM
 from ._types import QUANTIZED_GRADIENT, ArgumentError
 
 Rounding = Literal["torch", "llama", "gemma"]
@@ -19,10 +20,6 @@ Shape = int | Sequence[int]
 
 _EPS_32 = torch.finfo(torch.float32).eps
 _EPS_64 = torch.finfo(torch.float64).eps
-# Whether autocast runs rms_norm in float32 depends on PyTorch's version.
-_AUTOCAST_WIDENS_RMS_NORM = torch._C._dispatch_has_kernel_for_dispatch_key(
-    "aten::rms_norm", "AutocastCUDA"
-)
 
 
 def _tuple(shape: Shape) -> tuple[int, ...]:
@@ -63,7 +60,7 @@ def rms_norm(
     result's type.
     """
     shape = normalized_shape if type(normalized_shape) is tuple else _tuple(normalized_shape)
-    if _AUTOCAST_WIDENS_RMS_NORM and dtype is None and is_autocast_enabled():
+    if AUTOCAST_WIDENS_RMS_NORM and dtype is None and is_autocast_enabled():
         dtype, weight = _autocast_type(input, rounding), _autocast_weight(input, weight)
     results = _ops.RMS_NORM.call(
         (input, None, weight, None, _rms_eps(input) if eps is None else eps),
@@ -86,7 +83,7 @@ def add_rms_norm(
 ) -> tuple[Tensor, Tensor]:
     """Gives `rms_norm(input + residual)` and the sum. The sum has the wider of the two types."""
     shape = normalized_shape if type(normalized_shape) is tuple else _tuple(normalized_shape)
-    if _AUTOCAST_WIDENS_RMS_NORM and dtype is None and is_autocast_enabled():
+    if AUTOCAST_WIDENS_RMS_NORM and dtype is None and is_autocast_enabled():
         dtype = _autocast_type(input, rounding)
     results = _ops.RMS_NORM.call(
         (input, _given(residual), weight, None, _rms_eps(input) if eps is None else eps),

@@ -106,6 +106,20 @@ PyObject *nativeLaunch(PyObject *module, PyObject *const *arguments, Py_ssize_t 
   return run(&call, arguments[0]);
 }
 
+PyObject *nativePlan(PyObject *module, PyObject *arguments) {
+  PyObject *capsule, *operands, *fresh;
+  if (!PyArg_ParseTuple(arguments, "OO!O", &capsule, &PyTuple_Type, &operands, &fresh))
+    return NULL;
+  NativeFunction *function = PyCapsule_GetPointer(capsule, NATIVE_FUNCTION);
+  Call call;
+  if (!function || !begin(&call, module, operands) || !callRead(&call))
+    return NULL;
+  call.given = fresh;
+  PyObject *plan = callPlan(&call, function);
+  Py_XDECREF(call.copies);
+  return plan;
+}
+
 /// PyTorch's tensors of lazy zeros have no memory until the dispatcher gives them some.
 static bool lacksMemory(const Call *call) {
   for (size_t i = 0; i < call->inputCount; ++i) {

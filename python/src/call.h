@@ -58,6 +58,9 @@ bool callReadAddress(const Call *call, PyObject *tensor, void **out_address);
 /// Gives a list of the results.
 PyObject *callLaunch(Call *call, NativeFunction *function);
 
+/// Compiles what the call needs, and gives a text that describes it and its number of kernels.
+PyObject *callPlan(Call *call, NativeFunction *function);
+
 /// Joins the results to autograd's graph.
 bool callRecord(const Call *call, PyObject *dispatch, PyObject *results);
 

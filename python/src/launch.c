@@ -82,6 +82,16 @@ static PyObject *adopt(Call *call, PyObject *tensor, NormArgument *out) {
   return tensor;
 }
 
+static void packInOrder(NormArgument *tensor, PyObject *order) {
+  const char *dimensions = PyBytes_AsString(order);
+  int64_t stride = 1;
+  for (Py_ssize_t i = PyBytes_Size(order); i-- > 0;) {
+    int d = dimensions[i] & (NORM_MAX_RANK - 1);
+    tensor->strides[d] = stride;
+    stride *= tensor->sizes[d] > 1 ? tensor->sizes[d] : 1;
+  }
+}
+
 /// `fresh` counts the results before this one that are not written in place.
 static PyObject *makeResult(Call *call, NativeFunction *function, size_t index, Py_ssize_t fresh) {
   NormArgument *result = &call->arguments[call->inputCount + index];
@@ -99,10 +109,12 @@ static PyObject *makeResult(Call *call, NativeFunction *function, size_t index, 
     result->data = pairs.data;
     return empty;
   }
-  PyObject *layout = !isInOrder(&call->arguments[0]) && fresh < PyTuple_Size(function->layouts)
-                         ? PyTuple_GetItem(function->layouts, fresh)
+  PyObject *layout = (Py_ssize_t)index < PyTuple_Size(function->layouts)
+                         ? PyTuple_GetItem(function->layouts, (Py_ssize_t)index)
                          : Py_None;
-  if (layout == Py_None)
+  if (PyBytes_CheckExact(layout))
+    packInOrder(result, layout);
+  if (layout == Py_None || PyBytes_CheckExact(layout) || isInOrder(&call->arguments[0]))
     return allocate(call, function, index + 1, result);
   PyObject *dtype = PyTuple_GetItem(call->state->hooks[HOOK_DTYPES], result->element);
   return adopt(call, PyObject_CallFunctionObjArgs(layout, call->inputs[0], dtype, NULL), result);
@@ -222,4 +234,34 @@ PyObject *callLaunch(Call *call, NativeFunction *function) {
   if (results && !launch(call, function))
     Py_CLEAR(results);
   return results;
+}
+
+/// Appends to the string at `text`, which becomes NULL on failure.
+static void appendText(const char *bytes, size_t size, void *text) {
+  PyObject **whole = (PyObject **)text;
+  PyObject *piece = *whole ? PyUnicode_DecodeUTF8(bytes, (Py_ssize_t)size, "replace") : NULL;
+  PyObject *longer = piece ? PyUnicode_Concat(*whole, piece) : NULL;
+  Py_XDECREF(piece);
+  Py_XDECREF(*whole);
+  *whole = longer;
+}
+
+static PyObject *describePlan(const Call *call, const NormPlan *plan) {
+  PyObject *text = PyUnicode_FromString("");
+  if (!nativeCheck(call->state, normExecutableExplain(plan->executable, plan->variant,
+                                                      plan->resources, appendText, (void *)&text)))
+    Py_CLEAR(text);
+  return text ? Py_BuildValue("Nn", text, (Py_ssize_t)plan->kernelCount) : NULL;
+}
+
+PyObject *callPlan(Call *call, NativeFunction *function) {
+  PyObject *results = allocateResults(call, function);
+  if (!results)
+    return NULL;
+  NormPlan plan = {.structSize = sizeof plan};
+  PyThreadState *thread = PyEval_SaveThread();
+  NormStatus status = normFunctionPlan(function->function, call->arguments, call->count, &plan);
+  PyEval_RestoreThread(thread);
+  Py_DECREF(results);
+  return nativeCheck(call->state, status) ? describePlan(call, &plan) : NULL;
 }

@@ -42,6 +42,7 @@ typedef enum NativeHook {
   HOOK_ERROR,         ///< (code, message) -> exception
   HOOK_TENSOR,        ///< torch.Tensor
   HOOK_PARAMETER,     ///< torch.nn.Parameter
+  HOOK_DTYPE, ///< torch.dtype
   HOOK_REAL,          ///< numbers.Real
   HOOK_ELEMENTS,      ///< {dtype: NormElementType}
   HOOK_DTYPES,        ///< A tuple of them, indexed by NormElementType.
@@ -70,7 +71,9 @@ typedef struct NativeRequest {
 typedef struct NativeFunction {
   NormFunction *function;
   PyObject *allocate;    ///< (sizes, strides, dtype) -> tensor, on the function's device.
-  PyObject *layouts;     ///< For the first results: None, or (first input, dtype) -> tensor.
+  /// For the first results: None, or (first input, dtype) -> tensor, or bytes that list the
+  /// dimensions from the outermost in memory.
+  PyObject *layouts;
   PyObject *getStream;   ///< () -> int, or None on a device without streams.
   PyObject *isCapturing; ///< () -> bool, or None if the function does not tune.
   bool usesWorkspace;    ///< Some call has needed one.
@@ -97,6 +100,9 @@ PyObject *nativePackIntegers(const int64_t *values, int32_t count);
 
 PyObject *nativeDescribe(PyObject *module, PyObject *capsule);
 PyObject *nativeDifferentiate(PyObject *module, PyObject *arguments);
+PyObject *nativeFindRegions(PyObject *module, PyObject *arguments);
+PyObject *nativeKey(PyObject *module, PyObject *values);
+PyObject *nativePlan(PyObject *module, PyObject *arguments);
 PyObject *nativeLaunch(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
 PyObject *nativeShortcut(PyObject *module, PyObject *const *arguments, Py_ssize_t count);
 PyObject *nativeForward(PyObject *module, PyObject *arguments);

@@ -1,0 +1,151 @@
+"""torch.compile(model, backend="norm"): Inductor, with norm's regions in its graphs."""
+
+import contextlib
+import functools
+import hashlib
+import operator
+import pathlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch.fx import Graph, GraphModule, Node
+
+from . import _native, _torch
+from ._aten import Kind, shape_of
+from ._outline import Members, Outliner, Report
+from ._region import REGION_OP, Region, find_region
+from ._runtime import settings
+from ._sizes import order_of, value_of
+from ._translate import Draft, Role, kind_of
+
+aten = torch.ops.aten
+inductor = _torch.inductor()
+_CHANNELS_LAST = (0, 2, 3, 1)
+_CONVOLUTIONS = (aten.convolution.default, aten.convolution_backward.default)
+# Inductor has lowerings for these, which call a library.
+_PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "convolution", "_scaled", "_grouped_mm", "_int_mm")
+_listeners: list[list[Report]] = []
+
+
+def _is_generated(node: Node) -> bool:
+    """Whether Inductor writes a kernel for it, into which it can fuse its neighbours."""
+    lowering = inductor.lowering
+    if _torch.schema_of(node.target) is None or node.target in lowering.fallbacks:
+        return False
+    name = str(node.target).removeprefix("aten.")
+    return node.target in lowering.lowerings and not name.startswith((*_PRODUCTS, "_c10d", "sym_", "prims.inductor_seed"))
+
+
+class _InductorOutliner(Outliner):
+    def region_for(self, draft: Draft) -> Region:
+        return find_region(draft.text)
+
+    def objection(self, members: Members) -> str | None:
+        if any(isinstance(value_of(n), torch.SymFloat) for m in members for n in m.all_input_nodes):
+            return "it takes a float that may change"
+        # Two compilers would draw different numbers where a backward pass draws them again.
+        if any(kind_of(n) is Kind.ROWS or "random" in str(n.target) for n in members):
+            return None
+        neighbours = self.sources(members).union(*map(self.consumers, members))
+        for node in sorted(neighbours):
+            if self.role(node) < Role.FREE and _is_generated(node):
+                return f"Inductor fuses it with {node.target}"
+        return None
+
+    def order(self, result: Node) -> tuple[int, ...]:
+        """Inductor would copy an operand of a convolution that is not in the layout it wants."""
+        own = super().order(result)
+        for user in result.users:
+            if len(own) == 4 and user.target in _CONVOLUTIONS and self._wants_channels_last(user):
+                return _CHANNELS_LAST
+        return own
+
+    def _wants_channels_last(self, convolution: Node) -> bool:
+        weight = value_of(convolution.args[1 if convolution.target is _CONVOLUTIONS[0] else 2])
+        return order_of(weight) == _CHANNELS_LAST or self._prefers_channels_last
+
+    @functools.cached_property
+    def _prefers_channels_last(self) -> bool:
+        lowering = inductor.graph.GraphLowering
+        return lowering.decide_layout_opt(self.graph.owning_module, is_inference=False)
+
+    def _allocate(self, result: Node) -> Node:
+        like = value_of(result)
+        sizes = [self.sizes.get(size) for size in shape_of(like)]
+        strides: list[Any] = [1] * len(sizes)
+        order = self.order(result)[::-1]
+        for inner, outer in zip(order, order[1:], strict=False):
+            strides[outer] = self.sizes.apply(operator.mul, strides[inner], sizes[inner])
+        keywords = {"dtype": like.dtype, "device": like.device}
+        node = self.graph.call_function(aten.empty_strided.default, (sizes, strides), keywords)
+        with like.fake_mode:
+            values = [list(map(value_of, each)) for each in (sizes, strides)]
+            node.meta["val"] = torch.empty_strided(*values, **keywords)
+        return node
+
+    def call(self, draft: Draft) -> list[Node]:
+        fresh = [self._allocate(node) for node in draft.results[len(draft.overwritten) :]]
+        results = self.current(draft.overwritten) + fresh
+        integers = [self.sizes.get(size) for size in draft.integers]
+        arguments = (self.current(draft.tensors), results, integers, draft.text)
+        self.graph.call_function(REGION_OP, arguments).meta["val"] = None
+        return results
+
+
+@functools.cache
+def _digest() -> str:
+    """Of all that decides which programs a graph gets."""
+    digest = hashlib.sha256(_native.version().encode())
+    for path in sorted(pathlib.Path(__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+class _Pass(inductor.custom_graph_pass.CustomGraphPass):  # type: ignore[name-defined]
+    """Runs after the passes that the user has set."""
+
+    def __init__(self, earlier: Any) -> None:
+        self._earlier = list(earlier) if isinstance(earlier, (list, tuple)) else [earlier] * bool(earlier)
+
+    def __call__(self, graph: Graph) -> None:
+        for other in self._earlier:
+            other(graph)
+        is_backward = any(n.name.startswith("tangents") for n in graph.find_nodes(op="placeholder"))
+        report = _InductorOutliner(graph, "backward" if is_backward else "forward").run()
+        for reports in _listeners:
+            reports.append(report)
+
+    def uuid(self) -> Any:
+        others = [other.uuid() if hasattr(other, "uuid") else None for other in self._earlier]
+        return None if None in others else repr((_digest(), settings(), others))
+
+
+@contextlib.contextmanager
+def listening() -> Iterator[list[Report]]:
+    """Collects the reports of the graphs that are compiled meanwhile, bypassing the caches."""
+    _listeners.append(reports := [])
+    try:
+        with inductor.config.patch(fx_graph_cache=False), _torch.compiling_backward_at_once():
+            yield reports
+    finally:
+        _listeners.pop()
+
+
+def backend(
+    graph: GraphModule, inputs: Sequence[Any], mode: str | None = None, options: dict[str, Any] | None = None
+) -> Any:
+    """`mode` and `options` are Inductor's."""
+    patches = dict(inductor.list_mode_options(mode or "default"))
+    patches |= {name.replace("-", "_"): value for name, value in (options or {}).items()}
+    name = "post_grad_custom_post_pass"
+    patches[name] = _Pass(patches.get(name, getattr(inductor.config, name)))
+    return inductor.compile_fx.compile_fx(graph, inputs, config_patches=patches)
+
+
+def _reset() -> None:
+    if torch.cuda.is_initialized():
+        _torch.reset_cuda_graphs()
+
+
+vars(backend)["reset"] = _reset

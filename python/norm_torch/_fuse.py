@@ -1,0 +1,273 @@
+"""`fuse`: finds the plan for a call, or traces the function to make one."""
+
+import functools
+import sys
+import threading
+import types
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch.compiler import is_dynamo_compiling
+
+from . import _symbols, _torch
+from ._native import key as describe
+from ._plan import Plan
+from ._runtime import DEPENDENTS, has_kernels
+from ._surroundings import PLAIN, Surroundings
+from ._symbols import Place, Symbols
+from ._torch import in_forward_mode, is_any_autocast_enabled
+from ._trace import Captures, Untraceable, trace
+from ._types import ArgumentError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Run = Callable[..., Any]
+
+_MAX_TRACES = 32  # For one kind of call. Past that, something changes at every call.
+_MAX_ENTRIES = 1024
+# PyTorch's tracer has state that all threads share.
+_TRACING = threading.RLock()
+
+
+def _autocast_state() -> tuple[Any, ...]:
+    return tuple(torch.is_autocast_enabled(d) and torch.get_autocast_dtype(d) for d in ("cpu", "cuda"))
+
+
+def _remember(cache: dict[Any, Any], key: Any, value: Any) -> Any:
+    if len(cache) >= _MAX_ENTRIES:
+        cache.clear()
+    cache[key] = value
+    return value
+
+
+def _is_plain(value: Any) -> bool:
+    return type(value) in PLAIN or type(value) in (Tensor, torch.nn.Parameter)
+
+
+def _share_memory(values: Sequence[Any], changed: Sequence[int]) -> bool:
+    storages = [v.untyped_storage().data_ptr() if isinstance(v, Tensor) else None for v in values]
+    return any(storages.count(storages[i]) > 1 for i in changed)
+
+
+class _Traces:
+    """Those of one kind of call. Where there is a `failure`, such calls run in PyTorch."""
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        self.known: list[tuple[Symbols, Plan]] = []
+        self.failure: str | None = None
+        self.dynamic: set[Place] = _symbols.row_counts(values)
+        self.first_sizes = _symbols.sizes_of(values)
+        self.is_reported = False
+
+
+class Fused:
+    """A function of tensors and plain values. Any other argument is bound to a function of its own."""
+
+    def __init__(self, function: Run, *, tolerant: bool = False, watched: Sequence[Any] | None = None) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function, self._tolerant = function, tolerant
+        self._watched = (function,) if watched is None else watched
+        self.forget()
+        DEPENDENTS.add(self)
+
+    def forget(self) -> None:
+        self._runs: dict[Any, Run] = {}
+        self._traces: dict[Any, _Traces] = {}
+        self._bound: dict[Any, Fused] = {}
+        self._surroundings: Surroundings | None = None
+        self._tensors: list[Callable[[], Any]] = []
+        self._constants: list[Callable[[], Any]] = []
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> Any:
+        module, name = sys.modules.get(self.__module__), getattr(self, "__qualname__", "")
+        return name if getattr(module, name, None) is self else (fuse, (self._function,))
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if is_dynamo_compiling() or in_forward_mode():
+            return self._function(*arguments, **keywords)
+        values = (*arguments, *[read() for read in self._tensors]) if self._tensors else arguments
+        key: Any = None if keywords else describe(values)
+        if key is None:
+            fused, leaves = self._bind(arguments, keywords)
+            return self._call_intercepted(arguments, keywords) if fused is None else fused(*leaves)
+        if self._constants or is_any_autocast_enabled():
+            key = key, self._context()
+        run = self._runs.get(key)
+        return self._call_anew(arguments) if run is None else run(*values)
+
+    def _context(self) -> tuple[Any, ...]:
+        constants = [read() for read in self._constants]
+        hashable = [(type(c), c if type(c) in PLAIN else repr(c)) for c in constants]
+        return (*hashable, is_any_autocast_enabled() and _autocast_state())
+
+    def _bind(self, arguments: Any, keywords: Any) -> tuple["Fused | None", list[Any]]:
+        """A function that takes only the plain leaves of these arguments, and those leaves."""
+        if not keywords and all(map(_is_plain, arguments)) or _torch.is_intercepted():
+            return None, []
+        leaves, structure = _torch.tree_flatten((arguments, keywords))
+        if any(map(torch.overrides.is_tensor_like, (v for v in leaves if not _is_plain(v)))):
+            from ._sharded import bind_sharded
+
+            return bind_sharded(self, leaves, structure)
+        fixed = {i: leaf for i, leaf in enumerate(leaves) if not _is_plain(leaf)}
+        key = structure, *[(i, repr(v) if isinstance(v, (slice, torch.device, torch.Size)) else id(v)) for i, v in fixed.items()]
+
+        def function(*plain: Any) -> Any:
+            rest = iter(plain)
+            whole = [fixed[i] if i in fixed else next(rest) for i in range(count)]
+            arguments, keywords = _torch.tree_unflatten(whole, structure)
+            return self._function(*arguments, **keywords)
+
+        count = len(leaves)
+        return self.child(key, function, fixed.values()), [v for v in leaves if _is_plain(v)]
+
+    def child(self, key: Any, function: Run, objects: Any = ()) -> "Fused":
+        if key in self._bound:
+            return self._bound[key]
+        function.__name__ = getattr(self, "__name__", "function")
+        fused = Fused(function, tolerant=self._tolerant, watched=(*self._watched, *objects))
+        return _remember(self._bound, key, fused)
+
+    def _call_intercepted(self, arguments: Any, keywords: Any) -> Any:
+        """A default device is a mode too, but one that has no need to see each op."""
+        modes = _torch.function_modes()
+        if len(modes) != 1 or type(modes[0]) is not _torch.DeviceContext or _torch.is_dispatch_intercepted():
+            return self._function(*arguments, **keywords)
+
+        def function(*arguments: Any, **keywords: Any) -> Any:
+            with device:
+                return self._function(*arguments, **keywords)
+
+        device = modes[0].device
+        with _torch.without_last_function_mode():
+            return self.child(device, function)(*arguments, **keywords)
+
+    def plan_for(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Plan | str:
+        """The plan of a call, or why it has none."""
+        fused, leaves = self._bind(arguments, keywords)
+        if fused is not None:
+            return fused.plan_for(tuple(leaves), {})
+        if keywords or describe(arguments) is None:
+            return "a tensor is not plain memory, or a mode wants to see each op"
+        with _TRACING:
+            _, traces, found = self.find(arguments)
+        return found[1] if found else traces.failure or "no tensor is on a device with kernels"
+
+    # Calls that are new
+
+    def _call_anew(self, arguments: tuple[Any, ...]) -> Any:
+        with _TRACING:
+            values, traces, found = self.find(arguments)
+        run = self._make_run(len(arguments), found)
+        if found and found[0].watches_floats():
+            run = self._by_floats(len(arguments), values, run)
+        key = describe(values)
+        if key is not None:
+            _remember(self._runs, (key, self._context()) if self._constants or is_any_autocast_enabled() else key, run)
+        result = run(*values)
+        if traces.failure and not traces.is_reported:
+            traces.is_reported = True
+            name = getattr(self, "__name__", type(self._function).__name__)
+            warnings.warn(f"norm_torch runs {name} in PyTorch: {traces.failure}", stacklevel=3)
+        return result
+
+    def _make_run(self, count: int, found: tuple[Symbols, Plan] | None) -> Run:
+        def eager(*values: Any) -> Any:
+            return self._function(*values[:count])
+
+        if found is None:
+            return eager
+        plan = found[1]
+        if not plan.changed:
+            return plan.run
+
+        def unless_shared(*values: Any) -> Any:
+            return eager(*values) if _share_memory(values, plan.changed) else plan.run(*values)
+
+        def unless_refused(*values: Any) -> Any:
+            try:
+                return plan.run(*values)
+            except ArgumentError:
+                return eager(*values)
+
+        return unless_refused if plan.is_one_launch() else unless_shared
+
+    def _by_floats(self, count: int, first: Sequence[Any], first_run: Run) -> Run:
+        places = [i for i, value in enumerate(first) if type(value) is float]
+        runs = {tuple([first[i].hex() for i in places]): first_run}
+
+        def run(*values: Any) -> Any:
+            floats = tuple([values[i].hex() for i in places])
+            if floats not in runs:
+                with _TRACING:
+                    values, _, found = self.find(values[:count])
+                _remember(runs, floats, self._make_run(count, found))
+            return runs[floats](*values)
+
+        return run
+
+    def find(self, arguments: tuple[Any, ...]) -> tuple[tuple[Any, ...], _Traces, tuple[Symbols, Plan] | None]:
+        """The call's values, and the trace that serves them, which is made if there is none."""
+        if self._surroundings is None:
+            self._surroundings = Surroundings(*self._watched)
+            self._tensors, self._constants = self._surroundings.tensors, self._surroundings.constants
+        values = (*arguments, *[read() for read in self._tensors])
+        kind = (*map(_symbols.outline, values), torch.is_grad_enabled(), self._context())
+        traces = self._traces.get(kind) or _remember(self._traces, kind, _Traces(values))
+        found = next((pair for pair in traces.known if pair[0].hold_for(values)), None)
+        if found or traces.failure or not _has_kernels(values):
+            return values, traces, found
+        try:
+            traces.known.append(self._trace(values, len(arguments), traces))
+        except Captures as captures:
+            self._tensors += [functools.partial(lambda tensor: tensor, t) for t in captures.tensors]
+            self._runs.clear()
+            return self.find(arguments)
+        except Untraceable as failure:
+            traces.failure = str(failure)
+            return values, traces, None
+        return values, traces, traces.known[-1]
+
+    def _trace(self, values: Sequence[Any], count: int, traces: _Traces) -> tuple[Symbols, Plan]:
+        """Sizes that are symbols can defeat the tracer or the compiler, where numbers would not."""
+        if len(traces.known) >= _MAX_TRACES:
+            raise Untraceable(f"it has needed {_MAX_TRACES} traces")
+        sizes = _symbols.sizes_of(values)
+        traces.dynamic |= {place for place in sizes if sizes[place] != traces.first_sizes[place]}
+        outcomes = []
+        for dynamic in [traces.dynamic, set()] if traces.dynamic else [set()]:
+            symbols = Symbols(values, dynamic)
+            try:
+                traced = trace(self._function, values, count, symbols)
+            except (Captures, Untraceable):
+                raise
+            except Exception as error:
+                failure = f"tracing it raised {type(error).__name__}: {str(error).partition(chr(10))[0]}"
+                continue
+            outcomes.append((symbols, Plan(traced, len(values), self._tolerant)))
+            if not outcomes[-1][1].refusals:
+                break
+        if not outcomes:
+            raise Untraceable(failure)
+        return min(outcomes, key=lambda pair: sum(len(r.launches) + len(r.left) for r in pair[1].reports))
+
+
+def _has_kernels(values: Sequence[Any]) -> bool:
+    return any(isinstance(v, Tensor) and not v.is_meta and has_kernels(v.device) for v in values)
+
+
+def fuse(function: Function) -> Function:
+    """Runs plain PyTorch code as norm's kernels, forward and backward. It is also a decorator.
+
+    The function is traced at its first call, so its Python side effects happen only then. Ops that
+    norm lacks run in PyTorch between the kernels.
+    """
+    if not callable(function):
+        raise TypeError(f"function must be callable, not {type(function).__name__}")
+    fused: Any = function if isinstance(function, Fused) else Fused(function)
+    return fused

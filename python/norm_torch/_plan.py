@@ -1,0 +1,221 @@
+"""Turns a trace into Python code that launches kernels, and joins that to autograd."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.compiler import is_dynamo_compiling
+from torch.fx import Graph, GraphModule, Node
+
+from . import _native, _torch
+from ._aten import Kind
+from ._outline import Outliner, Report
+from ._region import Region, find_region
+from ._sizes import count_elements, hint, value_of
+from ._split import Split
+from ._trace import Trace
+from ._translate import COPY, Draft, Role, kind_of
+from ._types import SIGNED
+
+aten = torch.ops.aten
+Function = Callable[..., Any]
+
+
+def _is_dense(tensor: Tensor) -> bool:
+    pairs = sorted((hint(s), hint(n)) for s, n in zip(tensor.stride(), tensor.shape, strict=True))
+    span = 1
+    for stride, size in pairs:
+        if size > 1 and stride != span:
+            return False
+        span *= size
+    return True
+
+
+class _EagerOutliner(Outliner):
+    def __init__(self, graph: Graph, title: str) -> None:
+        super().__init__(graph, title)
+        (end,) = graph.find_nodes(op="output")
+        for result in end.all_input_nodes:
+            if self._is_only_view(result):
+                self.roles[result] = Role.WORK
+
+    def _is_only_view(self, node: Node) -> bool:
+        """A kernel can write such a result in its final shape, which saves taking the view."""
+        base = self.base(node)
+        if base is node or self.role(self.producer(node)) is not Role.WORK:
+            return False
+        if count_elements(value_of(node)) != count_elements(value_of(base)) or not _is_dense(value_of(node)):
+            return False
+        while node is not base:
+            node = node.args[0]
+            if len(node.users) > 1:
+                return False
+        return True
+
+    def region_for(self, draft: Draft) -> Region:
+        return find_region(draft.text, tuple(map(self.order, draft.results)))
+
+    def call(self, draft: Draft) -> list[Node]:
+        launch: Any = functools.partial(_native.launch, self.region_for(draft).table)
+        launch.__name__, launch.__module__ = "launch", __name__
+        operands = self.current(draft.tensors + draft.overwritten + draft.reals)
+        operands += [self.sizes.get(size) for size in draft.integers]
+        call = self.graph.call_function(launch, (tuple(operands),))
+        call.is_impure = lambda *_, **__: bool(draft.overwritten)
+        results = [self.graph.call_function(operator.getitem, (call, i)) for i in range(len(draft.results))]
+        for i, like in enumerate(map(value_of, draft.results)):
+            if like.dtype in SIGNED:
+                results[i] = self.graph.call_method("view", (results[i], like.dtype))
+        if draft.overwritten:
+            changed = tuple(results[: len(draft.overwritten)])
+            self.graph.call_function(_mark_changed, (changed,))
+        return results
+
+
+@torch.fx.has_side_effect
+def _mark_changed(tensors: tuple[Tensor, ...]) -> None:
+    torch.autograd.graph.increment_version(tensors)
+
+
+def _to_function(root: GraphModule, graph: Graph) -> Function:
+    """A tensor's strides may differ from the trace's, as those of a gradient do."""
+    for node in graph.nodes:
+        if node.target in (aten.view.default, aten._unsafe_view.default):
+            node.op, node.target = "call_method", "reshape"
+        elif node.target is aten.sym_size.int:
+            node.op, node.target = "call_method", "size"
+    return GraphModule(root, graph).forward
+
+
+def _outside_autocast(function: Function) -> Function:
+    def run(*values: Any) -> Any:
+        with _torch.without_autocast():
+            return function(*values)
+
+    return run
+
+
+class Plan:
+    """`run` takes a call's values, and gives what the function gave."""
+
+    def __init__(self, trace: Trace, count: int, tolerant: bool) -> None:
+        self._trace = trace
+        self.reports: list[Report] = []
+        self.refusals: list[str] = []
+        graph = trace.module.graph
+        places = {node: i for i, node in enumerate(graph.find_nodes(op="placeholder"))}
+        copies = graph.find_nodes(op="call_function", target=COPY)
+        self.changed = [places[n.args[0]] for n in copies if n.args[0] in places] + trace.updated
+        if trace.differentiable:
+            compute = self._record(Split(trace, count, tolerant))
+        else:
+            (end,) = graph.find_nodes(op="output")
+            end.args = (tuple(end.args[0][: trace.outputs]),)
+            compute = self._compile(graph, "forward")
+        if _torch.is_any_autocast_enabled():
+            compute = _outside_autocast(compute)
+        self.run = self._finish(compute)
+
+    def is_one_launch(self) -> bool:
+        """The runtime then checks, before anything is written, that no operands overlap."""
+        forward = self.reports[0]
+        return len(forward.launches) == 1 and not forward.left and not self._trace.updated
+
+    def _compile(self, graph: Graph, title: str) -> Function:
+        outliner = _EagerOutliner(graph, title)
+        self.reports.append(outliner.run())
+        self.refusals += outliner.refusals
+        return _to_function(self._trace.module, graph)
+
+    def _finish(self, compute: Function) -> Function:
+        trace = self._trace
+        if trace.structure.is_leaf() and trace.leaves == [("output", 0)] and not trace.updated:
+            return lambda *values: compute(*values)[0]
+        is_tuple = trace.structure == _torch.tree_flatten((0,) * len(trace.leaves))[1]
+
+        def run(*values: Any) -> Any:
+            outputs = compute(*values)
+            for i, place in enumerate(trace.updated, trace.outputs - len(trace.updated)):
+                values[place].copy_(outputs[i])
+            leaves = [outputs[at] if kind == "output" else values[at] if kind == "value" else at for kind, at in trace.leaves]
+            return tuple(leaves) if is_tuple else _torch.tree_unflatten(leaves, trace.structure)
+
+        return run
+
+    def _record(self, split: Split) -> Function:
+        graph = split.forward()
+        _hide_views(graph, len(split.outputs))
+        forward = self._compile(graph, "forward")
+        backward = self._compile(split.backward(), "backward")
+        fallback = _to_function(self._trace.module, split.differentiable_backward())
+        if self.reports[-1].left:
+            backward = _outside_autocast(backward)
+        return _make_apply(split, self._trace.differentiable, forward, backward, _outside_autocast(fallback))
+
+
+def _hide_views(graph: Graph, count: int) -> None:
+    """Autograd forbids changing a view that an autograd.Function returns."""
+    (end,) = graph.find_nodes(op="output")
+    results = list(end.args[0])
+    for i, node in enumerate(results[:count]):
+        if isinstance(node, Node) and kind_of(node) is Kind.VIEW and len(node.args[0].users) == 1:
+            base = node
+            while kind_of(base) is Kind.VIEW:
+                base = base.args[0]
+            if base.op != "placeholder":
+                with graph.inserting_before(end):
+                    results[i] = graph.call_function(aten.detach.default, (node,))
+                results[i].meta["val"] = value_of(node)
+    end.args = (tuple(results),)
+
+
+def _make_apply(split: Split, differentiable: Sequence[int], forward: Function, backward: Function, fallback: Function) -> Function:
+    """Copies of inputs are outputs too, so that a second derivative reaches those inputs."""
+    count, outputs = len(split.inputs), len(split.outputs)
+    returned = outputs + len(split.copies)
+    made = [*split.outputs, *split.copies, *split.extra()]
+    saved = [count + made.index(n) if n in made else split.inputs.index(n) for n in split.saved]
+    first_number = len(made)
+    copied = [split.inputs.index(node) for node in split.copies]
+    constant = [i for i, n in enumerate(split.outputs) if i not in differentiable and isinstance(value_of(n), Tensor)]
+    constant += [outputs + i for i, n in enumerate(split.copies) if not value_of(n).requires_grad and not value_of(n).is_floating_point()]
+    has_numbers, is_single = bool(split.numbers), returned == 1
+
+    def run_forward(ctx: Any, *values: Any) -> Any:
+        results = forward(*values)
+        both = values + results
+        ctx.save_for_backward(*[both[i] for i in saved])
+        if has_numbers:
+            ctx.numbers = results[first_number:]
+        if not is_single:
+            ctx.set_materialize_grads(False)
+            ctx.mark_non_differentiable(*[results[i] for i in constant])
+            ctx.outlines = [(results[i].shape, results[i].dtype, results[i].device) for i in differentiable]
+        return results[:returned]
+
+    def run_backward(ctx: Any, *grads: Any) -> Any:
+        tangents = grads if is_single else _fill([grads[i] for i in differentiable], ctx.outlines)
+        is_plain = not (torch.is_grad_enabled() or is_dynamo_compiling() or _torch.in_forward_mode())
+        compute = backward if is_plain and _native.key(tangents) else fallback
+        results = compute(*ctx.saved_tensors, *(ctx.numbers if has_numbers else ()), *tangents)
+        for place, grad in zip(copied, grads[outputs:], strict=True):
+            if grad is not None:
+                total = grad if results[place] is None else results[place] + grad
+                results = (*results[:place], total, *results[place + 1 :])
+        return results
+
+    methods = {"forward": staticmethod(run_forward), "backward": staticmethod(run_backward)}
+    function: Any = type("Fused", (torch.autograd.Function,), methods)
+    # Function.apply's own Python layer serves only functorch, whose calls never come this way.
+    base: Any = super(torch.autograd.Function, function)
+    return base.apply
+
+
+def _fill(grads: Sequence[Tensor | None], outlines: Sequence[Any]) -> tuple[Tensor, ...]:
+    return tuple(
+        torch.zeros((), dtype=dtype, device=device).expand(shape) if grad is None else grad
+        for grad, (shape, dtype, device) in zip(grads, outlines, strict=True)
+    )

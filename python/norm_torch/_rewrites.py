@@ -1,0 +1,187 @@
+"""What a trace records in place of some of PyTorch's functions, so that it is alike on all devices.
+
+PyTorch takes its RMS norm apart on some devices, draws dropout's mask in an op of its own, and
+hides batch norm's update of its running statistics.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from . import _torch
+from ._aten import Writer, find_rule, shape_of
+from ._layouts import keep_channels_last
+from ._library import LIBRARY
+from ._native import launch
+from ._region import find_region
+from ._sizes import order_of
+
+aten = torch.ops.aten
+
+
+def _wide(dtype: torch.dtype) -> torch.dtype:
+    return torch.promote_types(dtype, torch.float32)
+
+
+def _rms_norm(x: Tensor, count: int, weight: Tensor | None, eps: float) -> tuple[Tensor, Tensor]:
+    wide = x.to(_wide(x.dtype))
+    rstd = torch.rsqrt(wide.square().mean(list(range(-count, 0)), keepdim=True) + eps)
+    y = wide * rstd
+    return (y if weight is None else y * weight).to(x.dtype), rstd
+
+
+def _rms_norm_backward(
+    dy: Tensor, x: Tensor, count: int, rstd: Tensor, weight: Tensor | None, wanted: Sequence[bool]
+) -> tuple[Tensor, Tensor | None]:
+    normalized, dy = x * rstd, dy.to(rstd.dtype)
+    g = dy if weight is None else dy * weight
+    dx = rstd * (g - normalized * (g * normalized).mean(list(range(-count, 0)), keepdim=True))
+    dw = None if weight is None else (dy * normalized).sum_to_size(weight.shape).to(weight.dtype)
+    return dx.to(x.dtype), dw
+
+
+def _empty_result(x: Tensor) -> Tensor:
+    """The strides that torch.rms_norm gives on the CPU."""
+    return keep_channels_last(x, x.dtype)
+
+
+def _fake_rms_norm(x: Tensor, count: int, *_: Any) -> tuple[Tensor, Tensor]:
+    return _empty_result(x), x.new_empty((*x.shape[:-count], *[1] * count), dtype=_wide(x.dtype))
+
+
+def _fake_rms_norm_backward(dy: Tensor, x: Tensor, count: int, rstd: Tensor, weight: Any, _: Any) -> Any:
+    return _empty_result(x), None if weight is None else weight.new_empty(weight.shape)
+
+
+def _fake_uniform(seed: Tensor, sizes: Sequence[int], order: Sequence[int]) -> Tensor:
+    return torch.empty_permuted(sizes, order, dtype=torch.float32, device=seed.device)
+
+
+def _uniform(seed: Tensor, sizes: Sequence[int], order: Sequence[int]) -> Tensor:
+    w, rule = Writer(), find_rule(UNIFORM)
+    assert rule is not None
+    w.result = result = _fake_uniform(seed, sizes, order)
+    text = w.finish("uniform", [rule.apply(w, w.argument(seed.dtype, shape_of(seed)))], [])
+    launch(find_region(text).table, (seed,), [result])
+    return result
+
+
+def _define(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> Any:
+    name = LIBRARY.define(schema)
+    LIBRARY.impl(name, run, "CompositeExplicitAutograd")
+    LIBRARY.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    torch.library.register_fake(f"norm::{name}", fake, lib=LIBRARY)
+    return getattr(torch.ops.norm, name).default
+
+
+# These appear only in norm's own traces.
+RMS_NORM = _define(
+    "traced_rms_norm(Tensor x, int count, Tensor? weight, Scalar eps) -> (Tensor, Tensor)",
+    _rms_norm,
+    _fake_rms_norm,
+)
+RMS_NORM_BACKWARD = _define(
+    "traced_rms_norm_backward(Tensor dy, Tensor x, int count, Tensor rstd, Tensor? weight, "
+    "bool[] wanted) -> (Tensor, Tensor?)",
+    _rms_norm_backward,
+    _fake_rms_norm_backward,
+)
+UNIFORM = _define("traced_uniform(Tensor seed, SymInt[] sizes, int[] order) -> Tensor", _uniform, _fake_uniform)
+# For a backward pass that is differentiated in its turn.
+FORMULAS: dict[Any, Callable[..., Any]] = {RMS_NORM: _rms_norm, RMS_NORM_BACKWARD: _rms_norm_backward}
+
+
+class _RMSNorm(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor | None, count: int, eps: float) -> Tensor:
+        y, rstd = RMS_NORM(x, count, weight, eps)
+        ctx.count = count
+        ctx.save_for_backward(x, rstd, weight)
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, dy: Tensor) -> Any:
+        x, rstd, weight = ctx.saved_tensors
+        wanted = list(ctx.needs_input_grad[:2])
+        grads = RMS_NORM_BACKWARD(dy, x, ctx.count, rstd, weight, wanted)
+        return *(grad if want else None for grad, want in zip(grads, wanted, strict=True)), None, None
+
+
+def _is_float(*tensors: Tensor | None) -> bool:
+    return all(t is None or (t.is_floating_point() and t.element_size() > 1) for t in tensors)
+
+
+# Each of the following gives None where PyTorch's own function must run, if only for its error.
+
+
+def rms_norm(input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: Any = None) -> Any:
+    shape = tuple(normalized_shape)
+    if not shape or input.shape[-len(shape) :] != shape or not _is_float(input, weight):
+        return None
+    if weight is not None and weight.shape != shape or _torch.is_functorch_active():
+        return None
+    if _torch.AUTOCAST_WIDENS_RMS_NORM and input.is_cuda and torch.is_autocast_enabled("cuda"):
+        input = input.to(_wide(input.dtype))
+    eps = torch.finfo(_wide(input.dtype)).eps if eps is None else eps
+    return _RMSNorm.apply(input, weight, len(shape), eps)
+
+
+def dropout(input: Tensor, p: Any = 0.5, training: bool = True, inplace: bool = False) -> Any:
+    if not (training and _is_float(input) and input.dim() and 0 < p < 1) or _torch.is_functorch_active():
+        return None
+    seed = torch.randint(2**63 - 1, (1,), device=input.device)
+    keeps = UNIFORM(seed, input.shape, order_of(input)) >= p
+    result = (input.to(_wide(input.dtype)) * keeps * (1 / (1 - p))).to(input.dtype)
+    return input.copy_(result) if inplace else result
+
+
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: Any = 0.1,
+    eps: Any = 1e-5,
+) -> Any:
+    given = [t for t in (running_mean, running_var, weight, bias) if t is not None]
+    if input.dim() < 2 or not _is_float(input, *given) or any(t.shape != input.shape[1:2] for t in given):
+        return None
+    dims, shape = [0, *range(2, input.dim())], [-1] + [1] * (input.dim() - 2)
+    x, count = input.to(_wide(input.dtype)), math.prod([input.shape[d] for d in dims])
+    if training and count > 1:
+        var, mean = torch.var_mean(x, dims, correction=0)
+        for running, new in [(running_mean, mean.detach()), (running_var, var.detach() * count / (count - 1))]:
+            if running is not None:
+                running.copy_(running.to(x.dtype) * (1 - momentum) + new * momentum)
+    elif not training and running_mean is not None and running_var is not None:
+        mean, var = running_mean.to(x.dtype), running_var.to(x.dtype)
+    else:
+        return None
+    y = (x - mean.view(shape)) * torch.rsqrt(var + eps).view(shape)
+    y = y if weight is None else y * weight.view(shape)
+    return (y if bias is None else y + bias.view(shape)).to(input.dtype)
+
+
+REWRITES: dict[Any, Callable[..., Any]] = {
+    F.rms_norm: rms_norm,
+    torch.rms_norm: rms_norm,
+    F.dropout: dropout,
+    F.batch_norm: batch_norm,
+}
+# PyTorch's own decompositions turn these into ops of the table.
+_DECOMPOSED = """
+    elu elu_backward glu glu_backward hardsigmoid hardsigmoid_backward hardswish hardswish_backward
+    mish mish_backward log_sigmoid_forward log_sigmoid_backward mse_loss mse_loss_backward
+    smooth_l1_loss smooth_l1_loss_backward huber_loss huber_loss_backward roll logit xlogy
+    binary_cross_entropy_with_logits native_dropout_backward _safe_softmax
+"""
+
+
+def decompositions() -> dict[Any, Callable[..., Any]]:
+    return _torch.decompositions([getattr(aten, name) for name in _DECOMPOSED.split()])

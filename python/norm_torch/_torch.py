@@ -1,0 +1,148 @@
+"""All that norm_torch takes from PyTorch's private names. The tests use each of them.
+
+What belongs to PyTorch's compiler is imported at its first use, which takes a second or two.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch._dispatch.python import enable_python_dispatcher
+from torch._library.autograd import Info, make_autograd_impl
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch._subclasses.functional_tensor import FunctionalTensor
+from torch.autograd import forward_ad
+from torch.overrides import _get_current_function_mode_stack as function_modes
+from torch.overrides import _pop_mode_temporarily as without_last_function_mode
+from torch.utils._device import DeviceContext
+from torch.utils._python_dispatch import _disable_current_modes as without_modes
+from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
+
+__all__ = [
+    "DeviceContext",
+    "FakeTensor",
+    "FakeTensorMode",
+    "FunctionalTensor",
+    "Info",
+    "function_modes",
+    "make_autograd_impl",
+    "tree_flatten",
+    "tree_map",
+    "tree_unflatten",
+    "without_last_function_mode",
+    "without_modes",
+]
+
+_C: Any = torch._C
+check_with = torch._check_with
+disable_dynamo = torch._disable_dynamo
+has_storage = _C._has_storage
+is_any_autocast_enabled = _C._is_any_autocast_enabled
+is_functorch_active = _C._are_functorch_transforms_active
+is_functorch_wrapper = _C._functorch.is_functorch_wrapped_tensor
+without_autocast = _C._DisableAutocast
+without_torch_function = _C.DisableTorchFunction
+
+# Each says whether something wants to see every op.
+INTERCEPTIONS = (
+    _C._len_torch_dispatch_stack,
+    is_functorch_active,
+    _C._is_tracing,
+    _C._is_torch_function_mode_enabled,
+)
+# Whether autocast runs rms_norm in float32 depends on PyTorch's version.
+AUTOCAST_WIDENS_RMS_NORM = _C._dispatch_has_kernel_for_dispatch_key("aten::rms_norm", "AutocastCUDA")
+
+
+def is_dispatch_intercepted() -> bool:
+    return any(test() for test in INTERCEPTIONS[:-1])
+
+
+def is_intercepted() -> bool:
+    return any(test() for test in INTERCEPTIONS)
+
+
+def in_forward_mode() -> bool:
+    return forward_ad._current_level >= 0
+
+
+def version_of(tensor: torch.Tensor) -> int:
+    return tensor._version
+
+
+def schema_of(op: Any) -> Any:
+    """None for what is not an op of the dispatcher."""
+    return op._schema if isinstance(op, torch._ops.OpOverload) else None
+
+
+def module_state(module: torch.nn.Module) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """Its own parameters, buffers and children."""
+    return module._parameters, module._buffers, module._modules
+
+
+def mark_constant(function: Callable[..., Any]) -> None:
+    """torch.compiler.assume_constant_result does this too, but imports the compiler."""
+    vars(function)["_dynamo_marked_constant"] = True
+
+
+def empty_strided_on(device_type: str) -> Callable[..., torch.Tensor]:
+    """Inductor's way into PyTorch's allocator, which takes half the time of torch.empty."""
+    return getattr(_C._dynamo.guards, f"_empty_strided_{device_type}")
+
+
+def current_cuda_device() -> int:
+    return _C._cuda_getDevice()
+
+
+def raw_stream_getter() -> Callable[[int], int]:
+    return _C._cuda_getCurrentRawStream
+
+
+def original_of(compiled: Any) -> Any:
+    """What torch.compile was given, or else the object itself."""
+    return getattr(compiled, "_orig_mod", getattr(compiled, "_torchdynamo_orig_callable", compiled))
+
+
+def source_named(name: str) -> Any:
+    from torch._dynamo.source import ConstantSource
+
+    return ConstantSource(name)
+
+
+@contextlib.contextmanager
+def faking(mode: FakeTensorMode) -> Iterator[None]:
+    """For a trace that may start anywhere, even in a checkpoint or a backward pass."""
+    before = _C._autograd._saved_tensors_hooks_set_tracing(True)
+    try:
+        with mode, enable_python_dispatcher(), torch.autograd.set_multithreading_enabled(False):
+            yield
+    finally:
+        _C._autograd._saved_tensors_hooks_set_tracing(before)
+
+
+def decompositions(ops: list[Any]) -> dict[Any, Callable[..., Any]]:
+    from torch._decomp import get_decompositions
+
+    return get_decompositions(ops)
+
+
+def inductor() -> Any:
+    """The package, with `compile_fx`, `config`, `custom_graph_pass`, `graph` and `lowering`."""
+    import torch._inductor.compile_fx
+    import torch._inductor.custom_graph_pass
+    import torch._inductor.lowering
+
+    return torch._inductor
+
+
+def compiling_backward_at_once() -> Any:
+    import torch._functorch.config
+
+    return torch._functorch.config.patch(force_non_lazy_backward_lowering=True)
+
+
+def reset_cuda_graphs() -> None:
+    from torch._inductor.cudagraph_trees import reset_cudagraph_trees
+
+    reset_cudagraph_trees()

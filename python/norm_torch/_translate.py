@@ -1,0 +1,279 @@
+"""Says which nodes of a functional ATen graph the table takes, and writes programs for them."""
+
+import enum
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.fx import Graph, Node
+
+from ._aten import DTYPES, Kind, Size, Unsupported, Value, Writer, find_rule, shape_of, size_of
+from ._runtime import has_kernels
+from ._sizes import Sizes, count_elements, value_of
+from ._torch import schema_of
+
+aten = torch.ops.aten
+COPY = aten.copy_.default
+_CASTS = (aten._to_copy.default, torch.ops.prims.convert_element_type.default)
+_MAX_RANK = 8
+_MAX_CONSTANT_COST = 4
+
+
+class Role(enum.IntEnum):
+    """NormNodeRole."""
+
+    HOST = 0
+    BARRIER = 1
+    FREE = 2
+    WORK = 3
+
+
+def kind_of(node: Node) -> Kind | None:
+    """A getitem has the kind of the op whose result it picks."""
+    if node.target is operator.getitem:
+        return kind_of(node.args[0])
+    rule = find_rule(node.target) if schema_of(node.target) else None
+    return rule.kind if rule else None
+
+
+def mutates(node: Node) -> bool:
+    schema = schema_of(node.target)
+    return schema is not None and schema.is_mutable
+
+
+def tensors_of(node: Node) -> list[Tensor]:
+    value = value_of(node)
+    values = value if isinstance(value, (tuple, list)) else [value]
+    return [each for each in values if isinstance(each, Tensor)]
+
+
+def reads(node: Node) -> list[Node]:
+    """The nodes whose elements or real values it needs. Sizes come from types instead."""
+    if node.target is operator.getitem:
+        return [node.args[0]]
+    ignored = kind_of(node) is Kind.FILL
+    unread = (torch.SymInt, int, Tensor) if ignored else (torch.SymInt, int)
+    return [n for n in node.all_input_nodes if not isinstance(value_of(n), unread)]
+
+
+def _declare(w: Writer, node: Node) -> Any:
+    value = value_of(node)
+    if isinstance(value, Tensor):
+        return w.argument(value.dtype, shape_of(value))
+    if isinstance(value, (torch.SymFloat, float)):
+        return w.argument(torch.float64, None)
+    raise Unsupported(f"it takes a {type(value).__name__}")
+
+
+def _fit(w: Writer, value: Any, like: Tensor | None) -> Value | None:
+    if value is None or like is None:
+        return None
+    return w.broadcast(w.cast(value, like.dtype), shape_of(like))
+
+
+def _write_node(w: Writer, node: Node, values: dict[Node, Any]) -> Any:
+    def look_up(operand: Node) -> Any:
+        value = value_of(operand)
+        return size_of(value) if isinstance(value, (torch.SymInt, int)) else values.get(operand)
+
+    arguments, keywords = torch.fx.node.map_arg((node.args, node.kwargs), look_up)
+    if node.target is operator.getitem:
+        return arguments[0][arguments[1]]
+    rule = find_rule(node.target)
+    assert rule is not None
+    w.result = like = value_of(node)
+    written = rule.apply(w, *arguments, **keywords)
+    if isinstance(like, Tensor):
+        return _fit(w, written, like)
+    return [_fit(w, value, each) for value, each in zip(written, like, strict=True)]
+
+
+def _check_tensor(tensor: Tensor, sizes: Sizes) -> None:
+    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_neg():
+        raise Unsupported("a tensor is not plain memory")
+    if tensor.dtype not in DTYPES:
+        raise Unsupported(f"norm has no element type for {tensor.dtype}")
+    if tensor.dim() > _MAX_RANK:
+        raise Unsupported(f"a tensor has more than {_MAX_RANK} dimensions")
+    if not all(map(sizes.knows, shape_of(tensor))):
+        raise Unsupported("a size depends on data")
+    if not count_elements(tensor):
+        raise Unsupported("a tensor is empty")
+
+
+class Draft(NamedTuple):
+    """A region's program. Its arguments are these nodes and sizes, in this order."""
+
+    text: str
+    tensors: list[Node]
+    overwritten: list[Node]  # By the first results.
+    reals: list[Node]
+    integers: list[Size]
+    results: list[Node]
+
+
+class Translation:
+    """`reasons` says why the table does not take a node."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.sizes = graph, Sizes(graph)
+        self.sizes.detach_queries()
+        graph.eliminate_dead_code()
+        self.sizes = Sizes(graph)
+        self.reasons: dict[Node, str] = {}
+        self.roles: dict[Node, Role] = {}
+        self.constants: set[Node] = set()
+        for node in graph.nodes:
+            self.roles[node] = self._first_role(node)
+            if self.roles[node] is Role.FREE and kind_of(node) is Kind.FILL:
+                self._forget_model(node)
+        self._keep_casts_that_the_host_reads()
+
+    def _check(self, node: Node) -> None:
+        if kind_of(node) is None or (mutates(node) and node.target is not COPY):
+            raise Unsupported("norm has no such op")
+        operands = [n for n in reads(node) if n not in self.constants]
+        devices = {t.device for n in (node, *operands) for t in tensors_of(n)}
+        if operands and (len(devices) > 1 or any(d.type == "meta" or not has_kernels(d) for d in devices)):
+            raise Unsupported(f"norm has no kernels for {' with '.join(sorted(map(str, devices)))}")
+        for each in (node, *reads(node)):
+            for tensor in tensors_of(each):
+                _check_tensor(tensor, self.sizes)
+        w = Writer()
+        _write_node(w, node, {operand: _declare(w, operand) for operand in reads(node)})
+        if not all(map(self.sizes.knows, w.integers)):
+            raise Unsupported("a number depends on data")
+
+    def _first_role(self, node: Node) -> Role:
+        if node.target is operator.getitem:
+            return Role.FREE if self.roles[node.args[0]] >= Role.FREE else Role.HOST
+        if node.op != "call_function" or not (tensors_of(node) or mutates(node)):
+            return Role.HOST
+        try:
+            self._check(node)
+        except Unsupported as reason:
+            self.reasons[node] = str(reason)
+        if node in self.reasons or node.target is COPY:
+            return Role.BARRIER if mutates(node) else Role.HOST
+        rule = find_rule(node.target)
+        assert rule is not None
+        if rule.cost <= _MAX_CONSTANT_COST and all(n in self.constants for n in reads(node)):
+            self.constants.add(node)
+            return Role.FREE
+        return Role.FREE if rule.kind in (Kind.VIEW, Kind.FILL) or _widens(node) else Role.WORK
+
+    def _forget_model(self, fill: Node) -> None:
+        """`zeros_like(x)` becomes `full`, which does not keep x alive."""
+        if not any(isinstance(value_of(n), Tensor) for n in fill.all_input_nodes):
+            return
+        like, name = value_of(fill), str(fill.target)
+        number = fill.args[-1] if "full" in name or "fill" in name else int("ones" in name)
+        sizes = [self.sizes.get(size) for size in shape_of(like)]
+        fill.target, fill.args = aten.full.default, (sizes, number)
+        fill.kwargs = {"dtype": like.dtype, "device": like.device}
+
+    def _keep_casts_that_the_host_reads(self) -> None:
+        for node in reversed(self.graph.nodes):
+            is_cast = self.roles[node] is Role.FREE and node.target in _CASTS
+            if is_cast and node not in self.constants and any(
+                self.role(user) < Role.FREE for user in self.consumers(node)
+            ):
+                self.roles[node] = Role.WORK
+
+    def role(self, node: Node) -> Role:
+        return self.roles.get(node, Role.HOST)
+
+    def consumers(self, node: Node) -> Iterator[Node]:
+        """Its users, seen through free nodes."""
+        pending, seen = [node], {node}
+        while pending:
+            at = pending.pop()
+            for user in at.users:
+                if user in seen or (self.role(user) >= Role.FREE and at not in reads(user)):
+                    continue
+                seen.add(user)
+                if self.role(user) is Role.FREE:
+                    pending.append(user)
+                else:
+                    yield user
+
+    def is_view(self, node: Node) -> bool:
+        return self.role(node) is Role.FREE and kind_of(node) is Kind.VIEW
+
+    def base(self, node: Node) -> Node:
+        while self.is_view(node):
+            node = node.args[0]
+        return node
+
+    def producer(self, node: Node) -> Node:
+        """The op that makes the memory which `node` views."""
+        node = self.base(node)
+        return node.args[0] if node.target is operator.getitem else node
+
+    def _is_copied(self, node: Node, members: set[Node], views: bool) -> bool:
+        """Without `views`, PyTorch takes the views of what comes from outside."""
+        if self.role(node) is not Role.FREE:
+            return node in members
+        if kind_of(node) is Kind.VIEW:
+            inner = node.target is aten.expand.default or self._is_copied(self.base(node), members, views)
+            return views or inner
+        return node.target is not operator.getitem or node.args[0] in members
+
+    def _collect(self, members: Sequence[Node], views: bool) -> tuple[list[Node], list[Node]]:
+        """The body, definitions first, and the inputs."""
+        inside, body, inputs = set(members), dict[Node, None](), dict[Node, None]()
+
+        def add(node: Node) -> None:
+            if not self._is_copied(node, inside, views):
+                inputs[node] = None
+            elif node not in body:
+                for operand in reads(node):
+                    add(operand)
+                body[node] = None
+
+        for node in (*members, *self._values(members)):
+            add(node)
+        return list(body), list(inputs)
+
+    def _values(self, members: Iterable[Node]) -> Iterator[Node]:
+        for node in members:
+            yield from [node] if isinstance(value_of(node), Tensor) else node.users
+
+    def draft(self, members: Sequence[Node], views: bool) -> Draft:
+        body, inputs = self._collect(members, views)
+        inside = set(members)
+        copies = [node for node in members if node.target is COPY]
+        results = copies + [
+            node
+            for node in self._values(members)
+            if node.target is not COPY and not inside.issuperset(self.consumers(node))
+        ]
+        overwritten = [node.args[0] for node in copies]
+        tensors = [n for n in inputs if isinstance(value_of(n), Tensor) and n not in overwritten]
+        reals = [n for n in inputs if not isinstance(value_of(n), Tensor)]
+        dtypes = {value_of(n).dtype for n in tensors + overwritten}
+        w = Writer(approximates=not dtypes.isdisjoint([torch.float16, torch.bfloat16]))
+        values = {node: _declare(w, node) for node in tensors + overwritten + reals}
+        for node in body:
+            values[node] = _write_node(w, node, values)
+        text = w.finish(_name(members), [values[n] for n in results], [values[n] for n in overwritten])
+        return Draft(text, tensors, overwritten, reals, list(w.integers), results)
+
+
+def _widens(node: Node) -> bool:
+    if node.target not in _CASTS:
+        return False
+    return value_of(node).dtype.itemsize > value_of(node.args[0]).dtype.itemsize
+
+
+def _name(members: Sequence[Node]) -> str:
+    """For profiles: norm, and its costliest ops."""
+    costs = {
+        str(node.target).split(".")[1].removeprefix("traced_").removeprefix("native_").strip("_"): rule.cost
+        for node in members
+        if (rule := find_rule(node.target))
+    }
+    chosen = sorted(costs, key=lambda name: -costs[name])[:3]
+    return "_".join(["norm", *(name for name in costs if name in chosen)])
