@@ -1,10 +1,11 @@
-"""Normalization layers for PyTorch, compiled to GPU kernels that run at the speed of a copy."""
+"""PyTorch's memory-bound layers, compiled to GPU kernels that run at the speed of a copy."""
 
 from . import _native
 from ._compile import CompiledFunction, compile
 from ._explain import Explanation, explain
 from ._fuse import fuse
 from ._runtime import Settings, configure, synchronize
+from ._swap import Swapped, swap, unswap
 from ._types import ArgumentError, CompileError, NormError
 from .functional import (
     add_layer_norm,
@@ -17,7 +18,8 @@ from .functional import (
     rms_norm_fp8,
     softmax,
 )
-from .modules import GroupNorm, LayerNorm, LogSoftmax, RMSNorm, Softmax, swap
+from .layers import add_rms_norm_, cross_entropy, geglu, quantize_fp8, quantize_mxfp4, quantize_mxfp8, quantize_nvfp4, rope, swiglu
+from .modules import GroupNorm, LayerNorm, LogSoftmax, RMSNorm, Softmax
 
 __version__ = _native.version()
 
@@ -46,6 +48,6 @@ __all__ = [
     "rms_norm",
     "rms_norm_fp8",
     "softmax",
-    "swap",
+    "swap", "Swapped", "unswap", "add_rms_norm_", "cross_entropy", "geglu", "quantize_fp8", "quantize_mxfp4", "quantize_mxfp8", "quantize_nvfp4", "rope", "swiglu",
     "synchronize",
 ]

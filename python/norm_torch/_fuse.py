@@ -1,6 +1,7 @@
 """`fuse`: finds the plan for a call, or traces the function to make one."""
 
 import functools
+import numbers
 import sys
 import threading
 import types
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from . import _symbols, _torch
+from . import _sharded, _symbols, _torch
 from ._native import key as describe
 from ._plan import Plan
 from ._runtime import DEPENDENTS, has_kernels
@@ -27,8 +28,9 @@ Run = Callable[..., Any]
 
 _MAX_TRACES = 32  # For one kind of call. Past that, something changes at every call.
 _MAX_ENTRIES = 1024
+_BY_VALUE = (slice, complex, torch.device, torch.Size, numbers.Number)
 # PyTorch's tracer has state that all threads share.
-_TRACING = threading.RLock()
+TRACING = threading.RLock()
 
 
 def _autocast_state() -> tuple[Any, ...]:
@@ -65,9 +67,10 @@ class _Traces:
 class Fused:
     """A function of tensors and plain values. Any other argument is bound to a function of its own."""
 
-    def __init__(self, function: Run, *, tolerant: bool = False, watched: Sequence[Any] | None = None) -> None:
+    def __init__(self, function: Run, *, tolerant: bool = False, watched: Sequence[Any] | None = None, static: bool = False) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._tolerant = function, tolerant
+        self._static = static
         self._watched = (function,) if watched is None else watched
         self.forget()
         DEPENDENTS.add(self)
@@ -93,8 +96,7 @@ class Fused:
         values = (*arguments, *[read() for read in self._tensors]) if self._tensors else arguments
         key: Any = None if keywords else describe(values)
         if key is None:
-            fused, leaves = self._bind(arguments, keywords)
-            return self._call_intercepted(arguments, keywords) if fused is None else fused(*leaves)
+            return self._call_bound(arguments, keywords)
         if self._constants or is_any_autocast_enabled():
             key = key, self._context()
         run = self._runs.get(key)
@@ -105,17 +107,31 @@ class Fused:
         hashable = [(type(c), c if type(c) in PLAIN else repr(c)) for c in constants]
         return (*hashable, is_any_autocast_enabled() and _autocast_state())
 
-    def _bind(self, arguments: Any, keywords: Any) -> tuple["Fused | None", list[Any]]:
-        """A function that takes only the plain leaves of these arguments, and those leaves."""
-        if not keywords and all(map(_is_plain, arguments)) or _torch.is_intercepted():
-            return None, []
-        leaves, structure = _torch.tree_flatten((arguments, keywords))
-        if any(map(torch.overrides.is_tensor_like, (v for v in leaves if not _is_plain(v)))):
-            from ._sharded import bind_sharded
+    # Arguments that are not plain
 
-            return bind_sharded(self, leaves, structure)
+    def _call_bound(self, arguments: Any, keywords: Any) -> Any:
+        bound = self._bind(arguments, keywords)
+        if bound is None:
+            return self._call_intercepted(arguments, keywords)
+        fused, leaves = bound
+        results = fused(*leaves)
+        return fused._function.join(results) if isinstance(fused._function, _sharded.Shards) else results
+
+    def _bind(self, arguments: Any, keywords: Any) -> "tuple[Fused, list[Any]] | None":
+        """A function that takes only the plain leaves of these arguments, and those leaves."""
+        if _torch.is_intercepted():
+            return None
+        if all(map(_is_plain, (*arguments, *keywords.values()))):
+            return self._bind_keywords(arguments, keywords) if keywords else None
+        leaves, structure = _torch.tree_flatten((arguments, keywords))
         fixed = {i: leaf for i, leaf in enumerate(leaves) if not _is_plain(leaf)}
-        key = structure, *[(i, repr(v) if isinstance(v, (slice, torch.device, torch.Size)) else id(v)) for i, v in fixed.items()]
+        if any(map(_sharded.is_sharded, fixed.values())):
+            layouts, parts = _sharded.split(leaves)
+            shards = _sharded.Shards(self._function, structure, layouts)
+            return self._child((structure, layouts), shards, static=True), parts
+        if any(map(torch.overrides.is_tensor_like, fixed.values())):
+            return None
+        count = len(leaves)
 
         def function(*plain: Any) -> Any:
             rest = iter(plain)
@@ -123,18 +139,29 @@ class Fused:
             arguments, keywords = _torch.tree_unflatten(whole, structure)
             return self._function(*arguments, **keywords)
 
-        count = len(leaves)
-        return self.child(key, function, fixed.values()), [v for v in leaves if _is_plain(v)]
+        key = structure, *[(i, repr(v) if isinstance(v, _BY_VALUE) else id(v)) for i, v in fixed.items()]
+        return self._child(key, function, fixed.values()), [v for v in leaves if _is_plain(v)]
 
-    def child(self, key: Any, function: Run, objects: Any = ()) -> "Fused":
+    def _bind_keywords(self, arguments: Any, keywords: Any) -> "tuple[Fused, list[Any]]":
+        count, names = key = len(arguments), tuple(keywords)
+
+        def function(*values: Any) -> Any:
+            return self._function(*values[:count], **dict(zip(names, values[count:], strict=True)))
+
+        return self._child(key, function), [*arguments, *keywords.values()]
+
+    def _child(self, key: Any, function: Any, objects: Any = (), static: bool = False) -> "Fused":
         if key in self._bound:
             return self._bound[key]
         function.__name__ = getattr(self, "__name__", "function")
-        fused = Fused(function, tolerant=self._tolerant, watched=(*self._watched, *objects))
+        watched = (*self._watched, *objects)
+        fused = Fused(function, tolerant=self._tolerant, watched=watched, static=static or self._static)
         return _remember(self._bound, key, fused)
 
     def _call_intercepted(self, arguments: Any, keywords: Any) -> Any:
         """A default device is a mode too, but one that has no need to see each op."""
+        if _torch.is_watched_while_checkpointing():
+            return self._call_visibly(arguments, keywords)
         modes = _torch.function_modes()
         if len(modes) != 1 or type(modes[0]) is not _torch.DeviceContext or _torch.is_dispatch_intercepted():
             return self._function(*arguments, **keywords)
@@ -145,23 +172,30 @@ class Fused:
 
         device = modes[0].device
         with _torch.without_last_function_mode():
-            return self.child(device, function)(*arguments, **keywords)
+            return self._child(device, function)(*arguments, **keywords)
+
+    def _call_visibly(self, arguments: Any, keywords: Any) -> Any:
+        with _torch.without_modes(), TRACING:
+            fused, leaves = self._bind(arguments, keywords) or (self, arguments)
+            is_plain = describe(tuple(leaves)) and not isinstance(fused._function, _sharded.Shards)
+            values, _, found = fused.find(tuple(leaves)) if is_plain else ((), None, None)
+            run = found[1].run_visibly if found and not found[1].changed else None
+        return run(*values) if run else self._function(*arguments, **keywords)
 
     def plan_for(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Plan | str:
         """The plan of a call, or why it has none."""
-        fused, leaves = self._bind(arguments, keywords)
-        if fused is not None:
-            return fused.plan_for(tuple(leaves), {})
+        if bound := self._bind(arguments, keywords):
+            return bound[0].plan_for(tuple(bound[1]), {})
         if keywords or describe(arguments) is None:
             return "a tensor is not plain memory, or a mode wants to see each op"
-        with _TRACING:
+        with TRACING:
             _, traces, found = self.find(arguments)
         return found[1] if found else traces.failure or "no tensor is on a device with kernels"
 
     # Calls that are new
 
     def _call_anew(self, arguments: tuple[Any, ...]) -> Any:
-        with _TRACING:
+        with TRACING:
             values, traces, found = self.find(arguments)
         run = self._make_run(len(arguments), found)
         if found and found[0].watches_floats():
@@ -204,7 +238,7 @@ class Fused:
         def run(*values: Any) -> Any:
             floats = tuple([values[i].hex() for i in places])
             if floats not in runs:
-                with _TRACING:
+                with TRACING:
                     values, _, found = self.find(values[:count])
                 _remember(runs, floats, self._make_run(count, found))
             return runs[floats](*values)
@@ -240,7 +274,7 @@ class Fused:
         sizes = _symbols.sizes_of(values)
         traces.dynamic |= {place for place in sizes if sizes[place] != traces.first_sizes[place]}
         outcomes = []
-        for dynamic in [traces.dynamic, set()] if traces.dynamic else [set()]:
+        for dynamic in [traces.dynamic, set()] if traces.dynamic and not self._static else [set()]:
             symbols = Symbols(values, dynamic)
             try:
                 traced = trace(self._function, values, count, symbols)

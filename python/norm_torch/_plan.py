@@ -109,8 +109,14 @@ class Plan:
         places = {node: i for i, node in enumerate(graph.find_nodes(op="placeholder"))}
         copies = graph.find_nodes(op="call_function", target=COPY)
         self.changed = [places[n.args[0]] for n in copies if n.args[0] in places] + trace.updated
-        if trace.differentiable:
-            compute = self._record(Split(trace, count, tolerant))
+        self._split = Split(trace, count, tolerant) if trace.differentiable else None
+        if self._split:
+            graph = self._forward_graph(self._split)
+            forward = self._compile(graph, "forward")
+            backward = self._compile(self._split.backward(), "backward")
+            if self.reports[-1].left:
+                backward = _outside_autocast(backward)
+            compute = self._record(self._split, forward, backward)
         else:
             (end,) = graph.find_nodes(op="output")
             end.args = (tuple(end.args[0][: trace.outputs]),)
@@ -145,15 +151,22 @@ class Plan:
 
         return run
 
-    def _record(self, split: Split) -> Function:
+    def _forward_graph(self, split: Split) -> Graph:
         graph = split.forward()
         _hide_views(graph, len(split.outputs))
-        forward = self._compile(graph, "forward")
-        backward = self._compile(split.backward(), "backward")
-        fallback = _to_function(self._trace.module, split.differentiable_backward())
-        if self.reports[-1].left:
-            backward = _outside_autocast(backward)
-        return _make_apply(split, self._trace.differentiable, forward, backward, _outside_autocast(fallback))
+        return graph
+
+    def _record(self, split: Split, forward: Function, backward: Function | None) -> Function:
+        fallback = _outside_autocast(_to_function(self._trace.module, split.differentiable_backward()))
+        return _make_apply(split, self._trace.differentiable, forward, backward or fallback, fallback)
+
+    @functools.cached_property
+    def run_visibly(self) -> Function | None:
+        """In PyTorch's ops, but saving the tensors that `run` saves, as a checkpoint demands."""
+        if self._split is None:
+            return None
+        forward = _to_function(self._trace.module, self._forward_graph(self._split))
+        return self._finish(_outside_autocast(self._record(self._split, forward, None)))
 
 
 def _hide_views(graph: Graph, count: int) -> None:

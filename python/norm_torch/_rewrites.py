@@ -27,19 +27,19 @@ def _wide(dtype: torch.dtype) -> torch.dtype:
     return torch.promote_types(dtype, torch.float32)
 
 
-def _rms_norm(x: Tensor, count: int, weight: Tensor | None, eps: float) -> tuple[Tensor, Tensor]:
+def _rms_norm(x: Tensor, shape: Sequence[int], weight: Tensor | None, eps: float) -> tuple[Tensor, Tensor]:
     wide = x.to(_wide(x.dtype))
-    rstd = torch.rsqrt(wide.square().mean(list(range(-count, 0)), keepdim=True) + eps)
+    rstd = torch.rsqrt(wide.square().mean(list(range(-len(shape), 0)), keepdim=True) + eps)
     y = wide * rstd
     return (y if weight is None else y * weight).to(x.dtype), rstd
 
 
 def _rms_norm_backward(
-    dy: Tensor, x: Tensor, count: int, rstd: Tensor, weight: Tensor | None, wanted: Sequence[bool]
+    dy: Tensor, x: Tensor, shape: Sequence[int], rstd: Tensor, weight: Tensor | None, wanted: Sequence[bool]
 ) -> tuple[Tensor, Tensor | None]:
     normalized, dy = x * rstd, dy.to(rstd.dtype)
     g = dy if weight is None else dy * weight
-    dx = rstd * (g - normalized * (g * normalized).mean(list(range(-count, 0)), keepdim=True))
+    dx = rstd * (g - normalized * (g * normalized).mean(list(range(-len(shape), 0)), keepdim=True))
     dw = None if weight is None else (dy * normalized).sum_to_size(weight.shape).to(weight.dtype)
     return dx.to(x.dtype), dw
 
@@ -49,11 +49,12 @@ def _empty_result(x: Tensor) -> Tensor:
     return keep_channels_last(x, x.dtype)
 
 
-def _fake_rms_norm(x: Tensor, count: int, *_: Any) -> tuple[Tensor, Tensor]:
+def _fake_rms_norm(x: Tensor, shape: Sequence[int], *_: Any) -> tuple[Tensor, Tensor]:
+    count = len(shape)
     return _empty_result(x), x.new_empty((*x.shape[:-count], *[1] * count), dtype=_wide(x.dtype))
 
 
-def _fake_rms_norm_backward(dy: Tensor, x: Tensor, count: int, rstd: Tensor, weight: Any, _: Any) -> Any:
+def _fake_rms_norm_backward(dy: Tensor, x: Tensor, shape: Sequence[int], rstd: Tensor, weight: Any, _: Any) -> Any:
     return _empty_result(x), None if weight is None else weight.new_empty(weight.shape)
 
 
@@ -80,12 +81,12 @@ def _define(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> A
 
 # These appear only in norm's own traces.
 RMS_NORM = _define(
-    "traced_rms_norm(Tensor x, int count, Tensor? weight, Scalar eps) -> (Tensor, Tensor)",
+    "traced_rms_norm(Tensor x, SymInt[] shape, Tensor? weight, Scalar eps) -> (Tensor, Tensor)",
     _rms_norm,
     _fake_rms_norm,
 )
 RMS_NORM_BACKWARD = _define(
-    "traced_rms_norm_backward(Tensor dy, Tensor x, int count, Tensor rstd, Tensor? weight, "
+    "traced_rms_norm_backward(Tensor dy, Tensor x, SymInt[] shape, Tensor rstd, Tensor? weight, "
     "bool[] wanted) -> (Tensor, Tensor?)",
     _rms_norm_backward,
     _fake_rms_norm_backward,
@@ -97,9 +98,9 @@ FORMULAS: dict[Any, Callable[..., Any]] = {RMS_NORM: _rms_norm, RMS_NORM_BACKWAR
 
 class _RMSNorm(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor | None, count: int, eps: float) -> Tensor:
-        y, rstd = RMS_NORM(x, count, weight, eps)
-        ctx.count = count
+    def forward(ctx: Any, x: Tensor, weight: Tensor | None, shape: Sequence[int], eps: float) -> Tensor:
+        y, rstd = RMS_NORM(x, shape, weight, eps)
+        ctx.shape = shape
         ctx.save_for_backward(x, rstd, weight)
         return y
 
@@ -107,7 +108,7 @@ class _RMSNorm(torch.autograd.Function):
     def backward(ctx: Any, dy: Tensor) -> Any:
         x, rstd, weight = ctx.saved_tensors
         wanted = list(ctx.needs_input_grad[:2])
-        grads = RMS_NORM_BACKWARD(dy, x, ctx.count, rstd, weight, wanted)
+        grads = RMS_NORM_BACKWARD(dy, x, ctx.shape, rstd, weight, wanted)
         return *(grad if want else None for grad, want in zip(grads, wanted, strict=True)), None, None
 
 
@@ -127,7 +128,7 @@ def rms_norm(input: Tensor, normalized_shape: Sequence[int], weight: Tensor | No
     if _torch.AUTOCAST_WIDENS_RMS_NORM and input.is_cuda and torch.is_autocast_enabled("cuda"):
         input = input.to(_wide(input.dtype))
     eps = torch.finfo(_wide(input.dtype)).eps if eps is None else eps
-    return _RMSNorm.apply(input, weight, len(shape), eps)
+    return _RMSNorm.apply(input, weight, shape, eps)
 
 
 def dropout(input: Tensor, p: Any = 0.5, training: bool = True, inplace: bool = False) -> Any:

@@ -16,7 +16,7 @@ from ._aten import Kind, shape_of
 from ._rewrites import FORMULAS
 from ._sizes import count_elements, replace, value_of
 from ._trace import Trace
-from ._translate import COPY, Role, Translation, kind_of, reads
+from ._translate import COPY, Role, Translation, kind_of, reads, tensors_of
 
 aten = torch.ops.aten
 
@@ -68,10 +68,12 @@ class Split(Translation):
         self.outputs, self._grads = list(self._end.args[0][: trace.outputs]), self._end.args[0][trace.outputs :]
         self._small = self._find_small()
         self._cut = {n for n in self._forward if self._is_saved(n)}
+        numbers = {n for n in self.graph.nodes if self._is_known_number(n)}
+        self._cut |= numbers
         needed = _ancestors(self._grads, self._cut)
         # What a differentiable backward pass starts from: nothing that autograd knows nothing of.
         self._roots = {n for n in self._cut & needed if n in self.outputs or _is_random(n)}
-        self._roots.update(self.inputs, filter(_is_random, self._cut))
+        self._roots.update(self.inputs, numbers, filter(_is_random, self._cut))
         needed = (needed & self._cut) | (_ancestors(self._grads, self._roots) & self._roots)
         self.saved = [n for n in self.graph.nodes if n in needed and isinstance(value_of(n), Tensor)]
         self.numbers = [n for n in self.graph.nodes if n in needed and n not in self.saved]
@@ -84,6 +86,10 @@ class Split(Translation):
             if node not in self._forward:
                 replace(node, node.args[0])
                 self.graph.erase_node(node)
+
+    def _is_known_number(self, node: Node) -> bool:
+        is_number = isinstance(value_of(node), (torch.SymInt, torch.SymFloat, int, float))
+        return is_number and (node in self._forward or _ancestors([node], self._forward).isdisjoint(self._tangents))
 
     def _find_small(self) -> set[Node]:
         small: set[Node] = set()
@@ -98,8 +104,8 @@ class Split(Translation):
         return small
 
     def _eager_saves(self, node: Node) -> bool:
-        users = node.users
-        return any(self._eager_saves(u) if self.is_view(u) else u not in self._forward and u is not self._end for u in users)
+        users = [user for user in node.users if tensors_of(user)]
+        return any(self._eager_saves(u) if self.is_view(u) else u not in self._forward for u in users)
 
     def _is_saved(self, node: Node) -> bool:
         if isinstance(value_of(node), (tuple, list)) or node.op == "get_attr" or node in self.constants:

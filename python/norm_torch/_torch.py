@@ -63,6 +63,12 @@ def is_intercepted() -> bool:
     return any(test() for test in INTERCEPTIONS)
 
 
+def is_watched_while_checkpointing() -> bool:
+    """Whether a dispatch mode is at work, and something also takes the tensors that are saved."""
+    watched = _C._len_torch_dispatch_stack() and not any(test() for test in INTERCEPTIONS[1:])
+    return bool(watched and _C._autograd._top_saved_tensors_default_hooks(False))
+
+
 def in_forward_mode() -> bool:
     return forward_ad._current_level >= 0
 

@@ -176,7 +176,7 @@ class Translation:
 
     def _keep_casts_that_the_host_reads(self) -> None:
         for node in reversed(self.graph.nodes):
-            is_cast = self.roles[node] is Role.FREE and node.target in _CASTS
+            is_cast = self.role(node) is Role.FREE and node.target in _CASTS
             if is_cast and node not in self.constants and any(
                 self.role(user) < Role.FREE for user in self.consumers(node)
             ):

@@ -1,8 +1,9 @@
 """The norms as functions. Those that torch.nn.functional has too take the same arguments."""
 
+import functools
 import warnings
-from collections.abc import Iterable, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, is_autocast_enabled
@@ -10,8 +11,10 @@ from torch.compiler import is_dynamo_compiling
 
 from . import _formulas, _ops, _programs
 from ._checks import not_a_tensor
+from ._fuse import fuse
 from ._layouts import is_channels_last
 from ._library import wants_gradient, without_derivative
+from ._sharded import is_sharded
 from ._torch import AUTOCAST_WIDENS_RMS_NORM
 from ._types import QUANTIZED_GRADIENT, ArgumentError
 
@@ -26,6 +29,16 @@ def _tuple(shape: Shape) -> tuple[int, ...]:
     if isinstance(shape, (int, torch.SymInt)) or not isinstance(shape, Iterable):
         return (shape,)
     return tuple(shape)
+
+
+_fused = functools.cache(fuse)
+
+
+def _fallback(formula: Callable[..., Any], input: Tensor, *rest: Any) -> Any:
+    """The shards of a DTensor still get kernels."""
+    if not is_dynamo_compiling() and is_sharded(input):
+        formula = _fused(formula)
+    return formula(input, *rest)
 
 
 def _rms_eps(input: Tensor) -> float:
@@ -67,7 +80,7 @@ def rms_norm(
         (shape, -len(shape), 0, rounding, dtype),
     )
     if results is None:
-        return _formulas.rms_norm(input, shape, weight, eps, rounding, dtype)
+        return _fallback(_formulas.rms_norm, input, shape, weight, eps, rounding, dtype)
     return results[0]
 
 
@@ -90,7 +103,7 @@ def add_rms_norm(
         (shape, -len(shape), 0, rounding, dtype),
     )
     if results is None:
-        return _formulas.add_rms_norm(input, residual, shape, weight, eps, rounding, dtype)
+        return _fallback(_formulas.add_rms_norm, input, residual, shape, weight, eps, rounding, dtype)
     return results[0], results[1]
 
 
@@ -117,7 +130,7 @@ def layer_norm(
         (input, None, weight, bias, eps), (shape, -len(shape), 0, "torch", dtype)
     )
     if results is None:
-        return _formulas.layer_norm(input, shape, weight, bias, eps, dtype)
+        return _fallback(_formulas.layer_norm, input, shape, weight, bias, eps, dtype)
     return results[0]
 
 
@@ -139,7 +152,7 @@ def add_layer_norm(
         (input, _given(residual), weight, bias, eps), (shape, -len(shape), 0, "torch", dtype)
     )
     if results is None:
-        return _formulas.add_layer_norm(input, residual, shape, weight, bias, eps, dtype)
+        return _fallback(_formulas.add_layer_norm, input, residual, shape, weight, bias, eps, dtype)
     return results[0], results[1]
 
 
@@ -187,7 +200,7 @@ def _softmax(op: _ops.Op, input: Tensor, dim: int | None, dtype: torch.dtype | N
     if dtype is None and is_autocast_enabled():
         dtype = _autocast_type(input)
     results = op.call((input,), (dim, dtype))
-    return getattr(_formulas, op.name)(input, dim, dtype) if results is None else results[0]
+    return _fallback(getattr(_formulas, op.name), input, dim, dtype) if results is None else results[0]
 
 
 def softmax(input: Tensor, dim: int | None = None, *, dtype: torch.dtype | None = None) -> Tensor:

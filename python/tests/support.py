@@ -1,7 +1,8 @@
 """What the tests share."""
 
-from collections.abc import Callable
-from typing import Any
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import pytest
 import torch
@@ -11,6 +12,14 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # On the CPU, Inductor spends its time in a C++ compiler, and sees the same graph as aot_eager.
 BACKEND = "inductor" if DEVICE == "cuda" else "aot_eager"
 needs_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
+FULL = bool(os.environ.get("NORM_TEST_FULL"))
+
+Item = TypeVar("Item")
+
+
+def some(items: Sequence[Item], step: int) -> Sequence[Item]:
+    """One in every `step`, or with NORM_TEST_FULL all."""
+    return items if FULL else items[::step]
 
 
 def rand(*shape: int, dtype: torch.dtype = torch.float32, grad: bool = False) -> Tensor:

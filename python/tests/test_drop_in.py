@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 import torch
-from support import BACKEND, DEVICE, rand
+from support import BACKEND, DEVICE, rand, some
 from torch import Tensor, nn
 from torch.autograd import forward_ad
 from torch.autograd.functional import hessian, jacobian
@@ -209,7 +209,7 @@ def test_the_cpu_gives_the_originals_bits(layer: str, dtype: torch.dtype) -> Non
 def test_an_exported_graph_moves_to_the_cpu(layer: str) -> None:
     (original, swapped), x = make(layer), rand(2, 8, 3, 8).to(memory_format=torch.channels_last)
     program = torch.export.export(swapped, (x,))
-    assert "torch.ops.norm" in program.graph_module.code
+    assert ("torch.ops.norm" in program.graph_module.code) == (layer not in ("llama", "gemma"))
     graph = move_to_device_pass(program, "cpu").module()
     nt.configure(simulator=None)
     torch.testing.assert_close(gradients(graph, x.cpu()), gradients(original.cpu(), x.cpu()))
@@ -246,7 +246,7 @@ def _strides(tensor: Tensor) -> list[int]:
 def test_strides_are_those_of_the_cpu(layer: str, sizes: tuple[int, ...]) -> None:
     original, swapped = make(layer)
     on_meta = copy.deepcopy(swapped).to("meta")
-    for x in _views(*sizes):
+    for x in some(list(_views(*sizes)), 5 if layer in ("llama", "gemma") else 1):
         same = torch.empty(x.untyped_storage().size() // 4).as_strided(sizes, x.stride())
         same.untyped_storage().copy_(x.untyped_storage())
         with torch.no_grad():

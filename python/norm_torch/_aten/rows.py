@@ -229,15 +229,15 @@ def _layer_norm_backward(
     return _differentiate(w, "layer_norm", dy, x, clauses, wanted)
 
 
-@rows("norm.traced_rms_norm")
-def _rms_norm(w: Writer, x: Value, count: int, weight: Any, eps: Any) -> Any:
-    axes = _last(x, count)
+@rows("_fused_rms_norm norm.traced_rms_norm")
+def _rms_norm(w: Writer, x: Value, shape: Any, weight: Any, eps: Any) -> Any:
+    axes, eps = _last(x, len(shape)), torch.finfo(wide(x.dtype)).eps if eps is None else eps
     return _normalize(w, "rms_norm", x, (weight, None), eps, f"axes {axes}", kept(x, axes))
 
 
-@rows("norm.traced_rms_norm_backward")
-def _rms_norm_backward(w: Writer, dy: Value, x: Value, count: int, rstd: Value, weight: Any, wanted: Any) -> Any:
-    clauses = f"{_clauses(weight=weight, rstd=rstd)} axes {_last(x, count)}"
+@rows("_fused_rms_norm_backward norm.traced_rms_norm_backward")
+def _rms_norm_backward(w: Writer, dy: Value, x: Value, shape: Any, rstd: Value, weight: Any, wanted: Any) -> Any:
+    clauses = f"{_clauses(weight=weight, rstd=rstd)} axes {_last(x, len(shape))}"
     return _differentiate(w, "rms_norm", dy, x, clauses, wanted)
 
 

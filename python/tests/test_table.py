@@ -1,0 +1,124 @@
+"""PyTorch's own OpInfo samples for the ops of the translation table, values and gradients."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+import torch
+from support import DEVICE, FULL, some
+from torch import Tensor
+
+import norm_torch as nt
+from norm_torch._aten import TABLE, find_rule
+from norm_torch._torch import tree_flatten, tree_unflatten
+
+BF16, F32 = torch.bfloat16, torch.float32
+_FUNCTIONAL = """
+    relu silu gelu softplus hardtanh leaky_relu layer_norm rms_norm group_norm batch_norm embedding
+    nll_loss cross_entropy elu glu hardsigmoid hardswish mish logsigmoid mse_loss smooth_l1_loss
+    huber_loss binary_cross_entropy_with_logits normalize pad.constant
+"""
+_OTHERS = """
+    exp exp2 expm1 log log2 log10 log1p sqrt rsqrt erf erfc tanh sinh cosh asin acos atan asinh acosh
+    atanh sin cos tan floor ceil trunc round add sub rsub mul neg reciprocal abs sign sgn maximum
+    minimum max.binary min.binary atan2 copysign addcmul addcdiv div.no_rounding_mode
+    div.trunc_rounding div.floor_rounding floor_divide fmod remainder pow lerp clamp clamp_min
+    clamp_max sigmoid nan_to_num bitwise_and bitwise_or bitwise_xor bitwise_not logical_and
+    logical_or logical_xor logical_not bitwise_left_shift bitwise_right_shift eq ne lt le gt ge isnan
+    isinf where masked_fill tril triu clone contiguous float bfloat16 int long bool byte fill
+    full_like new_full ones_like new_ones zeros_like new_zeros expand view reshape squeeze
+    squeeze.multiple unsqueeze permute t transpose narrow select split split_with_sizes chunk unbind
+    slice_scatter select_scatter cat stack constant_pad_nd flip repeat roll logit xlogy sum mean prod
+    amax amin max.reduction_no_dim min.reduction_no_dim max.reduction_with_dim min.reduction_with_dim
+    any all var_mean var std linalg.vector_norm logsumexp argmax argmin topk cumsum cumprod
+    logcumsumexp softmax log_softmax softmax.with_dtype index_select gather scatter scatter_add
+    index_put index_copy __getitem__
+"""
+NAMES = [f"nn.functional.{name}" for name in _FUNCTIONAL.split()] + _OTHERS.split()
+# With equal elements or indices, PyTorch promises no one result.
+_ANY_OF_EQUALS = ("topk", "reduction_with_dim")
+_INTEGERS_ONLY = ("bitwise", "rounding", "floor_divide")
+_written: set[Any] = set()
+
+
+@pytest.fixture(scope="module")
+def database() -> dict[str, Any]:
+    pytest.importorskip("expecttest")
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    return {f"{op.name}.{op.variant_test_name}".rstrip("."): op for op in op_db}
+
+
+def _samples(op: Any, dtype: torch.dtype) -> Iterator[Any]:
+    wanted = op.supports_autograd and dtype in op.supported_backward_dtypes(DEVICE)
+    samples = op.sample_inputs(DEVICE, dtype, requires_grad=wanted and dtype.is_floating_point)
+    return iter(samples) if FULL and dtype == F32 else itertools.islice(samples, 1, 9 if FULL else 5, 2)
+
+
+def _outcome(function: Any, tensors: list[Tensor]) -> list[Any]:
+    tensors = [t.detach().requires_grad_() if t.requires_grad else t.clone() for t in tensors]
+    results = tree_flatten(function(*tensors))[0]
+    outputs = [r for r in results if isinstance(r, Tensor) and r.requires_grad]
+    if not outputs:
+        return results + tensors
+    torch.manual_seed(1)
+    grads = [torch.randn(r.shape, device=DEVICE).to(r.dtype) for r in outputs]
+    inputs = [t for t in tensors if t.requires_grad]
+    return results + tensors + list(torch.autograd.grad(outputs, inputs, grads, allow_unused=True))
+
+
+def _compare(op: Any, sample: Any, dtype: torch.dtype) -> nt.Explanation | None:
+    leaves, structure = tree_flatten((sample.input, sample.args, sample.kwargs))
+    tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+    if any(t.layout != torch.strided for t in tensors) or sample.kwargs.get("sparse"):
+        return None
+
+    def function(*given: Tensor) -> Any:
+        # Numbers and views alone would need no kernel, so each operand and result goes through one.
+        rest = iter([t.clone() for t in given])
+        whole = [next(rest) if isinstance(leaf, Tensor) else leaf for leaf in leaves]
+        first, arguments, keywords = tree_unflatten(whole, structure)
+        results = tree_flatten(op.op(first, *arguments, **keywords))[0]
+        return [r.clone() if isinstance(r, Tensor) else r for r in results]
+
+    fused = nt.fuse(function)
+    expected, actual = _outcome(function, tensors), _outcome(fused, tensors)
+    for got, want in zip(actual, expected, strict=True):
+        if not isinstance(want, Tensor) or not want.is_floating_point():
+            torch.testing.assert_close(got, want, rtol=0, atol=0)
+            continue
+        bound = 2e-2 if BF16 in (dtype, want.dtype) else 2e-5
+        scale = want.detach().nan_to_num(0, 0, 0).abs().max().item() if want.numel() else 0
+        torch.testing.assert_close(got, want, rtol=bound, atol=bound * max(scale / 4, 0.1), equal_nan=True)
+    return nt.explain(fused, *tensors)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", some(NAMES, 12))
+def test_samples(name: str, database: dict[str, Any]) -> None:
+    op, launches = database[name], 0
+    dtypes = [F32, BF16, torch.int64, torch.uint8, torch.bool] if FULL else [F32, torch.int64]
+    for dtype in [d for d in dtypes if d in op.supported_dtypes(DEVICE)][: None if FULL else 1]:
+        if dtype != F32 and any(part in name for part in _ANY_OF_EQUALS):
+            continue
+        for sample in _samples(op, dtype):
+            try:
+                explanation = _compare(op, sample, dtype)
+            except Exception as error:
+                raise AssertionError(f"{dtype}, {sample.summary()}") from error
+            for graph in explanation.graphs if explanation else []:
+                launches += len(graph.launches)
+                _written.update(op for launch in graph.launches for op in launch.ops)
+                STATS.update(f"{name} {o} {r}" for o, r in graph.left if "empty" not in r)
+            if explanation and explanation.failure:
+                STATS.update([f"{name} FAIL {explanation.failure}"])
+            STATS.update(["samples"])
+    assert launches
+
+import collections
+STATS = collections.Counter()
+def test_zz():
+    for k, v in STATS.items(): print(v, k[:250])
+    seen = {find_rule(op) for op in _written}
+    print([n for n, r in TABLE.items() if r not in seen])
