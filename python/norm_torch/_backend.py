@@ -13,6 +13,7 @@ from torch.fx import Graph, GraphModule, Node
 
 from . import _native, _torch
 from ._aten import Kind, shape_of
+from ._ops import FORMULAS
 from ._outline import Members, Outliner, Report
 from ._region import REGION_OP, Region, find_region
 from ._runtime import settings
@@ -132,6 +133,16 @@ def listening() -> Iterator[list[Report]]:
         _listeners.pop()
 
 
+def _open_norms(module: GraphModule) -> None:
+    """Puts formulas in the place of the ops of norm's own functions, which fuse with nothing."""
+    for inner in [m for m in module.modules() if isinstance(m, GraphModule)]:
+        nodes = [node for node in inner.graph.nodes if node.target in FORMULAS]
+        for node in nodes:
+            node.target = FORMULAS[node.target]
+        if nodes:
+            inner.recompile()
+
+
 def backend(
     graph: GraphModule, inputs: Sequence[Any], mode: str | None = None, options: dict[str, Any] | None = None
 ) -> Any:
@@ -140,6 +151,7 @@ def backend(
     patches |= {name.replace("-", "_"): value for name, value in (options or {}).items()}
     name = "post_grad_custom_post_pass"
     patches[name] = _Pass(patches.get(name, getattr(inductor.config, name)))
+    _open_norms(graph)
     return inductor.compile_fx.compile_fx(graph, inputs, config_patches=patches)
 
 

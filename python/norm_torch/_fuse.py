@@ -203,7 +203,13 @@ class Fused:
         key = describe(values)
         if key is not None:
             _remember(self._runs, (key, self._context()) if self._constants or is_any_autocast_enabled() else key, run)
-        result = run(*values)
+        try:
+            result = run(*values)
+        except Exception:
+            if traces.failure and not traces.is_reported:  # The call was wrong, not the tracer.
+                traces.failure = None
+                self._runs.clear()
+            raise
         if traces.failure and not traces.is_reported:
             traces.is_reported = True
             name = getattr(self, "__name__", type(self._function).__name__)

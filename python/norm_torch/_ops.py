@@ -27,6 +27,19 @@ Writer = Callable[..., str]
 Formula = Callable[..., list[Tensor]]
 
 
+FORMULAS: dict[Any, Formula] = {}  # For each op that has a gradient.
+
+
+def _named(formula: Formula, name: str) -> Formula:
+    """As a graph's node needs it."""
+
+    def call(*arguments: Any) -> list[Tensor]:
+        return formula(*arguments)
+
+    call.__name__ = name
+    return call
+
+
 @functools.cache
 def _parse(text: str) -> Program:
     return Program(text.encode(), "norm_torch")
@@ -133,6 +146,7 @@ class DifferentiableOp(Op):
     ) -> None:
         super().__init__(name, operands, attributes, write)
         self._formula = formula
+        FORMULAS[self.dispatch] = _named(formula, name)
         LIBRARY.impl(name, formula, "FuncTorchDynamicLayerFrontMode")
 
     def differentiate(

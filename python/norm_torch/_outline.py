@@ -53,6 +53,23 @@ def _is_ordered(node: Node) -> bool:
     return seeded or "c10d" in node.target.namespace or node.is_impure()
 
 
+def _aliases(node: Node) -> bool:
+    schema = schema_of(node.target)
+    return schema is not None and any(result.alias_info for result in schema.returns)
+
+
+def _count_work(node: Node) -> int:
+    """The elements that it goes through. An update goes through only those that it changes."""
+    counts = [count_elements(value_of(operand)) for operand in reads(node)]
+    if kind_of(node) is Kind.ROWS:
+        return max(counts)
+    if node.target is COPY:
+        return 0
+    if any(word in str(node.target) for word in ("index_put", "index_copy", "_scatter")):
+        return max(counts[1:], default=0)
+    return count_elements(value_of(node))
+
+
 def _describe_tensor(tensor: Tensor) -> tuple[Any, ...]:
     sizes, strides = tuple(map(hint, tensor.shape)), tuple(map(hint, tensor.stride()))
     return sizes, strides, tensor.dtype, tensor.device
@@ -98,7 +115,7 @@ class Outliner(Translation):
             return
         place = {node: i for i, node in enumerate(self.graph.nodes)}
         readers = [n for n in self.consumers(target) if n is not copy and n.op != "output"]
-        if any(place[reader] > place[copy] for reader in readers):
+        if any(place[reader] > place[copy] or _aliases(reader) for reader in readers):
             return
         last = max([new, *readers], key=place.__getitem__)
         last.append(copy)
@@ -109,9 +126,8 @@ class Outliner(Translation):
                     user.replace_input_with(new, copy)
 
     def _reaches_output(self, node: Node) -> bool:
-        schema = schema_of(node.target)
-        aliases = self.is_view(node) or (schema and any(r.alias_info for r in schema.returns))
-        return node.op == "output" or bool(aliases and any(map(self._reaches_output, node.users)))
+        aliases = self.is_view(node) or _aliases(node)
+        return node.op == "output" or (aliases and any(map(self._reaches_output, node.users)))
 
     # Choosing
 
@@ -127,9 +143,7 @@ class Outliner(Translation):
     def _describe(self, node: Node, place: dict[Node, int]) -> tuple[int, int, int, bytes]:
         role, elements, cost = self.role(node), count_elements(value_of(node)), 0
         if role is Role.WORK and (rule := find_rule(node.target)):
-            cost = rule.cost
-            if rule.kind is Kind.ROWS:
-                elements = count_elements([value_of(n) for n in reads(node)])
+            cost, elements = rule.cost, _count_work(node)
         operands = array.array("i", [place[n] for n in self._operands(node)])
         return role, cost, elements, operands.tobytes()
 

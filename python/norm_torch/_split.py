@@ -57,7 +57,7 @@ class Split(Translation):
 
     def __init__(self, trace: Trace, count: int, tolerant: bool) -> None:
         super().__init__(trace.module.graph)
-        self._module, self._tolerant = trace.module, tolerant
+        self._module, self._tolerant, self._updated = trace.module, tolerant, trace.updated
         placeholders = self.graph.find_nodes(op="placeholder")
         self.inputs, self._tangents = placeholders[:count], placeholders[count:]
         (self._end,) = self.graph.find_nodes(op="output")
@@ -123,6 +123,7 @@ class Split(Translation):
 
     def _may_change(self, node: Node) -> bool:
         is_updated = any(user.target is COPY and user.args[0] is node for user in node.users)
+        is_updated |= self.inputs.index(node) in self._updated
         return is_updated or (self._tolerant and not self._eager_saves(node))
 
     def _add_symbols(self) -> None:

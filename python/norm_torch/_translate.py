@@ -217,8 +217,10 @@ class Translation:
         if self.role(node) is not Role.FREE:
             return node in members
         if kind_of(node) is Kind.VIEW:
-            inner = node.target is aten.expand.default or self._is_copied(self.base(node), members, views)
-            return views or inner
+            base = self.base(node)
+            is_overwritten = any(user in members and user.target is COPY for user in base.users)
+            is_inner = is_overwritten or self._is_copied(base, members, views)
+            return views or is_inner or node.target is aten.expand.default
         return node.target is not operator.getitem or node.args[0] in members
 
     def _collect(self, members: Sequence[Node], views: bool) -> tuple[list[Node], list[Node]]:

@@ -13,6 +13,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 BACKEND = "inductor" if DEVICE == "cuda" else "aot_eager"
 needs_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
 FULL = bool(os.environ.get("NORM_TEST_FULL"))
+needs_full = pytest.mark.skipif(not FULL, reason="runs with NORM_TEST_FULL=1")
 
 Item = TypeVar("Item")
 

@@ -119,15 +119,15 @@ def test_it_says_what_it_left_and_unswap_undoes_it() -> None:
     layers = [LlamaRMSNorm(16), nn.LayerNorm(16), Mixes(), CountingNorm(16), nn.Linear(16, 16)]
     model = nn.Sequential(*layers, nn.BatchNorm1d(16), nt.RMSNorm(16)).to(DEVICE)
     classes, parameters, calls = list(map(type, model)), list(model.parameters()), []
-    model[0].register_forward_hook(lambda *_: calls.append(1))
+    hook = model[0].register_forward_hook(lambda *_: calls.append(1))
     swapped = nt.swap(model)
     assert swapped == ["0", "1"] and nt.swap(model) == []
     assert list(swapped.left_alone) == ["2", "3", "5"]
     assert "aten.sort" in swapped.left_alone["2"] and "assigns" in str(swapped)
     model(rand(2, 16))
     assert calls and all(a is b for a, b in zip(parameters, model.parameters(), strict=True))
-    model = pickle.loads(pickle.dumps(model[1:].insert(0, copy.copy(LlamaRMSNorm(16)))))
-    nt.swap(model)
+    hook.remove()
+    model = pickle.loads(pickle.dumps(model))
     assert nt.unswap(model) == ["0", "1"] and list(map(type, model)) == classes
 
 

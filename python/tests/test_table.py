@@ -1,6 +1,6 @@
 """PyTorch's own OpInfo samples for the ops of the translation table, values and gradients."""
 
-import itertools
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -53,7 +53,8 @@ def database() -> dict[str, Any]:
 def _samples(op: Any, dtype: torch.dtype) -> Iterator[Any]:
     wanted = op.supports_autograd and dtype in op.supported_backward_dtypes(DEVICE)
     samples = op.sample_inputs(DEVICE, dtype, requires_grad=wanted and dtype.is_floating_point)
-    return iter(samples) if FULL and dtype == F32 else itertools.islice(samples, 1, 9 if FULL else 5, 2)
+    every = list(samples)
+    return iter(every[:: -max(1, -(-len(every) // int(os.environ.get('N', 3) if dtype == F32 else 1)))])
 
 
 def _outcome(function: Any, tensors: list[Tensor]) -> list[Any]:

@@ -41,10 +41,14 @@ def _start(start: Size | None, size: Size, length: Size) -> Size:
     return start
 
 
-def _window(w: Writer, shape: Shape, dim: int, start: Size, step: Size) -> str:
-    at = [start if d == dim else 0 for d in range(len(shape))]
-    steps = [step if d == dim else 1 for d in range(len(shape))]
-    return f"{w.mixed(at)} {w.mixed(shape)} {w.mixed(steps)}"
+def _window(w: Writer, x: Value, dim: int, start: Size, length: Size, step: Size) -> str:
+    """The other sizes are taken from x itself, which shows that they are whole."""
+
+    def listed(own: Size, others: Sequence[Any]) -> str:
+        return f"[{', '.join(w.mixed(own) if d == dim else str(v) for d, v in enumerate(others))}]"
+
+    sizes = [n if isinstance(n, int) or d == dim else w.dimension(x, d) for d, n in enumerate(x.shape)]
+    return f"{listed(start, [0] * x.rank)} {listed(length, sizes)} {listed(step, [1] * x.rank)}"
 
 
 def _resized(x: Value, dim: int, size: Size) -> Shape:
@@ -54,8 +58,10 @@ def _resized(x: Value, dim: int, size: Size) -> Shape:
 def extract(w: Writer, x: Value, dim: int, start: Size, length: Size, step: Size = 1) -> Value:
     if length == x.shape[dim]:
         return x
+    if x.insertion and x.insertion[0] == (dim, start, length, step):
+        return x.insertion[2]
     shape = _resized(x, dim, length)
-    window = _window(w, shape, dim, start, step)
+    window = _window(w, x, dim, start, length, step)
     return w.op(x.dtype, shape, f"tensor.extract_slice {x}{window} : {x.type} to @")
 
 
@@ -63,8 +69,12 @@ def _insert(w: Writer, x: Value, part: Value, dim: int, start: Size, step: Size 
     part = part.to(x.dtype)
     if part.shape == x.shape:
         return part
-    window = _window(w, part.shape, dim, start, step)
-    return w.op(x.dtype, x.shape, f"tensor.insert_slice {part} into {x}{window} : {part.type} into @")
+    where = (dim, start, part.shape[dim], step)
+    x = x.insertion[1] if x.insertion and x.insertion[0] == where else x
+    text = f"tensor.insert_slice {part} into {x}{_window(w, x, *where)} : {part.type} into @"
+    result = w.op(x.dtype, x.shape, text)
+    result.insertion = where, x, part
+    return result
 
 
 @rule("slice.Tensor", Kind.VIEW, 0)

@@ -71,6 +71,8 @@ class Value:
         self.rank = len(self.shape)
         # What is known of it: an exponential, or one plus that.
         self.form = ""
+        # If it was made by inserting a slice: the window, the tensor before, and the slice.
+        self.insertion: tuple[Any, Value, Value] | None = None
         self.type = ELEMENTS[SIGNED.get(dtype, dtype)]
         if shape is not None:
             sizes = "".join(f"{size}x" if isinstance(size, int) else "?x" for size in shape)
@@ -193,8 +195,7 @@ class Writer:
         if isinstance(size, int) or size.is_Integer:
             return op(f"arith.constant {size} : index")
         if size in self._dimensions:
-            value, d = self._dimensions[size]
-            return op(f"tensor.dim {value}, {self.index(d)} : {value.type}")
+            return self.dimension(*self._dimensions[size])
         if name := _SIZE_OPS.get(type(size).__name__):
             terms = [self.index(term) for term in size.args]
             return functools.reduce(lambda a, b: op(f"arith.{name} {a}, {b} : index"), terms)
@@ -204,8 +205,11 @@ class Writer:
             raise Unsupported(f"norm cannot compute the size {size}")
         return self.integers.setdefault(size, f"%n{len(self.integers)}")
 
-    def mixed(self, sizes: Iterable[Size]) -> str:
-        return f"[{', '.join(str(s) if isinstance(s, int) else self.index(s) for s in sizes)}]"
+    def dimension(self, value: Value, d: int) -> str:
+        return self.op(I64, None, f"tensor.dim {value}, {self.index(d)} : {value.type}").name
+
+    def mixed(self, size: Size) -> str:
+        return str(size) if isinstance(size, int) else self.index(size)
 
     def like(self, shape: Sequence[Size]) -> tuple[str, str]:
         """The clause and the type that give an op its dynamic sizes, if it has any."""

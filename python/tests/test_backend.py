@@ -1,0 +1,135 @@
+"""torch.compile with the back end "norm"."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+import torch
+import torch.nn.functional as F
+from support import DEVICE, assert_near, check, needs_full, needs_gpu, rand
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+import norm_torch as nt
+from norm_torch import _outline
+from norm_torch._backend import listening
+
+
+@pytest.fixture(autouse=True)
+def graphs() -> Iterator[list[Any]]:
+    torch.compiler.reset()
+    with listening() as reports:
+        yield reports
+
+
+def block(x: Tensor, w: Tensor, a: Tensor) -> Tensor:
+    gate, up = (F.rms_norm(x, w.shape, w, 1e-5) @ a).chunk(2, -1)
+    return F.layer_norm(F.silu(gate) * up + x, w.shape)
+
+
+def inputs(rows: int = 3) -> list[Tensor]:
+    return [rand(*shape, grad=True) for shape in [(2, rows, 16), (16,), (16, 32)]]
+
+
+def left(graphs: list[Any]) -> set[str]:
+    return {op for graph in graphs for op, _ in graph.left}
+
+
+def test_dynamic_shapes_and_checkpointing(graphs: list[Any]) -> None:
+    def layer(*tensors: Tensor) -> Tensor:
+        return checkpoint(block, *tensors, use_reentrant=False)
+
+    compiled = torch.compile(layer, backend="norm", dynamic=True, fullgraph=True)
+    check(compiled, block, *inputs(3))
+    with torch.compiler.set_stance("fail_on_recompile"):
+        check(compiled, block, *inputs(7))
+    assert [graph.title for graph in graphs] == ["forward", "backward"]
+    assert len(graphs[0].launches) == 2 and left(graphs) == {"aten.mm.default"}
+
+
+def test_a_cache_is_updated_in_place(graphs: list[Any]) -> None:
+    def step(k: Tensor, cache: Tensor, slots: Tensor) -> Tensor:
+        cache.index_copy_(0, slots, F.rms_norm(k, (16,)))
+        return k @ cache.t()
+
+    k, cache, slots = rand(2, 16), rand(9, 16), torch.tensor([7, 2], device=DEVICE)
+    expected = step(k, twin := cache.clone(), slots)
+    assert_near(torch.compile(step, backend="norm")(k, cache, slots), expected)
+    assert_near(cache, twin)
+    (launch,) = graphs[0].launches
+    assert "norm.overwritten_by" in launch.program and left(graphs) == {"aten.mm.default"}
+
+
+def test_norms_own_functions_fuse_with_their_neighbours(graphs: list[Any]) -> None:
+    def layer(module: Any, x: Tensor, w: Tensor) -> Tensor:
+        return module.softmax(module.layer_norm(x * 2, (16,), w).sin() + x, -1)
+
+    compiled = torch.compile(lambda *xs: layer(nt, *xs), backend="norm")
+    check(compiled, lambda *xs: layer(F, *xs), *inputs()[:2])
+    assert [len(graph.launches) for graph in graphs] == [1, 1] and not left(graphs)
+
+
+def test_dropout_has_one_mask_in_both_passes() -> None:
+    x = rand(32, 64, grad=True)
+    y = torch.compile(lambda x: F.dropout(x, 0.25), backend="norm")(x)
+    assert abs((y != 0).float().mean() - 0.75) < 0.05
+    assert_near(torch.autograd.grad(y.sum(), x)[0], (y != 0) / 0.75)
+
+
+def test_explain() -> None:
+    text = str(nt.explain(torch.compile(block), *inputs()))
+    assert "forward: 2 kernels" in text and "backward: " in text
+    assert "left to PyTorch: aten.mm.default: norm has no such op" in text
+
+
+@needs_full
+def test_a_region_that_does_not_compile_stays_with_inductor(graphs: list[Any], monkeypatch: pytest.MonkeyPatch) -> None:
+    plan = _outline._plan
+    refusal = nt.CompileError("error: no exponentials today")
+    monkeypatch.setattr(_outline, "_plan", lambda r: refusal if "math.exp" in r[0].text else plan(r))
+    x = rand(3, 16)
+    assert_near(torch.compile(lambda x: x.exp().sum(-1), backend="norm")(x), x.exp().sum(-1))
+    assert graphs[0].left == [("aten.exp.default", "norm refuses its program: no exponentials today")]
+
+
+@needs_full
+def test_convolutions_get_their_layout() -> None:
+    model = nn.Sequential(nn.Conv2d(8, 8, 3), nn.GroupNorm(2, 8), nn.SiLU(), nn.Conv2d(8, 8, 3))
+    model.to(DEVICE, torch.float64, memory_format=torch.channels_last)
+    x = rand(2, 8, 6, 6, dtype=torch.float64, grad=True).to(memory_format=torch.channels_last)
+    check(torch.compile(model, backend="norm"), model, x)
+
+
+_SCRIPT = f"""
+import sys, torch
+from torch._dynamo.utils import counters
+x = torch.randn(3, 16, device="{DEVICE}", requires_grad=True)
+y = torch.compile(lambda x: (x.softmax(-1) @ x.t()).tanh(), backend="norm")(x)
+expected = (x.softmax(-1) @ x.t()).tanh()
+torch.testing.assert_close(*[(v, torch.autograd.grad(v.sum(), x)) for v in (y, expected)])
+print(counters["inductor"]["fxgraph_cache_hit"], sys.modules["norm_torch._region"].find_region.cache_info().currsize)
+"""
+
+
+@needs_full
+def test_a_second_process_hits_inductors_cache(tmp_path: Path) -> None:
+    env = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path), "NORM_TORCH_SIMULATOR": "sm_90"}
+    runs = [subprocess.check_output([sys.executable, "-c", _SCRIPT], env=env) for _ in range(2)]
+    (misses, regions), (hits, same) = (map(int, run.split()) for run in runs)
+    assert (misses, hits) == (0, 2) and regions == same > 0
+
+
+@needs_gpu
+def test_cuda_graphs() -> None:
+    from torch._dynamo.utils import counters
+
+    counters.clear()
+    compiled = torch.compile(block, backend="norm", mode="reduce-overhead")
+    for _ in range(4):
+        torch.compiler.cudagraph_mark_step_begin()
+        check(compiled, block, *inputs())
+    assert not counters["inductor"]["cudagraph_skips"]
