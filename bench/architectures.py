@@ -53,7 +53,11 @@ class SwiGLU(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         inner = width * 7 // 2
-        self.gate, self.up, self.down = linear(width, inner), linear(width, inner), linear(inner, width)
+        self.gate, self.up, self.down = (
+            linear(width, inner),
+            linear(width, inner),
+            linear(inner, width),
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         return self.down(F.silu(self.gate(x)) * self.up(x))
@@ -64,7 +68,12 @@ class Experts(nn.Module):
 
     def __init__(self, width: int, count: int = 32, chosen: int = 4) -> None:
         super().__init__()
-        self.router, self.count, self.chosen, inner = linear(width, count), count, chosen, width * 3 // 8
+        self.router, self.count, self.chosen, inner = (
+            linear(width, count),
+            count,
+            chosen,
+            width * 3 // 8,
+        )
         self.gate_up = nn.Parameter(torch.randn(count, width, 2 * inner) / width**0.5)
         self.down = nn.Parameter(torch.randn(count, inner, width) / width**0.5)
 
@@ -100,11 +109,15 @@ class DecoderLayer(nn.Module):
 class Decoder(nn.Module):
     """Gives the loss, or when it decodes the logits."""
 
-    def __init__(self, width: int, vocabulary: int, layers: int, sparse: bool, cache: tuple[int, int] | None) -> None:
+    def __init__(
+        self, width: int, vocabulary: int, layers: int, sparse: bool, cache: tuple[int, int] | None
+    ) -> None:
         super().__init__()
         self.head_width = min(128, width // 4)
         self.embedding, self.norm = nn.Embedding(vocabulary, width), RMSNorm(width)
-        self.layers = nn.ModuleList(DecoderLayer(width, self.head_width, sparse, cache) for _ in range(layers))
+        self.layers = nn.ModuleList(
+            DecoderLayer(width, self.head_width, sparse, cache) for _ in range(layers)
+        )
         self.head = linear(width, vocabulary)
 
     def forward(self, tokens: Tensor, positions: Tensor, labels: Tensor | None = None) -> Tensor:
@@ -126,7 +139,9 @@ def attend(qkv: Tensor, norms: tuple[nn.Module, nn.Module] | None = None) -> Ten
 
 
 def mlp(width: int, approximate: str) -> nn.Module:
-    return nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(approximate), nn.Linear(4 * width, width))
+    return nn.Sequential(
+        nn.Linear(width, 4 * width), nn.GELU(approximate), nn.Linear(4 * width, width)
+    )
 
 
 class ViTBlock(nn.Module):
@@ -202,7 +217,10 @@ class ResBlock(nn.Module):
 class UNet(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.enter, self.leave = nn.Conv2d(4, width, 3, padding=1), nn.Conv2d(width, 4, 3, padding=1)
+        self.enter, self.leave = (
+            nn.Conv2d(4, width, 3, padding=1),
+            nn.Conv2d(width, 4, 3, padding=1),
+        )
         self.down, self.shrink = ResBlock(width, width, width), nn.Conv2d(width, width, 3, 2, 1)
         self.middle, self.up = ResBlock(width, 2 * width, width), ResBlock(3 * width, width, width)
 

@@ -21,13 +21,22 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from architectures import WORKLOADS, Workload
 from torch import Tensor
+
+from architectures import WORKLOADS, Workload
 
 BACKENDS = ("inductor", "norm")
 # Kernels of products, attention and convolutions. A generated kernel may have such words too.
-LIBRARY = re.compile(r"(?!triton_(poi|per|red|spl)|norm_).*(gemm|gemv|nvjet|cutlass|xmma|cublas|splitk|flash|fmha|sdpa|attention|cudnn|conv|[wd]grad|triton_tem)", re.IGNORECASE)
-COLUMNS = {"outside": "outside products, ms", "step": "step, ms", "memory": "peak memory, MiB", "compile": "cold compile, s"}
+LIBRARY = re.compile(
+    r"(?!triton_(poi|per|red|spl)|norm_).*(gemm|gemv|nvjet|cutlass|xmma|cublas|splitk|flash|fmha|sdpa|attention|cudnn|conv|[wd]grad|triton_tem)",
+    re.IGNORECASE,
+)
+COLUMNS = {
+    "outside": "outside products, ms",
+    "step": "step, ms",
+    "memory": "peak memory, MiB",
+    "compile": "cold compile, s",
+}
 Figures = dict[str, Any]
 
 
@@ -91,7 +100,9 @@ def profile(step: Callable[[], Tensor], count: int) -> dict[str, tuple[float, fl
     times, end = collections.defaultdict(list), 0.0
     for event in sorted(events, key=lambda event: event.time_range.start):
         if not event.is_user_annotation:
-            times[event.name].append(max(0.0, event.time_range.end - max(event.time_range.start, end)))
+            times[event.name].append(
+                max(0.0, event.time_range.end - max(event.time_range.start, end))
+            )
             end = max(end, event.time_range.end)
     return {name: (sum(each) / count / 1e3, len(each) / count) for name, each in times.items()}
 
@@ -118,7 +129,9 @@ def work(name: str, backend: str, options: argparse.Namespace) -> None:
     expected = fingerprint(workload, make_step(workload, workload.model)())
     graphs = not workload.trains and torch.cuda.is_available()
     mode = "reduce-overhead" if graphs else None
-    step = make_step(workload, torch.compile(workload.model, backend=backend, mode=mode, fullgraph=True))
+    step = make_step(
+        workload, torch.compile(workload.model, backend=backend, mode=mode, fullgraph=True)
+    )
     synchronize()
     start = time.perf_counter()
     actual = fingerprint(workload, step())
@@ -133,14 +146,18 @@ def work(name: str, backend: str, options: argparse.Namespace) -> None:
     print(json.dumps(figures | measure(step, count)), file=report, flush=True)
 
 
-def start(name: str, backend: str, folder: str, options: argparse.Namespace) -> "subprocess.Popen[str]":
+def start(
+    name: str, backend: str, folder: str, options: argparse.Namespace
+) -> "subprocess.Popen[str]":
     caches = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "NORM_CACHE_DIR")
     env = os.environ | {cache: f"{folder}/{name}-{backend}-{cache}" for cache in caches}
     env |= {"NORM_TORCH_SIMULATOR": "sm_90", "OMP_NUM_THREADS": "1"}
     env.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "4")
     flags = ["--worker", backend, "--layers", str(options.layers), *["--tiny"] * options.tiny]
     pipe = subprocess.PIPE
-    return subprocess.Popen([sys.executable, __file__, name, *flags], env=env, stdin=pipe, stdout=pipe, text=True)
+    return subprocess.Popen(
+        [sys.executable, __file__, name, *flags], env=env, stdin=pipe, stdout=pipe, text=True
+    )
 
 
 def read_line(worker: Any, seconds: float) -> str:
@@ -152,7 +169,9 @@ def read_line(worker: Any, seconds: float) -> str:
     return line
 
 
-def run_batch(jobs: Sequence[tuple[str, str]], options: argparse.Namespace) -> dict[tuple[str, str], Figures]:
+def run_batch(
+    jobs: Sequence[tuple[str, str]], options: argparse.Namespace
+) -> dict[tuple[str, str], Figures]:
     results = {}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         workers = [start(*job, folder, options) for job in jobs]
@@ -163,7 +182,12 @@ def run_batch(jobs: Sequence[tuple[str, str]], options: argparse.Namespace) -> d
                 print(file=worker.stdin, flush=True)
                 line = read_line(worker, 60)
             results[job] = json.loads(line) if line else {}
-            print(*job, {k: v for k, v in results[job].items() if k != "kernels"} or "failed", file=sys.stderr, flush=True)
+            print(
+                *job,
+                {k: v for k, v in results[job].items() if k != "kernels"} or "failed",
+                file=sys.stderr,
+                flush=True,
+            )
         for worker in workers:
             worker.communicate()
     return results
@@ -178,7 +202,9 @@ def print_table(names: Sequence[str], results: dict[tuple[str, str], Figures]) -
         ours, theirs = (results.get((name, backend), {}) for backend in ("norm", "inductor"))
         cells = []
         for column in (*COLUMNS, "error"):
-            cells.append(" / ".join(f"{f[column]:.4g}" if column in f else "-" for f in (ours, theirs)))
+            cells.append(
+                " / ".join(f"{f[column]:.4g}" if column in f else "-" for f in (ours, theirs))
+            )
             if column in COLUMNS and ours.get(column) and theirs.get(column):
                 ratios[column].append(ours[column] / theirs[column])
                 cells[-1] += f" = {ratios[column][-1]:.2f}"
@@ -201,8 +227,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--layers", type=int, default=2)
     parser.add_argument("--tiny", action="store_true", help="sizes that the simulator can run")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many compile at once")
-    parser.add_argument("--seconds", type=float, default=200, help="the longest that one may compile")
-    parser.add_argument("--kernels", type=int, default=0, help="also list this many slowest kernels")
+    parser.add_argument(
+        "--seconds", type=float, default=200, help="the longest that one may compile"
+    )
+    parser.add_argument(
+        "--kernels", type=int, default=0, help="also list this many slowest kernels"
+    )
     parser.add_argument("--only", choices=BACKENDS, help="leave the other back end out")
     parser.add_argument("--worker", choices=BACKENDS, help=argparse.SUPPRESS)
     options = parser.parse_args(arguments)
@@ -212,7 +242,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.worker:
         work(names[0], options.worker, options)
         return 0
-    jobs = [(name, backend) for name in names for backend in BACKENDS if options.only in (None, backend)]
+    jobs = [
+        (name, backend) for name in names for backend in BACKENDS if options.only in (None, backend)
+    ]
     results: dict[tuple[str, str], Figures] = {}
     for first in range(0, len(jobs), options.jobs):
         results |= run_batch(jobs[first : first + options.jobs], options)

@@ -18,7 +18,17 @@ from .functional import (
     rms_norm_fp8,
     softmax,
 )
-from .layers import add_rms_norm_, cross_entropy, geglu, quantize_fp8, quantize_mxfp4, quantize_mxfp8, quantize_nvfp4, rope, swiglu
+from .layers import (
+    add_rms_norm_,
+    cross_entropy,
+    geglu,
+    quantize_fp8,
+    quantize_mxfp4,
+    quantize_mxfp8,
+    quantize_nvfp4,
+    rope,
+    swiglu,
+)
 from .modules import GroupNorm, LayerNorm, LogSoftmax, RMSNorm, Softmax
 
 __version__ = _native.version()
@@ -35,19 +45,30 @@ __all__ = [
     "RMSNorm",
     "Settings",
     "Softmax",
+    "Swapped",
     "add_layer_norm",
     "add_rms_norm",
+    "add_rms_norm_",
     "add_rms_norm_fp8",
     "compile",
     "configure",
+    "cross_entropy",
     "explain",
     "fuse",
+    "geglu",
     "group_norm",
     "layer_norm",
     "log_softmax",
+    "quantize_fp8",
+    "quantize_mxfp4",
+    "quantize_mxfp8",
+    "quantize_nvfp4",
     "rms_norm",
     "rms_norm_fp8",
+    "rope",
     "softmax",
-    "swap", "Swapped", "unswap", "add_rms_norm_", "cross_entropy", "geglu", "quantize_fp8", "quantize_mxfp4", "quantize_mxfp8", "quantize_nvfp4", "rope", "swiglu",
+    "swap",
+    "swiglu",
     "synchronize",
+    "unswap",
 ]

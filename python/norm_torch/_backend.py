@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import itertools
 import operator
 import pathlib
 from collections.abc import Iterator, Sequence
@@ -35,7 +36,9 @@ def _is_generated(node: Node) -> bool:
     if _torch.schema_of(node.target) is None or node.target in lowering.fallbacks:
         return False
     name = str(node.target).removeprefix("aten.")
-    return node.target in lowering.lowerings and not name.startswith((*_PRODUCTS, "_c10d", "sym_", "prims.inductor_seed"))
+    return node.target in lowering.lowerings and not name.startswith(
+        (*_PRODUCTS, "_c10d", "sym_", "prims.inductor_seed")
+    )
 
 
 class _InductorOutliner(Outliner):
@@ -76,7 +79,7 @@ class _InductorOutliner(Outliner):
         sizes = [self.sizes.get(size) for size in shape_of(like)]
         strides: list[Any] = [1] * len(sizes)
         order = self.order(result)[::-1]
-        for inner, outer in zip(order, order[1:], strict=False):
+        for inner, outer in itertools.pairwise(order):
             strides[outer] = self.sizes.apply(operator.mul, strides[inner], sizes[inner])
         keywords = {"dtype": like.dtype, "device": like.device}
         node = self.graph.call_function(aten.empty_strided.default, (sizes, strides), keywords)
@@ -107,7 +110,9 @@ class _Pass(inductor.custom_graph_pass.CustomGraphPass):  # type: ignore[name-de
     """Runs after the passes that the user has set."""
 
     def __init__(self, earlier: Any) -> None:
-        self._earlier = list(earlier) if isinstance(earlier, (list, tuple)) else [earlier] * bool(earlier)
+        self._earlier = (
+            list(earlier) if isinstance(earlier, (list, tuple)) else [earlier] * bool(earlier)
+        )
 
     def __call__(self, graph: Graph) -> None:
         for other in self._earlier:
@@ -144,7 +149,10 @@ def _open_norms(module: GraphModule) -> None:
 
 
 def backend(
-    graph: GraphModule, inputs: Sequence[Any], mode: str | None = None, options: dict[str, Any] | None = None
+    graph: GraphModule,
+    inputs: Sequence[Any],
+    mode: str | None = None,
+    options: dict[str, Any] | None = None,
 ) -> Any:
     """`mode` and `options` are Inductor's."""
     patches = dict(inductor.list_mode_options(mode or "default"))

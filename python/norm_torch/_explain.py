@@ -52,7 +52,10 @@ def _describe(graph: Report) -> list[str]:
     for launch in graph.launches:
         if count := counts.pop((launch.program, launch.explanation), 0):
             lines.append(f"  {launch.name}{_times(count)} computes {', '.join(launch.ops)}")
-            lines += [textwrap.indent(text.rstrip(), "    ") for text in (launch.explanation, launch.program)]
+            lines += [
+                textwrap.indent(text.rstrip(), "    ")
+                for text in (launch.explanation, launch.program)
+            ]
     for (op, reason), count in collections.Counter(graph.left).items():
         lines.append(f"  left to PyTorch: {op}{_times(count)}: {reason}")
     return lines
@@ -68,7 +71,9 @@ def _through_backend(function: Callable[..., Any], arguments: Any, keywords: Any
     return Explanation(reports)
 
 
-def explain(function_or_model: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Explanation:
+def explain(
+    function_or_model: Callable[..., Any], /, *arguments: Any, **keywords: Any
+) -> Explanation:
     """Names each kernel of a call, with its program, and each op left to PyTorch, with the reason.
 
     A function or a module is explained as `fuse` would run it, and is not run. What torch.compile

@@ -34,7 +34,9 @@ TRACING = threading.RLock()
 
 
 def _autocast_state() -> tuple[Any, ...]:
-    return tuple(torch.is_autocast_enabled(d) and torch.get_autocast_dtype(d) for d in ("cpu", "cuda"))
+    return tuple(
+        torch.is_autocast_enabled(d) and torch.get_autocast_dtype(d) for d in ("cpu", "cuda")
+    )
 
 
 def _remember(cache: dict[Any, Any], key: Any, value: Any) -> Any:
@@ -67,7 +69,14 @@ class _Traces:
 class Fused:
     """A function of tensors and plain values. Any other argument is bound to a function of its own."""
 
-    def __init__(self, function: Run, *, tolerant: bool = False, watched: Sequence[Any] | None = None, static: bool = False) -> None:
+    def __init__(
+        self,
+        function: Run,
+        *,
+        tolerant: bool = False,
+        watched: Sequence[Any] | None = None,
+        static: bool = False,
+    ) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._tolerant = function, tolerant
         self._static = static
@@ -115,7 +124,11 @@ class Fused:
             return self._call_intercepted(arguments, keywords)
         fused, leaves = bound
         results = fused(*leaves)
-        return fused._function.join(results) if isinstance(fused._function, _sharded.Shards) else results
+        return (
+            fused._function.join(results)
+            if isinstance(fused._function, _sharded.Shards)
+            else results
+        )
 
     def _bind(self, arguments: Any, keywords: Any) -> "tuple[Fused, list[Any]] | None":
         """A function that takes only the plain leaves of these arguments, and those leaves."""
@@ -139,7 +152,10 @@ class Fused:
             arguments, keywords = _torch.tree_unflatten(whole, structure)
             return self._function(*arguments, **keywords)
 
-        key = structure, *[(i, repr(v) if isinstance(v, _BY_VALUE) else id(v)) for i, v in fixed.items()]
+        key = (
+            structure,
+            *[(i, repr(v) if isinstance(v, _BY_VALUE) else id(v)) for i, v in fixed.items()],
+        )
         return self._child(key, function, fixed.values()), [v for v in leaves if _is_plain(v)]
 
     def _bind_keywords(self, arguments: Any, keywords: Any) -> "tuple[Fused, list[Any]]":
@@ -155,7 +171,9 @@ class Fused:
             return self._bound[key]
         function.__name__ = getattr(self, "__name__", "function")
         watched = (*self._watched, *objects)
-        fused = Fused(function, tolerant=self._tolerant, watched=watched, static=static or self._static)
+        fused = Fused(
+            function, tolerant=self._tolerant, watched=watched, static=static or self._static
+        )
         return _remember(self._bound, key, fused)
 
     def _call_intercepted(self, arguments: Any, keywords: Any) -> Any:
@@ -163,7 +181,11 @@ class Fused:
         if _torch.is_watched_while_checkpointing():
             return self._call_visibly(arguments, keywords)
         modes = _torch.function_modes()
-        if len(modes) != 1 or type(modes[0]) is not _torch.DeviceContext or _torch.is_dispatch_intercepted():
+        if (
+            len(modes) != 1
+            or type(modes[0]) is not _torch.DeviceContext
+            or _torch.is_dispatch_intercepted()
+        ):
             return self._function(*arguments, **keywords)
 
         def function(*arguments: Any, **keywords: Any) -> Any:
@@ -202,7 +224,11 @@ class Fused:
             run = self._by_floats(len(arguments), values, run)
         key = describe(values)
         if key is not None:
-            _remember(self._runs, (key, self._context()) if self._constants or is_any_autocast_enabled() else key, run)
+            _remember(
+                self._runs,
+                (key, self._context()) if self._constants or is_any_autocast_enabled() else key,
+                run,
+            )
         try:
             result = run(*values)
         except Exception:
@@ -251,11 +277,16 @@ class Fused:
 
         return run
 
-    def find(self, arguments: tuple[Any, ...]) -> tuple[tuple[Any, ...], _Traces, tuple[Symbols, Plan] | None]:
+    def find(
+        self, arguments: tuple[Any, ...]
+    ) -> tuple[tuple[Any, ...], _Traces, tuple[Symbols, Plan] | None]:
         """The call's values, and the trace that serves them, which is made if there is none."""
         if self._surroundings is None:
             self._surroundings = Surroundings(*self._watched)
-            self._tensors, self._constants = self._surroundings.tensors, self._surroundings.constants
+            self._tensors, self._constants = (
+                self._surroundings.tensors,
+                self._surroundings.constants,
+            )
         values = (*arguments, *[read() for read in self._tensors])
         kind = (*map(_symbols.outline, values), torch.is_grad_enabled(), self._context())
         traces = self._traces.get(kind) or _remember(self._traces, kind, _Traces(values))
@@ -287,14 +318,18 @@ class Fused:
             except (Captures, Untraceable):
                 raise
             except Exception as error:
-                failure = f"tracing it raised {type(error).__name__}: {str(error).partition(chr(10))[0]}"
+                failure = (
+                    f"tracing it raised {type(error).__name__}: {str(error).partition(chr(10))[0]}"
+                )
                 continue
             outcomes.append((symbols, Plan(traced, len(values), self._tolerant)))
             if not outcomes[-1][1].refusals:
                 break
         if not outcomes:
             raise Untraceable(failure)
-        return min(outcomes, key=lambda pair: sum(len(r.launches) + len(r.left) for r in pair[1].reports))
+        return min(
+            outcomes, key=lambda pair: sum(len(r.launches) + len(r.left) for r in pair[1].reports)
+        )
 
 
 def _has_kernels(values: Sequence[Any]) -> bool:

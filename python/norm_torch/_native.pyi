@@ -59,7 +59,9 @@ def shortcut(
 ) -> list[torch.Tensor] | None:
     """Like `launch`, but records gradients, and gives None if the call needs another way."""
 
-def plan(function: Function, operands: tuple[Any, ...], fresh: list[torch.Tensor], /) -> tuple[str, int]:
+def plan(
+    function: Function, operands: tuple[Any, ...], fresh: list[torch.Tensor], /
+) -> tuple[str, int]:
     """Compiles what a launch would need. Gives its explanation and its number of kernels."""
 
 def key(values: tuple[Any, ...], /) -> tuple[Any, ...] | None:

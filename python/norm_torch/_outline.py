@@ -4,6 +4,7 @@ import array
 import concurrent.futures
 import dataclasses
 import heapq
+import itertools
 import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -15,8 +16,8 @@ from torch.fx import Graph, Node
 from . import _native
 from ._aten import Kind, Unsupported, find_rule
 from ._region import Region, parse
-from ._sizes import count_elements, hint, order_of, value_of
 from ._runtime import settings
+from ._sizes import count_elements, hint, order_of, value_of
 from ._torch import schema_of, without_modes
 from ._translate import COPY, Draft, Role, Translation, kind_of, mutates, reads, tensors_of
 from ._types import NormError
@@ -111,7 +112,9 @@ class Outliner(Translation):
         target, new = copy.args[:2]
         if target.op != "placeholder" or self.role(self.producer(new)) is not Role.WORK:
             return
-        if sum(mutates(user) for user in self.consumers(target)) > 1 or 0 in map(hint, value_of(target).stride()):
+        if sum(mutates(user) for user in self.consumers(target)) > 1 or 0 in map(
+            hint, value_of(target).stride()
+        ):
             return
         place = {node: i for i, node in enumerate(self.graph.nodes)}
         readers = [n for n in self.consumers(target) if n is not copy and n.op != "output"]
@@ -137,7 +140,7 @@ class Outliner(Translation):
 
     def _chain_ordered_nodes(self) -> None:
         ordered = [n for n in self.graph.nodes if self.role(n) < Role.FREE and _is_ordered(n)]
-        for earlier, later in zip(ordered, ordered[1:], strict=False):
+        for earlier, later in itertools.pairwise(ordered):
             self._follows.setdefault(later, []).append(earlier)
 
     def _describe(self, node: Node, place: dict[Node, int]) -> tuple[int, int, int, bytes]:
@@ -160,7 +163,9 @@ class Outliner(Translation):
         raise Unsupported(f"norm refuses its program: {self._faults[draft.text]}")
 
     def _record_fault(self, draft: Draft, error: Exception) -> None:
-        self._faults[draft.text] = str(error).partition("error: ")[2].partition("\n")[0] or str(error)
+        self._faults[draft.text] = str(error).partition("error: ")[2].partition("\n")[0] or str(
+            error
+        )
         self.refusals.append(f"// {self._faults[draft.text]}\n{draft.text}")
 
     def _accepts(self, members: Members) -> bool:
@@ -176,7 +181,9 @@ class Outliner(Translation):
         nodes = list(self.graph.nodes)
         place = {node: i for i, node in enumerate(nodes)}
         described = tuple(self._describe(node, place) for node in nodes)
-        found = _native.find_regions(described, lambda at: self._accepts(tuple(nodes[i] for i in at)))
+        found = _native.find_regions(
+            described, lambda at: self._accepts(tuple(nodes[i] for i in at))
+        )
         groups: dict[int, list[Node]] = {}
         for node, region in zip(nodes, array.array("i", found), strict=True):
             if region >= 0:
@@ -197,7 +204,9 @@ class Outliner(Translation):
 
     def _request(self, draft: Draft) -> tuple[Any, ...]:
         inputs = [_describe_tensor(value_of(n)) for n in draft.tensors + draft.overwritten]
-        numbers = [0.5] * len(draft.reals) + [hint(value_of(self.sizes.get(s))) for s in draft.integers]
+        numbers = [0.5] * len(draft.reals) + [
+            hint(value_of(self.sizes.get(s))) for s in draft.integers
+        ]
         fresh = [(value_of(n), self.order(n)) for n in draft.results[len(draft.overwritten) :]]
         results = [(tuple(map(hint, t.shape)), order, t.dtype) for t, order in fresh]
         return self.region_for(draft), tuple(inputs), tuple(numbers), tuple(results)
@@ -205,8 +214,12 @@ class Outliner(Translation):
     def _compile(self, drafts: Sequence[Draft]) -> bool:
         """False if some cannot be compiled. They are refused from then on."""
         requests = {self._request(draft): draft for draft in drafts}
-        requests = {request: draft for request, draft in requests.items() if request not in self._plans}
-        for (request, draft), outcome in zip(requests.items(), _plan_all(list(requests)), strict=True):
+        requests = {
+            request: draft for request, draft in requests.items() if request not in self._plans
+        }
+        for (request, draft), outcome in zip(
+            requests.items(), _plan_all(list(requests)), strict=True
+        ):
             if isinstance(outcome, NormError):
                 self._record_fault(draft, outcome)
                 self._drafts.clear()
@@ -232,7 +245,9 @@ class Outliner(Translation):
         place = {node: i for i, node in enumerate(self.graph.nodes)}
         units = {node: members for members in regions for node in members}
         units |= {n: (n,) for n in place if n not in units and self.role(n) is not Role.FREE}
-        waits = {u[-1]: {units[n][-1] for n in self.sources(u)} - {u[-1]} for u in set(units.values())}
+        waits = {
+            u[-1]: {units[n][-1] for n in self.sources(u)} - {u[-1]} for u in set(units.values())
+        }
         users: dict[Node, list[Node]] = {}
         for node, sources in waits.items():
             for source in sources:
@@ -293,9 +308,21 @@ class Outliner(Translation):
             self.report.launches.append(Launch(name, ops, draft.text, kernels, explanation))
         self._rewrite(regions)
         for node in self.graph.nodes:
-            if node in self.roles and schema_of(node.target) and tensors_of(node) and kind_of(node) is not Kind.VIEW:
+            if (
+                node in self.roles
+                and schema_of(node.target)
+                and tensors_of(node)
+                and kind_of(node) is not Kind.VIEW
+            ):
                 reason = self.reasons.get(node, "its value goes only to ops that PyTorch runs")
-                self.report.left.append((str(node.target), "its value comes from PyTorch" if node.target is COPY and node not in self.reasons else reason))
+                self.report.left.append(
+                    (
+                        str(node.target),
+                        "its value comes from PyTorch"
+                        if node.target is COPY and node not in self.reasons
+                        else reason,
+                    )
+                )
         return self.report
 
 

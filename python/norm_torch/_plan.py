@@ -47,7 +47,9 @@ class _EagerOutliner(Outliner):
         base = self.base(node)
         if base is node or self.role(self.producer(node)) is not Role.WORK:
             return False
-        if count_elements(value_of(node)) != count_elements(value_of(base)) or not _is_dense(value_of(node)):
+        if count_elements(value_of(node)) != count_elements(value_of(base)) or not _is_dense(
+            value_of(node)
+        ):
             return False
         while node is not base:
             node = node.args[0]
@@ -65,7 +67,9 @@ class _EagerOutliner(Outliner):
         operands += [self.sizes.get(size) for size in draft.integers]
         call = self.graph.call_function(launch, (tuple(operands),))
         call.is_impure = lambda *_, **__: bool(draft.overwritten)
-        results = [self.graph.call_function(operator.getitem, (call, i)) for i in range(len(draft.results))]
+        results = [
+            self.graph.call_function(operator.getitem, (call, i)) for i in range(len(draft.results))
+        ]
         for i, like in enumerate(map(value_of, draft.results)):
             if like.dtype in SIGNED:
                 results[i] = self.graph.call_method("view", (results[i], like.dtype))
@@ -146,7 +150,10 @@ class Plan:
             outputs = compute(*values)
             for i, place in enumerate(trace.updated, trace.outputs - len(trace.updated)):
                 values[place].copy_(outputs[i])
-            leaves = [outputs[at] if kind == "output" else values[at] if kind == "value" else at for kind, at in trace.leaves]
+            leaves = [
+                outputs[at] if kind == "output" else values[at] if kind == "value" else at
+                for kind, at in trace.leaves
+            ]
             return tuple(leaves) if is_tuple else _torch.tree_unflatten(leaves, trace.structure)
 
         return run
@@ -157,8 +164,12 @@ class Plan:
         return graph
 
     def _record(self, split: Split, forward: Function, backward: Function | None) -> Function:
-        fallback = _outside_autocast(_to_function(self._trace.module, split.differentiable_backward()))
-        return _make_apply(split, self._trace.differentiable, forward, backward or fallback, fallback)
+        fallback = _outside_autocast(
+            _to_function(self._trace.module, split.differentiable_backward())
+        )
+        return _make_apply(
+            split, self._trace.differentiable, forward, backward or fallback, fallback
+        )
 
     @functools.cached_property
     def run_visibly(self) -> Function | None:
@@ -185,7 +196,13 @@ def _hide_views(graph: Graph, count: int) -> None:
     end.args = (tuple(results),)
 
 
-def _make_apply(split: Split, differentiable: Sequence[int], forward: Function, backward: Function, fallback: Function) -> Function:
+def _make_apply(
+    split: Split,
+    differentiable: Sequence[int],
+    forward: Function,
+    backward: Function,
+    fallback: Function,
+) -> Function:
     """Copies of inputs are outputs too, so that a second derivative reaches those inputs."""
     count, outputs = len(split.inputs), len(split.outputs)
     returned = outputs + len(split.copies)
@@ -193,8 +210,16 @@ def _make_apply(split: Split, differentiable: Sequence[int], forward: Function, 
     saved = [count + made.index(n) if n in made else split.inputs.index(n) for n in split.saved]
     first_number = len(made)
     copied = [split.inputs.index(node) for node in split.copies]
-    constant = [i for i, n in enumerate(split.outputs) if i not in differentiable and isinstance(value_of(n), Tensor)]
-    constant += [outputs + i for i, n in enumerate(split.copies) if not value_of(n).requires_grad and not value_of(n).is_floating_point()]
+    constant = [
+        i
+        for i, n in enumerate(split.outputs)
+        if i not in differentiable and isinstance(value_of(n), Tensor)
+    ]
+    constant += [
+        outputs + i
+        for i, n in enumerate(split.copies)
+        if not value_of(n).requires_grad and not value_of(n).is_floating_point()
+    ]
     has_numbers, is_single = bool(split.numbers), returned == 1
 
     def run_forward(ctx: Any, *values: Any) -> Any:
@@ -206,12 +231,16 @@ def _make_apply(split: Split, differentiable: Sequence[int], forward: Function, 
         if not is_single:
             ctx.set_materialize_grads(False)
             ctx.mark_non_differentiable(*[results[i] for i in constant])
-            ctx.outlines = [(results[i].shape, results[i].dtype, results[i].device) for i in differentiable]
+            ctx.outlines = [
+                (results[i].shape, results[i].dtype, results[i].device) for i in differentiable
+            ]
         return results[:returned]
 
     def run_backward(ctx: Any, *grads: Any) -> Any:
         tangents = grads if is_single else _fill([grads[i] for i in differentiable], ctx.outlines)
-        is_plain = not (torch.is_grad_enabled() or is_dynamo_compiling() or _torch.in_forward_mode())
+        is_plain = not (
+            torch.is_grad_enabled() or is_dynamo_compiling() or _torch.in_forward_mode()
+        )
         compute = backward if is_plain and _native.key(tangents) else fallback
         results = compute(*ctx.saved_tensors, *(ctx.numbers if has_numbers else ()), *tangents)
         for place, grad in zip(copied, grads[outputs:], strict=True):

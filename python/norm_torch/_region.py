@@ -29,7 +29,9 @@ class Region:
         self._kernel = Kernel(lambda _: self.program, lambda _: True, layouts)
         self.table = self._kernel.table
 
-    def plan(self, device: torch.device, operands: tuple[Any, ...], results: list[Tensor]) -> tuple[str, int]:
+    def plan(
+        self, device: torch.device, operands: tuple[Any, ...], results: list[Tensor]
+    ) -> tuple[str, int]:
         """Compiles what a call needs, and gives its explanation and its number of kernels."""
         return _native.plan(self._kernel.bind(device, self.program), operands, results)
 
@@ -40,7 +42,9 @@ def find_region(text: str, orders: tuple[tuple[int, ...], ...] = ()) -> Region:
     return Region(text, orders)
 
 
-def _run(inputs: Sequence[Tensor], results: list[Tensor], integers: Sequence[int], text: str) -> None:
+def _run(
+    inputs: Sequence[Tensor], results: list[Tensor], integers: Sequence[int], text: str
+) -> None:
     region = find_region(text)
     count = region.in_place
     _native.launch(region.table, (*inputs, *results[:count], *integers), results[count:])

@@ -27,7 +27,9 @@ def _wide(dtype: torch.dtype) -> torch.dtype:
     return torch.promote_types(dtype, torch.float32)
 
 
-def _rms_norm(x: Tensor, shape: Sequence[int], weight: Tensor | None, eps: float) -> tuple[Tensor, Tensor]:
+def _rms_norm(
+    x: Tensor, shape: Sequence[int], weight: Tensor | None, eps: float
+) -> tuple[Tensor, Tensor]:
     wide = x.to(_wide(x.dtype))
     rstd = torch.rsqrt(wide.square().mean(list(range(-len(shape), 0)), keepdim=True) + eps)
     y = wide * rstd
@@ -35,7 +37,12 @@ def _rms_norm(x: Tensor, shape: Sequence[int], weight: Tensor | None, eps: float
 
 
 def _rms_norm_backward(
-    dy: Tensor, x: Tensor, shape: Sequence[int], rstd: Tensor, weight: Tensor | None, wanted: Sequence[bool]
+    dy: Tensor,
+    x: Tensor,
+    shape: Sequence[int],
+    rstd: Tensor,
+    weight: Tensor | None,
+    wanted: Sequence[bool],
 ) -> tuple[Tensor, Tensor | None]:
     normalized, dy = x * rstd, dy.to(rstd.dtype)
     g = dy if weight is None else dy * weight
@@ -54,7 +61,9 @@ def _fake_rms_norm(x: Tensor, shape: Sequence[int], *_: Any) -> tuple[Tensor, Te
     return _empty_result(x), x.new_empty((*x.shape[:-count], *[1] * count), dtype=_wide(x.dtype))
 
 
-def _fake_rms_norm_backward(dy: Tensor, x: Tensor, shape: Sequence[int], rstd: Tensor, weight: Any, _: Any) -> Any:
+def _fake_rms_norm_backward(
+    dy: Tensor, x: Tensor, shape: Sequence[int], rstd: Tensor, weight: Any, _: Any
+) -> Any:
     return _empty_result(x), None if weight is None else weight.new_empty(weight.shape)
 
 
@@ -91,14 +100,21 @@ RMS_NORM_BACKWARD = _define(
     _rms_norm_backward,
     _fake_rms_norm_backward,
 )
-UNIFORM = _define("traced_uniform(Tensor seed, SymInt[] sizes, int[] order) -> Tensor", _uniform, _fake_uniform)
+UNIFORM = _define(
+    "traced_uniform(Tensor seed, SymInt[] sizes, int[] order) -> Tensor", _uniform, _fake_uniform
+)
 # For a backward pass that is differentiated in its turn.
-FORMULAS: dict[Any, Callable[..., Any]] = {RMS_NORM: _rms_norm, RMS_NORM_BACKWARD: _rms_norm_backward}
+FORMULAS: dict[Any, Callable[..., Any]] = {
+    RMS_NORM: _rms_norm,
+    RMS_NORM_BACKWARD: _rms_norm_backward,
+}
 
 
 class _RMSNorm(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor | None, shape: Sequence[int], eps: float) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor | None, shape: Sequence[int], eps: float
+    ) -> Tensor:
         y, rstd = RMS_NORM(x, shape, weight, eps)
         ctx.shape = shape
         ctx.save_for_backward(x, rstd, weight)
@@ -109,7 +125,11 @@ class _RMSNorm(torch.autograd.Function):
         x, rstd, weight = ctx.saved_tensors
         wanted = list(ctx.needs_input_grad[:2])
         grads = RMS_NORM_BACKWARD(dy, x, ctx.shape, rstd, weight, wanted)
-        return *(grad if want else None for grad, want in zip(grads, wanted, strict=True)), None, None
+        return (
+            *(grad if want else None for grad, want in zip(grads, wanted, strict=True)),
+            None,
+            None,
+        )
 
 
 def _is_float(*tensors: Tensor | None) -> bool:
@@ -119,11 +139,13 @@ def _is_float(*tensors: Tensor | None) -> bool:
 # Each of the following gives None where PyTorch's own function must run, if only for its error.
 
 
-def rms_norm(input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: Any = None) -> Any:
+def rms_norm(
+    input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: Any = None
+) -> Any:
     shape = tuple(normalized_shape)
     if not shape or input.shape[-len(shape) :] != shape or not _is_float(input, weight):
         return None
-    if weight is not None and weight.shape != shape or _torch.is_functorch_active():
+    if (weight is not None and weight.shape != shape) or _torch.is_functorch_active():
         return None
     if _torch.AUTOCAST_WIDENS_RMS_NORM and input.is_cuda and torch.is_autocast_enabled("cuda"):
         input = input.to(_wide(input.dtype))
@@ -132,7 +154,10 @@ def rms_norm(input: Tensor, normalized_shape: Sequence[int], weight: Tensor | No
 
 
 def dropout(input: Tensor, p: Any = 0.5, training: bool = True, inplace: bool = False) -> Any:
-    if not (training and _is_float(input) and input.dim() and 0 < p < 1) or _torch.is_functorch_active():
+    if (
+        not (training and _is_float(input) and input.dim() and 0 < p < 1)
+        or _torch.is_functorch_active()
+    ):
         return None
     seed = torch.randint(2**63 - 1, (1,), device=input.device)
     keeps = UNIFORM(seed, input.shape, order_of(input)) >= p
@@ -151,13 +176,20 @@ def batch_norm(
     eps: Any = 1e-5,
 ) -> Any:
     given = [t for t in (running_mean, running_var, weight, bias) if t is not None]
-    if input.dim() < 2 or not _is_float(input, *given) or any(t.shape != input.shape[1:2] for t in given):
+    if (
+        input.dim() < 2
+        or not _is_float(input, *given)
+        or any(t.shape != input.shape[1:2] for t in given)
+    ):
         return None
     dims, shape = [0, *range(2, input.dim())], [-1] + [1] * (input.dim() - 2)
     x, count = input.to(_wide(input.dtype)), math.prod([input.shape[d] for d in dims])
     if training and count > 1:
         var, mean = torch.var_mean(x, dims, correction=0)
-        for running, new in [(running_mean, mean.detach()), (running_var, var.detach() * count / (count - 1))]:
+        for running, new in [
+            (running_mean, mean.detach()),
+            (running_var, var.detach() * count / (count - 1)),
+        ]:
             if running is not None:
                 running.copy_(running.to(x.dtype) * (1 - momentum) + new * momentum)
     elif not training and running_mean is not None and running_var is not None:

@@ -38,7 +38,9 @@ def _whole(local: Any, layout: Any) -> Any:
 class Shards:
     """The function for one layout of each leaf of its arguments, on this rank's parts of them."""
 
-    def __init__(self, function: Callable[..., Any], structure: Any, layouts: Sequence[Any]) -> None:
+    def __init__(
+        self, function: Callable[..., Any], structure: Any, layouts: Sequence[Any]
+    ) -> None:
         self._function, self._structure, self._layouts = function, structure, layouts
         self._results: dict[int, Any] = {}
 
@@ -48,7 +50,9 @@ class Shards:
         arguments, keywords = _torch.tree_unflatten(leaves, self._structure)
         results, structure = _torch.tree_flatten(self._function(*arguments, **keywords))
         outline = list(map(_layout, results)), structure
-        number = next((n for n, known in self._results.items() if known == outline), len(self._results))
+        number = next(
+            (n for n, known in self._results.items() if known == outline), len(self._results)
+        )
         self._results[number] = outline
         return *map(_local, results), number
 

@@ -71,7 +71,12 @@ class Sizes:
                     self._dimensions.setdefault(size_of(size), (node, d))
 
     def knows(self, size: Size) -> bool:
-        if isinstance(size, int) or size.is_Integer or size in self._nodes or size in self._dimensions:
+        if (
+            isinstance(size, int)
+            or size.is_Integer
+            or size in self._nodes
+            or size in self._dimensions
+        ):
             return True
         combine, terms = _terms(size)
         return combine is not None and all(map(self.knows, terms))

@@ -30,7 +30,12 @@ def _ancestors(roots: Iterable[Any], stops: Any = ()) -> set[Node]:
     return found
 
 
-def _extract(module: GraphModule, inputs: Sequence[Node], results: Sequence[Any], effects: Sequence[Node] = ()) -> Graph:
+def _extract(
+    module: GraphModule,
+    inputs: Sequence[Node],
+    results: Sequence[Any],
+    effects: Sequence[Node] = (),
+) -> Graph:
     graph, copies = Graph(), {}
     for i, node in enumerate(inputs):
         copies[node] = graph.placeholder(f"input_{i}")
@@ -63,9 +68,14 @@ class Split(Translation):
         (self._end,) = self.graph.find_nodes(op="output")
         self._effects = [n for n in self.graph.nodes if n.op == "call_function" and n.is_impure()]
         self._effects = [n for n in self._effects if _ancestors([n]).isdisjoint(self._tangents)]
-        self._forward = _ancestors([*self._end.args[0][: trace.outputs], *self._effects, *self.inputs])
+        self._forward = _ancestors(
+            [*self._end.args[0][: trace.outputs], *self._effects, *self.inputs]
+        )
         self._drop_detaches()
-        self.outputs, self._grads = list(self._end.args[0][: trace.outputs]), self._end.args[0][trace.outputs :]
+        self.outputs, self._grads = (
+            list(self._end.args[0][: trace.outputs]),
+            self._end.args[0][trace.outputs :],
+        )
         self._small = self._find_small()
         self._cut = {n for n in self._forward if self._is_saved(n)}
         numbers = {n for n in self.graph.nodes if self._is_known_number(n)}
@@ -75,7 +85,9 @@ class Split(Translation):
         self._roots = {n for n in self._cut & needed if n in self.outputs or _is_random(n)}
         self._roots.update(self.inputs, numbers, filter(_is_random, self._cut))
         needed = (needed & self._cut) | (_ancestors(self._grads, self._roots) & self._roots)
-        self.saved = [n for n in self.graph.nodes if n in needed and isinstance(value_of(n), Tensor)]
+        self.saved = [
+            n for n in self.graph.nodes if n in needed and isinstance(value_of(n), Tensor)
+        ]
         self.numbers = [n for n in self.graph.nodes if n in needed and n not in self.saved]
         self._add_symbols()
         self.copies = [n for n in self.saved if n.op == "placeholder" and self._may_change(n)]
@@ -89,7 +101,9 @@ class Split(Translation):
 
     def _is_known_number(self, node: Node) -> bool:
         is_number = isinstance(value_of(node), (torch.SymInt, torch.SymFloat, int, float))
-        return is_number and (node in self._forward or _ancestors([node], self._forward).isdisjoint(self._tangents))
+        return is_number and (
+            node in self._forward or _ancestors([node], self._forward).isdisjoint(self._tangents)
+        )
 
     def _find_small(self) -> set[Node]:
         small: set[Node] = set()
@@ -105,10 +119,16 @@ class Split(Translation):
 
     def _eager_saves(self, node: Node) -> bool:
         users = [user for user in node.users if tensors_of(user)]
-        return any(self._eager_saves(u) if self.is_view(u) else u not in self._forward for u in users)
+        return any(
+            self._eager_saves(u) if self.is_view(u) else u not in self._forward for u in users
+        )
 
     def _is_saved(self, node: Node) -> bool:
-        if isinstance(value_of(node), (tuple, list)) or node.op == "get_attr" or node in self.constants:
+        if (
+            isinstance(value_of(node), (tuple, list))
+            or node.op == "get_attr"
+            or node in self.constants
+        ):
             return False
         if self.role(node) < Role.FREE:
             return True
@@ -118,7 +138,9 @@ class Split(Translation):
         if is_visible:
             return not self._tolerant or self._eager_saves(node)
         readers = [user for user in self.consumers(node) if user in self._forward]
-        is_written = any(self.role(user) < Role.FREE and user.target is not COPY for user in readers)
+        is_written = any(
+            self.role(user) < Role.FREE and user.target is not COPY for user in readers
+        )
         return is_written or node in self._small
 
     def _may_change(self, node: Node) -> bool:
@@ -156,7 +178,9 @@ class Split(Translation):
     def differentiable_backward(self) -> Graph:
         """It takes what `backward` takes, but ignores what autograd could not follow."""
         inputs = [*self.saved, *self.numbers, *self._tangents]
-        followed = [n for n in inputs if n in self._roots or n in self._tangents or n in self.numbers]
+        followed = [
+            n for n in inputs if n in self._roots or n in self._tangents or n in self.numbers
+        ]
         graph = _extract(self._module, followed, self._grads)
         placeholders = dict(zip(followed, graph.find_nodes(op="placeholder"), strict=True))
         first = next(n for n in graph.nodes if n.op != "placeholder")

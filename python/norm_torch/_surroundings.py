@@ -16,7 +16,9 @@ _MAX_ITEMS = 256
 
 
 def _is_constant(value: Any) -> bool:
-    return type(value) in PLAIN or (type(value) in (tuple, torch.Size) and all(map(_is_constant, value)))
+    return type(value) in PLAIN or (
+        type(value) in (tuple, torch.Size) and all(map(_is_constant, value))
+    )
 
 
 def _names(code: types.CodeType) -> set[str]:

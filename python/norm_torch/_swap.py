@@ -32,7 +32,9 @@ _OWN = "torch.nn.modules."
 _MARK = "_swapped_by_norm"
 # Accelerate's hook replaces `forward`, and keeps the module's own under the second name.
 _FORWARDS = ("forward", "_old_forward")
-_BOOKKEEPING = {*vars(nn.Module()), *_FORWARDS, _MARK, "_hf_hook", "_is_hf_initialized"} - {"training"}
+_BOOKKEEPING = {*vars(nn.Module()), *_FORWARDS, _MARK, "_hf_hook", "_is_hf_initialized"} - {
+    "training"
+}
 
 
 class _Form:
@@ -55,7 +57,10 @@ class _Form:
 
     def key(self, module: nn.Module) -> tuple[Any, ...]:
         values = map(vars(module).__getitem__, self.fixed)
-        constants = [v if type(v) in PLAIN else repr(v) if isinstance(v, (tuple, list)) else id(v) for v in values]
+        constants = [
+            v if type(v) in PLAIN else repr(v) if isinstance(v, (tuple, list)) else id(v)
+            for v in values
+        ]
         return *constants, *module_state(module)[2].values()
 
     def function(self, module: nn.Module) -> Any:
@@ -88,14 +93,22 @@ class _Runner:
     def form(self, module: nn.Module) -> _Form:
         parameters, buffers, _ = module_state(module)
         names = (*vars(module), None, *parameters, None, *buffers)
-        return self._forms.get(names) or self._forms.setdefault(names, _Form(self._original, module))
+        return self._forms.get(names) or self._forms.setdefault(
+            names, _Form(self._original, module)
+        )
 
     def __call__(self, module: nn.Module, arguments: Any, keywords: Any) -> Any:
         form = self.form(module)
         fused = form.functions.get(key := form.key(module))
         if fused is None:
-            watched = [self._original.forward, *(vars(module)[name] for name in form.fixed), *module.children()]  # type: ignore[attr-defined]
-            fused = form.functions[key] = Fused(form.function(module), tolerant=True, watched=watched)
+            watched = [
+                self._original.forward,
+                *(vars(module)[name] for name in form.fixed),
+                *module.children(),
+            ]  # type: ignore[attr-defined]
+            fused = form.functions[key] = Fused(
+                form.function(module), tolerant=True, watched=watched
+            )
         return fused(*form.tensors(module), *arguments, **keywords)
 
 
@@ -109,7 +122,9 @@ def _make_forward(original: Any) -> Any:
 
     # TorchScript compiles the source of what is wrapped, but looks up its names in these globals.
     names = getattr(inspect.unwrap(own), "__globals__", {})
-    return functools.wraps(own)(types.FunctionType(forward.__code__, names, closure=forward.__closure__))
+    return functools.wraps(own)(
+        types.FunctionType(forward.__code__, names, closure=forward.__closure__)
+    )
 
 
 @functools.cache
@@ -127,10 +142,16 @@ def _example_shapes(module: nn.Module) -> Iterator[tuple[int, ...]]:
     """Inputs that a norm with these parameters and attributes might take."""
     shapes = [tuple(p.shape) for p in module.parameters() if p.numel() > 1]
     numbers = [v for v in vars(module).values() if type(v) is int and v > 1]
-    tuples = [tuple(v) for v in vars(module).values() if isinstance(v, (tuple, list)) and v and all(type(n) is int for n in v)]
+    tuples = [
+        tuple(v)
+        for v in vars(module).values()
+        if isinstance(v, (tuple, list)) and v and all(type(n) is int for n in v)
+    ]
     for shape in dict.fromkeys(shapes[:1] or [*tuples, *((n,) for n in numbers), (64,)]):
         width = torch.Size(shape).numel()
-        yield from dict.fromkeys([(2, 3, *shape), (2, 3, width), (2, width, 4, 4), (2, width, 4), (2, width, 4, 4, 4)])
+        yield from dict.fromkeys(
+            [(2, 3, *shape), (2, 3, width), (2, width, 4, 4), (2, width, 4), (2, width, 4, 4, 4)]
+        )
 
 
 def _argument_counts(module: nn.Module) -> list[int]:
@@ -143,14 +164,22 @@ def _argument_counts(module: nn.Module) -> list[int]:
 
 def _judge(form: _Form, module: nn.Module, shape: Sequence[int], count: int) -> str | None:
     def meta(tensor: Any) -> Any:
-        return None if tensor is None else torch.empty(tensor.shape, dtype=tensor.dtype, device="meta")
+        return (
+            None if tensor is None else torch.empty(tensor.shape, dtype=tensor.dtype, device="meta")
+        )
 
     dtype = next((p.dtype for p in module.parameters()), torch.float32)
     values = [*map(meta, form.tensors(module))]
     values += [torch.empty(shape, dtype=dtype, device="meta") for _ in range(count)]
     with TRACING, torch.no_grad():
-        graph = trace(form.function(module), values, len(values), Symbols(values, set())).module.graph
-    ops = [node for node in graph.nodes if schema_of(node.target) and isinstance(value_of(node), (Tensor, tuple, list))]
+        graph = trace(
+            form.function(module), values, len(values), Symbols(values, set())
+        ).module.graph
+    ops = [
+        node
+        for node in graph.nodes
+        if schema_of(node.target) and isinstance(value_of(node), (Tensor, tuple, list))
+    ]
     if lacking := [str(node.target) for node in ops if kind_of(node) is None]:
         return f"it uses {lacking[0]}, which norm lacks"
     if not any(kind_of(node) is Kind.ROWS for node in ops):
@@ -181,7 +210,9 @@ class Swapped(list[str]):
         self.left_alone: dict[str, str] = {}
 
     def __str__(self) -> str:
-        lines = [f"left {name or 'the model'} alone: {why}" for name, why in self.left_alone.items()]
+        lines = [
+            f"left {name or 'the model'} alone: {why}" for name, why in self.left_alone.items()
+        ]
         return "\n".join([f"swapped {len(self)} modules: {', '.join(self)}", *lines])
 
 
@@ -262,7 +293,9 @@ def unswap(model: nn.Module) -> list[str]:
     names = []
     for name, module in model.named_modules():
         kind = type(module)
-        if kind.__module__ == __name__ or (_MARK in vars(module) and kind in _TORCH_CLASSES.values()):
+        if kind.__module__ == __name__ or (
+            _MARK in vars(module) and kind in _TORCH_CLASSES.values()
+        ):
             vars(module).pop(_MARK, None)
             _change_class(module, kind.__bases__[0])
             names.append(name)

@@ -69,12 +69,17 @@ class Symbols:
             source = _torch.source_named(f"n{next(self._names)}")
             symbol = self._environment.create_unspecified_symbol(value, source, self._dynamic)
             self._floats.add(symbol)
-            return self._expect(self._environment.create_symfloatnode(symbol, hint=value, source=source))
+            return self._expect(
+                self._environment.create_symfloatnode(symbol, hint=value, source=source)
+            )
         if type(value) in (int, float):
             return self._expect(self._integer(value, False) if (i, None) in dynamic else value)
         if not isinstance(value, Tensor):
             return value
-        sizes = [self._expect(self._integer(n) if (i, d) in dynamic and n > 1 else n) for d, n in enumerate(value.shape)]
+        sizes = [
+            self._expect(self._integer(n) if (i, d) in dynamic and n > 1 else n)
+            for d, n in enumerate(value.shape)
+        ]
         return _Layout(value, sizes, self._strides(value, sizes))
 
     def _strides(self, tensor: Tensor, sizes: Sequence[Any]) -> list[Any]:
@@ -110,12 +115,15 @@ class Symbols:
 
         pairs = list(zip(self._expected, _numbers(values), strict=True))
         symbols = {e: n for e, n in pairs if isinstance(e, sympy.Symbol)}
-        if any(n - n != 0 or (e.is_positive and e.is_integer and n < 2) for e, n in symbols.items()):
+        if any(
+            n - n != 0 or (e.is_positive and e.is_integer and n < 2) for e, n in symbols.items()
+        ):
             return False
         bound = {symbol: sympy.sympify(number) for symbol, number in symbols.items()}
         for expected, number in pairs:
             if repr(expected) != repr(number) and (
-                not isinstance(expected, sympy.Expr) or expected.xreplace(bound) != sympy.sympify(number)
+                not isinstance(expected, sympy.Expr)
+                or expected.xreplace(bound) != sympy.sympify(number)
             ):
                 return False
         return all(guard.xreplace(bound) == sympy.true for guard in self._guards())
@@ -123,7 +131,11 @@ class Symbols:
 
 def _numbers(values: Sequence[Any]) -> list[Any]:
     lists = [
-        (*v.shape, *v.stride()) if isinstance(v, Tensor) else (v,) if type(v) in (int, float) else ()
+        (*v.shape, *v.stride())
+        if isinstance(v, Tensor)
+        else (v,)
+        if type(v) in (int, float)
+        else ()
         for v in values
     ]
     return [number for numbers in lists for number in numbers]

@@ -4,6 +4,7 @@ What belongs to PyTorch's compiler is imported at its first use, which takes a s
 """
 
 import contextlib
+import logging
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -52,7 +53,9 @@ INTERCEPTIONS = (
     _C._is_torch_function_mode_enabled,
 )
 # Whether autocast runs rms_norm in float32 depends on PyTorch's version.
-AUTOCAST_WIDENS_RMS_NORM = _C._dispatch_has_kernel_for_dispatch_key("aten::rms_norm", "AutocastCUDA")
+AUTOCAST_WIDENS_RMS_NORM = _C._dispatch_has_kernel_for_dispatch_key(
+    "aten::rms_norm", "AutocastCUDA"
+)
 
 
 def is_dispatch_intercepted() -> bool:
@@ -119,12 +122,15 @@ def source_named(name: str) -> Any:
 @contextlib.contextmanager
 def faking(mode: FakeTensorMode) -> Iterator[None]:
     """For a trace that may start anywhere, even in a checkpoint or a backward pass."""
+    log = logging.getLogger(FakeTensor.__module__)  # It would print each error that it raises.
+    was_disabled, log.disabled = log.disabled, True
     before = _C._autograd._saved_tensors_hooks_set_tracing(True)
     try:
         with mode, enable_python_dispatcher(), torch.autograd.set_multithreading_enabled(False):
             yield
     finally:
         _C._autograd._saved_tensors_hooks_set_tracing(before)
+        log.disabled = was_disabled
 
 
 def decompositions(ops: list[Any]) -> dict[Any, Callable[..., Any]]:

@@ -19,7 +19,14 @@ aten = torch.ops.aten
 _TRACED = (Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
 _PLAIN = (type(None), bool, int, float, complex, str, torch.dtype, torch.device)
 # These depend on where a tensor lies in its storage, or change it without saying so.
-_UNSAFE = ("aten.as_strided", "aten.native_batch_norm", "aten.cudnn_batch_norm", "aten.miopen_batch_norm", "aten.set", "aten.resize")
+_UNSAFE = (
+    "aten.as_strided",
+    "aten.native_batch_norm",
+    "aten.cudnn_batch_norm",
+    "aten.miopen_batch_norm",
+    "aten.set",
+    "aten.resize",
+)
 
 
 class Untraceable(Exception):
@@ -59,7 +66,11 @@ class _Substitutes(TorchFunctionMode):
         self.unknown: list[Tensor] = []
 
     def substitute(self, value: Any) -> Any:
-        if not isinstance(value, Tensor) or isinstance(value, _torch.FakeTensor) or _torch.is_functorch_wrapper(value):
+        if (
+            not isinstance(value, Tensor)
+            or isinstance(value, _torch.FakeTensor)
+            or _torch.is_functorch_wrapper(value)
+        ):
             return value
         if type(value) not in (Tensor, torch.nn.Parameter):
             return value
@@ -68,9 +79,16 @@ class _Substitutes(TorchFunctionMode):
             self._stand_ins[id(value)] = self._mode.from_tensor(value, static_shapes=True)
         return self._stand_ins[id(value)]
 
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
         args, kwargs = _map(self.substitute, args), _map(self.substitute, kwargs or {})
-        if function in (Tensor.backward, torch.autograd.backward, Tensor.register_hook, Tensor.retain_grad) or getattr(function, "__name__", "") == "__set__" or getattr(getattr(function, "__self__", None), "__name__", "") in ("grad", "data"):
+        if (
+            function
+            in (Tensor.backward, torch.autograd.backward, Tensor.register_hook, Tensor.retain_grad)
+            or getattr(function, "__name__", "") == "__set__"
+            or getattr(getattr(function, "__self__", None), "__name__", "") in ("grad", "data")
+        ):
             raise Untraceable("it uses the .grad, the .data or the hooks of a tensor")
         if function in REWRITES and isinstance(args[0] if args else None, _torch.FakeTensor):
             result = REWRITES[function](*args, **kwargs)
@@ -90,18 +108,29 @@ def _map(function: Callable[[Any], Any], value: Any) -> Any:
 class _Tracer:
     """`count` values are the function's arguments, and the rest are tensors that it captures."""
 
-    def __init__(self, function: Callable[..., Any], values: Sequence[Any], count: int, symbols: Symbols, records: bool) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        values: Sequence[Any],
+        count: int,
+        symbols: Symbols,
+        records: bool,
+    ) -> None:
         self._function, self._values, self._count = function, values, count
         self._symbols, self._records = symbols, records
         self.cloned: list[int] = []
         self.updated: list[int] = []
         self.trace: Any = None
 
-    def _sort_leaves(self, leaves: Sequence[Any], inputs: Sequence[Any]) -> tuple[list[Any], list[tuple[str, Any]]]:
+    def _sort_leaves(
+        self, leaves: Sequence[Any], inputs: Sequence[Any]
+    ) -> tuple[list[Any], list[tuple[str, Any]]]:
         places = {id(v): ("value", i) for i, v in enumerate(inputs) if isinstance(v, Tensor)}
         outputs: list[Any] = []
         for leaf in leaves:
-            if not isinstance(leaf, _TRACED + _PLAIN) or (isinstance(leaf, Tensor) and not isinstance(leaf, _torch.FakeTensor)):
+            if not isinstance(leaf, _TRACED + _PLAIN) or (
+                isinstance(leaf, Tensor) and not isinstance(leaf, _torch.FakeTensor)
+            ):
                 raise Untraceable(f"it returns a {type(leaf).__name__}")
             if isinstance(leaf, _TRACED) and id(leaf) not in places:
                 places[id(leaf)] = ("output", len(outputs))
@@ -119,18 +148,28 @@ class _Tracer:
             raise Captures(mode.unknown)
         outputs, places = self._sort_leaves(leaves, inputs)
         changed = [i for i, version in tensors.items() if _torch.version_of(inputs[i]) != version]
-        self.updated = [i for i in changed if self._records and inputs[i].requires_grad and inputs[i].grad_fn]
+        self.updated = [
+            i for i in changed if self._records and inputs[i].requires_grad and inputs[i].grad_fn
+        ]
         outputs += [inputs[i] for i in self.updated]
-        wanted = [i for i, v in enumerate(outputs) if self._records and getattr(v, "requires_grad", False)]
+        wanted = [
+            i for i, v in enumerate(outputs) if self._records and getattr(v, "requires_grad", False)
+        ]
         self.trace = Trace(None, len(outputs), wanted, self.updated, places, structure)
         tangents = [torch.empty_like(outputs[i]) for i in wanted]
-        return *outputs, *_differentiate([outputs[i] for i in wanted], stand_ins, tangents), *tangents
+        return (
+            *outputs,
+            *_differentiate([outputs[i] for i in wanted], stand_ins, tangents),
+            *tangents,
+        )
 
     def record(self) -> GraphModule:
         return _make_fx(self._run, self._symbols, self._symbols.stand_ins())
 
 
-def _differentiate(outputs: Sequence[Tensor], inputs: Sequence[Any], tangents: Sequence[Tensor]) -> list[Any]:
+def _differentiate(
+    outputs: Sequence[Tensor], inputs: Sequence[Any], tangents: Sequence[Tensor]
+) -> list[Any]:
     wanted = [v for v in inputs if isinstance(v, Tensor) and v.requires_grad]
     if not outputs:
         return [None] * len(inputs)
@@ -152,7 +191,9 @@ def _check_leaves(outputs: Sequence[Tensor]) -> None:
                 raise Untraceable("it hands a tensor that is no argument to an autograd.Function")
 
 
-def _make_fx(function: Callable[..., Any], symbols: Symbols, stand_ins: Sequence[Any]) -> GraphModule:
+def _make_fx(
+    function: Callable[..., Any], symbols: Symbols, stand_ins: Sequence[Any]
+) -> GraphModule:
     from torch.fx.experimental.proxy_tensor import make_fx
 
     with _torch.faking(symbols.mode):
@@ -190,7 +231,9 @@ def _check(module: GraphModule) -> None:
             raise Untraceable(f"it uses {node.target}")
 
 
-def trace(function: Callable[..., Any], values: Sequence[Any], count: int, symbols: Symbols) -> Trace:
+def trace(
+    function: Callable[..., Any], values: Sequence[Any], count: int, symbols: Symbols
+) -> Trace:
     records = torch.is_grad_enabled()
     tracer = _Tracer(function, values, count, symbols, records)
     with torch.inference_mode(False), torch.set_grad_enabled(records):

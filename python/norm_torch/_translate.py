@@ -136,7 +136,9 @@ class Translation:
             raise Unsupported("norm has no such op")
         operands = [n for n in reads(node) if n not in self.constants]
         devices = {t.device for n in (node, *operands) for t in tensors_of(n)}
-        if operands and (len(devices) > 1 or any(d.type == "meta" or not has_kernels(d) for d in devices)):
+        if operands and (
+            len(devices) > 1 or any(d.type == "meta" or not has_kernels(d) for d in devices)
+        ):
             raise Unsupported(f"norm has no kernels for {' with '.join(sorted(map(str, devices)))}")
         for each in (node, *reads(node)):
             for tensor in tensors_of(each):
@@ -177,8 +179,10 @@ class Translation:
     def _keep_casts_that_the_host_reads(self) -> None:
         for node in reversed(self.graph.nodes):
             is_cast = self.role(node) is Role.FREE and node.target in _CASTS
-            if is_cast and node not in self.constants and any(
-                self.role(user) < Role.FREE for user in self.consumers(node)
+            if (
+                is_cast
+                and node not in self.constants
+                and any(self.role(user) < Role.FREE for user in self.consumers(node))
             ):
                 self.roles[node] = Role.WORK
 
@@ -260,7 +264,9 @@ class Translation:
         values = {node: _declare(w, node) for node in tensors + overwritten + reals}
         for node in body:
             values[node] = _write_node(w, node, values)
-        text = w.finish(_name(members), [values[n] for n in results], [values[n] for n in overwritten])
+        text = w.finish(
+            _name(members), [values[n] for n in results], [values[n] for n in overwritten]
+        )
         return Draft(text, tensors, overwritten, reals, list(w.integers), results)
 
 
@@ -273,7 +279,11 @@ def _widens(node: Node) -> bool:
 def _name(members: Sequence[Node]) -> str:
     """For profiles: norm, and its costliest ops."""
     costs = {
-        str(node.target).split(".")[1].removeprefix("traced_").removeprefix("native_").strip("_"): rule.cost
+        str(node.target)
+        .split(".")[1]
+        .removeprefix("traced_")
+        .removeprefix("native_")
+        .strip("_"): rule.cost
         for node in members
         if (rule := find_rule(node.target))
     }

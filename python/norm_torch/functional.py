@@ -103,7 +103,9 @@ def add_rms_norm(
         (shape, -len(shape), 0, rounding, dtype),
     )
     if results is None:
-        return _fallback(_formulas.add_rms_norm, input, residual, shape, weight, eps, rounding, dtype)
+        return _fallback(
+            _formulas.add_rms_norm, input, residual, shape, weight, eps, rounding, dtype
+        )
     return results[0], results[1]
 
 
@@ -200,7 +202,9 @@ def _softmax(op: _ops.Op, input: Tensor, dim: int | None, dtype: torch.dtype | N
     if dtype is None and is_autocast_enabled():
         dtype = _autocast_type(input)
     results = op.call((input,), (dim, dtype))
-    return _fallback(getattr(_formulas, op.name), input, dim, dtype) if results is None else results[0]
+    return (
+        _fallback(getattr(_formulas, op.name), input, dim, dtype) if results is None else results[0]
+    )
 
 
 def softmax(input: Tensor, dim: int | None = None, *, dtype: torch.dtype | None = None) -> Tensor:

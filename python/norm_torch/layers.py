@@ -27,7 +27,12 @@ def cross_entropy(
     x = _widen(input) if softcap is None else torch.tanh(_widen(input) / softcap) * softcap
     weight = None if weight is None else weight.to(x.dtype)
     return F.cross_entropy(
-        x, target, weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing
+        x,
+        target,
+        weight,
+        ignore_index=ignore_index,
+        reduction=reduction,
+        label_smoothing=label_smoothing,
     )
 
 
@@ -42,7 +47,9 @@ def rope(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool = False) -> Tens
     part = _widen(x[..., :count])
     a, b = part.unflatten(-1, (-1, 2)).unbind(-1) if interleaved else part.chunk(2, -1)
     pair = [a * cos - b * sin, b * cos + a * sin]
-    rotated = (torch.stack(pair, -1).flatten(-2) if interleaved else torch.cat(pair, -1)).to(x.dtype)
+    rotated = (torch.stack(pair, -1).flatten(-2) if interleaved else torch.cat(pair, -1)).to(
+        x.dtype
+    )
     return rotated if count == x.shape[-1] else torch.cat([rotated, x[..., count:]], -1)
 
 
@@ -65,15 +72,21 @@ def geglu(gate: Tensor, up: Tensor | None = None, approximate: str = "tanh") -> 
 
 
 @fuse
-def add_rms_norm_(input: Tensor, residual: Tensor, weight: Tensor, eps: float = 1e-6) -> tuple[Tensor, Tensor]:
+def add_rms_norm_(
+    input: Tensor, residual: Tensor, weight: Tensor, eps: float = 1e-6
+) -> tuple[Tensor, Tensor]:
     """Adds `input` to `residual`, and writes the norm of that sum over `input`. Gives both."""
     residual.add_(input)
-    return input.copy_(F.rms_norm(_widen(residual), input.shape[-1:], _widen(weight), eps)), residual
+    return input.copy_(
+        F.rms_norm(_widen(residual), input.shape[-1:], _widen(weight), eps)
+    ), residual
 
 
 def _blocks(x: Tensor, size: int, dim: int = -1) -> Tensor:
     if x.shape[dim] % size:
-        raise ArgumentError(f"a dimension of {x.shape[dim]} cannot be divided into blocks of {size}")
+        raise ArgumentError(
+            f"a dimension of {x.shape[dim]} cannot be divided into blocks of {size}"
+        )
     return x.float().unflatten(dim, (-1, size))
 
 
@@ -148,4 +161,6 @@ def quantize_nvfp4(x: Tensor, global_scale: Tensor) -> tuple[Tensor, Tensor]:
     blocks, factor = _blocks(x.detach(), 16), global_scale.float().reshape(())
     scale = _saturate(factor * (blocks.abs().amax(-1, keepdim=True) * (1 / 6)), torch.float8_e4m3fn)
     inverse = torch.where(scale.float() == 0, 0, (scale.float() * factor.reciprocal()).reciprocal())
-    return _pack_e2m1((blocks * inverse).flatten(-2)).view(torch.float4_e2m1fn_x2), scale.squeeze(-1)
+    return _pack_e2m1((blocks * inverse).flatten(-2)).view(torch.float4_e2m1fn_x2), scale.squeeze(
+        -1
+    )

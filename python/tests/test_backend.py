@@ -87,13 +87,19 @@ def test_explain() -> None:
 
 
 @needs_full
-def test_a_region_that_does_not_compile_stays_with_inductor(graphs: list[Any], monkeypatch: pytest.MonkeyPatch) -> None:
+def test_a_region_that_does_not_compile_stays_with_inductor(
+    graphs: list[Any], monkeypatch: pytest.MonkeyPatch
+) -> None:
     plan = _outline._plan
     refusal = nt.CompileError("error: no exponentials today")
-    monkeypatch.setattr(_outline, "_plan", lambda r: refusal if "math.exp" in r[0].text else plan(r))
+    monkeypatch.setattr(
+        _outline, "_plan", lambda r: refusal if "math.exp" in r[0].text else plan(r)
+    )
     x = rand(3, 16)
     assert_near(torch.compile(lambda x: x.exp().sum(-1), backend="norm")(x), x.exp().sum(-1))
-    assert graphs[0].left == [("aten.exp.default", "norm refuses its program: no exponentials today")]
+    assert graphs[0].left == [
+        ("aten.exp.default", "norm refuses its program: no exponentials today")
+    ]
 
 
 @needs_full

@@ -4,6 +4,7 @@ They run on the simulator even where there is a GPU, since each rank would need 
 """
 
 import copy
+import datetime
 import os
 import subprocess
 import sys
@@ -14,6 +15,9 @@ import torch
 import torch.distributed as dist
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor import Shard, distribute_tensor, parallel
 
 import norm_torch as nt
 
@@ -43,17 +47,16 @@ def _ddp(model: nn.Module, mesh: Any) -> nn.Module:
 
 
 def _fsdp(model: nn.Module, mesh: Any) -> nn.Module:
-    from torch.distributed.fsdp import fully_shard
-
     return fully_shard(model, mesh=mesh, reshard_after_forward=True)
 
 
 def _tensor_and_sequence(model: nn.Module, mesh: Any) -> nn.Module:
-    from torch.distributed.tensor import Shard, parallel
-
     plan = {
         **{name: parallel.SequenceParallel() for name in ("first", "last")},
-        **{name: parallel.ColwiseParallel(input_layouts=Shard(1), use_local_output=False) for name in ("gate", "up")},
+        **{
+            name: parallel.ColwiseParallel(input_layouts=Shard(1), use_local_output=False)
+            for name in ("gate", "up")
+        },
         "down": parallel.RowwiseParallel(output_layouts=Shard(1), use_local_output=False),
     }
     return parallel.parallelize_module(model, mesh, plan)
@@ -74,8 +77,6 @@ def _kernel_steps(output: Tensor) -> int:
 
 
 def _train(spread: Any, compiles: bool, mesh: Any) -> None:
-    from torch.distributed.tensor import Shard, distribute_tensor
-
     torch.manual_seed(0)
     original = Block()
     model = copy.deepcopy(original)
@@ -97,10 +98,10 @@ def _train(spread: Any, compiles: bool, mesh: Any) -> None:
             torch.testing.assert_close(_whole(ours.grad), theirs.grad, rtol=1e-4, atol=1e-6)
 
 
-def _work(store: str, rank: int) -> None:
-    from torch.distributed.device_mesh import init_device_mesh
-
-    dist.init_process_group("gloo", f"file://{store}", rank=rank, world_size=2)
+def _work(rank: int, store: str) -> None:
+    dist.init_process_group(
+        "gloo", f"file://{store}", datetime.timedelta(minutes=5), world_size=2, rank=rank
+    )
     mesh = init_device_mesh("cpu", (2,))
     for spread in (_ddp, _fsdp, _tensor_and_sequence):
         _train(spread, False, mesh)
@@ -114,15 +115,17 @@ def _work(store: str, rank: int) -> None:
 
 
 def test_two_ranks(tmp_path: Path) -> None:
-    env = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "NORM_TORCH_SIMULATOR": "sm_90", "CUDA_VISIBLE_DEVICES": ""}
+    env = os.environ | {
+        "GLOO_SOCKET_IFNAME": "lo",
+        "NORM_TORCH_SIMULATOR": "sm_90",
+        "CUDA_VISIBLE_DEVICES": "",
+    }
     command = [sys.executable, "-W", "error:norm_torch runs", __file__, str(tmp_path / "store")]
-    ranks = [subprocess.Popen([*command, str(rank)], env=env) for rank in range(2)]
-    try:
-        assert [rank.wait(600) for rank in ranks] == [0, 0]
-    finally:
-        for rank in ranks:
-            rank.kill()
+    subprocess.run(command, env=env, check=True)
 
 
 if __name__ == "__main__":
-    _work(sys.argv[1], int(sys.argv[2]))
+    # Forking spares each rank the imports.
+    import torch._dynamo
+
+    torch.multiprocessing.start_processes(_work, (sys.argv[1],), 2, start_method="fork")

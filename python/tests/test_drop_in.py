@@ -35,6 +35,7 @@ LAYERS: dict[str, Callable[[], nn.Module]] = {
     "llama": lambda: LlamaRMSNorm(8),
     "gemma": lambda: GemmaRMSNorm(8),
 }
+TRACED = ("llama", "gemma")  # Each new kind of call costs them a trace.
 every_layer = pytest.mark.parametrize("layer", LAYERS)
 Use = Callable[[Any, Tensor], Any]
 
@@ -209,7 +210,7 @@ def test_the_cpu_gives_the_originals_bits(layer: str, dtype: torch.dtype) -> Non
 def test_an_exported_graph_moves_to_the_cpu(layer: str) -> None:
     (original, swapped), x = make(layer), rand(2, 8, 3, 8).to(memory_format=torch.channels_last)
     program = torch.export.export(swapped, (x,))
-    assert ("torch.ops.norm" in program.graph_module.code) == (layer not in ("llama", "gemma"))
+    assert ("torch.ops.norm" in program.graph_module.code) == (layer not in TRACED)
     graph = move_to_device_pass(program, "cpu").module()
     nt.configure(simulator=None)
     torch.testing.assert_close(gradients(graph, x.cpu()), gradients(original.cpu(), x.cpu()))
@@ -246,7 +247,7 @@ def _strides(tensor: Tensor) -> list[int]:
 def test_strides_are_those_of_the_cpu(layer: str, sizes: tuple[int, ...]) -> None:
     original, swapped = make(layer)
     on_meta = copy.deepcopy(swapped).to("meta")
-    for x in some(list(_views(*sizes)), 5 if layer in ("llama", "gemma") else 1):
+    for x in some(list(_views(*sizes)), 5 if layer in TRACED else 1):
         same = torch.empty(x.untyped_storage().size() // 4).as_strided(sizes, x.stride())
         same.untyped_storage().copy_(x.untyped_storage())
         with torch.no_grad():
@@ -281,7 +282,8 @@ def _change(which: str, transposed: bool, input_gradient: bool, wrap: Any = None
 @pytest.mark.parametrize("which", ["input", "result", "weight"])
 def test_changes_in_place(layer: str, dtype: torch.dtype, which: str) -> None:
     x = rand(2, 8, 8, dtype=dtype)
-    for transposed, input_gradient, autocast in itertools.product([False, True], repeat=3):
+    cases = list(itertools.product([True, False], repeat=3))
+    for transposed, input_gradient, autocast in some(cases, 5 if layer in TRACED else 1):
         use = _change(which, transposed, input_gradient)
         with torch.autocast(DEVICE, BF16, enabled=autocast):
             try:

@@ -82,7 +82,9 @@ LAYERS: dict[str, tuple[Callable[[], Any], list[Any]]] = {
         [
             llama,
             lambda x, w: F.rms_norm(x, (32,), w),
-            lambda x, w: (x.float() / (x.float().square().sum(-1)[..., None] / 32 + 1e-6).sqrt() * w).to(BF16),
+            lambda x, w: (
+                x.float() / (x.float().square().sum(-1)[..., None] / 32 + 1e-6).sqrt() * w
+            ).to(BF16),
             lambda x, w: llama(x.view(-1, 32), w).view(x.shape),
             lambda x, w: (F.normalize(x.float(), dim=-1) * 32**0.5 * w).type_as(x),
         ],
@@ -92,7 +94,9 @@ LAYERS: dict[str, tuple[Callable[[], Any], list[Any]]] = {
         [
             lambda x, w: F.layer_norm(x, (32,), w),
             lambda x, w: (x - x.mean(-1, True)) / (x.var(-1, False, True) + 1e-5).sqrt() * w,
-            lambda x, w: (c := x - x.mean(1)[:, None]) * ((c * c).mean(1)[:, None] + 1e-5) ** -0.5 * w,
+            lambda x, w: (
+                (c := x - x.mean(1)[:, None]) * ((c * c).mean(1)[:, None] + 1e-5) ** -0.5 * w
+            ),
         ],
     ),
     "softmax": (
@@ -169,8 +173,14 @@ def _slots() -> Tensor:
 
 
 ONE_KERNEL: dict[str, tuple[Any, Callable[[], Any]]] = {
-    "embedding": (lambda t, i, w: llama(F.embedding(i, t), w), lambda: (rand(9, 16), ids(9, 2, 3), rand(16))),
-    "indexing": (lambda x, i, p: (x[i] * p[..., None]).sum(1), lambda: (rand(9, 16), ids(9, 4, 2), rand(4, 2))),
+    "embedding": (
+        lambda t, i, w: llama(F.embedding(i, t), w),
+        lambda: (rand(9, 16), ids(9, 2, 3), rand(16)),
+    ),
+    "indexing": (
+        lambda x, i, p: (x[i] * p[..., None]).sum(1),
+        lambda: (rand(9, 16), ids(9, 4, 2), rand(4, 2)),
+    ),
     "cache": (update_cache, lambda: (rand(3, 2, 16), rand(9, 2, 16), _slots())),
     "part": (update_part, lambda: (rand(3, 16), rand(3, 16))),
     "adam": (adam, lambda: (rand(3, 16), rand(3, 16), rand(3, 16), rand(3, 16).abs())),
@@ -212,7 +222,9 @@ def test_batch_norm_updates_its_statistics() -> None:
     def layer(x: Tensor, mean: Tensor, var: Tensor, w: Tensor) -> Tensor:
         return F.batch_norm(x, mean, var, w, None, True).relu()
 
-    assert not compare(layer, rand(4, 8, 3, 3, grad=True), rand(8), rand(8), rand(8, grad=True)).left
+    assert not compare(
+        layer, rand(4, 8, 3, 3, grad=True), rand(8), rand(8), rand(8, grad=True)
+    ).left
 
 
 def test_roundings_types_and_strides_are_eagers() -> None:
@@ -244,7 +256,14 @@ def test_branches_on_sizes_and_floats_are_guarded() -> None:
         return (x * scale if scale > 1 else x - scale) + (shift if len(x) > 4 else -shift)
 
     fused = nt.fuse(layer)
-    for rows, scale, shift in [(3, 2.0, 1), (3, 0.5, 1), (6, 0.5, 2), (1, 3.0, -3), (0, 3.0, 1), (3, 2.0, 7)]:
+    for rows, scale, shift in [
+        (3, 2.0, 1),
+        (3, 0.5, 1),
+        (6, 0.5, 2),
+        (1, 3.0, -3),
+        (0, 3.0, 1),
+        (3, 2.0, 7),
+    ]:
         x = rand(rows, 8)
         assert_near(fused(x, scale, shift), layer(x, scale, shift))
 
@@ -254,7 +273,11 @@ def test_nested_arguments_and_results() -> None:
         y = act(pair[0] + pair[1]).to(options["dtype"])
         return {"y": y, "more": [y.sum(options["dims"]), None, pair[0]], "rows": y.shape[0]}
 
-    fused, pair, options = nt.fuse(layer), [rand(3, 8), rand(8)], {"dtype": torch.float64, "dims": (0,)}
+    fused, pair, options = (
+        nt.fuse(layer),
+        [rand(3, 8), rand(8)],
+        {"dtype": torch.float64, "dims": (0,)},
+    )
     for keywords in [{}, {"act": F.silu}]:
         got = fused(pair, options, **keywords)
         assert got["more"][2] is pair[0]
@@ -316,7 +339,11 @@ def test_only_inputs_results_and_statistics_are_saved() -> None:
     def layer(x: Tensor, residual: Tensor, w: Tensor) -> Any:
         return llama(total := x + residual, w), total
 
-    inputs = rand(4, 16, dtype=BF16, grad=True), rand(4, 16, dtype=BF16), rand(16, dtype=BF16, grad=True)
+    inputs = (
+        rand(4, 16, dtype=BF16, grad=True),
+        rand(4, 16, dtype=BF16),
+        rand(16, dtype=BF16, grad=True),
+    )
     y, total = nt.fuse(layer)(*inputs)
     large = [t for t in y.grad_fn.saved_tensors if t.numel() == y.numel()]
     assert [t.data_ptr() for t in large] == [total.data_ptr()]

@@ -32,7 +32,9 @@ def test_cross_entropy() -> None:
     labels = tensor([0, -100, 2])
     loss = nt.cross_entropy(x, labels, tensor([1.0, 2, 4]), label_smoothing=0.1)
     assert_near(loss, tensor(2.949322))
-    assert_near(torch.autograd.grad(loss, x)[0][0] + 1, tensor([-0.035879, 0.042138, -0.006260]) + 1)
+    assert_near(
+        torch.autograd.grad(loss, x)[0][0] + 1, tensor([-0.035879, 0.042138, -0.006260]) + 1
+    )
     check(
         lambda x: nt.cross_entropy(x, labels, softcap=2.0),
         lambda x: F.cross_entropy(2 * (x / 2).tanh(), labels),
@@ -42,7 +44,10 @@ def test_cross_entropy() -> None:
 
 @pytest.mark.parametrize(
     "interleaved, expected",
-    [(False, [-1.984111, 1.959901, 2.462378, 4.0198]), (True, [-1.14264, 1.922076, 2.959851, 4.0298])],
+    [
+        (False, [-1.984111, 1.959901, 2.462378, 4.0198]),
+        (True, [-1.14264, 1.922076, 2.959851, 4.0298]),
+    ],
 )
 def test_rope(interleaved: bool, expected: list[float]) -> None:
     angles = tensor([1.0, 0.01])
@@ -51,7 +56,10 @@ def test_rope(interleaved: bool, expected: list[float]) -> None:
 
 
 def test_gated_activations() -> None:
-    a, b = rand(3, 16, dtype=torch.bfloat16, grad=True), rand(3, 16, dtype=torch.bfloat16, grad=True)
+    a, b = (
+        rand(3, 16, dtype=torch.bfloat16, grad=True),
+        rand(3, 16, dtype=torch.bfloat16, grad=True),
+    )
     check(nt.swiglu, lambda a, b: F.silu(a) * b, a, b)
     check(nt.geglu, lambda x: F.gelu(x[:, :8], approximate="tanh") * x[:, 8:], a)
 
@@ -78,7 +86,12 @@ def test_fp8_with_a_power_of_two() -> None:
 @pytest.mark.parametrize("rule, scales", [("floor", [127, 127, 127]), ("rceil", [127, 128, 128])])
 def test_mx_scales(rule: str, scales: list[int]) -> None:
     rare = [[0.0], [torch.inf], [torch.nan]]
-    assert as_bytes(nt.quantize_mxfp4(tensor([[5.0], [6.5], [7], *rare], 32), rule)[1]) == [*scales, 0, 255, 255]
+    assert as_bytes(nt.quantize_mxfp4(tensor([[5.0], [6.5], [7], *rare], 32), rule)[1]) == [
+        *scales,
+        0,
+        255,
+        255,
+    ]
     q, bytes_ = nt.quantize_mxfp8(tensor([[300.0], [480], [496]], 32), rule)
     assert as_bytes(bytes_) == scales
     assert q[:, 0].float().tolist() == ([288, 448, 448] if rule == "floor" else [288, 240, 256])

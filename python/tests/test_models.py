@@ -6,11 +6,12 @@ from typing import Any
 import pytest
 import torch
 import transformers
+from functorch.compile import make_boxed_func
 from support import DEVICE, assert_near, rand, some
 from torch import Tensor, nn
 
 import norm_torch as nt
-from norm_torch._backend import listening
+from norm_torch._backend import inductor, listening
 
 
 def randomize(module: nn.Module) -> nn.Module:
@@ -72,13 +73,22 @@ def build(kind: str) -> tuple[nn.Module, dict[str, Any]]:
     sizes = {name: value for name, value in _TINY.items() if hasattr(defaults, name)}
     if kind in ("swin", "convnext", "resnet", "poolformer"):
         sizes = {"image_size": 16}
-    config = transformers.AutoConfig.for_model(kind, **sizes | _VISION.get(kind, {}) | (_MAMBA if kind == "mamba2" else {}))
+    config = transformers.AutoConfig.for_model(
+        kind, **sizes | _VISION.get(kind, {}) | (_MAMBA if kind == "mamba2" else {})
+    )
     tokens = torch.randint(1, 48, (2, 6), device=DEVICE)
     task, inputs = "CausalLM", {"input_ids": tokens, "labels": tokens, "use_cache": False}
     if kind in _VISION:
-        task, inputs = "ImageClassification", {"pixel_values": rand(2, 3, 16, 16), "labels": tokens[:, 0] % 2}
+        task, inputs = (
+            "ImageClassification",
+            {"pixel_values": rand(2, 3, 16, 16), "labels": tokens[:, 0] % 2},
+        )
     task = {"bert": "MaskedLM", "t5": "Seq2SeqLM"}.get(kind, task)
-    options = {"experts_implementation": "batched_mm"} if hasattr(config, "num_experts_per_tok") and "llama4" not in kind else {}
+    options = (
+        {"experts_implementation": "batched_mm"}
+        if hasattr(config, "num_experts_per_tok") and "llama4" not in kind
+        else {}
+    )
     model = getattr(transformers, f"AutoModelFor{task}").from_config(config, **options).to(DEVICE)
     for parameter in (p for p in model.parameters() if p.dim() == 1):
         parameter.data += torch.randn_like(parameter) / 4
@@ -107,14 +117,42 @@ def test_swapped_model(kind: str) -> None:
     check_model(original, swapped, inputs)
 
 
+def interpret(module: Any, inputs: Any, is_inference: bool = False, **_: Any) -> Any:
+    """Inductor's passes, without its C++ compiler, which takes half a minute for each model."""
+    steps = inductor.compile_fx
+    mode = torch._guards.detect_fake_mode(inputs)
+    with torch.no_grad(), inductor.virtualized.V.set_fake_mode(mode):
+        steps.view_to_reshape(module)
+        steps.fake_tensor_prop(module, inputs)
+        steps._recursive_post_grad_passes(module, is_inference=is_inference)
+    module.recompile()
+    return make_boxed_func(module.forward)
+
+
 @pytest.mark.parametrize("kind", some(KINDS, 99))
-def test_compiled_model(kind: str) -> None:
+def test_compiled_model(kind: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    if DEVICE == "cpu":
+        steps = inductor.compile_fx
+        own = steps.compile_fx
+        monkeypatch.setattr(
+            steps, "compile_fx", lambda *a, **k: own(*a, **{"inner_compile": interpret} | k)
+        )
     torch.compiler.reset()
     original, inputs = build(kind)
     with listening() as graphs:
         check_model(original, torch.compile(copy.deepcopy(original), backend="norm"), inputs)
     assert {graph.title for graph in graphs if graph.launches} == {"forward", "backward"}
-    print(kind, [(len(g.launches), sum(l.kernels for l in g.launches)) for g in graphs], {(o, r[:150]) for g in graphs for o, r in g.left if not any(s in o for s in ("mm", "scaled_dot", "convolution", "empty"))})
+    print(
+        kind,
+        [(len(g.launches), sum(l.kernels for l in g.launches)) for g in graphs],
+        {
+            (o, r[:150])
+            for g in graphs
+            for o, r in g.left
+            if "goes only" not in r
+            and not any(s in o for s in ("mm", "scaled_dot", "convolution", "empty"))
+        },
+    )
 
 
 def test_pretrained_distilgpt2() -> None:

@@ -36,7 +36,9 @@ def _build(path: str) -> nn.Module:
     config = types.SimpleNamespace(hidden_size=WIDTH, rms_norm_eps=0.01, layer_norm_eps=0.01)
     known = {"config": config, "group_size": 16, "eps": 0.01}
     parameters = inspect.signature(kind).parameters.values()
-    required = [p.name for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
+    required = [
+        p.name for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD
+    ]
     layer = kind(**{name: known.get(name, WIDTH) for name in required})
     for parameter in layer.parameters():
         nn.init.normal_(parameter)
@@ -151,7 +153,9 @@ def test_modules_that_accelerate_offloads(build: Any) -> None:
     model, x = nn.Sequential(build(16), nn.Linear(16, 16)).to(DEVICE), rand(3, 16, grad=True)
     nn.init.normal_(model[0].weight)
     expected, plain = model(x), model[0](x).grad_fn.name()
-    accelerate.cpu_offload(model, torch.device(DEVICE, 0) if DEVICE == "cuda" else torch.device(DEVICE))
+    accelerate.cpu_offload(
+        model, torch.device(DEVICE, 0) if DEVICE == "cuda" else torch.device(DEVICE)
+    )
     assert nt.swap(model) == ["0"] and model[0].weight.is_meta
     assert_near(model(x), expected)
     assert model[0](x).grad_fn.name() != plain

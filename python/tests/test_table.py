@@ -54,7 +54,9 @@ def _samples(op: Any, dtype: torch.dtype) -> Iterator[Any]:
     wanted = op.supports_autograd and dtype in op.supported_backward_dtypes(DEVICE)
     samples = op.sample_inputs(DEVICE, dtype, requires_grad=wanted and dtype.is_floating_point)
     every = list(samples)
-    return iter(every[:: -max(1, -(-len(every) // int(os.environ.get('N', 3) if dtype == F32 else 1)))])
+    return iter(
+        every[:: -max(1, -(-len(every) // int(os.environ.get("N", 3) if dtype == F32 else 1)))]
+    )
 
 
 def _outcome(function: Any, tensors: list[Tensor]) -> list[Any]:
@@ -91,7 +93,9 @@ def _compare(op: Any, sample: Any, dtype: torch.dtype) -> nt.Explanation | None:
             continue
         bound = 2e-2 if BF16 in (dtype, want.dtype) else 2e-5
         scale = want.detach().nan_to_num(0, 0, 0).abs().max().item() if want.numel() else 0
-        torch.testing.assert_close(got, want, rtol=bound, atol=bound * max(scale / 4, 0.1), equal_nan=True)
+        torch.testing.assert_close(
+            got, want, rtol=bound, atol=bound * max(scale / 4, 0.1), equal_nan=True
+        )
     return nt.explain(fused, *tensors)
 
 
@@ -117,9 +121,14 @@ def test_samples(name: str, database: dict[str, Any]) -> None:
             STATS.update(["samples"])
     assert launches
 
+
 import collections
+
 STATS = collections.Counter()
+
+
 def test_zz():
-    for k, v in STATS.items(): print(v, k[:250])
+    for k, v in STATS.items():
+        print(v, k[:250])
     seen = {find_rule(op) for op in _written}
     print([n for n, r in TABLE.items() if r not in seen])

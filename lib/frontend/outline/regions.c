@@ -173,7 +173,7 @@ static bool areSiblings(const Finder *f, int32_t source, int32_t first, int32_t 
       MAX_SIBLING_DISTANCE + smaller(leaderOf(f, first), leaderOf(f, second)))
     return false;
   bool savesMuch = f->nodes[source].elements >= larger(a->elements, b->elements);
-  return savesMuch || (f->nodes[source].elements > 1 && a->depth == b->depth);
+  return savesMuch || a->depth == b->depth;
 }
 
 static void mergeUsers(Finder *f, int32_t node) {

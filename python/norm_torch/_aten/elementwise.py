@@ -56,9 +56,34 @@ def _math(name: str, periodic: bool = False) -> Callable[..., Value]:
     return write
 
 
-for _name in "exp exp2 expm1 log log2 log10 log1p sqrt rsqrt erf erfc tanh".split():
+for _name in [
+    "exp",
+    "exp2",
+    "expm1",
+    "log",
+    "log2",
+    "log10",
+    "log1p",
+    "sqrt",
+    "rsqrt",
+    "erf",
+    "erfc",
+    "tanh",
+]:
     formula(_name, 4 if "sqrt" in _name else _COSTLY)(_math(_name))
-for _name in "sinh cosh asin acos atan asinh acosh atanh sin cos tan".split():
+for _name in [
+    "sinh",
+    "cosh",
+    "asin",
+    "acos",
+    "atan",
+    "asinh",
+    "acosh",
+    "atanh",
+    "sin",
+    "cos",
+    "tan",
+]:
     formula(_name, 3 * _COSTLY)(_math(_name, _name in ("sin", "cos", "tan")))
 
 
@@ -83,12 +108,14 @@ formula("atan2", 3 * _COSTLY)(lambda w, a, b: w.math("atan2", a, b))
 formula("copysign")(lambda w, a, b: w.math("copysign", a, b))
 formula("addcmul")(lambda w, x, a, b, value=1: x + _scaled(a * b, value))
 formula("addcdiv", 10)(lambda w, x, a, b, value=1: x + _scaled(a / b, value))
-formula("prims.fma")(lambda w, a, b, c: w.math("fma", a, b, c) if w.result.is_floating_point() else a * b + c)
+formula("prims.fma")(
+    lambda w, a, b, c: w.math("fma", a, b, c) if w.result.is_floating_point() else a * b + c
+)
 
 
 def _divisor(w: Writer, b: Any) -> Any:
     """PyTorch reports an integer's division by zero on the CPU, so only literals are taken."""
-    if isinstance(b, Value) and not b.is_scalar or _is(b, 0):
+    if (isinstance(b, Value) and not b.is_scalar) or _is(b, 0):
         raise Unsupported("it divides integers by a tensor, which may hold 0")
     return b
 
@@ -99,7 +126,9 @@ def _div(w: Writer, a: Any, b: Any, rounding_mode: str | None = None) -> Value:
         return a / b
     if w.result.is_floating_point():
         raise Unsupported("norm lacks a rounded division of floats")
-    return w.apply("arith.floordivsi" if rounding_mode == "floor" else "arith.divsi", a, _divisor(w, b))
+    return w.apply(
+        "arith.floordivsi" if rounding_mode == "floor" else "arith.divsi", a, _divisor(w, b)
+    )
 
 
 formula("floor_divide", 10)(lambda w, a, b: _div(w, a, b, "floor"))
@@ -114,7 +143,10 @@ def _fmod(w: Writer, a: Any, b: Any) -> Value:
 
 @formula("remainder", 3 * _COSTLY)
 def _remainder(w: Writer, a: Any, b: Any) -> Value:
-    a, b = (w.cast(x, wide(w.result.dtype)) for x in (a, b if isinstance(b, Value) or w.result.is_floating_point() else _divisor(w, b)))
+    a, b = (
+        w.cast(x, wide(w.result.dtype))
+        for x in (a, b if isinstance(b, Value) or w.result.is_floating_point() else _divisor(w, b))
+    )
     rest = _fmod(w, a, b)
     return w.where(rest.differs(0) & w.apply("arith.xori", rest < 0, b < 0), rest + b, rest)
 
@@ -199,7 +231,9 @@ def _softplus_backward(w: Writer, dy: Value, x: Value, beta: Any, threshold: Any
 
 
 @formula("nan_to_num")
-def _nan_to_num(w: Writer, x: Value, nan: Any = None, posinf: Any = None, neginf: Any = None) -> Value:
+def _nan_to_num(
+    w: Writer, x: Value, nan: Any = None, posinf: Any = None, neginf: Any = None
+) -> Value:
     if not x.is_float:
         return x
     limits = torch.finfo(w.result.dtype)
@@ -261,7 +295,9 @@ def _comparison(name: str) -> Callable[..., Value]:
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     rule(_name, Kind.ELEMENTWISE)(_comparison(_name))
 rule("isnan", Kind.ELEMENTWISE)(lambda w, x: x.widen().differs(x.widen()))
-rule("isinf", Kind.ELEMENTWISE)(lambda w, x: x.is_float and w.math("absf", x.widen()).equals(math.inf))
+rule("isinf", Kind.ELEMENTWISE)(
+    lambda w, x: x.is_float and w.math("absf", x.widen()).equals(math.inf)
+)
 
 
 @rule("where.self", Kind.ELEMENTWISE)

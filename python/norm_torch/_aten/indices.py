@@ -39,7 +39,9 @@ def _scatter(w: Writer, x: Value, values: Value, indices: Sequence[Value], claus
     return w.op(x.dtype, x.shape, text)
 
 
-def _wrap(w: Writer, x: Value, indices: Sequence[Value | None]) -> tuple[Value, list[Value], list[int]]:
+def _wrap(
+    w: Writer, x: Value, indices: Sequence[Value | None]
+) -> tuple[Value, list[Value], list[int]]:
     """As in NumPy, negative indices count from the end, and axes that are apart come first."""
     axes = [d for d, index in enumerate(indices) if index is not None]
     given = [_check(index).to(I64) for index in indices if index is not None]
@@ -96,7 +98,9 @@ def _scatter_along(w: Writer, x: Value, dim: int, index: Value, source: Any, add
     if _crop(w, x, _check(index), dim) is not x:
         raise Unsupported("its indices cover only some rows")
     is_tensor = isinstance(source, Value) and not source.is_scalar
-    values = _crop(w, source, index) if is_tensor else w.broadcast(w.cast(source, x.dtype), index.shape)
+    values = (
+        _crop(w, source, index) if is_tensor else w.broadcast(w.cast(source, x.dtype), index.shape)
+    )
     count = index.shape[dim]
     if not isinstance(count, int) or count > _FEW:
         if adds:
@@ -111,12 +115,16 @@ def _scatter_along(w: Writer, x: Value, dim: int, index: Value, source: Any, add
     return x
 
 
-rule("scatter.src scatter.value", Kind.INDEXED, _COST)(lambda w, x, d, i, v: _scatter_along(w, x, d, i, v, False))
+rule("scatter.src scatter.value", Kind.INDEXED, _COST)(
+    lambda w, x, d, i, v: _scatter_along(w, x, d, i, v, False)
+)
 rule("scatter_add", Kind.INDEXED, _COST)(lambda w, x, d, i, v: _scatter_along(w, x, d, i, v, True))
 
 
 @rule("index_put _unsafe_index_put", Kind.INDEXED, _COST)
-def _index_put(w: Writer, x: Value, indices: Sequence[Any], values: Value, accumulate: bool = False) -> Value:
+def _index_put(
+    w: Writer, x: Value, indices: Sequence[Any], values: Value, accumulate: bool = False
+) -> Value:
     if accumulate:
         raise Unsupported("a scatter that adds would need atomics")
     if len(indices) == 1 and indices[0].dtype == BOOL and not values.rank:

@@ -32,7 +32,9 @@ def rows(names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 
 
 def _accumulating(kind: str) -> Callable[..., Value]:
-    def write(w: Writer, x: Value, dim: Any = None, keepdim: bool = False, dtype: Any = None) -> Value:
+    def write(
+        w: Writer, x: Value, dim: Any = None, keepdim: bool = False, dtype: Any = None
+    ) -> Value:
         return w.reduce(kind, x.to(w.result.dtype).widen(), axes_of(x, dim))
 
     return write
@@ -60,7 +62,9 @@ rows("all")(_logical("and"))
 
 
 @rows("var_mean.correction")
-def _var_mean(w: Writer, x: Value, dim: Any = None, correction: Any = None, keepdim: bool = False) -> tuple[Value, Value]:
+def _var_mean(
+    w: Writer, x: Value, dim: Any = None, correction: Any = None, keepdim: bool = False
+) -> tuple[Value, Value]:
     x, axes = x.widen(), axes_of(x, dim)
     mean = w.reduce("mean", x, axes)
     centred = x - mean
@@ -72,17 +76,23 @@ def _var_mean(w: Writer, x: Value, dim: Any = None, correction: Any = None, keep
 
 
 @rows("var.correction")
-def _var(w: Writer, x: Value, dim: Any = None, correction: Any = None, keepdim: bool = False) -> Value:
+def _var(
+    w: Writer, x: Value, dim: Any = None, correction: Any = None, keepdim: bool = False
+) -> Value:
     return _var_mean(w, x, dim, correction)[0]
 
 
 @rows("std.correction")
-def _std(w: Writer, x: Value, dim: Any = None, correction: Any = None, keepdim: bool = False) -> Value:
+def _std(
+    w: Writer, x: Value, dim: Any = None, correction: Any = None, keepdim: bool = False
+) -> Value:
     return w.math("sqrt", _var(w, x, dim, correction))
 
 
 @rows("linalg_vector_norm")
-def _vector_norm(w: Writer, x: Value, ord: Any = 2, dim: Any = None, keepdim: bool = False, dtype: Any = None) -> Value:
+def _vector_norm(
+    w: Writer, x: Value, ord: Any = 2, dim: Any = None, keepdim: bool = False, dtype: Any = None
+) -> Value:
     x, axes = x.to(wide(w.result.dtype)), axes_of(x, dim)
     if ord not in (1, 2, math.inf):
         raise Unsupported(f"norm lacks the vector norm of order {ord}")
@@ -136,13 +146,17 @@ for _name in ("max", "min"):
 
 
 @rows("topk")
-def _topk(w: Writer, x: Value, k: Any, dim: int = -1, largest: bool = True, sorted: bool = True) -> tuple[Value, Value]:
+def _topk(
+    w: Writer, x: Value, k: Any, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> tuple[Value, Value]:
     if not isinstance(k, int) or k > 32 or not x.rank:
         raise Unsupported("norm selects a constant number of elements, up to 32")
     x, shape = _signed(x), shape_of(w.result[0])
     values, indices = w.fresh(x.dtype, shape), w.fresh(I64, shape)
     clauses = f"axes {axes_of(x, dim)}{'' if largest else ' smallest'}"
-    w.emit([values, indices], f"norm.top_k {x} {clauses} : {x.type} -> {values.type}, {indices.type}")
+    w.emit(
+        [values, indices], f"norm.top_k {x} {clauses} : {x.type} -> {values.type}, {indices.type}"
+    )
     return values, indices
 
 
@@ -161,7 +175,9 @@ for _name, _kind in [("cumsum", "sum"), ("cumprod", "product"), ("logcumsumexp",
 def _softmax(name: str) -> Callable[..., Value]:
     def write(w: Writer, x: Value, dim: int, half_to_float: bool) -> Value:
         x = _ranked(w, x)
-        return w.op(w.result.dtype, x.shape, f"norm.{name} {x} axes {axes_of(x, dim)} : {x.type} -> @")
+        return w.op(
+            w.result.dtype, x.shape, f"norm.{name} {x} axes {axes_of(x, dim)} : {x.type} -> @"
+        )
 
     return write
 
@@ -207,7 +223,10 @@ def _differentiate(
         if asked and like is not None
     }
     types = " ".join(f"{n}({v.type})" for n, v in results.items())
-    w.emit(results.values(), f"norm.{name}_backward {dy}, {x}{clauses} : {dy.type}, {x.type} -> {types}")
+    w.emit(
+        results.values(),
+        f"norm.{name}_backward {dy}, {x}{clauses} : {dy.type}, {x.type} -> {types}",
+    )
     return [results.get(n) for n in ("dx", "dw", "db")[: len(w.result)]]
 
 
@@ -223,7 +242,15 @@ def _layer_norm(w: Writer, x: Value, shape: Any, weight: Any, bias: Any, eps: An
 
 @rows("native_layer_norm_backward")
 def _layer_norm_backward(
-    w: Writer, dy: Value, x: Value, shape: Any, mean: Value, rstd: Value, weight: Any, bias: Any, wanted: Any
+    w: Writer,
+    dy: Value,
+    x: Value,
+    shape: Any,
+    mean: Value,
+    rstd: Value,
+    weight: Any,
+    bias: Any,
+    wanted: Any,
 ) -> Any:
     clauses = f"{_clauses(weight=weight, mean=mean, rstd=rstd)} axes {_last(x, len(shape))}"
     return _differentiate(w, "layer_norm", dy, x, clauses, wanted)
@@ -236,21 +263,43 @@ def _rms_norm(w: Writer, x: Value, shape: Any, weight: Any, eps: Any) -> Any:
 
 
 @rows("_fused_rms_norm_backward norm.traced_rms_norm_backward")
-def _rms_norm_backward(w: Writer, dy: Value, x: Value, shape: Any, rstd: Value, weight: Any, wanted: Any) -> Any:
+def _rms_norm_backward(
+    w: Writer, dy: Value, x: Value, shape: Any, rstd: Value, weight: Any, wanted: Any
+) -> Any:
     clauses = f"{_clauses(weight=weight, rstd=rstd)} axes {_last(x, len(shape))}"
     return _differentiate(w, "rms_norm", dy, x, clauses, wanted)
 
 
 @rows("native_group_norm")
 def _group_norm(
-    w: Writer, x: Value, weight: Any, bias: Any, samples: Any, channels: Any, pixels: Any, groups: int, eps: Any
+    w: Writer,
+    x: Value,
+    weight: Any,
+    bias: Any,
+    samples: Any,
+    channels: Any,
+    pixels: Any,
+    groups: int,
+    eps: Any,
 ) -> Any:
-    return _normalize(w, "group_norm", x, (weight, bias), eps, f"groups({groups})", (x.shape[0], groups))
+    return _normalize(
+        w, "group_norm", x, (weight, bias), eps, f"groups({groups})", (x.shape[0], groups)
+    )
 
 
 @rows("native_group_norm_backward")
 def _group_norm_backward(
-    w: Writer, dy: Value, x: Value, mean: Value, rstd: Value, weight: Any, samples: Any, channels: Any, pixels: Any, groups: int, wanted: Any
+    w: Writer,
+    dy: Value,
+    x: Value,
+    mean: Value,
+    rstd: Value,
+    weight: Any,
+    samples: Any,
+    channels: Any,
+    pixels: Any,
+    groups: int,
+    wanted: Any,
 ) -> Any:
     clauses = f"{_clauses(weight=weight, mean=mean, rstd=rstd)} groups({groups})"
     return _differentiate(w, "group_norm", dy, x, clauses, wanted)
@@ -286,7 +335,14 @@ def _nll_loss(w: Writer, x: Value, target: Value, weight: Any, reduction: int, i
 
 @rule("nll_loss_backward", Kind.ELEMENTWISE, 4)
 def _nll_loss_backward(
-    w: Writer, dy: Value, x: Value, target: Value, weight: Any, reduction: int, ignored: Any, count: Value
+    w: Writer,
+    dy: Value,
+    x: Value,
+    target: Value,
+    weight: Any,
+    reduction: int,
+    ignored: Any,
+    count: Value,
 ) -> Value:
     hit, weights = _labels(w, x, target, weight, ignored)
     dy = dy.widen() if reduction else w.reshape(dy.widen(), weights.shape)

@@ -43,7 +43,9 @@ TABLE: dict[str, Rule] = {}
 
 def rule(names: str, kind: Kind, cost: int = 1) -> Callable[[Function], Function]:
     def register(write: Function) -> Function:
-        TABLE.update(dict.fromkeys(names.split(), Rule(write, kind, cost, inspect.signature(write))))
+        TABLE.update(
+            dict.fromkeys(names.split(), Rule(write, kind, cost, inspect.signature(write)))
+        )
         return write
 
     return register

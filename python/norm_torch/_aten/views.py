@@ -9,7 +9,9 @@ from .table import Kind, rule
 from .writer import BOOL, Shape, Size, Unsupported, Value, Writer, axes_of, shape_of
 
 rule("alias detach expand", Kind.VIEW, 0)(lambda w, x, *_, **__: x)
-rule("view _unsafe_view reshape squeeze unsqueeze", Kind.VIEW, 0)(lambda w, x, *_: w.reshape(x, w.shape))
+rule("view _unsafe_view reshape squeeze unsqueeze", Kind.VIEW, 0)(
+    lambda w, x, *_: w.reshape(x, w.shape)
+)
 rule("permute", Kind.VIEW, 0)(lambda w, x, dims: w.permute(x, [d % x.rank for d in dims]))
 rule("t", Kind.VIEW, 0)(lambda w, x: w.permute(x, range(x.rank)[::-1]))
 
@@ -47,7 +49,9 @@ def _window(w: Writer, x: Value, dim: int, start: Size, length: Size, step: Size
     def listed(own: Size, others: Sequence[Any]) -> str:
         return f"[{', '.join(w.mixed(own) if d == dim else str(v) for d, v in enumerate(others))}]"
 
-    sizes = [n if isinstance(n, int) or d == dim else w.dimension(x, d) for d, n in enumerate(x.shape)]
+    sizes = [
+        n if isinstance(n, int) or d == dim else w.dimension(x, d) for d, n in enumerate(x.shape)
+    ]
     return f"{listed(start, [0] * x.rank)} {listed(length, sizes)} {listed(step, [1] * x.rank)}"
 
 
@@ -78,7 +82,9 @@ def _insert(w: Writer, x: Value, part: Value, dim: int, start: Size, step: Size 
 
 
 @rule("slice.Tensor", Kind.VIEW, 0)
-def _slice(w: Writer, x: Value, dim: int = 0, start: Size = None, end: Size = None, step: Size = 1) -> Value:
+def _slice(
+    w: Writer, x: Value, dim: int = 0, start: Size = None, end: Size = None, step: Size = 1
+) -> Value:
     dim %= x.rank
     return extract(w, x, dim, _start(start, x.shape[dim], w.shape[dim]), w.shape[dim], step)
 
@@ -103,7 +109,13 @@ def _unbind(w: Writer, x: Value, dim: int = 0) -> list[Value]:
 
 @rule("slice_scatter", Kind.ELEMENTWISE)
 def _slice_scatter(
-    w: Writer, x: Value, part: Value, dim: int = 0, start: Size = None, end: Size = None, step: Size = 1
+    w: Writer,
+    x: Value,
+    part: Value,
+    dim: int = 0,
+    start: Size = None,
+    end: Size = None,
+    step: Size = 1,
 ) -> Value:
     dim %= x.rank
     return _insert(w, x, part, dim, _start(start, x.shape[dim], part.shape[dim]), step)
@@ -120,7 +132,9 @@ def _zeros(w: Writer) -> Value:
 
 
 rule("slice_backward", Kind.ELEMENTWISE)(
-    lambda w, dy, sizes, dim, start, end, step: _slice_scatter(w, _zeros(w), dy, dim, start, end, step)
+    lambda w, dy, sizes, dim, start, end, step: _slice_scatter(
+        w, _zeros(w), dy, dim, start, end, step
+    )
 )
 rule("select_backward", Kind.ELEMENTWISE)(
     lambda w, dy, sizes, dim, index: _select_scatter(w, _zeros(w), dy, dim, index)

@@ -17,8 +17,21 @@ Shape = tuple[Size, ...]
 BOOL, F32, F64, I32, I64 = torch.bool, torch.float32, torch.float64, torch.int32, torch.int64
 # What a graph's tensors may hold.
 DTYPES = frozenset(
-    [F64, F32, torch.float16, torch.bfloat16, I64, I32, torch.int16, torch.int8, torch.uint8, BOOL]
-    + [torch.float8_e4m3fn, torch.float8_e4m3fnuz, torch.float8_e5m2]
+    [
+        F64,
+        F32,
+        torch.float16,
+        torch.bfloat16,
+        I64,
+        I32,
+        torch.int16,
+        torch.int8,
+        torch.uint8,
+        BOOL,
+        torch.float8_e4m3fn,
+        torch.float8_e4m3fnuz,
+        torch.float8_e5m2,
+    ]
 )
 _SIZE_OPS = {"Add": "addi", "Mul": "muli", "FloorDiv": "floordivsi", "CleanDiv": "floordivsi"}
 _SIZE_OPS |= {"Max": "maxsi", "Min": "minsi"}
@@ -126,7 +139,9 @@ def _literal(number: Any, dtype: torch.dtype) -> str:
     if dtype == F32 and 3.4028235677973366e38 <= abs(number) < float("inf"):
         number *= float("inf")
     bits = struct.pack(">d" if dtype == F64 else ">f", number).hex().upper()
-    text = f"{number:.17e}" if dtype == F64 else f"{struct.unpack('>f', bytes.fromhex(bits))[0]:.8e}"
+    text = (
+        f"{number:.17e}" if dtype == F64 else f"{struct.unpack('>f', bytes.fromhex(bits))[0]:.8e}"
+    )
     return f"{text if text[-1].isdigit() else '0x' + bits} : {ELEMENTS[dtype]}"
 
 
@@ -243,7 +258,9 @@ class Writer:
             return value.widen().differs(0)
         if SIGNED.get(source, source) == SIGNED.get(dtype, dtype):
             return Value(self, value.name, dtype, shape)
-        if F32 not in (source, dtype) and any(t.is_floating_point and t.itemsize < 4 for t in (source, dtype)):
+        if F32 not in (source, dtype) and any(
+            t.is_floating_point and t.itemsize < 4 for t in (source, dtype)
+        ):
             return value.to(F32).to(dtype)
         if value.is_float and not dtype.is_floating_point and dtype.itemsize < 4:
             return value.to(I32).to(dtype)
@@ -306,7 +323,9 @@ class Writer:
 
     def iota(self, shape: Sequence[Size], dim: int, dtype: torch.dtype = I64) -> Value:
         like, like_type = self.like(shape)
-        return self.op(dtype, shape, f"norm.iota {dim}{like} : {like_type + ' -> ' if like else ''}@")
+        return self.op(
+            dtype, shape, f"norm.iota {dim}{like} : {like_type + ' -> ' if like else ''}@"
+        )
 
     def require(self, holds: Value, message: str) -> None:
         self.emit([], f'norm.assert {holds}, "{message}" : {holds.type}')
@@ -315,7 +334,9 @@ class Writer:
         if value.shape == tuple(shape) or not value.rank:
             return self.broadcast(value, shape)
         if not shape:
-            return self.op(value.dtype, (), f"tensor.collapse_shape {value} [] : {value.type} into @")
+            return self.op(
+                value.dtype, (), f"tensor.collapse_shape {value} [] : {value.type} into @"
+            )
         sizes = f"tensor<{len(shape)}xindex>"
         listed = ", ".join([self.index(size) for size in shape])
         target = self.op(I64, None, f"tensor.from_elements {listed} : {sizes}")
