@@ -36,8 +36,9 @@ class Attention(nn.Module):
         self.q, self.o = linear(width, width), linear(width, width)
         self.k, self.v = linear(width, width // 4), linear(width, width // 4)
         self.q_norm, self.k_norm = (RMSNorm(head) if qk_norm else nn.Identity() for _ in range(2))
-        for name in ("keys", "values") if cache else ():
-            self.register_buffer(name, torch.randn(cache[0], width // 4 // head, cache[1], head))
+        if cache:
+            shape = cache[0], width // 4 // head, cache[1], head
+            self.keys, self.values = nn.Buffer(torch.randn(shape)), nn.Buffer(torch.randn(shape))
 
     def forward(self, x: Tensor, cos: Tensor, sin: Tensor, positions: Tensor) -> Tensor:
         q, k, v = (p(x).unflatten(-1, (-1, self.head)) for p in (self.q, self.k, self.v))

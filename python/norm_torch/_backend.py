@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import itertools
+import math
 import operator
 import pathlib
 from collections.abc import Iterator, Sequence
@@ -13,13 +14,13 @@ import torch
 from torch.fx import Graph, GraphModule, Node
 
 from . import _native, _torch
-from ._aten import Kind, shape_of
+from ._aten import Kind, Unsupported, shape_of
 from ._ops import FORMULAS
-from ._outline import Members, Outliner, Report
+from ._outline import Members, Outliner, Report, aliases_operand
 from ._region import REGION_OP, Region, find_region
 from ._runtime import settings
-from ._sizes import order_of, value_of
-from ._translate import Draft, Role, kind_of
+from ._sizes import count_elements, is_dense, order_of, value_of
+from ._translate import COPY, Draft, Role, kind_of, tensors_of
 
 aten = torch.ops.aten
 inductor = _torch.inductor()
@@ -27,6 +28,7 @@ _CHANNELS_LAST = (0, 2, 3, 1)
 _CONVOLUTIONS = (aten.convolution.default, aten.convolution_backward.default)
 # Inductor has lowerings for these, which call a library.
 _PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "convolution", "_scaled", "_grouped_mm", "_int_mm")
+MIN_REUSED_BYTES = 1 << 20
 _listeners: list[list[Report]] = []
 
 
@@ -41,7 +43,77 @@ def _is_generated(node: Node) -> bool:
     )
 
 
+def _is_product(node: Node) -> bool:
+    return str(node.target).removeprefix("aten.").startswith(_PRODUCTS)
+
+
+def _fits(result: torch.Tensor, order: tuple[int, ...], home: torch.Tensor) -> bool:
+    """Whether the result can lie in the memory of `home`, element on element."""
+    if (
+        result.dtype != home.dtype
+        or not is_dense(home)
+        or count_elements(home) * home.itemsize < MIN_REUSED_BYTES
+    ):
+        return False
+    if shape_of(result) == shape_of(home):
+        return order == order_of(home)
+    in_order = all(list(each) == sorted(each) for each in (order, order_of(home)))
+    return in_order and math.prod(shape_of(result)) == math.prod(shape_of(home))
+
+
 class _InductorOutliner(Outliner):
+    def __init__(self, graph: Graph) -> None:
+        inputs = graph.find_nodes(op="placeholder")
+        is_backward = any(node.name.startswith("tangents") for node in inputs)
+        super().__init__(graph, "backward" if is_backward else "forward")
+        # Saved tensors that nothing else holds.
+        storages = [
+            t.untyped_storage()
+            for node in inputs
+            for t in tensors_of(node)
+            if t.layout == torch.strided
+        ]
+        donated = [inputs[i] for i in (is_backward and inductor.utils.get_donated_idxs()) or ()]
+        self._donated = {
+            n
+            for n in donated
+            for t in tensors_of(n)
+            if sum(s is t.untyped_storage() for s in storages) == 1
+        }
+
+    def refine(self, regions: dict[Members, Draft]) -> dict[Members, Draft]:
+        """As Inductor's kernels do, a region writes its results over inputs that die in it."""
+        done: set[Node] = set()
+        spare = self._donated | {
+            n for draft in regions.values() for n in draft.results if n.target is not COPY
+        }
+        for unit in self.schedule(regions):
+            done.update(unit)
+            if unit in regions:
+                owned = [
+                    n
+                    for n in regions[unit].tensors
+                    if n in spare or (_is_product(self.producer(n)) and self.base(n) is n)
+                ]
+                dying = [
+                    n
+                    for n in owned
+                    if all(u in done and not aliases_operand(u) for u in self.consumers(n))
+                ]
+                regions[unit] = self._reuse(unit, regions[unit], dying)
+        return regions
+
+    def _reuse(self, members: Members, draft: Draft, dying: list[Node]) -> Draft:
+        homes: dict[Node, Node] = {}
+        for result in draft.results[len(draft.overwritten) :]:
+            free = [node for node in dying if node not in homes.values()]
+            fitting = [n for n in free if _fits(value_of(result), self.order(result), value_of(n))]
+            homes |= dict.fromkeys([result], fitting[0]) if fitting else {}
+        try:
+            return self.check(self.draft(members, True, homes)) if homes else draft
+        except Unsupported:
+            return draft
+
     def region_for(self, draft: Draft) -> Region:
         return find_region(draft.text)
 
@@ -94,7 +166,18 @@ class _InductorOutliner(Outliner):
         integers = [self.sizes.get(size) for size in draft.integers]
         arguments = (self.current(draft.tensors), results, integers, draft.text)
         self.graph.call_function(REGION_OP, arguments).meta["val"] = None
-        return results
+        return [self._reshape(new, old) for new, old in zip(results, draft.results, strict=True)]
+
+    def _reshape(self, node: Node, like: Node) -> Node:
+        shape = shape_of(value_of(like))
+        if shape == shape_of(value_of(node)):
+            return node
+        view = self.graph.call_function(
+            aten.reshape.default, (node, list(map(self.sizes.get, shape)))
+        )
+        with value_of(like).fake_mode:
+            view.meta["val"] = value_of(node).view(value_of(like).shape)
+        return view
 
 
 @functools.cache
@@ -117,8 +200,10 @@ class _Pass(inductor.custom_graph_pass.CustomGraphPass):  # type: ignore[name-de
     def __call__(self, graph: Graph) -> None:
         for other in self._earlier:
             other(graph)
-        is_backward = any(n.name.startswith("tangents") for n in graph.find_nodes(op="placeholder"))
-        report = _InductorOutliner(graph, "backward" if is_backward else "forward").run()
+        # Inductor also passes inner graphs, such as flex attention's, that go into its kernels.
+        if "user_visible_output_idxs" not in graph.find_nodes(op="output")[0].meta:
+            return
+        report = _InductorOutliner(graph).run()
         for reports in _listeners:
             reports.append(report)
 
@@ -130,7 +215,8 @@ class _Pass(inductor.custom_graph_pass.CustomGraphPass):  # type: ignore[name-de
 @contextlib.contextmanager
 def listening() -> Iterator[list[Report]]:
     """Collects the reports of the graphs that are compiled meanwhile, bypassing the caches."""
-    _listeners.append(reports := [])
+    reports: list[Report] = []
+    _listeners.append(reports)
     try:
         with inductor.config.patch(fx_graph_cache=False), _torch.compiling_backward_at_once():
             yield reports

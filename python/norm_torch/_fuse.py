@@ -7,7 +7,7 @@ import threading
 import types
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -23,7 +23,6 @@ from ._torch import in_forward_mode, is_any_autocast_enabled
 from ._trace import Captures, Untraceable, trace
 from ._types import ArgumentError
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Run = Callable[..., Any]
 
 _MAX_TRACES = 32  # For one kind of call. Past that, something changes at every call.
@@ -67,7 +66,7 @@ class _Traces:
 
 
 class Fused:
-    """A function of tensors and plain values. Any other argument is bound to a function of its own."""
+    """A function of tensors and plain values. Other arguments are bound to a new function."""
 
     def __init__(
         self,
@@ -336,7 +335,7 @@ def _has_kernels(values: Sequence[Any]) -> bool:
     return any(isinstance(v, Tensor) and not v.is_meta and has_kernels(v.device) for v in values)
 
 
-def fuse(function: Function) -> Function:
+def fuse(function: Run) -> Run:
     """Runs plain PyTorch code as norm's kernels, forward and backward. It is also a decorator.
 
     The function is traced at its first call, so its Python side effects happen only then. Ops that
@@ -344,5 +343,4 @@ def fuse(function: Function) -> Function:
     """
     if not callable(function):
         raise TypeError(f"function must be callable, not {type(function).__name__}")
-    fused: Any = function if isinstance(function, Fused) else Fused(function)
-    return fused
+    return function if isinstance(function, Fused) else Fused(function)

@@ -54,7 +54,7 @@ def _is_ordered(node: Node) -> bool:
     return seeded or "c10d" in node.target.namespace or node.is_impure()
 
 
-def _aliases(node: Node) -> bool:
+def aliases_operand(node: Node) -> bool:
     schema = schema_of(node.target)
     return schema is not None and any(result.alias_info for result in schema.returns)
 
@@ -99,6 +99,9 @@ class Outliner(Translation):
     def objection(self, members: Members) -> str | None:
         return None
 
+    def refine(self, regions: dict[Members, Draft]) -> dict[Members, Draft]:
+        return regions
+
     def order(self, result: Node) -> tuple[int, ...]:
         return order_of(value_of(result))
 
@@ -118,7 +121,7 @@ class Outliner(Translation):
             return
         place = {node: i for i, node in enumerate(self.graph.nodes)}
         readers = [n for n in self.consumers(target) if n is not copy and n.op != "output"]
-        if any(place[reader] > place[copy] or _aliases(reader) for reader in readers):
+        if any(place[reader] > place[copy] or aliases_operand(reader) for reader in readers):
             return
         last = max([new, *readers], key=place.__getitem__)
         last.append(copy)
@@ -129,7 +132,7 @@ class Outliner(Translation):
                     user.replace_input_with(new, copy)
 
     def _reaches_output(self, node: Node) -> bool:
-        aliases = self.is_view(node) or _aliases(node)
+        aliases = self.is_view(node) or aliases_operand(node)
         return node.op == "output" or (aliases and any(map(self._reaches_output, node.users)))
 
     # Choosing
@@ -150,10 +153,11 @@ class Outliner(Translation):
         operands = array.array("i", [place[n] for n in self._operands(node)])
         return role, cost, elements, operands.tobytes()
 
-    def _try(self, members: Members, views: bool) -> Draft:
-        draft = self.draft(members, views)
+    def check(self, draft: Draft) -> Draft:
         if not draft.results or not (draft.tensors or draft.overwritten):
             raise Unsupported("it reads no tensor")
+        if len({value_of(n).device for n in draft.tensors + draft.results}) > 1:
+            raise Unsupported("its tensors are on several devices")
         if draft.text not in self._faults:
             try:
                 parse(draft.text)
@@ -163,16 +167,15 @@ class Outliner(Translation):
         raise Unsupported(f"norm refuses its program: {self._faults[draft.text]}")
 
     def _record_fault(self, draft: Draft, error: Exception) -> None:
-        self._faults[draft.text] = str(error).partition("error: ")[2].partition("\n")[0] or str(
-            error
-        )
+        message = str(error)
+        self._faults[draft.text] = (message.partition("error: ")[2] or message).partition("\n")[0]
         self.refusals.append(f"// {self._faults[draft.text]}\n{draft.text}")
 
     def _accepts(self, members: Members) -> bool:
         for views in (True, False):
             if not isinstance(self._drafts.get(members), Draft):
                 try:
-                    self._drafts[members] = self._try(members, views)
+                    self._drafts[members] = self.check(self.draft(members, views))
                 except Unsupported as reason:
                     self._drafts[members] = str(reason)
         return isinstance(self._drafts[members], Draft)
@@ -198,7 +201,7 @@ class Outliner(Translation):
                 self.reasons.update(dict.fromkeys(members, objection))
             else:
                 chosen[members] = draft
-        return chosen
+        return self.refine(chosen)
 
     # Compiling
 
@@ -240,7 +243,7 @@ class Outliner(Translation):
                     found.add(node)
         return found
 
-    def _schedule(self, regions: dict[Members, Draft]) -> list[Members]:
+    def schedule(self, regions: dict[Members, Draft]) -> list[Members]:
         """The regions, and the host's nodes one by one, as near as can be to the graph's order."""
         place = {node: i for i, node in enumerate(self.graph.nodes)}
         units = {node: members for members in regions for node in members}
@@ -275,7 +278,7 @@ class Outliner(Translation):
                     place_free(node.all_input_nodes)
                     end.prepend(node)
 
-        for unit in self._schedule(regions):
+        for unit in self.schedule(regions):
             if draft := regions.get(unit):
                 place_free(self.current(draft.tensors))
                 with self.graph.inserting_before(end):
@@ -303,27 +306,22 @@ class Outliner(Translation):
             regions = self._choose()
         for members, draft in regions.items():
             explanation, kernels = self._plans[self._request(draft)]
-            ops = [str(node.target) for node in members]
+            targets = [str(node.target) for node in members]
             name = parse(draft.text).name
-            self.report.launches.append(Launch(name, ops, draft.text, kernels, explanation))
+            self.report.launches.append(Launch(name, targets, draft.text, kernels, explanation))
         self._rewrite(regions)
-        for node in self.graph.nodes:
-            if (
-                node in self.roles
-                and schema_of(node.target)
-                and tensors_of(node)
-                and kind_of(node) is not Kind.VIEW
-            ):
-                reason = self.reasons.get(node, "its value goes only to ops that PyTorch runs")
-                self.report.left.append(
-                    (
-                        str(node.target),
-                        "its value comes from PyTorch"
-                        if node.target is COPY and node not in self.reasons
-                        else reason,
-                    )
-                )
+        ops = [
+            n for n in self.graph.nodes if n in self.roles and schema_of(n.target) and tensors_of(n)
+        ]
+        self.report.left = [
+            (str(n.target), self._why(n)) for n in ops if kind_of(n) is not Kind.VIEW
+        ]
         return self.report
+
+    def _why(self, node: Node) -> str:
+        if node.target is COPY:
+            return self.reasons.get(node, "no kernel could write its value in place")
+        return self.reasons.get(node, "its value goes only to ops that PyTorch runs")
 
 
 def _plan(request: tuple[Any, ...]) -> tuple[str, int | None] | NormError:
@@ -341,7 +339,7 @@ def _plan(request: tuple[Any, ...]) -> tuple[str, int | None] | NormError:
 
 
 def _plan_all(requests: Sequence[tuple[Any, ...]]) -> list[tuple[str, int | None] | NormError]:
-    """Another thread must not allocate while a CUDA graph is captured, or run while one is timed."""
+    """No other thread may allocate during a capture, or work while a schedule is timed."""
     captures = torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
     if len(requests) < 2 or captures or settings().tune_seconds:
         with without_modes():

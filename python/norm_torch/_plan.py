@@ -14,7 +14,7 @@ from . import _native, _torch
 from ._aten import Kind
 from ._outline import Outliner, Report
 from ._region import Region, find_region
-from ._sizes import count_elements, hint, value_of
+from ._sizes import count_elements, is_dense, value_of
 from ._split import Split
 from ._trace import Trace
 from ._translate import COPY, Draft, Role, kind_of
@@ -22,16 +22,6 @@ from ._types import SIGNED
 
 aten = torch.ops.aten
 Function = Callable[..., Any]
-
-
-def _is_dense(tensor: Tensor) -> bool:
-    pairs = sorted((hint(s), hint(n)) for s, n in zip(tensor.stride(), tensor.shape, strict=True))
-    span = 1
-    for stride, size in pairs:
-        if size > 1 and stride != span:
-            return False
-        span *= size
-    return True
 
 
 class _EagerOutliner(Outliner):
@@ -47,7 +37,7 @@ class _EagerOutliner(Outliner):
         base = self.base(node)
         if base is node or self.role(self.producer(node)) is not Role.WORK:
             return False
-        if count_elements(value_of(node)) != count_elements(value_of(base)) or not _is_dense(
+        if count_elements(value_of(node)) != count_elements(value_of(base)) or not is_dense(
             value_of(node)
         ):
             return False

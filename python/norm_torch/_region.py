@@ -1,4 +1,4 @@
-"""A region's program as something to call, and the op that carries its text in Inductor's graphs."""
+"""A region's program as something to call, and the op that carries it in Inductor's graphs."""
 
 import functools
 from collections.abc import Sequence

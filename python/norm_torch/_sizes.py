@@ -48,6 +48,16 @@ def order_of(tensor: Tensor) -> tuple[int, ...]:
     return tuple(sorted(range(tensor.dim()), key=keys.__getitem__))
 
 
+def is_dense(tensor: Tensor) -> bool:
+    pairs = sorted((hint(s), hint(n)) for s, n in zip(tensor.stride(), tensor.shape, strict=True))
+    span = 1
+    for stride, size in pairs:
+        if size > 1 and stride != span:
+            return False
+        span *= size
+    return True
+
+
 def _terms(size: Size) -> tuple[Callable[[Any, Any], Any] | None, Any]:
     if size.is_Pow and size.exp.is_Integer and size.exp > 0:
         return operator.mul, [size.base] * int(size.exp)

@@ -38,7 +38,7 @@ _BOOKKEEPING = {*vars(nn.Module()), *_FORWARDS, _MARK, "_hf_hook", "_is_hf_initi
 
 
 class _Form:
-    """The names in a module's state. Its tensors become arguments, so like modules share a trace."""
+    """The names in a module's state. Its tensors are arguments, so like modules share a trace."""
 
     def __init__(self, original: type, module: nn.Module) -> None:
         parameters, buffers, _ = module_state(module)
@@ -86,7 +86,7 @@ class _Form:
 class _Runner:
     """Runs the modules of one class."""
 
-    def __init__(self, original: type) -> None:
+    def __init__(self, original: Any) -> None:
         self._original = original
         self._forms: dict[Any, _Form] = {}
 
@@ -105,7 +105,7 @@ class _Runner:
                 self._original.forward,
                 *(vars(module)[name] for name in form.fixed),
                 *module.children(),
-            ]  # type: ignore[attr-defined]
+            ]
             fused = form.functions[key] = Fused(
                 form.function(module), tolerant=True, watched=watched
             )
@@ -231,7 +231,7 @@ def _is_called_norm(module: nn.Module) -> bool:
 
 
 def _is_candidate(module: nn.Module) -> bool:
-    """PyTorch's other modules are known to be no norms of rows, and so are those built of layers."""
+    """PyTorch's other modules are no norms, and neither are those built of layers."""
     if type(module) in _TORCH_CLASSES:
         return True
     if type(module).__module__.partition(".")[0] == "norm_torch":
@@ -279,7 +279,8 @@ def swap(model: nn.Module) -> Swapped:
         if reason := _find_reason(module, verdicts):
             swapped.left_alone[name] = f"{type(module).__name__}: {reason}"
         else:
-            _change_class(module, _TORCH_CLASSES.get(type(module)) or subclass(type(module)))
+            kind: Any = type(module)
+            _change_class(module, _TORCH_CLASSES.get(kind) or subclass(kind))
             vars(module)[_MARK] = True
             swapped.append(name)
     if not swapped and not any(_MARK in vars(module) for module in model.modules()):

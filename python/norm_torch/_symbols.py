@@ -41,7 +41,7 @@ def _expression(number: Any) -> Any:
 
 
 class Symbols:
-    """Every float becomes a symbol, and so does each size at a `dynamic` place unless it is 0 or 1."""
+    """Every float becomes a symbol, and so does each size above 1 at a `dynamic` place."""
 
     def __init__(self, values: Sequence[Any], dynamic: set[Place]) -> None:
         from torch.fx.experimental import symbolic_shapes

@@ -2,7 +2,7 @@
 
 import enum
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -247,16 +247,17 @@ class Translation:
         for node in members:
             yield from [node] if isinstance(value_of(node), Tensor) else node.users
 
-    def draft(self, members: Sequence[Node], views: bool) -> Draft:
+    def draft(self, members: Sequence[Node], views: bool, homes: Mapping[Node, Node] = {}) -> Draft:
+        """`homes` has results that are to be written over inputs, in the shapes of those."""
         body, inputs = self._collect(members, views)
         inside = set(members)
-        copies = [node for node in members if node.target is COPY]
-        results = copies + [
+        homes = {**{node: node.args[0] for node in members if node.target is COPY}, **homes}
+        results = [*homes] + [
             node
             for node in self._values(members)
-            if node.target is not COPY and not inside.issuperset(self.consumers(node))
+            if node not in homes and not inside.issuperset(self.consumers(node))
         ]
-        overwritten = [node.args[0] for node in copies]
+        overwritten = list(homes.values())
         tensors = [n for n in inputs if isinstance(value_of(n), Tensor) and n not in overwritten]
         reals = [n for n in inputs if not isinstance(value_of(n), Tensor)]
         dtypes = {value_of(n).dtype for n in tensors + overwritten}
@@ -264,6 +265,9 @@ class Translation:
         values = {node: _declare(w, node) for node in tensors + overwritten + reals}
         for node in body:
             values[node] = _write_node(w, node, values)
+        values |= {
+            node: w.reshape(values[node], values[home].shape) for node, home in homes.items()
+        }
         text = w.finish(
             _name(members), [values[n] for n in results], [values[n] for n in overwritten]
         )

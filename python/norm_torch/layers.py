@@ -23,7 +23,7 @@ def cross_entropy(
     label_smoothing: float = 0.0,
     softcap: float | None = None,
 ) -> Tensor:
-    """F.cross_entropy in float32, of logits that are first capped to `softcap * tanh(x / softcap)`."""
+    """F.cross_entropy in float32. `softcap` first replaces x by `softcap * tanh(x / softcap)`."""
     x = _widen(input) if softcap is None else torch.tanh(_widen(input) / softcap) * softcap
     weight = None if weight is None else weight.to(x.dtype)
     return F.cross_entropy(
@@ -126,7 +126,7 @@ def quantize_fp8(
 
 
 def _mx(x: Tensor, largest: float, exponent: int, rule: str) -> tuple[Tensor, Tensor]:
-    """The scaled elements and the scales. `exponent` is that of the element type's largest number."""
+    """The scaled elements and the scales. `exponent` is that of the type's `largest`."""
     if rule not in ("floor", "rceil"):
         raise ArgumentError(f"rule must be floor or rceil, not {rule!r}")
     blocks = _blocks(x.detach(), 32)
@@ -154,7 +154,7 @@ def quantize_mxfp4(x: Tensor, rule: str = "floor") -> tuple[Tensor, Tensor]:
 
 @fuse
 def quantize_nvfp4(x: Tensor, global_scale: Tensor) -> tuple[Tensor, Tensor]:
-    """Gives pairs of E2M1 elements, and an E4M3 scale for each 16 elements, in vLLM's order of steps.
+    """Gives pairs of E2M1 elements, and an E4M3 scale for each 16 elements, as vLLM does.
 
     `global_scale` is 2688 / amax of the tensor, and `q * scale / global_scale` is close to x.
     """

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,10 +12,11 @@ from typing import Any
 
 import pytest
 import torch
-from support import DEVICE
+from support import DEVICE, FULL
 
 import compare
 import host_time
+import models
 import plot
 import tile_kernels
 import training
@@ -33,6 +35,12 @@ def test_training() -> None:
 def test_host_time(capsys: pytest.CaptureFixture[str]) -> None:
     host_time.main(DEVICE, calls=1, rounds=1)
     assert "| `rms_norm` | " in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("names", [["llama-decode", "--only", "norm"], []][: 1 + FULL])
+def test_models(names: list[str], capsys: pytest.CaptureFixture[str]) -> None:
+    assert models.main([*names, "--tiny", "--layers", "1", "--seconds", "900"]) == 0
+    assert re.search(r"llama-decode \| .* \| [\d.]+ / ", capsys.readouterr().out)
 
 
 def test_plot(tmp_path: Path) -> None:

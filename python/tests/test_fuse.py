@@ -1,5 +1,6 @@
 """`fuse` against the functions that it is given."""
 
+import inspect
 import pickle
 from collections.abc import Callable
 from typing import Any
@@ -312,7 +313,7 @@ def test_other_ops_run_between_kernels_and_autocast_is_kept() -> None:
     gate, x = Gate(), rand(3, 8, grad=True)
     for enabled in (False, True):
         with torch.autocast(DEVICE, BF16, enabled=enabled):
-            got, want = gate(x), Gate.forward.__wrapped__(gate, x)
+            got, want = gate(x), inspect.unwrap(Gate.forward)(gate, x)
         grads = [torch.autograd.grad(y.sum(), [x, *gate.parameters()]) for y in (got, want)]
         bound = 0.03 if enabled else 1e-4
         torch.testing.assert_close((got, grads[0]), (want, grads[1]), rtol=bound, atol=bound)
@@ -347,7 +348,8 @@ def test_only_inputs_results_and_statistics_are_saved() -> None:
     y, total = nt.fuse(layer)(*inputs)
     large = [t for t in y.grad_fn.saved_tensors if t.numel() == y.numel()]
     assert [t.data_ptr() for t in large] == [total.data_ptr()]
-    assert_near(*(torch.autograd.grad(v.sum(), inputs[0])[0] for v in (y, layer(*inputs)[0])), 3)
+    got, want = (torch.autograd.grad(v.sum(), inputs[0])[0] for v in (y, layer(*inputs)[0]))
+    assert_near(got, want, roundings=3)
 
 
 def test_second_derivatives() -> None:

@@ -45,7 +45,7 @@ _DECODERS = """
     llama qwen3 gemma2 gemma3_text phi3 olmo2 glm4 granite cohere gpt2 gpt_neox mixtral qwen3_moe
     deepseek_v3 gpt_oss llama4_text mamba2 starcoder2
 """
-_VISION = {
+_VISION: dict[str, dict[str, Any]] = {
     "vit": {"patch_size": 4},
     "dinov2": {"patch_size": 4},
     "swin": {"embed_dim": 8, "depths": [2], "num_heads": [2], "window_size": 2, "patch_size": 2},
@@ -144,7 +144,7 @@ def test_compiled_model(kind: str, monkeypatch: pytest.MonkeyPatch) -> None:
     assert {graph.title for graph in graphs if graph.launches} == {"forward", "backward"}
     print(
         kind,
-        [(len(g.launches), sum(l.kernels for l in g.launches)) for g in graphs],
+        [(len(g.launches), sum(x.kernels for x in g.launches)) for g in graphs],
         {
             (o, r[:150])
             for g in graphs

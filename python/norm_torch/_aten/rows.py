@@ -318,7 +318,8 @@ def _labels(w: Writer, x: Value, target: Value, weight: Any, ignored: Any) -> tu
     if weight is None:
         weights = counts.to(wide(x.dtype))
     else:
-        text = f"norm.gather {weight}[{label}] axes [0] mask({counts.typed}) : {weight.type}, {label.type} -> @"
+        text = f"norm.gather {weight}[{label}] axes [0] mask({counts.typed})"
+        text += f" : {weight.type}, {label.type} -> @"
         weights = w.op(weight.dtype, label.shape, text).to(wide(x.dtype))
     return w.iota(x.shape, 1).equals(label) & counts, weights
 
