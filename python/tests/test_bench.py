@@ -1,6 +1,7 @@
 """The scripts of bench/, at sizes that suit the simulator."""
 
 import itertools
+import json
 import os
 import re
 import signal
@@ -12,7 +13,7 @@ from typing import Any
 
 import pytest
 import torch
-from support import DEVICE, FULL
+from support import DEVICE, needs_full
 
 import compare
 import host_time
@@ -37,10 +38,18 @@ def test_host_time(capsys: pytest.CaptureFixture[str]) -> None:
     assert "| `rms_norm` | " in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("names", [["llama-decode", "--only", "norm"], []][: 1 + FULL])
-def test_models(names: list[str], capsys: pytest.CaptureFixture[str]) -> None:
-    assert models.main([*names, "--tiny", "--layers", "1", "--seconds", "900"]) == 0
-    assert re.search(r"llama-decode \| .* \| [\d.]+ / ", capsys.readouterr().out)
+def test_one_model(capsys: pytest.CaptureFixture[str], monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(sys, "stdout", sys.stdout)  # The worker redirects it.
+    monkeypatch.setattr("builtins.input", str)
+    models.main(["llama-decode", "--worker", "norm", "--tiny", "--layers", "1"])
+    figures = json.loads(capsys.readouterr().out.splitlines()[-1])
+    assert figures["error"] < 0.03 and figures["step"] > 0
+
+
+@needs_full
+def test_all_models(capsys: pytest.CaptureFixture[str]) -> None:
+    assert models.main(["--tiny", "--layers", "1", "--seconds", "900"]) == 0
+    assert re.search(r"unet \| .* \| [\d.]+ / [\d.]+ = ", capsys.readouterr().out)
 
 
 def test_plot(tmp_path: Path) -> None:

@@ -78,6 +78,8 @@ def build(kind: str) -> tuple[nn.Module, dict[str, Any]]:
     )
     tokens = torch.randint(1, 48, (2, 6), device=DEVICE)
     task, inputs = "CausalLM", {"input_ids": tokens, "labels": tokens, "use_cache": False}
+    if kind == "t5":
+        inputs["decoder_input_ids"] = tokens
     if kind in _VISION:
         task, inputs = (
             "ImageClassification",
@@ -142,17 +144,6 @@ def test_compiled_model(kind: str, monkeypatch: pytest.MonkeyPatch) -> None:
     with listening() as graphs:
         check_model(original, torch.compile(copy.deepcopy(original), backend="norm"), inputs)
     assert {graph.title for graph in graphs if graph.launches} == {"forward", "backward"}
-    print(
-        kind,
-        [(len(g.launches), sum(x.kernels for x in g.launches)) for g in graphs],
-        {
-            (o, r[:150])
-            for g in graphs
-            for o, r in g.left
-            if "goes only" not in r
-            and not any(s in o for s in ("mm", "scaled_dot", "convolution", "empty"))
-        },
-    )
 
 
 def test_pretrained_distilgpt2() -> None:

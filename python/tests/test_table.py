@@ -1,7 +1,6 @@
 """PyTorch's own OpInfo samples for the ops of the translation table, values and gradients."""
 
 import os
-from collections.abc import Iterator
 from typing import Any
 
 import pytest
@@ -10,36 +9,37 @@ from support import DEVICE, FULL, some
 from torch import Tensor
 
 import norm_torch as nt
-from norm_torch._aten import TABLE, find_rule
 from norm_torch._torch import tree_flatten, tree_unflatten
 
 BF16, F32 = torch.bfloat16, torch.float32
 _FUNCTIONAL = """
-    relu silu gelu softplus hardtanh leaky_relu layer_norm rms_norm group_norm batch_norm embedding
-    nll_loss cross_entropy elu glu hardsigmoid hardswish mish logsigmoid mse_loss smooth_l1_loss
-    huber_loss binary_cross_entropy_with_logits normalize pad.constant
+    relu silu gelu softplus hardtanh leaky_relu layer_norm rms_norm group_norm batch_norm
+    embedding nll_loss cross_entropy elu glu hardsigmoid hardswish mish logsigmoid mse_loss
+    smooth_l1_loss huber_loss binary_cross_entropy_with_logits normalize pad.constant
 """
 _OTHERS = """
-    exp exp2 expm1 log log2 log10 log1p sqrt rsqrt erf erfc tanh sinh cosh asin acos atan asinh acosh
-    atanh sin cos tan floor ceil trunc round add sub rsub mul neg reciprocal abs sign sgn maximum
-    minimum max.binary min.binary atan2 copysign addcmul addcdiv div.no_rounding_mode
+    exp exp2 expm1 log log2 log10 log1p sqrt rsqrt erf erfc tanh sinh cosh asin acos atan asinh
+    acosh atanh sin cos tan floor ceil trunc round add sub rsub mul neg reciprocal abs sign sgn
+    maximum minimum max.binary min.binary atan2 copysign addcmul addcdiv div.no_rounding_mode
     div.trunc_rounding div.floor_rounding floor_divide fmod remainder pow lerp clamp clamp_min
     clamp_max sigmoid nan_to_num bitwise_and bitwise_or bitwise_xor bitwise_not logical_and
-    logical_or logical_xor logical_not bitwise_left_shift bitwise_right_shift eq ne lt le gt ge isnan
-    isinf where masked_fill tril triu clone contiguous float bfloat16 int long bool byte fill
-    full_like new_full ones_like new_ones zeros_like new_zeros expand view reshape squeeze
-    squeeze.multiple unsqueeze permute t transpose narrow select split split_with_sizes chunk unbind
-    slice_scatter select_scatter cat stack constant_pad_nd flip repeat roll logit xlogy sum mean prod
-    amax amin max.reduction_no_dim min.reduction_no_dim max.reduction_with_dim min.reduction_with_dim
-    any all var_mean var std linalg.vector_norm logsumexp argmax argmin topk cumsum cumprod
-    logcumsumexp softmax log_softmax softmax.with_dtype index_select gather scatter scatter_add
-    index_put index_copy __getitem__
+    logical_or logical_xor logical_not bitwise_left_shift bitwise_right_shift eq ne lt le gt ge
+    isnan isinf where masked_fill tril triu clone contiguous float bfloat16 int long bool byte
+    fill full_like new_full ones_like new_ones zeros_like new_zeros expand view reshape squeeze
+    squeeze.multiple unsqueeze permute t transpose narrow select split split_with_sizes chunk
+    unbind slice_scatter select_scatter cat stack constant_pad_nd flip repeat roll logit xlogy sum
+    mean prod amax amin max.reduction_no_dim min.reduction_no_dim max.reduction_with_dim
+    min.reduction_with_dim any all var_mean var std linalg.vector_norm logsumexp argmax argmin
+    topk cumsum cumprod logcumsumexp softmax log_softmax softmax.with_dtype index_select gather
+    scatter scatter_add index_put index_copy __getitem__
 """
 NAMES = [f"nn.functional.{name}" for name in _FUNCTIONAL.split()] + _OTHERS.split()
 # With equal elements or indices, PyTorch promises no one result.
 _ANY_OF_EQUALS = ("topk", "reduction_with_dim")
-_INTEGERS_ONLY = ("bitwise", "rounding", "floor_divide")
-_written: set[Any] = set()
+# Its samples hold 10,000, where float32 leaves the gradient three digits.
+_IN_FLOAT64 = "logcumsumexp"
+# How many samples each op takes in its first type. Each other type takes a quarter of that.
+COUNT = int(os.environ.get("NORM_TEST_SAMPLES", 1000 if FULL else 2))
 
 
 @pytest.fixture(scope="module")
@@ -50,13 +50,12 @@ def database() -> dict[str, Any]:
     return {f"{op.name}.{op.variant_test_name}".rstrip("."): op for op in op_db}
 
 
-def _samples(op: Any, dtype: torch.dtype) -> Iterator[Any]:
+def _samples(op: Any, dtype: torch.dtype, count: int) -> list[Any]:
     wanted = op.supports_autograd and dtype in op.supported_backward_dtypes(DEVICE)
     samples = op.sample_inputs(DEVICE, dtype, requires_grad=wanted and dtype.is_floating_point)
     every = list(samples)
-    return iter(
-        every[:: -max(1, -(-len(every) // int(os.environ.get("N", 3) if dtype == F32 else 1)))]
-    )
+    count = min(count, len(every))
+    return [every[(2 * i + 1) * len(every) // (2 * count)] for i in range(count)]
 
 
 def _outcome(function: Any, tensors: list[Tensor]) -> list[Any]:
@@ -74,16 +73,17 @@ def _outcome(function: Any, tensors: list[Tensor]) -> list[Any]:
 def _compare(op: Any, sample: Any, dtype: torch.dtype) -> nt.Explanation | None:
     leaves, structure = tree_flatten((sample.input, sample.args, sample.kwargs))
     tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+    tensors.append(torch.tensor(True, device=DEVICE))
     if any(t.layout != torch.strided for t in tensors) or sample.kwargs.get("sparse"):
         return None
 
     def function(*given: Tensor) -> Any:
-        # Numbers and views alone would need no kernel, so each operand and result goes through one.
+        # Fills and views alone would need no kernel, so operands and results go through one.
         rest = iter([t.clone() for t in given])
         whole = [next(rest) if isinstance(leaf, Tensor) else leaf for leaf in leaves]
         first, arguments, keywords = tree_unflatten(whole, structure)
         results = tree_flatten(op.op(first, *arguments, **keywords))[0]
-        return [r.clone() if isinstance(r, Tensor) else r for r in results]
+        return [torch.where(given[-1], r, r) if isinstance(r, Tensor) else r for r in results]
 
     fused = nt.fuse(function)
     expected, actual = _outcome(function, tensors), _outcome(fused, tensors)
@@ -100,35 +100,24 @@ def _compare(op: Any, sample: Any, dtype: torch.dtype) -> nt.Explanation | None:
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("name", some(NAMES, 12))
+@pytest.mark.parametrize("name", some(NAMES, 9))
 def test_samples(name: str, database: dict[str, Any]) -> None:
     op, launches = database[name], 0
-    dtypes = [F32, BF16, torch.int64, torch.uint8, torch.bool] if FULL else [F32, torch.int64]
-    for dtype in [d for d in dtypes if d in op.supported_dtypes(DEVICE)][: None if FULL else 1]:
-        if dtype != F32 and any(part in name for part in _ANY_OF_EQUALS):
-            continue
-        for sample in _samples(op, dtype):
+    dtypes = [
+        torch.float64 if name == _IN_FLOAT64 else F32,
+        BF16,
+        torch.int64,
+        torch.uint8,
+        torch.bool,
+    ]
+    dtypes = [dtype for dtype in dtypes if dtype in op.supported_dtypes(DEVICE)]
+    for i, dtype in enumerate(
+        dtypes[: 1 if name.endswith((*_ANY_OF_EQUALS, _IN_FLOAT64)) else None]
+    ):
+        for sample in _samples(op, dtype, COUNT // 4 if i else COUNT):
             try:
                 explanation = _compare(op, sample, dtype)
             except Exception as error:
                 raise AssertionError(f"{dtype}, {sample.summary()}") from error
-            for graph in explanation.graphs if explanation else []:
-                launches += len(graph.launches)
-                _written.update(op for launch in graph.launches for op in launch.ops)
-                STATS.update(f"{name} {o} {r}" for o, r in graph.left if "empty" not in r)
-            if explanation and explanation.failure:
-                STATS.update([f"{name} FAIL {explanation.failure}"])
-            STATS.update(["samples"])
+            launches += explanation.kernels() if explanation else 0
     assert launches
-
-
-import collections
-
-STATS = collections.Counter()
-
-
-def test_zz():
-    for k, v in STATS.items():
-        print(v, k[:250])
-    seen = {find_rule(op) for op in _written}
-    print([n for n, r in TABLE.items() if r not in seen])

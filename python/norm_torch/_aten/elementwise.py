@@ -120,12 +120,30 @@ def _divisor(w: Writer, b: Any) -> Any:
     return b
 
 
+def _rounded_quotient(w: Writer, a: Value, b: Value, mode: str) -> Value:
+    if w.result.dtype.itemsize < 4:
+        raise Unsupported("devices differ in how they round this division")
+    if mode == "trunc":
+        return w.math("trunc", a / b)
+    rest = w.apply("arith.remf", a, b)
+    quotient = (a - rest) / b
+    quotient = w.where(_overshoots(w, rest, b), quotient - 1, quotient)
+    return w.where(b.equals(0), a / b, w.math("roundeven", quotient))
+
+
+def _overshoots(w: Writer, rest: Value, divisor: Value) -> Value:
+    """Whether a division that truncates has rounded up."""
+    return rest.differs(0) & w.apply("arith.xori", rest < 0, divisor < 0)
+
+
 @formula("div", 10)
 def _div(w: Writer, a: Any, b: Any, rounding_mode: str | None = None) -> Value:
     if rounding_mode is None:
         return a / b
     if w.result.is_floating_point():
-        raise Unsupported("norm lacks a rounded division of floats")
+        return _rounded_quotient(
+            w, w.cast(a, wide(w.result.dtype)), w.cast(b, wide(w.result.dtype)), rounding_mode
+        )
     return w.apply(
         "arith.floordivsi" if rounding_mode == "floor" else "arith.divsi", a, _divisor(w, b)
     )
@@ -143,12 +161,9 @@ def _fmod(w: Writer, a: Any, b: Any) -> Value:
 
 @formula("remainder", 3 * _COSTLY)
 def _remainder(w: Writer, a: Any, b: Any) -> Value:
-    a, b = (
-        w.cast(x, wide(w.result.dtype))
-        for x in (a, b if isinstance(b, Value) or w.result.is_floating_point() else _divisor(w, b))
-    )
+    b = w.cast(b if w.result.is_floating_point() else _divisor(w, b), wide(w.result.dtype))
     rest = _fmod(w, a, b)
-    return w.where(rest.differs(0) & w.apply("arith.xori", rest < 0, b < 0), rest + b, rest)
+    return w.where(_overshoots(w, rest, b), rest + b, rest)
 
 
 @formula("pow", 4)

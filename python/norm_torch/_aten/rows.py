@@ -310,9 +310,9 @@ _MEAN = 1  # Of at::Reduction, in which 0 is none and 2 is a sum.
 
 def _labels(w: Writer, x: Value, target: Value, weight: Any, ignored: Any) -> tuple[Value, Value]:
     """Where each row that counts has its label, and each row's weight."""
-    if x.rank != 2:
+    if x.rank < 2:
         raise Unsupported("it has no batch")
-    label = w.reshape(target.to(I64), (x.shape[0], 1))
+    label = w.reshape(target.to(I64), kept(x, [1]))
     counts = label.differs(ignored)
     w.require(~counts | (label >= 0) & (label < x.shape[1]), "a label is out of range")
     if weight is None:
@@ -324,17 +324,17 @@ def _labels(w: Writer, x: Value, target: Value, weight: Any, ignored: Any) -> tu
     return w.iota(x.shape, 1).equals(label) & counts, weights
 
 
-@rows("nll_loss_forward")
+@rows("nll_loss_forward nll_loss2d_forward")
 def _nll_loss(w: Writer, x: Value, target: Value, weight: Any, reduction: int, ignored: Any) -> Any:
     hit, weights = _labels(w, x, target, weight, ignored)
     losses = (0 - w.reduce("sum", w.where(hit, x.widen(), 0), [1])) * weights
     if not reduction:
         return losses, w.cast(0, F32)
-    total, count = w.reduce("sum", losses, [0]), w.reduce("sum", weights, [0])
+    total, count = (w.reduce("sum", value, range(x.rank)) for value in (losses, weights))
     return total / count if reduction == _MEAN else total, count
 
 
-@rule("nll_loss_backward", Kind.ELEMENTWISE, 4)
+@rule("nll_loss_backward nll_loss2d_backward", Kind.ELEMENTWISE, 4)
 def _nll_loss_backward(
     w: Writer,
     dy: Value,
