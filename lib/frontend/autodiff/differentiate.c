@@ -42,9 +42,10 @@ static MlirLogicalResult ignore(MlirDiagnostic diagnostic, void *data) {
   return mlirLogicalResultSuccess();
 }
 
-// The compiler cannot compute on every tensor that slices were inserted into.
+// The compiler cannot compute on every tensor that was put together from slices.
 static bool readsItsSlices(const Job *job) {
-  if (!opCollect(job->arena, job->backward, "tensor.insert_slice").count)
+  if (!opCollect(job->arena, job->backward, "tensor.insert_slice").count &&
+      !opCollect(job->arena, job->backward, "tensor.concat").count)
     return true;
   MlirModule module = mlirModuleCreateEmpty(mlirOperationGetLocation(job->module));
   mlirBlockAppendOwnedOperation(mlirModuleGetBody(module), mlirOperationClone(job->backward));

@@ -6,8 +6,11 @@
 // That serves a few picks from each row. More of them are refused.
 #include "lib/frontend/autodiff/reverse.h"
 
+#include "lib/frontend/autodiff/slices.h"
 #include "lib/ir/index_ops.h"
 #include "lib/ir/scf_ops.h"
+
+#include <stdlib.h>
 
 enum { MOST_PICKS = 32, UNTIED = -1 };
 
@@ -171,6 +174,68 @@ static Picking pickingOf(Reverse *r, const Indexing *x, MlirValue result) {
   return p;
 }
 
+// start + step * the position along one dimension.
+typedef struct Line {
+  Amount start;
+  int64_t step;
+} Line;
+
+static bool readLine(Reverse *r, MlirValue indices, int dim, Line *out_line);
+
+static bool combineLines(Reverse *r, MlirOperation op, int dim, Line *out_line) {
+  Line x, y;
+  if (!readLine(r, mlirOperationGetOperand(op, 0), dim, &x) ||
+      !readLine(r, mlirOperationGetOperand(op, 1), dim, &y))
+    return false;
+  if (opIs(op, "arith.muli")) {
+    Line line = x.step ? x : y, factor = x.step ? y : x;
+    *out_line = (Line){0};
+    return !factor.step && !factor.start.value.ptr && !line.start.value.ptr && !line.start.number &&
+           !__builtin_mul_overflow(line.step, factor.start.number, &out_line->step);
+  }
+  bool adds = opIs(op, "arith.addi");
+  out_line->start = (adds ? amountAdd : amountSubtract)(r->b, x.start, y.start);
+  out_line->step = x.step ? x.step : adds ? y.step : -y.step;
+  return !x.step || !y.step;
+}
+
+static bool readLine(Reverse *r, MlirValue indices, int dim, Line *out_line) {
+  MlirOperation op = valueDefinition(indices);
+  MlirValue bare = termOfValue(r->a, indices).factors[0].value;
+  *out_line = (Line){.step = findIota(r, indices) == dim};
+  if (typeBits(valueElementType(indices)) != 64)
+    return false;
+  if (out_line->step || matchInt(bare, &out_line->start.number))
+    return llabs(out_line->start.number) < INT32_MAX;
+  if (!valueIsTensor(bare)) {
+    out_line->start.value = buildIntCast(r->b, bare, r->b->index);
+    return true;
+  }
+  return (opIs(op, "arith.addi") || opIs(op, "arith.subi") || opIs(op, "arith.muli")) &&
+         combineLines(r, op, dim, out_line);
+}
+
+// Front ends write a flip, or a shift, as a gather. It takes no element twice, and is a slice.
+static bool deriveAsSlice(Reverse *r, const Indexing *x, MlirValue result) {
+  Slice slice = {.rank = valueRank(result)};
+  if (x->axes != valueDims(x->tensor) || valueRank(x->tensor) != slice.rank || x->mask.ptr ||
+      valueRank(x->indices[0]) != slice.rank)
+    return false;
+  for (int dim = 0; dim < slice.rank; dim++) {
+    Line line;
+    if (!readLine(r, x->indices[dim], dim, &line) ||
+        (!line.step && valueLongDims(result) & dimBit(dim)))
+      return false;
+    slice.starts[dim] = line.start;
+    slice.steps[dim].number = line.step ? line.step : 1;
+  }
+  Sum gradient = gradientSum(r, result);
+  gradientAddValue(r, x->tensor,
+                   sliceIntoZeros(r->b, &slice, sumBuild(r->a, gradient, result), x->tensor),
+                   gradient);
+  return true;
+}
+
 // The same gather of zeros, filled with ones, shows where the fill went.
 static void deriveFill(Reverse *r, Indexing x, MlirValue result) {
   MlirValue fill = x.other;
@@ -185,7 +250,7 @@ void deriveGather(Reverse *r, MlirOperation op) {
   Indexing x = indexingOf(op);
   if (isActive(r, x.other))
     deriveFill(r, x, opResult(op));
-  if (!isActive(r, x.tensor))
+  if (!isActive(r, x.tensor) || deriveAsSlice(r, &x, opResult(op)))
     return;
   Picking p = pickingOf(r, &x, opResult(op));
   derivePicking(r, op, &p);

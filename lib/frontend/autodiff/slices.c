@@ -2,7 +2,6 @@
 // a store of their own, as the halves of a gated unit do. Others are read back by a gather.
 #include "lib/frontend/autodiff/slices.h"
 
-#include "lib/frontend/autodiff/reverse.h"
 #include "lib/ir/index_ops.h"
 
 // Boxes
@@ -123,7 +122,7 @@ static MlirValue buildSliceOp(Builder *b, const char *name, const Slice *slice, 
                     (AttributeList){attributes, COUNT_OF(attributes)});
 }
 
-MlirValue sliceExtract(Builder *b, const Slice *slice, MlirValue tensor) {
+static MlirValue sliceExtract(Builder *b, const Slice *slice, MlirValue tensor) {
   return buildSliceOp(b, "tensor.extract_slice", slice, VALUES(tensor),
                       tensorTypeOf(sliceShape(slice), valueElementType(tensor)));
 }
@@ -182,7 +181,8 @@ void deriveInsertSlice(Reverse *r, MlirOperation op) {
   for (size_t i = 0; i <= own->holes.count; i++)
     ARRAY_PUSH(r->a->arena, rest.holes, i < own->holes.count ? own->holes.items[i] : op);
   if (isActive(r, part) && rest.pierced.count)
-    gradientAddValue(r, part, sliceExtract(r->b, &slice, sumBuild(r->a, rest.pierced, result)),
+    gradientAddValue(r, part,
+                     sliceOfGradient(r, &slice, sumBuild(r->a, rest.pierced, result), part),
                      rest.pierced);
   gradientAddAll(r, mlirOperationGetOperand(op, 1), &rest);
 }
@@ -193,8 +193,26 @@ static MlirValue amountAlong(Builder *b, Amount amount, MlirValue like) {
   return buildSpread(b, buildIntCast(b, amountBuild(b, amount), b->i64), 0, like);
 }
 
+MlirValue sliceOfGradient(Reverse *r, const Slice *slice, MlirValue gradient, MlirValue like) {
+  Builder *b = r->b;
+  if (!r->gathersSlices || !slice->rank)
+    return sliceExtract(b, slice, gradient);
+  Indexing indexing = {.tensor = gradient, .axes = valueDims(gradient)};
+  indexing.other = buildFloat(b, valueElementType(gradient), 0);
+  for (int dim = 0, kept = 0; dim < slice->rank; dim++) {
+    indexing.indices[dim] = amountAlong(b, slice->starts[dim], like);
+    if (slice->dropped & dimBit(dim))
+      continue;
+    MlirValue step = amountAlong(b, slice->steps[dim], like);
+    MlirValue distance = buildMul(b, buildIotaLike(b, kept++, like), step);
+    indexing.indices[dim] = buildAdd(b, indexing.indices[dim], distance);
+  }
+  return buildGather(b, &indexing,
+                     typeWithElement(mlirValueGetType(like), valueElementType(gradient)));
+}
+
 // Each element of `like` looks up its place in the slice, and is zero if it has none.
-static MlirValue gatherFrom(Builder *b, const Slice *slice, MlirValue part, MlirValue like) {
+MlirValue sliceIntoZeros(Builder *b, const Slice *slice, MlirValue part, MlirValue like) {
   Indexing indexing = {.tensor = buildInsertUnitDims(b, part, slice->dropped),
                        .axes = valueDims(like)};
   indexing.other = buildFloat(b, valueElementType(part), 0);
@@ -247,7 +265,7 @@ static void addPatch(Assembly *assembly, Patch patch) {
   if (met && areSame(&slice, &met->slice)) {
     sumAddAll(a, &met->sum, sumMove(a, patch.sum, ~0U, ~0U, met->like));
   } else if (met || assembly->r->gathersSlices) {
-    MlirValue whole = gatherFrom(a->b, &slice, sumBuild(a, patch.sum, like), assembly->like);
+    MlirValue whole = sliceIntoZeros(a->b, &slice, sumBuild(a, patch.sum, like), assembly->like);
     sumAdd(a, &assembly->everywhere, termOfValue(a, whole));
   } else {
     ARRAY_PUSH(a->arena, assembly->slots, (Slot){slice, like, patch.sum, false});
@@ -263,7 +281,7 @@ static void addHole(Assembly *assembly, MlirOperation insert, Sum *pierced) {
     return;
   }
   MlirValue ones = buildNumberAs(a->b, 1, a->b->f32, slot.like);
-  MlirValue inside = gatherFrom(a->b, &slot.slice, ones, assembly->like);
+  MlirValue inside = sliceIntoZeros(a->b, &slot.slice, ones, assembly->like);
   MlirValue zeros = buildNumberAs(a->b, 0, a->b->f32, inside);
   *pierced =
       sumTimes(a, *pierced, termOfValue(a, buildCompareFloat(a->b, FLOAT_OEQ, inside, zeros)));
@@ -295,7 +313,7 @@ static int sortAlongOne(Assembly *assembly, const Slice *all) {
   return __builtin_ctz(cut);
 }
 
-static Amount amountSubtract(Builder *b, Amount x, Amount y) {
+Amount amountSubtract(Builder *b, Amount x, Amount y) {
   int64_t left = 0, right = 0;
   if (amountIsKnown(x, &left) && amountIsKnown(y, &right))
     return (Amount){.number = left - right};

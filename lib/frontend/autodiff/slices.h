@@ -2,7 +2,7 @@
 #ifndef NORM_FRONTEND_AUTODIFF_SLICES_H
 #define NORM_FRONTEND_AUTODIFF_SLICES_H
 
-#include "lib/ir/tensor_ops.h"
+#include "lib/frontend/autodiff/reverse.h"
 
 /// `number`, unless there is a value.
 typedef struct Amount {
@@ -18,7 +18,11 @@ typedef struct Slice {
 } Slice;
 
 Amount amountAdd(Builder *b, Amount x, Amount y);
+Amount amountSubtract(Builder *b, Amount x, Amount y);
 Slice sliceOfAll(Builder *b, MlirValue tensor);
-MlirValue sliceExtract(Builder *b, const Slice *slice, MlirValue tensor);
+/// The slice of a gradient, in the shape of `like`.
+MlirValue sliceOfGradient(Reverse *r, const Slice *slice, MlirValue gradient, MlirValue like);
+/// The reverse: a tensor like `like` that has `part` in the slice, and zeros elsewhere.
+MlirValue sliceIntoZeros(Builder *b, const Slice *slice, MlirValue part, MlirValue like);
 
 #endif

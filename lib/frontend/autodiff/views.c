@@ -70,6 +70,6 @@ void deriveConcat(Reverse *r, MlirOperation op) {
     slice.starts[along] = start;
     start = amountAdd(r->b, start, slice.sizes[along]);
     if (isActive(r, part))
-      gradientAddValue(r, part, sliceExtract(r->b, &slice, whole), gradient);
+      gradientAddValue(r, part, sliceOfGradient(r, &slice, whole, part), gradient);
   }
 }

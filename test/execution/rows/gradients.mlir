@@ -268,6 +268,21 @@ func.func @linalg_pick(%x: !m, %labels: !i) -> !v {
   return %y : !v
 }
 
+func.func @flip(%x: !m) -> !m {
+  %c1 = arith.constant 1 : index
+  %width = tensor.dim %x, %c1 : !m
+  %last = arith.subi %width, %c1 : index
+  %y = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>], iterator_types = ["parallel", "parallel"]} outs(%x : !m) {
+  ^bb0(%unused: f32):
+    %row = linalg.index 0 : index
+    %column = linalg.index 1 : index
+    %mirrored = arith.subi %last, %column : index
+    %element = tensor.extract %x[%row, %mirrored] : !m
+    linalg.yield %element : f32
+  } -> !m
+  return %y : !m
+}
+
 func.func @best_of_two_axes(%x: tensor<?x?x?xf32>) -> tensor<1x?x1xf32> {
   %at, %best = norm.argmin %x axes [0, 2] : tensor<?x?x?xf32> -> tensor<?xi32> values(tensor<1x?x1xf32>)
   return %best : tensor<1x?x1xf32>
