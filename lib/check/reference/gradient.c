@@ -22,6 +22,9 @@ static const double DERIVED_ERROR = 0x1p-15;
 // Of one evaluation in f64.
 static const double VALUE_ERROR = 0x1p-46;
 
+// Of each element of a gradient that cancels to nothing.
+static const double LARGEST_NOISE = 0x1p-30;
+
 typedef struct Checker {
   Graph *graph;
   const ReferenceGradientCall *call;
@@ -181,6 +184,24 @@ static double measureNoise(const Checker *c, Vertex **inputs, Vertex *along, dou
   return isfinite(noise) ? 2 * noise : 0;
 }
 
+// The same for the backward, which is linear in the gradients but for its rounding.
+static double deriveNoise(const Checker *c, Vertex **inputs, Vertex *along, double slope) {
+  static const double factors[] = {0.3, 0.55, 1.7};
+  size_t count = countArguments(c->call->backward);
+  double noise = 0;
+  for (size_t i = 0; i < COUNT_OF(factors); i++) {
+    Vertex **own = ARENA_NEW(&c->graph->arena, Vertex *, count);
+    for (size_t j = 0; j < count; j++) {
+      bool isGradient = c->call->links[j].kind == NORM_LINK_RESULT_GRADIENT;
+      own[j] = isGradient ? moved(c->graph, inputs[j], wide(c->graph, inputs[j]), factors[i] - 1)
+                          : inputs[j];
+    }
+    noise += fabs(deriveSlope(c, own, along).value / factors[i] - slope);
+  }
+  // A backward that is not linear is wrong, and must not pass for that.
+  return fmin(4 * noise, LARGEST_NOISE * typicalTotal(c->graph, along));
+}
+
 // The slope of a product or a norm is then not finite either, whatever the differences say.
 static bool multipliesInfinity(const Checker *c, Vertex **inputs) {
   Graph *graph = c->graph;
@@ -213,7 +234,8 @@ static void attempt(Graph *graph, void *context) {
     return;
   double bound = measured.error + derived.error;
   if (c->attempt + 1 == COUNT_OF(steps))
-    bound += measureNoise(c, inputs, along, measured.value);
+    bound += measureNoise(c, inputs, along, measured.value) +
+             deriveNoise(c, inputs, along, derived.value);
   c->isWrong = !isfinite(derived.value) || !(fabs(derived.value - measured.value) <= bound);
   if (c->isWrong && !c->isDecided)
     *c->slopes =

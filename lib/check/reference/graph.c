@@ -392,6 +392,10 @@ Vertex *graphFromRows(Graph *graph, Vertex *matrix, const Shape *shape, Axes axe
 Vertex *graphInsert(Graph *graph, Vertex *into, Vertex *source, const Coordinate *slice) {
   if (source->count == 0)
     return into;
+  // Each slice of an insert evaluates all that lies below it, so a chain of them would multiply.
+  enum { MOST_UNSTORED = 4 };
+  if (++graph->insertCount > MOST_UNSTORED)
+    graphStoreIfSmall(graph, source);
   Vertex *vertex = graphAddVertex(graph, VERTEX_INSERT, into->element, &into->shape);
   vertex->operands[0] = into;
   vertex->operands[1] = source;

@@ -112,6 +112,7 @@ typedef struct Graph {
   ARRAY(Vertex *) vertices; ///< Operands come before their users.
   size_t classified;        ///< How many of them graphClassify has seen.
   int threads;
+  int insertCount;
   bool isIdeal; ///< See ideal.h.
   jmp_buf *onFailure;
   const char *failure;
