@@ -51,7 +51,7 @@ test-python: setup-python all
 
 docs: all
 	scripts/reference.sh $(BUILD) > $(BUILD)/reference.md
-	cp $(BUILD)/reference.md docs/reference.md
+	cp $(BUILD)/reference.md docs/reference/ops.md
 
 lint:
 	@scripts/setup.sh --lint

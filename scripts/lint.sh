@@ -43,8 +43,8 @@ sources '*.c' >>"$list"
 check clang-tidy -n 1 -P "$(nproc)" clang-tidy --quiet -p "$build" \
   --extra-arg="-isystem$(realpath "$venv"/lib/python*/site-packages/tvm_ffi/include)" \
   --extra-arg="-isystem$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')" <"$list"
-echo "== docs/reference.md (make docs)"
-scripts/reference.sh "$build" | cmp - docs/reference.md || failed="$failed reference"
+echo "== docs/reference/ops.md (make docs)"
+scripts/reference.sh "$build" | cmp - docs/reference/ops.md || failed="$failed reference"
 
 if [ -n "$failed" ]; then
   echo "lint failed:$failed" >&2

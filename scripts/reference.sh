@@ -1,5 +1,5 @@
 #!/bin/sh
-# Prints docs/reference.md, from the dialect's definition and the pass table: reference.sh BUILD
+# Prints docs/reference/ops.md, from the dialect's definition and the pass table: reference.sh BUILD
 # shellcheck disable=SC2016 # The backquotes are Markdown.
 set -eu
 cd "$(dirname "$0")/.."

@@ -3,7 +3,7 @@
 // their place. lib/ir/ops.def gives each op its formula.
 //
 // The math functions, as formulas without branches. Each takes and gives f32 or f64 lazy values
-// unless it says otherwise. docs/math.md states their error bounds.
+// unless it says otherwise. docs/reference/math.md states their error bounds.
 #ifndef NORM_MATH_FUNCTIONS_H
 #define NORM_MATH_FUNCTIONS_H
 

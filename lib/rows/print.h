@@ -1,4 +1,5 @@
-// The row graph and its parts as text for people. docs/row-graph.md explains how to read it.
+// The row graph and its parts as text for people. docs/internals/row-graph.md explains how to read
+// it.
 #ifndef NORM_ROWS_PRINT_H
 #define NORM_ROWS_PRINT_H
 

@@ -1,4 +1,4 @@
-// The error bounds of docs/math.md, against the C library's long double functions.
+// The error bounds of docs/reference/math.md, against the C library's long double functions.
 #include "test/properties/numbers.h"
 
 #include <math.h>

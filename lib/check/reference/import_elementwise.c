@@ -1,4 +1,5 @@
-// The arith and math ops, on scalars or tensors, with the error that docs/math.md states for each.
+// The arith and math ops, on scalars or tensors, with the error that docs/reference/math.md states
+// for each.
 #include "lib/check/reference/import.h"
 
 typedef struct Rule {

@@ -1,7 +1,7 @@
 // lib/check/reference says what a row program must give, from each op's textbook definition. In
 // come the function as it was written and its arguments. Out go its results with a bound on each
 // one's error, or a report on a kernel's results. It shares no code with the compiler's passes.
-// docs/checking.md describes the bounds and the seeded inputs.
+// docs/reference/checking.md describes the bounds and the seeded inputs.
 //
 // Every tensor here is in host memory, with any strides. Nothing is kept after a call returns, and
 // the function is only read.

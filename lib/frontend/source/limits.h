@@ -1,5 +1,5 @@
-// Refuses the programs that would take the stack, the memory or minutes. docs/limits.md states each
-// limit.
+// Refuses the programs that would take the stack, the memory or minutes. docs/reference/limits.md
+// states each limit.
 #ifndef NORM_FRONTEND_SOURCE_LIMITS_H
 #define NORM_FRONTEND_SOURCE_LIMITS_H
 

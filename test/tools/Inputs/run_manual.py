@@ -44,7 +44,7 @@ ALWAYS = [
 
 def commands(path: Path) -> Iterator[str]:
     blocks = re.findall(r"^```(\w*)\n(.*?)^```$", path.read_text(), re.M | re.S)
-    for language, block in blocks if path.name != "reference.md" else []:
+    for language, block in blocks if path.name != "ops.md" else []:
         if language == "mlir" and WHOLE_PROGRAM.search(block):
             yield f"norm-opt --emit=ptx <<'END'\n{block}END"
         lines = block.replace("\\\n", " ").replace("|\n", "| ").splitlines()
