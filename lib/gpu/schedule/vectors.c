@@ -58,6 +58,18 @@ static bool areCongruent(Sizes *sizes, Size a, Size b, int64_t modulus) {
   return divisorOf(sizes, sizeApply(sizes, EXPR_SUB, a, b)) % modulus == 0;
 }
 
+// Along each axis of `a`. Partial results have one that is not the part's.
+static bool stepsAlike(RowProgram *program, const Access *a, const Access *b, int64_t vector) {
+  Sizes *sizes = &program->sizes;
+  for (size_t i = 0; i < a->terms.count; i++) {
+    const Axis *axis = a->terms.items[i].axis;
+    if (sizeRange(sizes, axis->size).max > 1 &&
+        !areCongruent(sizes, accessStride(program, a, axis), accessStride(program, b, axis), vector))
+      return false;
+  }
+  return true;
+}
+
 bool planFollowsAnchor(const Plan *plan, const Access *access, const Access *anchor,
                        int64_t vector) {
   RowProgram *program = plan->program;
@@ -65,14 +77,8 @@ bool planFollowsAnchor(const Plan *plan, const Access *access, const Access *anc
   if (operandMemory(access->operand) != operandMemory(anchor->operand) &&
       !(planAddressIsAligned(plan, access, vector) && planAddressIsAligned(plan, anchor, vector)))
     return false;
-  for (size_t i = 0; i < plan->part->order.count; i++) {
-    const Axis *axis = plan->part->order.items[i];
-    if (sizeRange(sizes, axis->size).max > 1 &&
-        !areCongruent(sizes, accessStride(program, access, axis),
-                      accessStride(program, anchor, axis), vector))
-      return false;
-  }
-  return areCongruent(sizes, accessOffset(program, access), accessOffset(program, anchor), vector);
+  return stepsAlike(program, access, anchor, vector) && stepsAlike(program, anchor, access, vector) &&
+areCongruent(sizes, accessOffset(program, access), accessOffset(program, anchor), vector);
 }
 
 // The access that the most bytes are aligned with.

@@ -53,3 +53,11 @@ func.func @swap_after_two_norms(%x: !image {norm.overwritten_by = 0}) -> (!image
   %new = tensor.collapse_shape %both [[0], [1, 2], [3], [4]] : !groups into !image
   return %new, %mean : !image, tensor<2x3xf32>
 }
+
+// With rows of 292, the input's rows are aligned alike, but those of the partial sums are not.
+func.func @sums_both_ways(%x: tensor<40x2x145xbf16>) -> (tensor<40x2xf32>, tensor<2x145xf32>) {
+  %v = arith.extf %x : tensor<40x2x145xbf16> to tensor<40x2x145xf32>
+  %rows = norm.reduce sum(%v) axes [2] : (tensor<40x2x145xf32>) -> tensor<40x2xf32>
+  %columns = norm.reduce sum(%v) axes [0] : (tensor<40x2x145xf32>) -> tensor<2x145xf32>
+  return %rows, %columns : tensor<40x2xf32>, tensor<2x145xf32>
+}
