@@ -20,7 +20,7 @@ from ._outline import Members, Outliner, Report, aliases_operand
 from ._region import REGION_OP, Region, find_region
 from ._runtime import settings
 from ._sizes import count_elements, is_dense, order_of, value_of
-from ._translate import COPY, Draft, Role, kind_of, tensors_of
+from ._translate import COPY, Draft, Role, kind_of, reads_storage, tensors_of
 
 aten = torch.ops.aten
 inductor = _torch.inductor()
@@ -29,6 +29,7 @@ _CONVOLUTIONS = (aten.convolution.default, aten.convolution_backward.default)
 # Inductor has lowerings for these, which call a library.
 _PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "convolution", "_scaled", "_grouped_mm", "_int_mm")
 MIN_REUSED_BYTES = 1 << 20
+_VISIBLE = "user_visible_output_idxs"
 _listeners: list[list[Report]] = []
 
 
@@ -47,25 +48,13 @@ def _is_product(node: Node) -> bool:
     return str(node.target).removeprefix("aten.").startswith(_PRODUCTS)
 
 
-def _fits(result: torch.Tensor, order: tuple[int, ...], home: torch.Tensor) -> bool:
-    """Whether the result can lie in the memory of `home`, element on element."""
-    if (
-        result.dtype != home.dtype
-        or not is_dense(home)
-        or count_elements(home) * home.itemsize < MIN_REUSED_BYTES
-    ):
-        return False
-    if shape_of(result) == shape_of(home):
-        return order == order_of(home)
-    in_order = all(list(each) == sorted(each) for each in (order, order_of(home)))
-    return in_order and math.prod(shape_of(result)) == math.prod(shape_of(home))
-
-
 class _InductorOutliner(Outliner):
     def __init__(self, graph: Graph) -> None:
         inputs = graph.find_nodes(op="placeholder")
         is_backward = any(node.name.startswith("tangents") for node in inputs)
         super().__init__(graph, "backward" if is_backward else "forward")
+        (end,) = graph.find_nodes(op="output")
+        self._visible = [end.args[0][i] for i in end.meta.get(_VISIBLE, ())]
         # Saved tensors that nothing else holds.
         storages = [
             t.untyped_storage()
@@ -103,11 +92,22 @@ class _InductorOutliner(Outliner):
                 regions[unit] = self._reuse(unit, regions[unit], dying)
         return regions
 
+    def _fits(self, result: Node, home: Node) -> bool:
+        """Whether the result can lie in the memory of `home`, element on element."""
+        new, old = value_of(result), value_of(home)
+        is_large = count_elements(old) * old.itemsize >= MIN_REUSED_BYTES
+        if new.dtype != old.dtype or not is_dense(old) or not is_large:
+            return False
+        if shape_of(new) == shape_of(old):
+            return self.order(result) == self.order(home)
+        in_order = all(list(self.order(n)) == sorted(self.order(n)) for n in (result, home))
+        return in_order and math.prod(shape_of(new)) == math.prod(shape_of(old))
+
     def _reuse(self, members: Members, draft: Draft, dying: list[Node]) -> Draft:
         homes: dict[Node, Node] = {}
         for result in draft.results[len(draft.overwritten) :]:
             free = [node for node in dying if node not in homes.values()]
-            fitting = [n for n in free if _fits(value_of(result), self.order(result), value_of(n))]
+            fitting = [n for n in free if self._fits(result, n)]
             homes |= dict.fromkeys([result], fitting[0]) if fitting else {}
         try:
             return self.check(self.draft(members, True, homes)) if homes else draft
@@ -130,12 +130,29 @@ class _InductorOutliner(Outliner):
         return None
 
     def order(self, result: Node) -> tuple[int, ...]:
-        """Inductor would copy an operand of a convolution that is not in the layout it wants."""
-        own = super().order(result)
-        for user in result.users:
-            if len(own) == 4 and user.target in _CONVOLUTIONS and self._wants_channels_last(user):
-                return _CHANNELS_LAST
-        return own
+        """Inductor would copy an image that is not in the layout which its convolutions want."""
+        is_ours = self.role(self.producer(result)) is Role.WORK and result.target is not COPY
+        is_image = is_ours and shape_of(value_of(result)) in self._images
+        if (
+            not is_image
+            or result in self._visible
+            or any(map(reads_storage, self.consumers(result)))
+        ):
+            return super().order(result)
+        return _CHANNELS_LAST
+
+    @functools.cached_property
+    def _images(self) -> set[Any]:
+        """The shapes that channels-last convolutions take and give."""
+        shapes = set()
+        for node in self.graph.nodes:
+            if node.target in _CONVOLUTIONS and self._wants_channels_last(node):
+                is_forward = node.target is _CONVOLUTIONS[0]
+                shapes.update(
+                    shape_of(value_of(n))
+                    for n in (node.args[0], node if is_forward else node.args[1])
+                )
+        return {shape for shape in shapes if len(shape) == 4}
 
     def _wants_channels_last(self, convolution: Node) -> bool:
         weight = value_of(convolution.args[1 if convolution.target is _CONVOLUTIONS[0] else 2])
@@ -201,7 +218,7 @@ class _Pass(inductor.custom_graph_pass.CustomGraphPass):  # type: ignore[name-de
         for other in self._earlier:
             other(graph)
         # Inductor also passes inner graphs, such as flex attention's, that go into its kernels.
-        if "user_visible_output_idxs" not in graph.find_nodes(op="output")[0].meta:
+        if _VISIBLE not in graph.find_nodes(op="output")[0].meta:
             return
         report = _InductorOutliner(graph).run()
         for reports in _listeners:

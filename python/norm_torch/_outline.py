@@ -5,6 +5,7 @@ import concurrent.futures
 import dataclasses
 import heapq
 import itertools
+import math
 import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -205,8 +206,16 @@ class Outliner(Translation):
 
     # Compiling
 
+    def _describe_input(self, node: Node) -> tuple[Any, ...]:
+        """Another region may have written it in another order than the traced one."""
+        sizes, strides, *rest = _describe_tensor(value_of(node))
+        if (order := self.order(node)) != order_of(value_of(node)):
+            spans = [math.prod(sizes[d] for d in order[i + 1 :]) for i in range(len(order))]
+            strides = tuple(spans[order.index(d)] for d in range(len(order)))
+        return sizes, strides, *rest
+
     def _request(self, draft: Draft) -> tuple[Any, ...]:
-        inputs = [_describe_tensor(value_of(n)) for n in draft.tensors + draft.overwritten]
+        inputs = list(map(self._describe_input, draft.tensors + draft.overwritten))
         numbers = [0.5] * len(draft.reals) + [
             hint(value_of(self.sizes.get(s))) for s in draft.integers
         ]

@@ -27,9 +27,10 @@ def sizes_of(values: Sequence[Any]) -> dict[Place, int]:
 
 
 def row_counts(values: Sequence[Any]) -> set[Place]:
-    """The dimensions that are expected to change: all but the width, and none of a parameter."""
+    """The dimensions that are expected to change: no width, channels-last or parameter's."""
     tensors = [(i, v) for i, v in enumerate(values) if type(v) is Tensor]
     rows = {(i, d) for i, v in tensors for d in range(v.dim() - 1)}
+    rows -= {(i, 1) for i, v in tensors if v.dim() > 3 and v.stride(1) == 1}
     counts = {values[i].shape[d] for i, d in rows} | {v.shape[:-1].numel() for _, v in tensors}
     widths = {v.shape[-1] for _, v in tensors if v.dim() > 1}
     vectors = [(i, v) for i, v in tensors if v.dim() == 1]
@@ -51,6 +52,7 @@ class Symbols:
         self.mode = _torch.FakeTensorMode(shape_env=self._environment, allow_non_fake_inputs=True)
         self._expected: list[Any] = []  # For each of a call's `_numbers`, a constant or a formula.
         self._names = itertools.count()
+        self._sizes: dict[int, list[Any]] = {}
         self._floats: set[Any] = set()
         self._stand_ins = [self._describe(i, value, dynamic) for i, value in enumerate(values)]
 
@@ -59,6 +61,14 @@ class Symbols:
         create = environment.create_symbol if is_size else environment.create_unspecified_symbol
         symbol = create(value, source, dynamic_dim=self._dynamic)
         return environment.create_symintnode(symbol, hint=value, source=source)
+
+    def _size(self, value: int, taken: Sequence[Any]) -> Any:
+        """Equal sizes of different tensors are taken to stay equal, but not those of one."""
+        known = self._sizes.setdefault(value, [])
+        count = sum(any(size is symbol for symbol in known) for size in taken)
+        if count == len(known):
+            known.append(self._integer(value))
+        return known[count]
 
     def _expect(self, number: Any) -> Any:
         self._expected.append(_expression(number))
@@ -76,10 +86,10 @@ class Symbols:
             return self._expect(self._integer(value, False) if (i, None) in dynamic else value)
         if not isinstance(value, Tensor):
             return value
-        sizes = [
-            self._expect(self._integer(n) if (i, d) in dynamic and n > 1 else n)
-            for d, n in enumerate(value.shape)
-        ]
+        sizes: list[Any] = []
+        for d, size in enumerate(value.shape):
+            is_dynamic = (i, d) in dynamic and size > 1
+            sizes.append(self._expect(self._size(size, sizes) if is_dynamic else size))
         return _Layout(value, sizes, self._strides(value, sizes))
 
     def _strides(self, tensor: Tensor, sizes: Sequence[Any]) -> list[Any]:

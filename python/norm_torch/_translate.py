@@ -11,12 +11,13 @@ from torch.fx import Graph, Node
 
 from ._aten import DTYPES, Kind, Size, Unsupported, Value, Writer, find_rule, shape_of, size_of
 from ._runtime import has_kernels
-from ._sizes import Sizes, count_elements, value_of
+from ._sizes import Sizes, count_elements, is_dense, value_of
 from ._torch import schema_of
 
 aten = torch.ops.aten
 COPY = aten.copy_.default
 _CASTS = (aten._to_copy.default, torch.ops.prims.convert_element_type.default)
+_JOINS = (aten.cat.default, aten.slice_scatter.default, aten.slice_backward.default)
 _MAX_RANK = 8
 _MAX_CONSTANT_COST = 4
 
@@ -43,6 +44,11 @@ def mutates(node: Node) -> bool:
     return schema is not None and schema.is_mutable
 
 
+def reads_storage(node: Node) -> bool:
+    """Whether it relies on the strides and the offset that its operand was traced with."""
+    return "as_strided" in str(node.target)
+
+
 def tensors_of(node: Node) -> list[Tensor]:
     value = value_of(node)
     values = value if isinstance(value, (tuple, list)) else [value]
@@ -55,7 +61,10 @@ def reads(node: Node) -> list[Node]:
         return [node.args[0]]
     ignored = kind_of(node) is Kind.FILL
     unread = (torch.SymInt, int, Tensor) if ignored else (torch.SymInt, int)
-    return [n for n in node.all_input_nodes if not isinstance(value_of(n), unread)]
+    nodes = [n for n in node.all_input_nodes if not isinstance(value_of(n), unread)]
+    if node.target in _JOINS:  # They are given None for a part that is empty.
+        return [n for n in nodes if 0 not in shape_of(value_of(n))]
+    return nodes
 
 
 def _declare(w: Writer, node: Node) -> Any:
@@ -143,6 +152,10 @@ class Translation:
         for each in (node, *reads(node)):
             for tensor in tensors_of(each):
                 _check_tensor(tensor, self.sizes)
+        if any(map(reads_storage, node.users)) and kind_of(node) is not Kind.VIEW:
+            (tensor,) = tensors_of(node)
+            if not is_dense(tensor) or size_of(tensor.storage_offset()) != 0:
+                raise Unsupported("as_strided relies on the gaps in its result")
         w = Writer()
         _write_node(w, node, {operand: _declare(w, operand) for operand in reads(node)})
         if not all(map(self.sizes.knows, w.integers)):

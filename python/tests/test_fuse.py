@@ -123,6 +123,7 @@ LAYERS: dict[str, tuple[Callable[[], Any], list[Any]]] = {
         [
             lambda x, c, s: x * torch.cat([c, c], -1) + rotate_half(x) * torch.cat([s, s], -1),
             lambda x, c, s: x * c.repeat(1, 2) + rotate_half(x) * s.repeat(1, 2),
+            lambda x, c, s: torch.cat([nt.rope(x[..., :16], c, s), x[..., 16:]], -1),
             nt.rope,
             lambda x, c, s: nt.rope(x, c, s, True),
         ],

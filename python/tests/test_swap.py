@@ -19,6 +19,7 @@ from transformers.models.llama.modeling_llama import LlamaRMSNorm
 import norm_torch as nt
 
 BF16, WIDTH = torch.bfloat16, 64
+_LEFT_ALONE = {"AXK2GatedRMSNorm": "layers of its own", "HYV4UnweightedRMSNorm": "another size"}
 
 
 def _classes(pattern: str) -> list[str]:
@@ -33,12 +34,11 @@ def _classes(pattern: str) -> list[str]:
 def _build(path: str) -> nn.Module:
     module, _, name = path.rpartition(".")
     kind = getattr(importlib.import_module(f"transformers.models.{module}"), name)
-    config = types.SimpleNamespace(hidden_size=WIDTH, rms_norm_eps=0.01, layer_norm_eps=0.01)
+    config = types.SimpleNamespace(hidden_size=WIDTH, rms_norm_eps=0.01, gated_norm_rank=4)
     known = {"config": config, "group_size": 16, "eps": 0.01}
     parameters = inspect.signature(kind).parameters.values()
-    required = [
-        p.name for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD
-    ]
+    given = [p for p in parameters if p.default is p.empty or p.name in ("dim", "hidden_size")]
+    required = [p.name for p in given if p.kind is p.POSITIONAL_OR_KEYWORD]
     layer = kind(**{name: known.get(name, WIDTH) for name in required})
     for parameter in layer.parameters():
         nn.init.normal_(parameter)
@@ -69,7 +69,11 @@ def _compare(original: nn.Module, *shape: int) -> None:
 
 @pytest.mark.parametrize("path", some(_classes("RMSNorm"), 30))
 def test_each_rms_norm_of_transformers(path: str) -> None:
-    _compare(_build(path), 2, 8, WIDTH)
+    if reason := _LEFT_ALONE.get(path.rpartition(".")[2]):
+        model = nn.Sequential(_build(path), nn.LayerNorm(WIDTH))
+        assert reason in nt.swap(model).left_alone["0"]
+    else:
+        _compare(_build(path), 2, 8, WIDTH)
 
 
 @pytest.mark.parametrize(
@@ -89,12 +93,7 @@ def test_each_rms_norm_of_transformers(path: str) -> None:
     ),
 )
 def test_variants(path: str) -> None:
-    if "Cohere" in path:
-        from transformers.models.cohere.modeling_cohere import CohereLayerNorm
-
-        _compare(CohereLayerNorm(WIDTH).to(DEVICE, BF16), 2, 8, WIDTH)
-    else:
-        _compare(_build(path), 2, 8, WIDTH)
+    _compare(_build(path), 2, 8, WIDTH)
 
 
 class Channels(nn.LayerNorm):

@@ -117,6 +117,8 @@ def _slice_scatter(
     end: Size = None,
     step: Size = 1,
 ) -> Value:
+    if not part:
+        return x
     dim %= x.rank
     return _insert(w, x, part, dim, _start(start, x.shape[dim], part.shape[dim]), step)
 
@@ -151,7 +153,7 @@ def _concatenate(w: Writer, parts: Sequence[Value], dim: int) -> Value:
 
 @rule("cat", Kind.ELEMENTWISE)
 def _cat(w: Writer, parts: Sequence[Value], dim: int = 0) -> Value:
-    return _concatenate(w, [part.to(w.result.dtype) for part in parts], dim % len(w.shape))
+    return _concatenate(w, [part.to(w.result.dtype) for part in parts if part], dim % len(w.shape))
 
 
 @rule("stack", Kind.ELEMENTWISE)
