@@ -26,13 +26,17 @@ def sizes_of(values: Sequence[Any]) -> dict[Place, int]:
     return found | {(i, d): size for i, v in tensors for d, size in enumerate(v.shape)}
 
 
+def _widths(values: Sequence[Any]) -> set[int]:
+    return {v.shape[-1] for v in values if isinstance(v, Tensor) and v.dim() > 1}
+
+
 def row_counts(values: Sequence[Any]) -> set[Place]:
     """The dimensions that are expected to change: no width, channels-last or parameter's."""
     tensors = [(i, v) for i, v in enumerate(values) if type(v) is Tensor]
     rows = {(i, d) for i, v in tensors for d in range(v.dim() - 1)}
     rows -= {(i, 1) for i, v in tensors if v.dim() > 3 and v.stride(1) == 1}
     counts = {values[i].shape[d] for i, d in rows} | {v.shape[:-1].numel() for _, v in tensors}
-    widths = {v.shape[-1] for _, v in tensors if v.dim() > 1}
+    widths = _widths(values)
     vectors = [(i, v) for i, v in tensors if v.dim() == 1]
     return {*rows, *((i, 0) for i, v in vectors if len(v) in counts or len(v) not in widths)}
 
@@ -53,6 +57,7 @@ class Symbols:
         self._expected: list[Any] = []  # For each of a call's `_numbers`, a constant or a formula.
         self._names = itertools.count()
         self._sizes: dict[int, list[Any]] = {}
+        self._widths = _widths(values)
         self._floats: set[Any] = set()
         self._stand_ins = [self._describe(i, value, dynamic) for i, value in enumerate(values)]
 
@@ -88,8 +93,11 @@ class Symbols:
             return value
         sizes: list[Any] = []
         for d, size in enumerate(value.shape):
-            is_dynamic = (i, d) in dynamic and size > 1
-            sizes.append(self._expect(self._size(size, sizes) if is_dynamic else size))
+            if (i, d) in dynamic and size > 1:
+                # A vector as long as a row may be a weight, whatever the number of rows is.
+                is_alone = value.dim() == 1 and size in self._widths
+                size = self._integer(size) if is_alone else self._size(size, sizes)
+            sizes.append(self._expect(size))
         return _Layout(value, sizes, self._strides(value, sizes))
 
     def _strides(self, tensor: Tensor, sizes: Sequence[Any]) -> list[Any]:

@@ -149,9 +149,11 @@ def inductor() -> Any:
 
 
 def compiling_backward_at_once() -> Any:
-    import torch._functorch.config
+    """PyTorch 2.9 cannot, and waits for the backward pass."""
+    from torch._functorch import config
 
-    return torch._functorch.config.patch(force_non_lazy_backward_lowering=True)
+    name = "force_non_lazy_backward_lowering"
+    return config.patch({name: True}) if hasattr(config, name) else contextlib.nullcontext()
 
 
 def reset_cuda_graphs() -> None:

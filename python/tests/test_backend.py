@@ -93,7 +93,7 @@ def test_dropout_has_one_mask_in_both_passes() -> None:
 
 def test_explain() -> None:
     text = str(nt.explain(torch.compile(block), *inputs()))
-    assert "forward: 2 kernels" in text and "backward: " in text
+    assert "forward: 2 kernels" in text and ("backward: " in text or torch.__version__ < (2, 10))
     assert "left to PyTorch: aten.mm.default: norm has no such op" in text
 
 
