@@ -18,7 +18,7 @@ from ._sizes import count_elements, is_dense, value_of
 from ._split import Split
 from ._trace import Trace
 from ._translate import COPY, Draft, Role, kind_of
-from ._types import SIGNED
+from ._types import SIGNED, NormError
 
 aten = torch.ops.aten
 Function = Callable[..., Any]
@@ -210,6 +210,7 @@ def _make_apply(
         for i, n in enumerate(split.copies)
         if not value_of(n).requires_grad and not value_of(n).is_floating_point()
     ]
+    unrepeatable = split.unrepeatable()
     has_numbers, is_single = bool(split.numbers), returned == 1
 
     def run_forward(ctx: Any, *values: Any) -> Any:
@@ -231,6 +232,8 @@ def _make_apply(
         is_plain = not (
             torch.is_grad_enabled() or is_dynamo_compiling() or _torch.in_forward_mode()
         )
+        if unrepeatable and torch.is_grad_enabled():
+            raise NormError(f"a fused function with {unrepeatable} has no second derivative")
         compute = backward if is_plain and _native.key(tangents) else fallback
         results = compute(*ctx.saved_tensors, *(ctx.numbers if has_numbers else ()), *tangents)
         for place, grad in zip(copied, grads[outputs:], strict=True):

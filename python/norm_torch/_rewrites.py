@@ -201,11 +201,32 @@ def batch_norm(
     return (y if bias is None else y + bias.view(shape)).to(input.dtype)
 
 
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: Any = 0.1,
+    eps: Any = 1e-5,
+) -> Any:
+    is_plain = use_input_stats and running_mean is None and running_var is None
+    if (
+        not is_plain
+        or math.prod(input.shape[2:]) < 2
+        or torch.is_autocast_enabled(input.device.type)
+    ):
+        return None
+    return F.group_norm(input.contiguous(), int(input.shape[1]), weight, bias, eps)
+
+
 REWRITES: dict[Any, Callable[..., Any]] = {
     F.rms_norm: rms_norm,
     torch.rms_norm: rms_norm,
     F.dropout: dropout,
     F.batch_norm: batch_norm,
+    F.instance_norm: instance_norm,
 }
 # PyTorch's own decompositions turn these into ops of the table.
 _DECOMPOSED = """

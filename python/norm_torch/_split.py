@@ -15,10 +15,12 @@ from torch.fx import Graph, GraphModule, Node
 from ._aten import Kind, shape_of
 from ._rewrites import FORMULAS
 from ._sizes import count_elements, replace, value_of
+from ._torch import schema_of
 from ._trace import Trace
 from ._translate import COPY, Role, Translation, kind_of, reads, tensors_of
 
 aten = torch.ops.aten
+_DIFFERENTIABLE = ("attention", "dropout", "rrelu", "rnn", "gamma")  # Of the random ops.
 
 
 def _ancestors(roots: Iterable[Any], stops: Any = ()) -> set[Node]:
@@ -48,9 +50,18 @@ def _extract(
     return graph
 
 
+def _op_of(node: Node) -> Node:
+    return node.args[0] if node.target is operator.getitem else node
+
+
 def _is_random(node: Node) -> bool:
-    source = node.args[0] if node.target is operator.getitem else node
-    return torch.Tag.nondeterministic_seeded in getattr(source.target, "tags", ())
+    """Attention is marked as random, but draws nothing without dropout."""
+    op = _op_of(node)
+    if torch.Tag.nondeterministic_seeded not in getattr(op.target, "tags", ()):
+        return False
+    names = [argument.name for argument in schema_of(op.target).arguments]
+    given = dict(zip(names, op.args, strict=False)) | op.kwargs
+    return "dropout_p" not in names or bool(given.get("dropout_p"))
 
 
 class Split(Translation):
@@ -71,6 +82,8 @@ class Split(Translation):
         self._forward = _ancestors(
             [*self._end.args[0][: trace.outputs], *self._effects, *self.inputs]
         )
+        picks = self.graph.find_nodes(op="call_function", target=operator.getitem)
+        self._forward.update(pick for pick in picks if pick.args[0] in self._forward)
         self._drop_detaches()
         self.outputs, self._grads = (
             list(self._end.args[0][: trace.outputs]),
@@ -109,7 +122,7 @@ class Split(Translation):
         small: set[Node] = set()
         for node in self.graph.nodes:
             if self.role(node) >= Role.FREE and isinstance(value_of(node), Tensor):
-                source = node.args[0] if node.target is operator.getitem else node
+                source = _op_of(node)
                 own = count_elements(value_of(node))
                 counts = [(n in small, count_elements(value_of(n))) for n in reads(source)]
                 shrinks = kind_of(node) is Kind.ROWS and own < max(count for _, count in counts)
@@ -157,6 +170,11 @@ class Split(Translation):
         symbols = {s for size in sizes if not isinstance(size, int) for s in size.free_symbols}
         nodes = [self.sizes.get(s) for s in sorted(symbols - known, key=str) if self.sizes.knows(s)]
         self.numbers += [node for node in nodes if node not in self.numbers]
+
+    def unrepeatable(self) -> str | None:
+        """An op that the backward pass reads, which has a derivative but cannot be run again."""
+        names = [str(_op_of(node).target) for node in self.saved if _is_random(node)]
+        return next((name for name in names if any(word in name for word in _DIFFERENTIABLE)), None)
 
     def extra(self) -> list[Node]:
         """The saved tensors that are neither inputs nor outputs."""

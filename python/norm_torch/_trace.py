@@ -18,15 +18,10 @@ from ._translate import mutates
 aten = torch.ops.aten
 _TRACED = (Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
 _PLAIN = (type(None), bool, int, float, complex, str, torch.dtype, torch.device)
-# These depend on where a tensor lies in its storage, or change it without saying so.
-_UNSAFE = (
-    "aten.as_strided",
-    "aten.native_batch_norm",
-    "aten.cudnn_batch_norm",
-    "aten.miopen_batch_norm",
-    "aten.set",
-    "aten.resize",
-)
+# These depend on where a tensor lies in its storage.
+_UNSAFE = ("aten.as_strided", "aten.set", "aten.resize")
+# These change their running statistics without saying so.
+_BATCH_NORMS = ("aten.native_batch_norm.", "aten.cudnn_batch_norm.", "aten.miopen_batch_norm.")
 
 
 class Untraceable(Exception):
@@ -225,9 +220,21 @@ def _functionalize(module: GraphModule, symbols: Symbols, stand_ins: Sequence[An
         return _make_fx(run, symbols, inputs)
 
 
+def _fold_numbers(module: GraphModule) -> None:
+    """PyTorch turns some numbers into tensors, as in `x[0] = 1`."""
+    for node in module.graph.find_nodes(op="call_function", target=aten.lift_fresh_copy.default):
+        constant = getattr(module, str(node.args[0].target), None)
+        if isinstance(constant, Tensor) and not constant.dim():
+            node.target, node.args = aten.full.default, ([], constant.item())
+            node.kwargs = {"dtype": constant.dtype, "device": value_of(node).device}
+
+
 def _check(module: GraphModule) -> None:
     for node in module.graph.nodes:
-        if str(node.target).startswith(_UNSAFE):
+        name = str(node.target)
+        if name.startswith(_UNSAFE) or (
+            name.startswith(_BATCH_NORMS) and node.args[3] and node.args[5]
+        ):
             raise Untraceable(f"it uses {node.target}")
 
 
@@ -249,6 +256,7 @@ def trace(
             tracer.cloned = tracer.updated
             module = tracer.record()
         _take_tangents(module, len(tracer.trace.differentiable))
+        _fold_numbers(module)
         _check(module)
         if any(map(mutates, module.graph.nodes)):
             module = _functionalize(module, symbols, symbols.stand_ins())

@@ -220,6 +220,16 @@ def test_an_update_is_seen_by_autograd_and_by_aliases() -> None:
     assert_near(twice(x, x), expected)
 
 
+def test_assigning_numbers() -> None:
+    def layer(x: Tensor) -> Tensor:
+        y = x * 2
+        y[:, 0] = 1
+        y[y > 1] = 0
+        return y
+
+    assert not compare(layer, rand(3, 8, grad=True)).left
+
+
 def test_batch_norm_updates_its_statistics() -> None:
     def layer(x: Tensor, mean: Tensor, var: Tensor, w: Tensor) -> Tensor:
         return F.batch_norm(x, mean, var, w, None, True).relu()
@@ -353,12 +363,24 @@ def test_only_inputs_results_and_statistics_are_saved() -> None:
     assert_near(got, want, roundings=3)
 
 
+def test_the_backward_pass_repeats_none_of_pytorchs_ops() -> None:
+    explanation = compare(lambda x: (x * 2).sort().values + 1, rand(3, 8, grad=True))
+    assert [op for op, _ in explanation.left].count("aten.sort.default") == 1
+
+
 def test_second_derivatives() -> None:
     def layer(x: Tensor, w: Tensor) -> Any:
         return F.rms_norm(total := x.softmax(-1) + x, (4,), w, 0.1), total
 
     inputs = rand(2, 4, dtype=torch.float64, grad=True), rand(4, dtype=torch.float64, grad=True)
     assert torch.autograd.gradgradcheck(nt.fuse(layer), inputs, fast_mode=True)
+
+
+def test_a_second_derivative_that_would_draw_again_is_an_error() -> None:
+    x = rand(3, 8, grad=True)
+    y = nt.fuse(lambda x: torch.native_dropout(x, 0.5, True)[0].square())(x)
+    with pytest.raises(nt.NormError, match="no second derivative"):
+        torch.autograd.grad(y.sum(), x, create_graph=True)
 
 
 def test_tracers_see_through_it() -> None:
@@ -398,7 +420,7 @@ def test_a_refused_region_is_divided() -> None:
 
 
 def test_an_index_out_of_range_is_an_error() -> None:
-    with pytest.raises(nt.NormError, match="label is out of range"):
+    with pytest.raises(nt.NormError, match="out of range"):
         nt.cross_entropy(rand(2, 8), torch.tensor([1, 8], device=DEVICE))
         nt.synchronize()
 

@@ -15,7 +15,8 @@ BF16, F32 = torch.bfloat16, torch.float32
 _FUNCTIONAL = """
     relu silu gelu softplus hardtanh leaky_relu layer_norm rms_norm group_norm batch_norm
     embedding nll_loss cross_entropy elu glu hardsigmoid hardswish mish logsigmoid mse_loss
-    smooth_l1_loss huber_loss binary_cross_entropy_with_logits normalize pad.constant
+    smooth_l1_loss
+    instance_norm huber_loss binary_cross_entropy_with_logits normalize pad.constant
 """
 _OTHERS = """
     exp exp2 expm1 log log2 log10 log1p sqrt rsqrt erf erfc tanh sinh cosh asin acos atan asinh

@@ -308,26 +308,27 @@ def _group_norm_backward(
 _MEAN = 1  # Of at::Reduction, in which 0 is none and 2 is a sum.
 
 
-def _labels(w: Writer, x: Value, target: Value, weight: Any, ignored: Any) -> tuple[Value, Value]:
-    """Where each row that counts has its label, and each row's weight."""
+def _labels(
+    w: Writer, x: Value, target: Value, weight: Any, ignored: Any
+) -> tuple[Value, Value, Value]:
+    """Each row's label, whether the row counts, and its weight."""
     if x.rank < 2:
         raise Unsupported("it has no batch")
     label = w.reshape(target.to(I64), kept(x, [1]))
     counts = label.differs(ignored)
-    w.require(~counts | (label >= 0) & (label < x.shape[1]), "a label is out of range")
-    if weight is None:
-        weights = counts.to(wide(x.dtype))
-    else:
-        text = f"norm.gather {weight}[{label}] axes [0] mask({counts.typed})"
-        text += f" : {weight.type}, {label.type} -> @"
-        weights = w.op(weight.dtype, label.shape, text).to(wide(x.dtype))
-    return w.iota(x.shape, 1).equals(label) & counts, weights
+    weights = counts if weight is None else _pick(w, weight, label, counts, "axes [0]")
+    return label, counts, weights.to(wide(x.dtype))
+
+
+def _pick(w: Writer, x: Value, label: Value, counts: Value, clauses: str) -> Value:
+    text = f"norm.gather {x}[{label}] {clauses} mask({counts.typed}) : {x.type}, {label.type} -> @"
+    return w.op(x.dtype, label.shape, text)
 
 
 @rows("nll_loss_forward nll_loss2d_forward")
 def _nll_loss(w: Writer, x: Value, target: Value, weight: Any, reduction: int, ignored: Any) -> Any:
-    hit, weights = _labels(w, x, target, weight, ignored)
-    losses = (0 - w.reduce("sum", w.where(hit, x.widen(), 0), [1])) * weights
+    label, counts, weights = _labels(w, x, target, weight, ignored)
+    losses = (0 - _pick(w, x, label, counts, "axes [1] aligned").widen()) * weights
     if not reduction:
         return losses, w.cast(0, F32)
     total, count = (w.reduce("sum", value, range(x.rank)) for value in (losses, weights))
@@ -345,6 +346,7 @@ def _nll_loss_backward(
     ignored: Any,
     count: Value,
 ) -> Value:
-    hit, weights = _labels(w, x, target, weight, ignored)
+    label, counts, weights = _labels(w, x, target, weight, ignored)
+    hit = w.iota(x.shape, 1).equals(label) & counts
     dy = dy.widen() if reduction else w.reshape(dy.widen(), weights.shape)
     return w.where(hit, -(dy / count.widen() if reduction == _MEAN else dy) * weights, 0)
