@@ -192,7 +192,8 @@ static bool splitAround(RowProgram *program, Axis *leaf, Axis *inner) {
 }
 
 // One step towards making two lists alike, from their inner ends, which differ.
-static bool unifyInnermost(RowProgram *program, AxisArray a, AxisArray b, MlirLocation location) {
+static bool unifyInnermost(RowProgram *program, AxisArray a, AxisArray b, MlirLocation location,
+                           bool *out_clashes) {
   INVARIANT(a.count || b.count);
   if (!b.count)
     return replaceLeaf(program, a.items[a.count - 1], b, location);
@@ -217,6 +218,10 @@ static bool unifyInnermost(RowProgram *program, AxisArray a, AxisArray b, MlirLo
   bool related = firstAtom && secondAtom ? sizeContains(axisSize(program, first), secondAtom) ||
                                                sizeContains(axisSize(program, second), firstAtom)
                                          : firstAtom == secondAtom;
+  if (related && out_clashes) {
+    *out_clashes = true;
+    return false;
+  }
   if (related)
     return irError(location,
                    "not a row program: one dimension is reshaped into groups of %s and into groups "
@@ -226,6 +231,10 @@ static bool unifyInnermost(RowProgram *program, AxisArray a, AxisArray b, MlirLo
 }
 
 bool axisUnify(RowProgram *program, Axis *a, Axis *b, MlirLocation location) {
+  return axisTryUnify(program, a, b, location, NULL);
+}
+
+bool axisTryUnify(RowProgram *program, Axis *a, Axis *b, MlirLocation location, bool *out_clashes) {
   while (a != b) {
     AxisArray left = {0};
     AxisArray right = {0};
@@ -239,7 +248,7 @@ bool axisUnify(RowProgram *program, Axis *a, Axis *b, MlirLocation location) {
     }
     if (!left.count && !right.count)
       break;
-    if (!unifyInnermost(program, left, right, location))
+    if (!unifyInnermost(program, left, right, location, out_clashes))
       return false;
   }
   return true;

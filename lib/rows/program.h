@@ -220,6 +220,8 @@ bool axesEqual(AxisArray a, AxisArray b);
 bool axesOverlap(AxisArray a, AxisArray b);
 /// Makes two dimensions the same one. False after reporting that they cannot be.
 bool axisUnify(RowProgram *program, Axis *a, Axis *b, MlirLocation location);
+/// The same, but groups that do not divide each other are not reported: they set `*out_clashes`.
+bool axisTryUnify(RowProgram *program, Axis *a, Axis *b, MlirLocation location, bool *out_clashes);
 
 static inline AxisSet axisBit(const Axis *axis) {
   INVARIANT(axis->bit > 0);

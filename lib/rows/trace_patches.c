@@ -155,7 +155,7 @@ static bool applyPatch(Tracer *t, Traced *tensor, const Patch *patch) {
 
 bool traceIsScattered(const Traced *value) {
   for (size_t i = 0; i < value->patches.count; i++)
-    if (value->patches.items[i].mask)
+    if (value->patches.items[i].mask || value->patches.items[i].isRegrouped)
       return true;
   return false;
 }

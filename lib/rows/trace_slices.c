@@ -244,8 +244,19 @@ void traceAddPatch(Tracer *t, Traced *tensor, CutArray way, Patch patch) {
   ARRAY_PUSH(t->program->arena, tensor->patches, patch);
 }
 
-// Writes `source`, which has an axis for each dimension of `tensor`, into the box.
-static bool insertBox(Tracer *t, Traced *tensor, const Traced *source, const Box *box) {
+static bool isRegrouped(const Traced *value) {
+  for (size_t i = 0; i < value->patches.count; i++)
+    if (value->patches.items[i].isRegrouped)
+      return true;
+  return false;
+}
+
+// Writes a value that has an axis for each dimension of `tensor`, into the box.
+static bool insertBox(Tracer *t, Traced *tensor, const Traced *given, const Box *box) {
+  Traced copy = *given, *source = &copy;
+  // A store works out each element's place in a dimension only once.
+  if (isRegrouped(source) && !traceKeep(t, source))
+    return false;
   CutArray cuts = {0};
   for (int i = 0; i < tensor->rank; i++) {
     Axis *axis = source->dimensions[i];

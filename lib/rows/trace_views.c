@@ -33,24 +33,87 @@ bool traceMixedSizes(Tracer *t, const char *name, intptr_t *operand, Size *out_s
   return true;
 }
 
+static bool patchesCut(Tracer *t, const Traced *value, Axis *dimension) {
+  AxisArray leaves = axesLeaves(t->program, &dimension, 1);
+  for (size_t i = 0; i < value->patches.count; i++) {
+    const CutArray *cuts = &value->patches.items[i].cuts;
+    for (size_t j = 0; j < cuts->count; j++)
+      if (axesOverlap(leaves, axesLeaves(t->program, &cuts->items[j].from, 1)))
+        return true;
+  }
+  return false;
+}
+
+// The value keeps its axes, and becomes a patch over all of a tensor that has `whole.from`.
+static void coverWithPatches(Tracer *t, Traced *value, Cut whole) {
+  Traced before = *value;
+  CutArray way = {&whole, 1};
+  value->patches.items = NULL;
+  value->patches.count = 0;
+  if (!before.node->isUniform) {
+    Node undefined = {.kind = NODE_UNDEFINED, .type = before.node->type, .location = t->location};
+    value->node = nodeAdd(t->program, undefined);
+    traceAddPatch(t, value, way, (Patch){.node = before.node, .location = t->location});
+  }
+  for (size_t i = 0; i < before.patches.count; i++)
+    traceAddPatch(t, value, way, before.patches.items[i]);
+  for (size_t i = 0; i < value->patches.count; i++)
+    value->patches.items[i].isRegrouped = true;
+}
+
+// Gives a dimension a new axis, which has no groups yet. Loads that run evenly through the old ones
+// just follow it. Otherwise the stores work out each element's place, in a result or in the
+// workspace.
+static bool ungroup(Tracer *t, Traced *value, int dimension) {
+  Axis *old = value->dimensions[dimension];
+  Axis *new = axisCreate(t->program, axisSize(t->program, old));
+  if ((traceIsScattered(value) || patchesCut(t, value, old)) && !traceKeep(t, value))
+    return false;
+  Size zero = sizeConstant(t->sizes, 0), one = sizeConstant(t->sizes, 1);
+  Node *node = value->patches.count
+                   ? NULL
+                   : nodeCut(t->program, value->node, &(Cut){old, new, zero, one, NULL});
+  if (node)
+    value->node = node;
+  else
+    coverWithPatches(t, value, (Cut){new, old, zero, one, NULL});
+  value->dimensions[dimension] = new;
+  return true;
+}
+
+// New axes of these sizes, and all of them joined.
+static Axis *createGroups(Tracer *t, const Size *sizes, int count, Axis **out_axes) {
+  for (int i = 0; i < count; i++)
+    out_axes[i] = axisCreate(t->program, sizes[i]);
+  return axesJoin(t->program, (AxisArray){out_axes, (size_t)count});
+}
+
+static bool expandDimension(Tracer *t, Traced *source, int dimension, const Size *sizes,
+                            Axis **out_axes) {
+  int count = groupLength(t, dimension);
+  bool clashes = false;
+  Axis *groups = createGroups(t, sizes, count, out_axes);
+  if (axisTryUnify(t->program, source->dimensions[dimension], groups, t->location, &clashes))
+    return true;
+  if (!clashes || !ungroup(t, source, dimension))
+    return false;
+  groups = createGroups(t, sizes, count, out_axes);
+  return axisUnify(t->program, source->dimensions[dimension], groups, t->location);
+}
+
 bool traceExpand(Tracer *t) {
-  const Traced *source = traceOperand(t, 0);
-  Traced value = *source;
-  value.rank = typeRank(mlirValueGetType(opResult(t->op)));
+  Traced value = *traceOperand(t, 0);
   Size sizes[MAX_VALUE_RANK] = {0};
+  Axis *axes[MAX_VALUE_RANK] = {0};
   intptr_t operand = 1;
   if (!traceMixedSizes(t, "static_output_shape", &operand, sizes))
     return false;
-  for (int i = 0; i < value.rank; i++)
-    value.dimensions[i] = axisCreate(t->program, sizes[i]);
-  int next = 0;
-  for (int i = 0; i < source->rank; i++) {
-    Axis *group = NULL;
-    for (int left = groupLength(t, i); left > 0; left--)
-      group = axisJoin(t->program, group, value.dimensions[next++]);
-    if (!axisUnify(t->program, source->dimensions[i], group, t->location))
+  for (int i = 0, next = 0; i < value.rank; next += groupLength(t, i++))
+    if (!expandDimension(t, &value, i, sizes + next, axes + next))
       return false;
-  }
+  value.rank = typeRank(mlirValueGetType(opResult(t->op)));
+  for (int i = 0; i < value.rank; i++)
+    value.dimensions[i] = axes[i];
   return traceResult(t, 0, value);
 }
 

@@ -21,6 +21,7 @@ typedef struct Patch {
   /// besides those that its cuts leave.
   Node *mask;
   AxisArray spread;
+  bool isRegrouped; // One of its cuts joins groups that do not divide each other.
 } Patch;
 
 /// An SSA value: a node, and which axes its dimensions are. NULL is a dimension of size 1.
@@ -66,6 +67,7 @@ bool traceNeedsSegments(Tracer *t, const Traced *value);
 bool traceApplyPatches(Tracer *t, Traced *value);
 /// The same for any value; what cannot be one node otherwise goes through the workspace.
 bool traceMakeWhole(Tracer *t, Traced *value);
+/// Whether only stores can put its patches in place, each element by itself.
 bool traceIsScattered(const Traced *value);
 /// Stores a value in the workspace, and makes it a load of that, of which any view can be taken.
 bool traceKeep(Tracer *t, Traced *value);

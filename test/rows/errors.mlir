@@ -26,11 +26,12 @@ func.func @own_transpose(%x: tensor<4x4xf32>) -> tensor<8x4xf32> {
 
 // -----
 
-func.func @two_groupings(%x: tensor<4x6xf32>) -> tensor<6x4xf32> {
-  %flat = tensor.collapse_shape %x [[0, 1]] : tensor<4x6xf32> into tensor<24xf32>
+func.func @two_groupings(%x: tensor<4x6xf32>, %y: tensor<6x4xf32>) -> tensor<24xf32> {
+  %a = tensor.collapse_shape %x [[0, 1]] : tensor<4x6xf32> into tensor<24xf32>
+  %b = tensor.collapse_shape %y [[0, 1]] : tensor<6x4xf32> into tensor<24xf32>
   // expected-error @+1 {{one dimension is reshaped into groups of 6 and into groups of 4}}
-  %y = tensor.expand_shape %flat [[0, 1]] output_shape [6, 4] : tensor<24xf32> into tensor<6x4xf32>
-  return %y : tensor<6x4xf32>
+  %sum = arith.addf %a, %b : tensor<24xf32>
+  return %sum : tensor<24xf32>
 }
 
 // -----
