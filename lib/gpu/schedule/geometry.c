@@ -313,6 +313,19 @@ static const char *capacityProblem(const Plan *plan, const Schedule *s) {
                  sizeRange(sizes, width).max);
 }
 
+// What crosses in pairs cannot fall back on storing its elements one by one.
+static const char *pairsProblem(const Plan *plan, const Schedule *s) {
+  for (size_t i = 0; plan->storesPairs && i < plan->outputs.count; i++)
+    if (planPairsAcross(plan, &plan->outputs.items[i]) &&
+        (geometryOf(plan, s).layout.threads[geometryCrossing(plan)] == 1 ||
+         geometryLocalBytes(plan, s) > plan->target->localBytes))
+      return PROBLEM(plan,
+                     "two elements of '%s' share a byte, so threads must trade them: that takes "
+                     "two threads along that way, and room in local memory",
+                     plan->outputs.items[i].access->operand->name);
+  return NULL;
+}
+
 const char *geometryProblem(const Plan *plan, const Schedule *schedule) {
   const char *problem = missingField(plan, schedule);
   problem = problem ? problem : strayField(plan, schedule);
@@ -320,7 +333,8 @@ const char *geometryProblem(const Plan *plan, const Schedule *schedule) {
   problem = problem ? problem : vectorProblem(plan, schedule);
   problem = problem || !schedule->box ? problem : boxProblem(plan, schedule);
   problem = problem || schedule->kind != SCHEDULE_GRID ? problem : gridProblem(plan, schedule);
-  return problem ? problem : capacityProblem(plan, schedule);
+  problem = problem ? problem : capacityProblem(plan, schedule);
+  return problem ? problem : pairsProblem(plan, schedule);
 }
 
 // The partial results that `threads` leave for each value, after shuffles within `lanes`.

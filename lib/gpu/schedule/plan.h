@@ -133,7 +133,9 @@ Plan *planOfPart(RowProgram *program, const Part *part, const Target *target);
 /// Marks, by their number, the results that have two elements to a byte and that this part could
 /// not store in whole bytes. Returns whether any was not marked before.
 bool planMarkUnpaired(RowProgram *program, const Part *part, const Target *target, bool *results);
-/// Whether the output's elements share bytes, and vectors do not cover whole ones.
+/// Whether the output's elements share bytes along the crossing, and are stored in pairs that way.
+bool planPairsAcross(const Plan *plan, const Output *output);
+/// Whether the output's elements share bytes, and neither vectors nor a crossing cover whole ones.
 bool planIsUnpaired(const Plan *plan, const Output *output);
 
 Passes planPasses(const Plan *plan);

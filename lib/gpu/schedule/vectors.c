@@ -6,6 +6,9 @@
 // A narrower row is not worth peeling: it takes the vectors that divide it.
 enum { NARROWEST_PEELED = 48 };
 
+// Local memory in which the largest small matrix can cross, beside its reductions.
+enum { PAIRING_BYTES = 48 << 10 };
+
 int64_t planFullAlignment(const Access *access, int64_t vector) {
   return minInt(VECTOR_BYTES, bytesOfElements(operandElementSize(access->operand), vector));
 }
@@ -44,9 +47,23 @@ int64_t planAlignmentAlong(const Plan *plan, const Access *access, const Dimensi
   return maxInt(elementAlignment(size), gcdInt(bytesOfElements(size, elements), address));
 }
 
+// A small matrix lies within one block, whose threads can always trade its elements.
+bool planPairsAcross(const Plan *plan, const Output *output) {
+  const Access *access = output->access;
+  if (!operandSharesBytes(access->operand) || !planCrosses(plan, access) ||
+      plan->crossingGroup != GROUP_COLUMNS + 1 || access->jump || access->operand->overwrites)
+    return false;
+  // A reduction of the whole matrix may have it done again, element by element.
+  if (plan->reductionCount || plan->part->walker)
+    return false;
+  return plan->vector > 1 && plan->target->localBytes >= PAIRING_BYTES &&
+         divisorOf(&plan->program->sizes, plan->crossing->size) % 2 == 0 &&
+         planAlignmentAlong(plan, access, plan->crossing, 2);
+}
+
 bool planIsUnpaired(const Plan *plan, const Output *output) {
   const Access *access = output->access;
-  if (!operandSharesBytes(access->operand))
+  if (!operandSharesBytes(access->operand) || planPairsAcross(plan, output))
     return false;
   const Dimension *along = planVectorDimension(plan);
   return !along || plan->vector == 1 || !planIsEven(plan, access, along) ||
@@ -64,7 +81,8 @@ static bool stepsAlike(RowProgram *program, const Access *a, const Access *b, in
   for (size_t i = 0; i < a->terms.count; i++) {
     const Axis *axis = a->terms.items[i].axis;
     if (sizeRange(sizes, axis->size).max > 1 &&
-        !areCongruent(sizes, accessStride(program, a, axis), accessStride(program, b, axis), vector))
+        !areCongruent(sizes, accessStride(program, a, axis), accessStride(program, b, axis),
+                      vector))
       return false;
   }
   return true;
@@ -77,8 +95,9 @@ bool planFollowsAnchor(const Plan *plan, const Access *access, const Access *anc
   if (operandMemory(access->operand) != operandMemory(anchor->operand) &&
       !(planAddressIsAligned(plan, access, vector) && planAddressIsAligned(plan, anchor, vector)))
     return false;
-  return stepsAlike(program, access, anchor, vector) && stepsAlike(program, anchor, access, vector) &&
-areCongruent(sizes, accessOffset(program, access), accessOffset(program, anchor), vector);
+  return stepsAlike(program, access, anchor, vector) &&
+         stepsAlike(program, anchor, access, vector) &&
+         areCongruent(sizes, accessOffset(program, access), accessOffset(program, anchor), vector);
 }
 
 // The access that the most bytes are aligned with.

@@ -152,3 +152,12 @@ func.func @normalized_nibbles(%q: !q, %x: !x) -> !x {
   %y = norm.rms_norm %sum eps(1.0e-5) : !x -> !x
   return %y : !x
 }
+
+// Blocks by rows and by columns make small matrices, whose threads trade the second result.
+func.func @blocks_both_ways(%x: !x, %G: f32)
+    -> (!q, tensor<?x?xf8E4M3FN>, !q, tensor<?x?xf8E4M3FN>) {
+  %q, %s = norm.quantize %x group(16) global_multiplier(%G : f32) : !x -> !q scale(tensor<?x?xf8E4M3FN>)
+  %t = norm.transpose %x permutation [1, 0] : !x -> !x
+  %qt, %st = norm.quantize %t group(16) global_multiplier(%G : f32) : !x -> !q scale(tensor<?x?xf8E4M3FN>)
+  return %q, %s, %qt, %st : !q, tensor<?x?xf8E4M3FN>, !q, tensor<?x?xf8E4M3FN>
+}
