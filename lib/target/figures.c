@@ -101,6 +101,7 @@ const CostFigures h100Figures = {
     .clusterThreads = {128, 0.1},
 
     .rereadLoss = 0.5,
+    .idlePassLoss = 0.07,
     .combineLoss = 0.06,
     .acrossCombineLoss = 0.2,
     .narrowLoss = 0.1,

@@ -99,6 +99,7 @@ typedef struct CostFigures {
 
   // More traffic
   double rereadLoss;                     // Of each pass over memory after the first.
+  double idlePassLoss;                   // Of each over registers, where nothing is stored.
   double combineLoss, acrossCombineLoss; // More for each, where every block first combines shares.
   double narrowLoss,
       acrossNarrowLoss; // For the square of the halvings of a vector beneath the widest.

@@ -242,7 +242,7 @@ static void tryKind(Chooser *c, ScheduleKind kind) {
     tryThreadCounts(c, s);
   // A pinned kind=looped is one block's, unless the pin has a cluster too.
   bool loopsTogether = kind == SCHEDULE_LOOPED && !c->pins.kind && c->chip->maxClusterSize > 1 &&
-                       workloadIsBounded(&c->work) && c->work.loopedPasses > 1 &&
+                       workloadIsBounded(&c->work) && c->work.splitPasses > 1 &&
                        !c->plan->part->walker &&
                        c->work.width * c->work.elementBytes >= WIDE_ROW_BYTES;
   if (s.cluster || (kind != SCHEDULE_CLUSTER && !loopsTogether))

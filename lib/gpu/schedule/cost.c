@@ -282,12 +282,20 @@ static double latencyCost(const Trial *t) {
   return time / t->floorTime;
 }
 
+// Where nothing is stored, memory stands still during the passes that a loop would merge.
+static double idlePassCost(const Trial *t) {
+  const Workload *work = t->work;
+  if (t->plan->storedBytes || t->plan->part->walker || work->loopedPasses > 1)
+    return 0;
+  return t->k->idlePassLoss * fmax(work->passes - 1, 0) * (1 - t->k->launchTime / t->floorTime);
+}
+
 // Clusters have so few rows under way that the second-level cache may still hold them.
 static double rereadCost(const Trial *t) {
   const CostFigures *k = t->k;
   const Part *part = t->plan->part;
   if (scheduleIsResident(t->s))
-    return t->f.geometry.hasBrokenVectors ? k->brokenVectorLoss : 0;
+    return idlePassCost(t) + (t->f.geometry.hasBrokenVectors ? k->brokenVectorLoss : 0);
   double missed = 1;
   if (t->s->cluster > 1) {
     double underWay = fmin(t->processors * t->resident / t->f.blocks, 1) * t->work->bytes;
@@ -297,7 +305,8 @@ static double rereadCost(const Trial *t) {
   double combining = t->s->kind != SCHEDULE_SPLIT ? 0
                      : t->plan->isTransposed      ? k->acrossCombineLoss
                                                   : k->combineLoss;
-  double cost = (missed * k->rereadLoss + combining) * (t->work->loopedPasses - 1);
+  int passes = t->s->kind == SCHEDULE_SPLIT ? t->work->splitPasses : t->work->loopedPasses;
+  double cost = (missed * k->rereadLoss + combining) * (passes - 1);
   cost += t->f.geometry.hasBrokenVectors ? k->brokenVectorLoss : 0;
   if (!part->levelCount)
     return cost + (t->s->kind == SCHEDULE_LOOPED ? k->freeLoopLoss : 0);

@@ -48,7 +48,10 @@ static bool hasKnownSizes(const Plan *plan) {
 }
 
 // A forest that was never told of phases knows neither them, nor crossings, nor clusters that loop.
+// None has a feature for what the first test asks about.
 static bool isFamiliar(const Forest *forest, const Plan *plan, const Schedule *schedule) {
+  if (plan->hasJumps || plan->scan || plan->hasStates || partIsCrossed(plan->part))
+    return false;
   bool isPlain = !plan->part->isPhase && !plan->crossing &&
                  (schedule->kind != SCHEDULE_LOOPED || schedule->cluster <= 1);
   return schedule->kind != SCHEDULE_GRID && !schedule->box &&

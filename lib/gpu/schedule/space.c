@@ -313,7 +313,7 @@ static bool isUsefulKind(const Space *space, ScheduleKind kind) {
 }
 
 static bool mayLoopTogether(const Space *space) {
-  return space->work->loopedPasses > 1 && !space->plan->part->walker && !space->pins.cluster &&
+  return space->work->splitPasses > 1 && !space->plan->part->walker && !space->pins.cluster &&
          rowBytes(space) >= 2 * WIDE_ROW_BYTES;
 }
 

@@ -40,6 +40,24 @@ static double countInstructions(const Plan *plan, const Passes *passes) {
   return count;
 }
 
+// Whether something that follows from an index is needed in more than one pass, as a mask is.
+static bool keepsIndices(const Plan *plan, const Passes *passes) {
+  uint64_t *needs = ARENA_NEW(plan->program->arena, uint64_t, plan->program->nodes.count);
+  for (size_t i = 0; i < plan->outputs.count; i++) {
+    const Output *output = &plan->outputs.items[i];
+    needs[output->value->id] |= UINT64_C(1) << planOutputReadyAt(plan, passes, output) % 64;
+  }
+  for (size_t i = plan->part->nodes.count; i-- > 0;) {
+    const Node *node = plan->part->nodes.items[i];
+    uint64_t own = plan->inPiece[node->id] ? needs[node->id] : UINT64_C(1) << passes->of[node->id] % 64;
+    if (node->kind == NODE_INDEX && plan->inPiece[node->id] && (own & (own - 1)))
+      return true;
+    for (int j = 0; j < node->inputCount; j++)
+      needs[node->inputs[j]->id] |= own;
+  }
+  return false;
+}
+
 static double runLength(Sizes *sizes, Run run) {
   return run.length ? (double)likelyValue(sizes, run.length) : 0;
 }
@@ -64,6 +82,8 @@ Workload workloadOf(const Plan *plan, int64_t vector) {
                    .elementBytes = maxInt(plan->loadedBytes, 1),
                    .passes = passes.count,
                    .loopedPasses = (int)maxInt(looped.count, 1),
+                   .splitPasses = (int)maxInt(planPasses(plan->shared).count, 1),
+                   .keepsIndices = plan->hasIndices && keepsIndices(plan, &passes),
                    .instructions = countInstructions(plan, &passes),
                    .loopedInstructions = countInstructions(plan->merged, &looped),
                    .run = invariant ? MANY : runLength(sizes, plan->run),
@@ -124,9 +144,11 @@ static int64_t rowRegisters(const Workload *work, const Schedule *s, const Geome
                     (geometry->anchor ? 4 * plan->sharedBytes : 0);
   bool weightsMove = plan->sharedBytes && plan->groups[GROUP_ROWS].dimensions.count > 1 &&
                      !plan->target->batchInvariant;
-  int64_t indices = plan->hasIndices ? elements * maxInt(elements / 64, 1) / 4 : 0;
+  int64_t indices = work->keepsIndices ? elements * maxInt(elements / 64, 1) / 4 : 0;
+  // A scan holds each element's running value until the threads before it have told theirs.
+  bytes += plan->scan ? REGISTER_BYTES + 1 : 0;
   return registersFor(elements, bytes) + weights + indices + (weightsMove ? k->slotRegisters : 0) +
-         (plan->hasLongOps || plan->hasIndices ? k->longOpRegisters : k->rowRegisters);
+         (plan->hasLongOps || work->keepsIndices ? k->longOpRegisters : k->rowRegisters);
 }
 
 // The data that a thread holds, and the indices, addresses and temporaries around it. An access

@@ -17,6 +17,8 @@ typedef struct Workload {
   double bytes;         // Loaded in all.
   int passes;           // Over a resident row.
   int loopedPasses;     // Over one that is read again each time.
+  int splitPasses;      // The same where blocks share it.
+  bool keepsIndices;    // What is compared with an index is used in several passes.
   double instructions, loopedInstructions; // For each element, in all of those passes.
   double run, crossingRun;                 // The plan's, in elements; 0 where it has none.
 } Workload;
