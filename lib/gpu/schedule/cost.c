@@ -282,12 +282,13 @@ static double latencyCost(const Trial *t) {
   return time / t->floorTime;
 }
 
-// Where nothing is stored, memory stands still during the passes that a loop would merge.
+// Where nothing is stored, later blocks wait for memory during the passes that a loop would merge.
 static double idlePassCost(const Trial *t) {
   const Workload *work = t->work;
   if (t->plan->storedBytes || t->plan->part->walker || work->loopedPasses > 1)
     return 0;
-  return t->k->idlePassLoss * fmax(work->passes - 1, 0) * (1 - t->k->launchTime / t->floorTime);
+  double waiting = fmax(1 - t->processors * t->resident / t->f.blocks, 0);
+  return t->k->idlePassLoss * fmax(work->passes - 1, 0) * waiting;
 }
 
 // Clusters have so few rows under way that the second-level cache may still hold them.

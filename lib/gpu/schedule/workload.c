@@ -49,7 +49,8 @@ static bool keepsIndices(const Plan *plan, const Passes *passes) {
   }
   for (size_t i = plan->part->nodes.count; i-- > 0;) {
     const Node *node = plan->part->nodes.items[i];
-    uint64_t own = plan->inPiece[node->id] ? needs[node->id] : UINT64_C(1) << passes->of[node->id] % 64;
+    uint64_t own =
+        plan->inPiece[node->id] ? needs[node->id] : UINT64_C(1) << passes->of[node->id] % 64;
     if (node->kind == NODE_INDEX && plan->inPiece[node->id] && (own & (own - 1)))
       return true;
     for (int j = 0; j < node->inputCount; j++)
@@ -145,8 +146,6 @@ static int64_t rowRegisters(const Workload *work, const Schedule *s, const Geome
   bool weightsMove = plan->sharedBytes && plan->groups[GROUP_ROWS].dimensions.count > 1 &&
                      !plan->target->batchInvariant;
   int64_t indices = work->keepsIndices ? elements * maxInt(elements / 64, 1) / 4 : 0;
-  // A scan holds each element's running value until the threads before it have told theirs.
-  bytes += plan->scan ? REGISTER_BYTES + 1 : 0;
   return registersFor(elements, bytes) + weights + indices + (weightsMove ? k->slotRegisters : 0) +
          (plan->hasLongOps || work->keepsIndices ? k->longOpRegisters : k->rowRegisters);
 }
@@ -161,6 +160,8 @@ static int64_t estimateRegisters(const Workload *work, const Schedule *s,
   int64_t sums = (int64_t)plan->part->accumulators.count;
   int64_t padding = plan->widestVector * REGISTER_BYTES / (VECTOR_BYTES * s->vector);
   int64_t bytes = work->elementBytes * maxInt(s->stages, 1) * maxInt(padding, 1);
+  // A scan holds each element's running value until the threads before it have told theirs.
+  bytes += plan->scan ? 2 * REGISTER_BYTES : 0;
   int64_t rows = (plan->isTransposed ? s->vector : 1) * maxInt(s->box, 1);
   int64_t ofRows =
       plan->isTransposed || s->box ? rows * (plan->rowValues + plan->reductionCount) : 0;
@@ -168,8 +169,8 @@ static int64_t estimateRegisters(const Workload *work, const Schedule *s,
   if (partIsCrossed(plan->part))
     return registersFor(elements, 2 * bytes) + 4 * s->vector + k->rowRegisters;
   if (!scheduleIsResident(s))
-    return ofRows + registersFor(elements, bytes + (plan->hasIndices ? 6 : 0)) + k->loopRegisters +
-           k->sumRegisters * sums;
+    return ofRows + registersFor(elements, bytes + (work->keepsIndices ? 6 : 0)) +
+           k->loopRegisters + k->sumRegisters * sums;
   if (sums)
     return ofRows + walkerRegisters(work, s, geometry, elements, bytes);
   return ofRows + rowRegisters(work, s, geometry, elements, bytes);
