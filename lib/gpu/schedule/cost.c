@@ -101,8 +101,11 @@ static double plainSegmentCost(const Trial *t) {
     return t->work->run && plan->groupCount == GROUP_COLUMNS + 1 ? scatterCost(t) * moving : 0;
   double across = (double)t->f.geometry.layout.threads[geometryCrossing(plan)];
   double along = (double)((plan->isTransposed ? t->s->rows : t->s->threads) * t->s->vector);
-  if (plan->crossingGroup > GROUP_COLUMNS)
+  // A small matrix passes through local memory whole.
+  if (plan->crossingGroup > GROUP_COLUMNS) {
     along /= across;
+    across = fmax(across, t->work->crossingRun);
+  }
   double cost = runCost(t, plan->run, t->work->run, along, across,
                         (double)VECTOR_BYTES / (double)plan->widestVector);
   if (plan->crossedBytes && t->work->crossingRun) {
