@@ -52,6 +52,8 @@ test-python: setup-python all
 docs: all
 	scripts/reference.sh $(BUILD) > $(BUILD)/reference.md
 	cp $(BUILD)/reference.md docs/reference/ops.md
+	scripts/gallery.sh $(BUILD) > $(BUILD)/gallery.md
+	cp $(BUILD)/gallery.md docs/gallery.md
 
 lint:
 	@scripts/setup.sh --lint

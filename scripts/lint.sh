@@ -45,6 +45,8 @@ check clang-tidy -n 1 -P "$(nproc)" clang-tidy --quiet -p "$build" \
   --extra-arg="-isystem$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')" <"$list"
 echo "== docs/reference/ops.md (make docs)"
 scripts/reference.sh "$build" | cmp - docs/reference/ops.md || failed="$failed reference"
+echo "== docs/gallery.md (make docs)"
+scripts/gallery.sh "$build" | cmp - docs/gallery.md || failed="$failed gallery"
 
 if [ -n "$failed" ]; then
   echo "lint failed:$failed" >&2

@@ -1,5 +1,5 @@
-// The bytes of a bundle, as docs/embedding/bundles.md lays them out. A bundle is read through the
-// public builder, so it is checked exactly as the compiler's output is.
+// The bytes of a bundle, as docs/reference/bundle-format.md lays them out. A bundle is read through
+// the public builder, so it is checked exactly as the compiler's output is.
 
 #include "lib/support/digest.h"
 #include "runtime/executable/bundle.h"
