@@ -119,7 +119,11 @@ static bool endsBefore(RowProgram *program, const Access *a, const Access *b, in
   }
   if (dense && sizeEqual(sizes, sizeAdd(sizes, a->starts[dimension], count), b->starts[dimension]))
     return true;
-  return sizeRange(sizes, last).max < sizeRange(sizes, b->starts[dimension]).min;
+  if (sizeRange(sizes, last).max < sizeRange(sizes, b->starts[dimension]).min)
+    return true;
+  Size end =
+      dense ? sizeAdd(sizes, a->starts[dimension], count) : sizeApplyInt(sizes, EXPR_ADD, last, 1);
+  return boundsAtMost(&(Bounds){.sizes = sizes}, end, b->starts[dimension]);
 }
 
 // Whether both move along a dimension in multiples of a number that their starts do not differ by.

@@ -54,6 +54,30 @@ static void deferStores(RowProgram *program, Part *part, Node **copies) {
   }
 }
 
+// The first of `reductions` along the same axes as the last one that a store reads, or NULL.
+static const Node *findLeader(RowProgram *program, const Store *store, NodeArray reductions) {
+  bool *isRead = nodeNewMarks(program);
+  isRead[store->value->id] = true;
+  nodeMarkInputs(program, isRead);
+  size_t last = reductions.count, first = 0;
+  while (last && !isRead[reductions.items[last - 1]->id])
+    last--;
+  while (last && reductions.items[first]->reduced != reductions.items[last - 1]->reduced)
+    first++;
+  return last ? reductions.items[first] : NULL;
+}
+
+// Sums that keep different axes are finished by different parts. In one part, some would be sums
+// over rows again, and take two more kernels.
+static void separateFinishes(RowProgram *program, StoreArray stores, NodeArray reductions,
+                             Node *const *finishes, Store *deferred) {
+  for (size_t i = 0; i < stores.count; i++) {
+    const Node *leader = findLeader(program, &stores.items[i], reductions);
+    if (leader)
+      deferred++->cohort = finishes[leader->id]->id;
+  }
+}
+
 static void reduceOverRows(RowProgram *program, Part *part, NodeArray reductions) {
   part->walked = part->domain & ~part->levels[0];
   for (size_t i = 0; i < reductions.count; i++)
@@ -63,7 +87,10 @@ static void reduceOverRows(RowProgram *program, Part *part, NodeArray reductions
   Node **copies = ARENA_NEW(program->arena, Node *, program->nodes.count);
   for (size_t i = 0; i < reductions.count; i++)
     copies[reductions.items[i]->id] = accumulate(program, part, reductions.items[i]);
+  StoreArray stores = part->stores;
+  size_t before = program->stores.count;
   deferStores(program, part, copies);
+  separateFinishes(program, stores, reductions, copies, program->stores.items + before);
   partCollectNodes(program, part);
 }
 

@@ -5,7 +5,12 @@
 //   y[i, k] = v[i, k] / sum(v[i, k])   becomes   y[i, 0] = v0[i] / (v0[i] + v1[i]);  y[i, 1] = ...
 #include "lib/rows/program.h"
 
-enum { LONGEST_UNROLLED = 32, MOST_UNROLLED_BLOCKS = 4, MOST_UNROLLED_NODES = 20000 };
+enum {
+  LONGEST_UNROLLED = 32,
+  LONGEST_SIDE_AXIS = 16,
+  MOST_UNROLLED_BLOCKS = 4,
+  MOST_UNROLLED_NODES = 20000,
+};
 
 typedef struct Unroller {
   RowProgram *program;
@@ -151,8 +156,54 @@ static void addBlocksInPlace(RowProgram *program) {
       ARRAY_PUSH(program->arena, program->shortAxes, blocks.items[i]);
 }
 
+// Whether a store's rows need a reduction along `axis`, and the work along that, which has the axes
+// `beside`, knows nothing of their columns. An axis of the same size may yet become the same one.
+static bool readsBesideRow(RowProgram *program, const Store *store, const Axis *axis,
+                           AxisSet beside) {
+  const Access *access = &store->access;
+  if (!(store->value->domain & axisBit(axis)) || !access->terms.count)
+    return false;
+  for (size_t i = 0; i < access->terms.count; i++)
+    if (sizeEqual(&program->sizes, access->terms.items[i].axis->size, axis->size))
+      return false;
+  const Axis *last = access->terms.items[access->terms.count - 1].axis;
+  return !(axisBit(last) & beside) &&
+         sizeRange(&program->sizes, last->size).max > LONGEST_SIDE_AXIS;
+}
+
+static bool liesBesideRows(RowProgram *program, const bool *live, const Axis *axis) {
+  AxisSet bit = axisBit(axis), beside = 0;
+  for (size_t id = 0; id < program->nodes.count; id++) {
+    const Node *node = program->nodes.items[id];
+    if (!live[id] || !((node->varies | node->spans) & bit))
+      continue;
+    if (node->scanned || (node->reduced & ~bit))
+      return false;
+    beside |= node->domain;
+  }
+  bool isRead = false;
+  for (size_t i = 0; i < program->stores.count; i++) {
+    if (program->stores.items[i].axes & bit)
+      return false;
+    isRead |= readsBesideRow(program, &program->stores.items[i], axis, beside);
+  }
+  return isRead;
+}
+
+// A few values for each row that are only combined, such as the gradients of a top-k's results.
+static void addAxesBesideRows(RowProgram *program) {
+  const bool *live = programMarkLive(program);
+  for (int i = 0; i < program->axisCount; i++) {
+    Axis *axis = program->axes[i];
+    if (sizeRange(&program->sizes, axis->size).max <= LONGEST_SIDE_AXIS &&
+        liesBesideRows(program, live, axis))
+      ARRAY_PUSH(program->arena, program->shortAxes, axis);
+  }
+}
+
 bool programUnroll(RowProgram *program) {
   addBlocksInPlace(program);
+  addAxesBesideRows(program);
   AxisArray axes = axesFlatten(program, program->shortAxes);
   program->shortAxes = program->blockAxes = (AxisArray){0};
   for (size_t i = 0; i < axes.count; i++)

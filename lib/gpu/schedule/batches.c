@@ -6,7 +6,13 @@
 #include "lib/gpu/schedule/scheduled.h"
 #include "lib/support/integer.h"
 
-enum { WORKSPACE_GRANULE = 256 };
+enum {
+  WORKSPACE_GRANULE = 256,
+  WIDEST_FINISH = 512, // The most values in a row of a finish that rides along.
+  FINISH_LOADS = 9,    // What one of its threads should combine.
+  SECTOR_ROWS = 8,     // Its neighbouring threads take at least so many rows, if memory runs so.
+  SMALL_FILL = 1 << 20,
+};
 
 Size scheduledReserve(Scheduled *scheduled, Size bytes) {
   Sizes *sizes = &scheduled->program->sizes;
@@ -77,9 +83,47 @@ static bool takesRiders(const Batch *batch) {
   return !(scheduleIsSplit(&batch->schedule) && batch->plans.items[0]->part->levelCount);
 }
 
-// Padding, or a plain copy into a cache, is too little for a kernel of its own.
-static bool mayRide(const Plan *plan) {
-  if (partIsPadding(plan->part))
+static int64_t widthOf(const Plan *plan) {
+  return sizeRange(&plan->program->sizes, plan->groups[GROUP_COLUMNS].size).max;
+}
+
+// Whether it only combines a few values for each row, which an earlier kernel left in the
+// workspace.
+static bool isSmallFinish(const Plan *plan) {
+  const Part *part = plan->part;
+  if (part->levelCount != 1 || part->walker || part->sharer || plan->scan || plan->hasStates ||
+      plan->hasJumps || plan->storesPairs || plan->crossing || plan->careful ||
+      plan->target->batchInvariant || widthOf(plan) > WIDEST_FINISH || planPasses(plan).count > 1)
+    return false;
+  bool readsWorkspace = false;
+  for (size_t i = 0; i < part->nodes.count; i++) {
+    const Node *node = part->nodes.items[i];
+    if (node->kind != NODE_LOAD || !plan->inPiece[node->id])
+      continue;
+    if (!node->access.operand->isTemporary && !planIsSharedLoad(plan, node))
+      return false;
+    readsWorkspace |= node->access.operand->isTemporary;
+  }
+  return readsWorkspace;
+}
+
+// Whether it writes one number everywhere. Beside blocks that walk, few others fit on the chip.
+static bool isLightFill(const Batch *batch, const Plan *plan) {
+  const Part *part = plan->part;
+  for (size_t i = 0; i < plan->outputs.count; i++)
+    if (!plan->outputs.items[i].value->isUniform)
+      return false;
+  Size elements = axisSetSize(plan->program, part->domain);
+  return !part->levelCount && !part->walker && !plan->isTransposed && !plan->crossing &&
+         (!batch->plans.items[0]->part->walker ||
+          sizeRange(&plan->program->sizes, elements).max <= SMALL_FILL);
+}
+
+// Padding, a fill, a finish, or a plain copy into a cache, is too little for a kernel of its own.
+static bool mayRide(const Batch *batch, const Plan *plan) {
+  if (!takesRiders(batch) || batch->plans.items[0]->part->stage != plan->part->stage)
+    return false;
+  if (partIsPadding(plan->part) || isLightFill(batch, plan) || isSmallFinish(plan))
     return true;
   for (size_t i = 0; i < plan->outputs.count; i++)
     if (!plan->outputs.items[i].access->jump && !plan->outputs.items[i].access->operand->failure)
@@ -95,15 +139,35 @@ static bool sharesSchedule(const Batch *batch, const Plan *plan) {
           (!geometryProblem(plan, s) && geometryLocalBytes(plan, s) <= plan->target->localBytes));
 }
 
+// Only latency counts, so a thread loads all its values at once where they are few.
+static Schedule finishSchedule(const Plan *plan, int64_t block) {
+  int64_t width = maxInt(widthOf(plan), 1);
+  int64_t wanted = ceilPowerOfTwo(plan->isTransposed ? ceilDiv(width, FINISH_LOADS) : width);
+  int64_t most = plan->isTransposed ? block / SECTOR_ROWS : plan->target->chip->lanes;
+  for (Schedule s = {.vector = 1, .threads = gcdInt(block, wanted)};; s.threads /= 2) {
+    s.rows = block / s.threads;
+    s.unroll = minInt(ceilDiv(width, s.threads), FINISH_LOADS);
+    s.kind = s.unroll * s.threads < width ? SCHEDULE_LOOPED : SCHEDULE_RESIDENT;
+    if (s.threads == 1 ||
+        (s.threads <= most && geometryLocalBytes(plan, &s) <= plan->target->localBytes))
+      return s;
+  }
+}
+
+static Schedule copySchedule(const Plan *plan, int64_t block) {
+  Schedule s = {
+      .kind = SCHEDULE_SPLIT, .vector = plan->vector, .unroll = 1, .threads = block, .rows = 1};
+  for (; s.threads % 2 == 0 && s.threads / 2 >= widthOf(plan) / s.vector; s.rows *= 2)
+    s.threads /= 2;
+  return s;
+}
+
 const Schedule *batchSchedule(const Batch *batch, const Plan *plan) {
   if (plan == batch->plans.items[0] || sharesSchedule(batch, plan))
     return &batch->schedule;
   Schedule *s = ARENA_NEW(plan->program->arena, Schedule, 1);
-  *s = (Schedule){.kind = SCHEDULE_SPLIT, .vector = plan->vector, .unroll = 1, .rows = 1};
-  s->threads = batch->schedule.threads * batch->schedule.rows;
-  int64_t width = sizeRange(&plan->program->sizes, plan->groups[GROUP_COLUMNS].size).max;
-  for (; s->threads % 2 == 0 && s->threads / 2 >= width / s->vector; s->rows *= 2)
-    s->threads /= 2;
+  int64_t block = batch->schedule.threads * batch->schedule.rows;
+  *s = plan->part->levelCount ? finishSchedule(plan, block) : copySchedule(plan, block);
   return s;
 }
 
@@ -129,9 +193,8 @@ static Batch *findBatch(Scheduled *scheduled, const Plan *plan, const ScheduleLi
   for (size_t i = 0; i < count; i++)
     if (sharesSchedule(&scheduled->batches.items[i], plan))
       return &scheduled->batches.items[i];
-  for (size_t i = 0; mayRide(plan) && i < count; i++)
-    if (takesRiders(&scheduled->batches.items[i]) &&
-        scheduled->batches.items[i].plans.items[0]->part->stage == plan->part->stage)
+  for (size_t i = 0; i < count; i++)
+    if (mayRide(&scheduled->batches.items[i], plan))
       return &scheduled->batches.items[i];
   if (count == SCHEDULE_MAX_KERNELS) {
     (void)PROGRAM_ERROR(
@@ -174,10 +237,31 @@ static void assess(Scheduled *scheduled, Batch *batch, const Plan *plan) {
     batch->reason = arenaFormat(plan->program->arena, "%s (slow: %s)", batch->reason, slow);
 }
 
+// Whether the facts leave it no element to write. Only a part that runs places its temporaries.
+static bool writesNothing(RowProgram *program, const Part *part) {
+  for (size_t i = 0; i < part->stores.count; i++) {
+    const Store *store = &part->stores.items[i];
+    if (store->access.operand->isTemporary ||
+        sizeRange(&program->sizes, axisSetSize(program, store->axes)).max > 0)
+      return false;
+  }
+  return !part->walker;
+}
+
+// Where all are idle they stay, so that empty tensors take the same pins as others.
+static PartArray withoutIdle(RowProgram *program, PartArray parts) {
+  PartArray busy = {0};
+  for (size_t i = 0; i < parts.count; i++)
+    if (!writesNothing(program, parts.items[i]))
+      ARRAY_PUSH(program->arena, busy, parts.items[i]);
+  return busy.count ? busy : parts;
+}
+
 bool scheduledAddParts(Scheduled *scheduled, PartArray parts, const ScheduleList *pins,
                        bool mayChoose) {
   RowProgram *program = scheduled->program;
   scheduled->workspaceBytes = sizeConstant(&program->sizes, 0);
+  parts = withoutIdle(program, parts);
   for (size_t i = 0; i < parts.count; i++) {
     const StoreArray *stores = &parts.items[i]->stores;
     for (size_t j = 0; j < stores->count && !parts.items[i]->sharer; j++)

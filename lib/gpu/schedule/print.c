@@ -63,6 +63,6 @@ void printScheduled(Printer *p, const Scheduled *scheduled) {
   for (size_t i = 0; i < scheduled->batches.count; i++) {
     const Batch *batch = &scheduled->batches.items[i];
     for (size_t j = 0; j < batch->plans.count; j++)
-      printPlan(p, batch->plans.items[j], &batch->schedule, number++);
+      printPlan(p, batch->plans.items[j], batchSchedule(batch, batch->plans.items[j]), number++);
   }
 }

@@ -1,0 +1,22 @@
+// Parts that need no kernel of their own.
+!x = tensor<?x?x?xf32>
+!m = tensor<?x?xf32>
+!v = tensor<?xf32>
+
+// Sums over rows that keep different axes, and so have finishes of different shapes.
+func.func @two_finishes(%x: !x) -> (!v, tensor<?x?xbf16>) {
+  %y = norm.softmax %x : !x -> !x
+  %all = norm.reduce sum(%y) axes [0, 1] : (!x) -> !v
+  %each = norm.reduce sum(%y) axes [1] : (!x) -> !m
+  %narrow = arith.truncf %each : !m to tensor<?x?xbf16>
+  return %all, %narrow : !v, tensor<?x?xbf16>
+}
+
+// A few values beside each row, which are only combined.
+func.func @beside(%x: !m, %k: tensor<?x6xf32>) -> !m {
+  %y = norm.softmax %x : !m -> !m
+  %sum = norm.reduce sum(%k) axes [1] : (tensor<?x6xf32>) -> !v
+  %sums = norm.broadcast %sum like %x dims [0] : !v, !m -> !m
+  %z = arith.mulf %y, %sums : !m
+  return %z : !m
+}
