@@ -343,4 +343,4 @@ def fuse(function: Run) -> Run:
     """
     if not callable(function):
         raise TypeError(f"function must be callable, not {type(function).__name__}")
-    return function if isinstance(function, Fused) else Fused(function)
+    return function if is_dynamo_compiling() or isinstance(function, Fused) else Fused(function)

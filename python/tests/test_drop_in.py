@@ -176,6 +176,8 @@ UNMATCHED = [("group_norm", "tangent of a gradient"), ("group_norm", "hessian")]
     "layer, use", [pair for pair in itertools.product(LAYERS, USES) if pair not in UNMATCHED]
 )
 def test_use(layer: str, use: str) -> None:
+    if use in ("script", "trace") and not hasattr(torch.jit, use):
+        pytest.skip("this PyTorch has no TorchScript")
     compare(layer, USES[use], rand(2, 8, 8), "cpu")
 
 

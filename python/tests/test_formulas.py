@@ -69,6 +69,7 @@ def test_first_and_second_derivatives_agree_with_differences(name: str) -> None:
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
 def test_functions_can_be_scripted() -> None:
     def norms(x: Tensor, r: Tensor, w: Tensor) -> Tensor:
         y, total = nt.add_rms_norm(x, r, 16, w, rounding="gemma")
