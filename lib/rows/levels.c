@@ -1,5 +1,7 @@
 #include "lib/rows/levels.h"
 
+#include "lib/support/integer.h"
+
 enum {
   SMALL_MATRIX = 128 * 128, // Up to here a block takes a whole matrix that is reduced both ways,
   MANY_TURNS = 4,           // and so it tries to whatever the size, if the way changes this often.
@@ -18,6 +20,15 @@ bool partHasLevel(const Part *part, AxisSet axes) {
     if (part->levels[i] == axes)
       return true;
   return partIsCrossed(part) && axes == (part->levels[1] & ~part->levels[2]);
+}
+
+int64_t partInnerBound(RowProgram *program, const Part *part) {
+  Sizes *sizes = &program->sizes;
+  int64_t bound = sizeRange(sizes, axisSetSize(program, part->levels[1])).max;
+  if (bound || part->levelCount < MAX_LEVELS)
+    return bound;
+  return maxInt(sizeRange(sizes, axisSetSize(program, part->levels[1] & ~part->levels[2])).max,
+                sizeRange(sizes, axisSetSize(program, part->levels[2])).max);
 }
 
 // Adds a set to the levels if it holds, or is held by, each of them.

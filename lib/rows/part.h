@@ -55,6 +55,9 @@ bool partsForm(RowProgram *program, bool inPhases, PartArray *out_parts);
 
 /// Whether the part has a level for a reduction along these axes.
 bool partHasLevel(const Part *part, AxisSet axes);
+/// The most elements of a group within a row, for a part that has such groups. Where one of its two
+/// ways is empty, the other still has a value for each of its elements, and those count.
+int64_t partInnerBound(RowProgram *program, const Part *part);
 /// Whether its rows are small matrices that it reduces both ways.
 bool partIsCrossed(const Part *part);
 bool partIsPadding(const Part *part);

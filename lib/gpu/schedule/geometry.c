@@ -14,8 +14,7 @@ static int64_t lowestBit(int64_t value) {
 static int64_t placeInnerGroups(const Plan *plan, int64_t threads, Geometry *geometry) {
   for (int group = plan->groupCount - 1; group > GROUP_COLUMNS; group--) {
     Sizes *sizes = &plan->program->sizes;
-    // Together the groups have a bound, so one of them can lack it only if another is empty.
-    int64_t bound = sizeRange(sizes, axisSetSize(plan->program, plan->part->levels[1])).max;
+    int64_t bound = partInnerBound(plan->program, plan->part);
     int64_t count = maxInt(minInt(sizeRange(sizes, geometry->counts[group]).max, bound), 1);
     int64_t taken = minInt(ceilPowerOfTwo(count), lowestBit(threads));
     geometry->layout.threads[geometryDimension(group)] = taken;

@@ -79,8 +79,7 @@ static bool analyse(Pass *pass, MlirOperation function, Scheduled *scheduled, Sc
 static bool groupsFitInBlocks(RowProgram *program, PartArray parts) {
   for (size_t i = 0; i < parts.count; i++) {
     const Part *part = parts.items[i];
-    if (part->levelCount > 1 &&
-        sizeRange(&program->sizes, axisSetSize(program, part->levels[1])).max > LARGEST_GROUP)
+    if (part->levelCount > 1 && partInnerBound(program, part) > LARGEST_GROUP)
       return false;
   }
   return true;

@@ -61,3 +61,11 @@ func.func @sums_both_ways(%x: tensor<40x2x145xbf16>) -> (tensor<40x2xf32>, tenso
   %columns = norm.reduce sum(%v) axes [0] : (tensor<40x2x145xf32>) -> tensor<2x145xf32>
   return %rows, %columns : tensor<40x2xf32>, tensor<2x145xf32>
 }
+
+// A small matrix that is empty one way still has a sum for each element of the other.
+func.func @sums_of_nothing(%x: tensor<5x0xf32>, %b: tensor<5xf32>) -> tensor<5xf32> {
+  %sums = norm.reduce sum(%x) axes [1] : (tensor<5x0xf32>) -> tensor<5xf32>
+  %shifted = arith.addf %sums, %b : tensor<5xf32>
+  %y = norm.softmax %shifted : tensor<5xf32> -> tensor<5xf32>
+  return %y : tensor<5xf32>
+}
