@@ -37,7 +37,8 @@ static NormStatus createProgram(const NormGradient *gradient, MlirOperation func
 static NormStatus derive(NormGradient *gradient, Unit *unit, Derivation *d) {
   RETURN_IF_FAILED(programOpen(gradient->program, unit, &d->function));
   if (!gradient->program->isRowProgram)
-    return normStatusCreate(NORM_INVALID_PROGRAM, "'%s' is a tile kernel, and only a row program can be differentiated",
+    return normStatusCreate(NORM_INVALID_PROGRAM,
+                            "'%s' is a tile kernel, and only a row program can be differentiated",
                             normProgramGetName(gradient->program));
   functionIsolate(d->function);
   passesLoadDialects(unit->module, STAGE_SIGNATURE);

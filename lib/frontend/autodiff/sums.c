@@ -180,6 +180,17 @@ typedef struct Group {
   Sum rest;
 } Group;
 
+// The statistics of no elements are NaN, and must not spoil a sum of no terms that they moved out
+// of.
+static Term unlessEmpty(Algebra *a, Term shared, DimMask axes, MlirValue like) {
+  Term count = termOfCount(a, like, axes);
+  if (!count.count || !shared.count)
+    return shared;
+  MlirValue number = termBuild(a, count, count.factors[0].value);
+  MlirValue zero = buildFloat(a->b, valueElementType(number), 0);
+  return termTimes(a, shared, termOfValue(a, buildCompareFloat(a->b, FLOAT_OGT, number, zero)));
+}
+
 Sum sumAlong(Algebra *a, Sum sum, DimMask axes, MlirValue like, bool splits) {
   axes &= valueLongDims(like);
   if (!axes || !sum.count)
@@ -193,6 +204,8 @@ Sum sumAlong(Algebra *a, Sum sum, DimMask axes, MlirValue like, bool splits) {
     Term total;
     if (split.rest.coefficient == 0)
       continue;
+    if (!splits)
+      split.shared = unlessEmpty(a, split.shared, axes, like);
     if (sumsFind(a, split.rest, axes, like, &total)) {
       sumAdd(a, &totals, termTimes(a, total, split.shared));
       continue;

@@ -157,6 +157,15 @@ func.func @group_statistics(%x: tensor<?x?x?xf32>, %w: !v, %eps: tensor<f32>) ->
   return %y, %mean, %rstd : tensor<?x?x?xf32>, tensor<?x2xf32>, tensor<?x2xf32>
 }
 
+func.func @scaled_columns(%x: !m, %w: !v) -> !m {
+  %mean = norm.reduce mean(%x) axes [0] : (!m) -> !v
+  %means = norm.broadcast %mean like %x : !v, !m -> !m
+  %weights = norm.broadcast %w like %x : !v, !m -> !m
+  %n = arith.divf %x, %means : !m
+  %y = arith.mulf %n, %weights : !m
+  return %y : !m
+}
+
 func.func @log_softmax(%x: !m) -> !m {
   %y = norm.log_softmax %x : !m -> !m
   return %y : !m
