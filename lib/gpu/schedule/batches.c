@@ -107,11 +107,13 @@ static bool isSmallFinish(const Plan *plan) {
   return readsWorkspace;
 }
 
-// Whether it writes one number everywhere. Beside blocks that walk, few others fit on the chip.
-static bool isLightFill(const Batch *batch, const Plan *plan) {
+// Whether it only checks elements, or writes one number everywhere. Beside blocks that walk, few
+// others fit on the chip.
+static bool isFillOrCheck(const Batch *batch, const Plan *plan) {
   const Part *part = plan->part;
   for (size_t i = 0; i < plan->outputs.count; i++)
-    if (!plan->outputs.items[i].value->isUniform)
+    if (!plan->outputs.items[i].value->isUniform &&
+        !plan->outputs.items[i].access->operand->failure)
       return false;
   Size elements = axisSetSize(plan->program, part->domain);
   return !part->levelCount && !part->walker && !plan->isTransposed && !plan->crossing &&
@@ -123,7 +125,7 @@ static bool isLightFill(const Batch *batch, const Plan *plan) {
 static bool mayRide(const Batch *batch, const Plan *plan) {
   if (!takesRiders(batch) || batch->plans.items[0]->part->stage != plan->part->stage)
     return false;
-  if (partIsPadding(plan->part) || isLightFill(batch, plan) || isSmallFinish(plan))
+  if (partIsPadding(plan->part) || isFillOrCheck(batch, plan) || isSmallFinish(plan))
     return true;
   for (size_t i = 0; i < plan->outputs.count; i++)
     if (!plan->outputs.items[i].access->jump && !plan->outputs.items[i].access->operand->failure)
@@ -131,12 +133,23 @@ static bool mayRide(const Batch *batch, const Plan *plan) {
   return plan->hasJumps && !plan->part->levelCount && !plan->isTransposed && !plan->crossing;
 }
 
-// A box depends on how each part's own operands lie.
+static bool overloads(const Plan *plan, const Schedule *s) {
+  if (geometryProblem(plan, s))
+    return true;
+  Workload work = workloadOf(plan, s->vector);
+  return costOf(&work, s) >= COST_OF_MISFIT;
+}
+
+// A box depends on how each part's own operands lie. And a row that one part can hold may be too
+// much for another, which has more operands.
 static bool sharesSchedule(const Batch *batch, const Plan *plan) {
   const Schedule *s = &batch->schedule;
-  return areAlike(batch->plans.items[0], plan) &&
-         (!s->box ||
-          (!geometryProblem(plan, s) && geometryLocalBytes(plan, s) <= plan->target->localBytes));
+  const Plan *first = batch->plans.items[0];
+  if (!areAlike(first, plan))
+    return false;
+  if (s->box)
+    return !geometryProblem(plan, s) && geometryLocalBytes(plan, s) <= plan->target->localBytes;
+  return !overloads(plan, s) || overloads(first, s);
 }
 
 // Only latency counts, so a thread loads all its values at once where they are few.

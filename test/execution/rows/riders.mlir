@@ -20,3 +20,16 @@ func.func @beside(%x: !m, %k: tensor<?x6xf32>) -> !m {
   %z = arith.mulf %y, %sums : !m
   return %z : !m
 }
+
+// Rows of one width, of which the second part reads many more.
+!w = tensor<64x2048xf32>
+func.func @light_and_heavy(%x: tensor<32x2048xf32>, %a: !w, %b: !w, %c: !w, %d: !w, %e: !w)
+    -> (tensor<32xf32>, tensor<64xf32>) {
+  %light = norm.reduce sum(%x) axes [1] : (tensor<32x2048xf32>) -> tensor<32xf32>
+  %ab = arith.mulf %a, %b : !w
+  %cd = arith.mulf %c, %d : !w
+  %abcd = arith.mulf %ab, %cd : !w
+  %all = arith.mulf %abcd, %e : !w
+  %heavy = norm.reduce sum(%all) axes [1] : (!w) -> tensor<64xf32>
+  return %light, %heavy : tensor<32xf32>, tensor<64xf32>
+}
