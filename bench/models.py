@@ -122,11 +122,20 @@ def measure(step: Callable[[], Tensor], count: int) -> Figures:
     return figures
 
 
+def release(workload: Workload) -> None:
+    """The other workers need the memory meanwhile."""
+    workload.model.zero_grad()
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+
+
 def work(name: str, backend: str, options: argparse.Namespace) -> None:
     """Writes a line when it has compiled, waits for one, and writes its figures."""
     report, sys.stdout = sys.stdout, sys.stderr
     workload = build(name, options)
     expected = fingerprint(workload, make_step(workload, workload.model)())
+    release(workload)
     graphs = not workload.trains and torch.cuda.is_available()
     mode = "reduce-overhead" if graphs else None
     step = make_step(
@@ -136,10 +145,7 @@ def work(name: str, backend: str, options: argparse.Namespace) -> None:
     start = time.perf_counter()
     actual = fingerprint(workload, step())
     figures = {"compile": time.perf_counter() - start, "error": distance(actual, expected)}
-    workload.model.zero_grad()
-    if torch.cuda.is_available():
-        torch.cuda.empty_cache()
-        torch.cuda.reset_peak_memory_stats()
+    release(workload)
     print("compiled", file=report, flush=True)
     input()
     count = 1 if options.tiny else 10 if workload.trains else 100

@@ -144,7 +144,7 @@ class _InductorOutliner(Outliner):
     @functools.cached_property
     def _images(self) -> set[Any]:
         """The shapes that channels-last convolutions take and give."""
-        shapes = set()
+        shapes: set[Any] = set()
         for node in self.graph.nodes:
             if node.target in _CONVOLUTIONS and self._wants_channels_last(node):
                 is_forward = node.target is _CONVOLUTIONS[0]

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
 from . import _checks, _gradient
@@ -19,6 +18,7 @@ from ._native import launch, shortcut
 from ._route import shortcut_under_default_device
 from ._runtime import Kernel, Operands, check_tune_seconds
 from ._source import Program
+from ._torch import in_forward_mode
 from ._types import ArgumentError, NormError
 
 _TEXT, _BASE64 = range(2)
@@ -111,7 +111,7 @@ class CompiledFunction:
     def __call__(self, *arguments: Any) -> Any:
         results = None
         if not is_dynamo_compiling():
-            if forward_ad._current_level < 0:
+            if not in_forward_mode():
                 results = shortcut(self._tables, None, arguments)
             if results is None:
                 self._check(arguments)

@@ -27,6 +27,7 @@ Run = Callable[..., Any]
 
 _MAX_TRACES = 32  # For one kind of call. Past that, something changes at every call.
 _MAX_ENTRIES = 1024
+_BY_IDENTITY = (Tensor, torch.nn.Module)
 _BY_VALUE = (slice, complex, torch.device, torch.Size, numbers.Number)
 # PyTorch's tracer has state that all threads share.
 TRACING = threading.RLock()
@@ -112,7 +113,10 @@ class Fused:
 
     def _context(self) -> tuple[Any, ...]:
         constants = [read() for read in self._constants]
-        hashable = [(type(c), c if type(c) in PLAIN else repr(c)) for c in constants]
+        hashable = [
+            (type(c), c if type(c) in PLAIN or isinstance(c, _BY_IDENTITY) else repr(c))
+            for c in constants
+        ]
         return (*hashable, is_any_autocast_enabled() and _autocast_state())
 
     # Arguments that are not plain

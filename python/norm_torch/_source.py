@@ -35,7 +35,7 @@ class Parameter(NamedTuple):
         signed = SIGNED.get(dtype, dtype)
         return signed == self.dtype or (self.is_paired and signed == torch.int8)
 
-    def count(self, tensor: Tensor, dim: int) -> Any:
+    def measure(self, tensor: Tensor, dim: int) -> Any:
         """The program's size of the tensor."""
         size = tensor.size(dim)
         return 2 * size if self.is_paired and dim == tensor.dim() - 1 else size
@@ -56,7 +56,7 @@ class Program:
             if op == _CONSTANT:
                 values.append(left)
             elif op == _DIMENSION:
-                values.append(self.inputs[left].count(inputs[left], right))
+                values.append(self.inputs[left].measure(inputs[left], right))
             elif op == _SCALAR:
                 values.append(inputs[left])
             else:
@@ -79,7 +79,7 @@ class Program:
         values = self._take_steps(inputs)
         for parameter, steps, tensor in tensors:
             for dim, step in enumerate(steps):
-                self._require(parameter.count(tensor, dim) == values[step], parameter, tensor)
+                self._require(parameter.measure(tensor, dim) == values[step], parameter, tensor)
 
     def make_results(self, inputs: Sequence[Any], layouts: Mapping[str, Layout]) -> list[Tensor]:
         """Those that a launch would fill. One that is written in place is the input itself."""

@@ -51,6 +51,7 @@ class Surroundings:
         elif _is_constant(value):
             self.constants.append(read)
         else:
+            self.constants += [read] * isinstance(value, nn.Module)
             self._enter(value)
 
     def _watch_items(self, items: dict[Any, Any], names: Any) -> None:

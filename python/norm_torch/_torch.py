@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._library.autograd import Info, make_autograd_impl
-from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, is_fake
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 from torch.overrides import _get_current_function_mode_stack as function_modes
@@ -27,6 +27,7 @@ __all__ = [
     "FunctionalTensor",
     "Info",
     "function_modes",
+    "is_fake",
     "make_autograd_impl",
     "tree_flatten",
     "tree_map",

@@ -68,7 +68,9 @@ class _Substitutes(TorchFunctionMode):
         ):
             return value
         if type(value) not in (Tensor, torch.nn.Parameter):
-            return value
+            if _torch.is_fake(value):
+                return value
+            raise Untraceable(f"it uses a {type(value).__name__} that is no argument")
         if id(value) not in self._stand_ins:
             self.unknown.append(value)
             self._stand_ins[id(value)] = self._mode.from_tensor(value, static_shapes=True)

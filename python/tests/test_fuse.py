@@ -307,6 +307,8 @@ def test_what_a_function_captures_is_read_at_each_call() -> None:
     norm.weight, norm.eps, scale = nn.Parameter(rand(8)), 0.5, 3.0
     assert_near(fused(x), layer(x))
     assert_near(*(torch.autograd.grad(f(x).sin().sum(), norm.weight)[0] for f in (fused, layer)))
+    norm = nn.LayerNorm(8, device=DEVICE)
+    assert_near(fused(x), layer(x))
 
 
 class Gate(nn.Module):

@@ -83,7 +83,7 @@ static void findSources(Finder *f, int32_t node) {
   for (size_t i = 0; i < f->nodes[node].operandCount; i++) {
     int32_t operand = f->nodes[node].operands[i];
     Indices through = f->nodes[operand].role == NORM_NODE_FREE ? f->vertices[operand].sources
-                                                                : (Indices){&operand, 1};
+                                                               : (Indices){&operand, 1};
     for (size_t k = 0; k < through.count; k++)
       addSource(f, node, through.items[k]);
   }
@@ -127,15 +127,17 @@ static bool hasDetour(Finder *f, int32_t from, int32_t to) {
 static Indices interleave(int32_t *room, Indices a, Indices b) {
   size_t i = 0, k = 0;
   for (size_t n = 0; n < a.count + b.count; n++)
-    room[n] = k == b.count || (i < a.count && a.items[i] < b.items[k]) ? a.items[i++] : b.items[k++];
+    room[n] =
+        k == b.count || (i < a.count && a.items[i] < b.items[k]) ? a.items[i++] : b.items[k++];
   return (Indices){room, a.count + b.count};
 }
 
 static bool tryMerge(Finder *f, int32_t first, int32_t second) {
   Region a = *regionOf(f, first), b = *regionOf(f, second);
   int32_t left = leaderOf(f, first), right = leaderOf(f, second);
-  if (left == right || !a.grows || !b.grows || f->vertices[left].epoch != f->vertices[right].epoch ||
-      hasDetour(f, left, right) || hasDetour(f, right, left))
+  if (left == right || !a.grows || !b.grows ||
+      f->vertices[left].epoch != f->vertices[right].epoch || hasDetour(f, left, right) ||
+      hasDetour(f, right, left))
     return false;
   Indices both = interleave(f->scratch, a.members, b.members);
   if (f->asks && !f->accepts(both.items, both.count, f->userData))
@@ -179,9 +181,9 @@ static bool areSiblings(const Finder *f, int32_t source, int32_t first, int32_t 
 static void mergeUsers(Finder *f, int32_t node) {
   Indices users = f->vertices[node].users;
   for (size_t i = 1; i < users.count; i++)
-    for (size_t k = i; k-- > 0 && i - k <= MAX_SIBLING_DISTANCE;)
-      if (areSiblings(f, node, users.items[k], users.items[i]))
-        tryMerge(f, users.items[k], users.items[i]);
+    for (size_t back = 1; back <= i && back <= MAX_SIBLING_DISTANCE; back++)
+      if (areSiblings(f, node, users.items[i - back], users.items[i]))
+        tryMerge(f, users.items[i - back], users.items[i]);
 }
 
 static void mergeChains(Finder *f, bool repeats) {
