@@ -55,6 +55,57 @@ def calls(count: int, each: int = 1) -> str:
     return text
 
 
+def helpers(count: int) -> str:
+    lines = (f"%v{i + 1} = call @f0(%v{i}) : ({T}) -> {T}\n" for i in range(count))
+    return ops(3).replace("@f", "private @f0") + "\n" + function("".join(lines), count)
+
+
+def rounds(count: int) -> str:
+    body = "".join(f"%c{n} = arith.constant {n} : index\n" for n in (0, 1))
+    body += f"""%n = arith.constant {count} : index
+%v1 = scf.for %i = %c0 to %n step %c1 iter_args(%m = %v0) -> {T} {{
+%sum = norm.reduce sum(%m) axes [1] : ({T}) -> tensor<?xf32>
+%sums = norm.broadcast %sum like %v0 dims [0] : tensor<?xf32>, {T} -> {T}
+%next = arith.divf %m, %sums : {T}
+scf.yield %next : {T}
+}}
+"""
+    return function(body, 1)
+
+
+def gathers(count: int) -> str:
+    """A sum of rows that are looked up, each at indices of its own."""
+    ids = "tensor<?xi64>"
+    body = f"%v1 = norm.gather %v0[%i0] axes [0] : {T}, {ids} -> {T}\n"
+    for i in range(1, count):
+        body += f"%i{i} = arith.xori %i{i - 1}, %s{i - 1} : {ids}\n"
+        body += f"%s{i} = arith.addi %s{i - 1}, %i{i} : {ids}\n"
+        body += f"%g{i} = norm.gather %v0[%i{i}] axes [0] : {T}, {ids} -> {T}\n"
+        body += f"%v{i + 1} = arith.addf %v{i}, %g{i} : {T}\n"
+    return function(body, count).replace(f"%v0: {T}", f"%v0: {T}, %i0: {ids}, %s0: {ids}")
+
+
+def quantizes(count: int) -> str:
+    q, scales = "tensor<?x?xf4E2M1FN>", "tensor<?x?xf8E4M3FN>"
+    lines = (
+        f"%q{i}, %s{i} = norm.quantize %v{i} group(16) : {T} -> {q} scale({scales})\n"
+        f"%v{i + 1} = norm.dequantize %q{i} scale(%s{i} : {scales}) group(16) : {q} -> {T}\n"
+        for i in range(count)
+    )
+    return function("".join(lines), count)
+
+
+def layers(count: int) -> str:
+    """A host's function, for the outliner: a norm and a residual sum between matrix products."""
+    lines = (
+        f"%m{i} = linalg.matmul ins(%v{i}, %v0 : {T}, {T}) outs(%v0 : {T}) -> {T}\n"
+        f"%s{i} = arith.addf %m{i}, %v{i} : {T}\n"
+        f"%v{i + 1} = norm.rms_norm %s{i} eps(1.0e-5) : {T} -> {T}\n"
+        for i in range(count)
+    )
+    return function("".join(lines), count)
+
+
 def aliases(count: int, each: int = 1) -> str:
     lines = (f"#a{i + 1} = [{', '.join([f'#a{i}'] * each)}]\n" for i in range(count))
     return "#a0 = [0]\n" + "".join(lines) + function(arithmetic(1, T), 1, f"a = #a{count}")
