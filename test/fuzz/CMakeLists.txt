@@ -8,7 +8,8 @@ endif()
 # The parsers outside the runtime. None needs MLIR.
 set(parsers lib/driver/program_notes.c lib/frontend/source/nesting.c lib/frontend/source/source.c
   lib/frontend/source/template.c lib/gpu/schedule/features.c lib/gpu/schedule/forest.c
-  tools/common/flags.c tools/norm-run/array_file.c tools/norm-run/literal.c tools/norm-run/npy.c
+  tools/common/flags.c tools/norm-lsp-server/document.c tools/norm-lsp-server/relay.c
+  tools/norm-run/array_file.c tools/norm-run/literal.c tools/norm-run/npy.c
   tools/norm-run/npz.c tools/norm-run/safetensors.c tools/norm-run/stored.c)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)
 norm_add_sanitized(norm_parsers address,undefined ${parsers})

@@ -1,6 +1,5 @@
 // An open file, as the editor has it and as MLIR's parser gets it. The two have the same lines, but
-// a
-// `${...}` moves the columns that follow it.
+// a `${...}` moves the columns that follow it.
 #ifndef NORM_TOOLS_LSP_DOCUMENT_H
 #define NORM_TOOLS_LSP_DOCUMENT_H
 

@@ -1,5 +1,6 @@
 """Writes a folder of first inputs for each fuzz target, under the current one."""
 
+import json
 import re
 import struct
 import subprocess
@@ -22,7 +23,24 @@ def files(pattern: str) -> list[bytes]:
     return [path.read_bytes() for path in sorted(ROOT.glob(pattern))]
 
 
-BUNDLES = files("test/runtime/Inputs/*.bundle") + files("test/compatibility/Inputs/*.records")
+def editing(text: str, column: int) -> bytes:
+    """The messages of a session with one file, one a line."""
+    file = {"uri": "file:///a"}
+    place = {"textDocument": file, "position": {"line": 1, "character": column}}
+    messages = [
+        ("didOpen", {"textDocument": file | {"text": text}}),
+        ("hover", place),
+        ("definition", place),
+        ("didChange", {"textDocument": file, "contentChanges": [{"text": ""}, {"text": text}]}),
+        ("publishDiagnostics", file | {"diagnostics": [place]}),
+    ]
+    lines = [{"id": 1, "method": f"textDocument/{name}", "params": p} for name, p in messages]
+    return "\n".join(map(json.dumps, lines)).encode()
+
+
+BUNDLES = files("test/runtime/Inputs/*.bundle") + files("test/compatibility/Inputs/**/*.records")
+BUNDLES += files("test/compatibility/Inputs/*/*.bundle")
+TEMPLATE = "norm.parameter W = [4, 8]\ntensor<${W}x${128 * W}xf32> {}"
 SEEDS = {
     "literal": [b"2.5", b"[[1, 2], [3, nan]]", b"[-inf*40, 0]", b"[[0:32]*4]", b"[0xff, -1]"],
     "signature": [
@@ -34,14 +52,22 @@ SEEDS = {
     "schedule": [
         b"kind=resident,threads=128,rows=1,vector=8,unroll=4",
         b"kind=split,split=4,blocks=264,stages=2;kind=cluster,cluster=2,occupancy=2,waves_per_eu=1",
+        b"form=phased,kind=looped,box=8,local_stages=2,warps=4;form=joined,kind=grid,held=16",
     ],
     "bundle": BUNDLES,
     "cache": [*BUNDLES, b"0\n1\n1\nf\n(x: i32[N]) -> (y: i32[N])\nA=2\nN % 8 == 0"],
-    "forest": [forest()],
+    "forest": [forest(), *files("test/compatibility/Inputs/**/*.forest")],
     "source": [
         b"norm.parameter SIDE = [64, 32]\nnorm.parameter W = [4, 8] // warps\n"
         b'norm.constraint SIDE >= 8 * W\nf("a\\"") -> tensor<${SIDE}x${2 * W}xf32> {[]}\nW=8',
         b"\xef\xbb\xbfmodule {}\r\n",
+    ],
+    "lsp": [
+        editing(TEMPLATE, 9),
+        editing(TEMPLATE, 28),
+        editing(TEMPLATE, 2**63 - 1),
+        editing("norm.parameter W = []\n${V}", 2),
+        b'Content-Length: 8\r\nContent-Type: text\r\n\r\n{"id":1}',
     ],
     "npy": [],
 }
