@@ -56,9 +56,14 @@ static char *idOf(const json_t *message) {
 
 // Positions
 
+// The protocol's own range is from 0 to 2^31 - 1.
+static long readIndex(const json_t *object, const char *key) {
+  json_int_t index = json_integer_value(json_object_get(object, key));
+  return index < 0 ? 0 : index > INT32_MAX ? INT32_MAX : (long)index;
+}
+
 static Position readPosition(const json_t *object) {
-  return (Position){(long)json_integer_value(json_object_get(object, "line")),
-                    (long)json_integer_value(json_object_get(object, "character"))};
+  return (Position){readIndex(object, "line"), readIndex(object, "character")};
 }
 
 static json_t *createRange(Position start, long length) {
