@@ -277,8 +277,10 @@ void stepQuantize(Writer *w) {
     Value amax = addOutput(w, &outputs, "amax", (Value){.element = NORM_F32});
     writerAddResult(w, amax.id, typeOf(w, amax));
   }
-  writeLine(w, "%s = norm.quantize %%v%d%s %s%s : %s ->%s", outputs.names.text, x.id, q.given.text,
-            q.shared.text, q.options.text, typeOf(w, x).text, outputs.types.text);
+  const char *mark = w->recipe->differentiates ? " {norm.straight_through}" : "";
+  writeLine(w, "%s = norm.quantize %%v%d%s %s%s%s : %s ->%s", outputs.names.text, x.id,
+            q.given.text, q.shared.text, q.options.text, mark, typeOf(w, x).text,
+            outputs.types.text);
   if (!computes)
     return;
   if (scale.rank > 0 && chance(w, 30))

@@ -224,9 +224,10 @@ static Step computedStep(const Setting *s, Vertex *x) {
   amax = held(s, amax);
   Vertex *global = factor(s, GLOBAL_SCALE);
   global = held(s, global ? global : factor(s, GLOBAL_MULTIPLIER));
-  // A scale that is held constant is the rounded one, even where nothing else is rounded.
+  // A held scale of E8M0 is a power of two, even where nothing else is rounded.
+  bool isPower = importElement(settingResult(s->op, 1)) == NORM_F8E8M0FNU;
   bool isIdeal = s->graph->isIdeal;
-  s->graph->isIdeal = isIdeal && !has(s, "norm.straight_through");
+  s->graph->isIdeal = isIdeal && !(isPower && has(s, "norm.straight_through"));
   Step step = stepFromAmax(s, amax, global);
   s->graph->isIdeal = isIdeal;
   return step;
