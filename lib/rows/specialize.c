@@ -355,6 +355,19 @@ static void fixAxes(Specializer *s, AxisSet axes) {
       fixAtoms(s, s->program->axes[i]->size);
 }
 
+// Where the last dimension is cut into blocks, their number is a width too. Knowing it saves each
+// thread a division.
+static AxisSet blockAxis(Specializer *s, const Part *part) {
+  size_t count = part->order.count;
+  if (count < 3 || !(fixedAxes(part) & axisBit(part->order.items[count - 1])))
+    return 0;
+  const Axis *axis = part->order.items[count - 2];
+  Size size = sizeResolve(s->sizes, axis->size);
+  bool isCut = size->kind == EXPR_DIV &&
+               size->right == sizeResolve(s->sizes, part->order.items[count - 1]->size);
+  return isCut ? axisBit(axis) : 0;
+}
+
 // Whether the columns are the last axis alone, which vectors then need not divide.
 static bool isPlainRow(const Part *part) {
   return part->order.count && fixedAxes(part) == axisBit(part->order.items[part->order.count - 1]);
@@ -565,7 +578,7 @@ bool factsSpecialize(RowProgram *program, PartArray parts, StringArray *out_guar
     if (s->widthsChange || keepsOrder)
       addWidthRanges(s, parts.items[i]);
     else
-      fixAxes(s, fixedAxes(parts.items[i]));
+      fixAxes(s, fixedAxes(parts.items[i]) | blockAxis(s, parts.items[i]));
   if (!s->onlyWidths)
     addRowsAndLayouts(s, parts);
   if (keepsOrder && !s->widthsChange)

@@ -46,6 +46,15 @@ static Emitter emitterAcross(Emitter *e, const Piece *piece, const Access *acces
   layout->threads[along] /= moved;
   layout->threads[vector] *= moved;
   layout->elements[vector] = 1;
+  // A small matrix is whole in the tile, so neighbouring threads can cover all of its crossing.
+  while (e->plan->crossingGroup > GROUP_COLUMNS && along != crossing &&
+         layout->threads[along] % 2 == 0 &&
+         e->geometry.shape.extents[crossing] %
+                 (2 * layout->threads[crossing] * across.crossedRun) ==
+             0) {
+    layout->threads[along] /= 2;
+    layout->threads[crossing] *= 2;
+  }
   int at = 0;
   layout->order[at++] = crossing;
   for (int i = 0; i < layout->rank; i++)

@@ -220,6 +220,11 @@ static double flightCost(const Trial *t) {
   waits += (t->streaming.relayedLoads > 0) + (t->streaming.relayedStores > 0);
   double needed =
       fmin(k->flightBytes + k->flightBytesAWait * waits / t->resident, k->mostFlightBytes);
+  // Where elements are stored narrower than they came, loads have more of memory's time to fill.
+  double loaded = (double)t->plan->loadedBytes, stored = (double)t->plan->storedBytes;
+  if (t->plan->part->levelCount && stored > 0 &&
+      stored < fmin(loaded, (double)VECTOR_BYTES / (double)t->plan->widestVector))
+    needed *= 2 * loaded / (loaded + stored);
   if (s->cluster > 1)
     needed = t->plan->sharedBytes ? k->mostFlightBytes : k->clusterFlightBytes;
   // What comes from the cache comes sooner.

@@ -47,10 +47,18 @@ static bool hasKnownSizes(const Plan *plan) {
          isNarrowlyBounded(plan->program, plan->part->domain & ~plan->columns);
 }
 
+static bool checksIndices(const Part *part) {
+  for (size_t i = 0; i < part->stores.count; i++)
+    if (part->stores.items[i].access.operand->checksIndices)
+      return true;
+  return false;
+}
+
 // A forest that was never told of phases knows neither them, nor crossings, nor clusters that loop.
 // None has a feature for what the first test asks about.
 static bool isFamiliar(const Forest *forest, const Plan *plan, const Schedule *schedule) {
-  if (plan->hasJumps || plan->scan || plan->hasStates || partIsCrossed(plan->part))
+  if (plan->hasJumps || checksIndices(plan->part) || plan->scan || plan->hasStates ||
+      partIsCrossed(plan->part))
     return false;
   bool isPlain = !plan->part->isPhase && !plan->crossing &&
                  (schedule->kind != SCHEDULE_LOOPED || schedule->cluster <= 1);

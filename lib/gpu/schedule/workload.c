@@ -40,21 +40,25 @@ static double countInstructions(const Plan *plan, const Passes *passes) {
   return count;
 }
 
-// Whether something that follows from an index is needed in more than one pass, as a mask is.
+// Whether a mask or a float that is made from an index is needed in more than one pass.
 static bool keepsIndices(const Plan *plan, const Passes *passes) {
   uint64_t *needs = ARENA_NEW(plan->program->arena, uint64_t, plan->program->nodes.count);
+  bool *isKept = ARENA_NEW(plan->program->arena, bool, plan->program->nodes.count);
   for (size_t i = 0; i < plan->outputs.count; i++) {
     const Output *output = &plan->outputs.items[i];
     needs[output->value->id] |= UINT64_C(1) << planOutputReadyAt(plan, passes, output) % 64;
   }
   for (size_t i = plan->part->nodes.count; i-- > 0;) {
     const Node *node = plan->part->nodes.items[i];
-    uint64_t own =
-        plan->inPiece[node->id] ? needs[node->id] : UINT64_C(1) << passes->of[node->id] % 64;
-    if (node->kind == NODE_INDEX && plan->inPiece[node->id] && (own & (own - 1)))
+    bool inPiece = plan->inPiece[node->id];
+    if (node->kind == NODE_INDEX && inPiece && isKept[node->id])
       return true;
-    for (int j = 0; j < node->inputCount; j++)
+    uint64_t own = inPiece ? needs[node->id] : UINT64_C(1) << passes->of[node->id] % 64;
+    bool isInteger = !mlirTypeIsAFloat(node->type) && typeBits(node->type) > 1;
+    for (int j = 0; j < node->inputCount; j++) {
       needs[node->inputs[j]->id] |= own;
+      isKept[node->inputs[j]->id] |= isInteger ? isKept[node->id] : (own & (own - 1)) != 0;
+    }
   }
   return false;
 }
