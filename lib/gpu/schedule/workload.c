@@ -172,9 +172,10 @@ static int64_t estimateRegisters(const Workload *work, const Schedule *s,
   // A matrix keeps the results of its first way, and several values for each column of a vector.
   if (partIsCrossed(plan->part))
     return registersFor(elements, 2 * bytes) + 4 * s->vector + k->rowRegisters;
+  int64_t indices = work->keepsIndices ? 6 : plan->hasIndices && work->loopedPasses > 1 ? 2 : 0;
   if (!scheduleIsResident(s))
-    return ofRows + registersFor(elements, bytes + (work->keepsIndices ? 6 : 0)) +
-           k->loopRegisters + k->sumRegisters * sums;
+    return ofRows + registersFor(elements, bytes + indices) + k->loopRegisters +
+           k->sumRegisters * sums;
   if (sums)
     return ofRows + walkerRegisters(work, s, geometry, elements, bytes);
   return ofRows + rowRegisters(work, s, geometry, elements, bytes);
