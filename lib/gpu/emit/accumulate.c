@@ -37,7 +37,8 @@ static void accumulateInMemory(Emitter *e, const Piece *piece, const Output *out
   value = sumOverBlock(e, output, value, rows);
   MlirValue started = e->redone.ptr ? noValue : tileCompare(e, INT_NE, e->step, e->share);
   MlirValue owners = firstCopies(e, value);
-  MlirValue mask = tileAnd(e, tileAnd(e, started, owners), pieceMask(e, piece, output->axes));
+  MlirValue mask = tileAnd(e, started, owners);
+  mask = tileAnd(e, mask, pieceFirstRepeats(e, piece, output->axes));
   MlirValue identity = buildIdentity(e->b, kind, output->value->type);
   MlirValue operands[] = {emitLoad(e, piece, output->access, mask, identity), value};
   tileStretchAll(e, operands, 2);
@@ -60,7 +61,7 @@ static MlirValue roundedAway(Emitter *e, MlirValue before, MlirValue added, Mlir
 static MlirValue addToEarlier(Emitter *e, const Piece *piece, const Output *output,
                               MlirValue added) {
   MlirValue owners = firstCopies(e, added);
-  MlirValue mask = tileAnd(e, owners, pieceMask(e, piece, output->axes));
+  MlirValue mask = tileAnd(e, owners, pieceFirstRepeats(e, piece, output->axes));
   MlirValue operands[] = {emitLoad(e, piece, output->access, mask, noValue), added};
   tileStretchAll(e, operands, 2);
   MlirValue total = buildAdd(e->b, operands[0], operands[1]);

@@ -141,6 +141,8 @@ MlirValue emitLoad(Emitter *e, const Piece *piece, const Access *access, MlirVal
                    MlirValue other);
 /// The value of a load in the graph, whose inputs the piece has.
 MlirValue emitLoadNode(Emitter *e, const Piece *piece, const Node *load);
+/// The piece's mask for `axes`, less the elements that repeat others along the rest of a group.
+MlirValue pieceFirstRepeats(Emitter *e, const Piece *piece, AxisSet axes);
 /// Stores an output's value, or an accumulator's value for this block, where `mask` allows.
 void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue value,
                MlirValue mask);

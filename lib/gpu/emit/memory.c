@@ -227,6 +227,14 @@ static MlirValue maskRepeats(Emitter *e, const Piece *piece, GroupId id, AxisSet
   return mask;
 }
 
+MlirValue pieceFirstRepeats(Emitter *e, const Piece *piece, AxisSet axes) {
+  MlirValue mask = pieceMask(e, piece, axes);
+  for (int id = GROUP_COLUMNS; id < e->plan->groupCount && piece->coordinates[id]; id++)
+    if (axes & e->plan->groups[id].axes)
+      mask = tileAnd(e, mask, maskRepeats(e, piece, (GroupId)id, axes));
+  return mask;
+}
+
 void emitStore(Emitter *e, const Piece *piece, const Output *output, MlirValue value,
                MlirValue mask) {
   INVARIANT(value.ptr);

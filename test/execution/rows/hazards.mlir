@@ -69,3 +69,14 @@ func.func @sums_of_nothing(%x: tensor<5x0xf32>, %b: tensor<5xf32>) -> tensor<5xf
   %y = norm.softmax %shifted : tensor<5xf32> -> tensor<5xf32>
   return %y : tensor<5xf32>
 }
+
+// A sum over rows that lacks one dimension of the columns, so that several threads have each value.
+func.func @sum_of_some_columns(%x: tensor<?x2x36xf32>, %w: tensor<?x36xf32>)
+    -> (tensor<?x2x36xf32>, tensor<36xf32>) {
+  %y = norm.softmax %x axes [1, 2] : tensor<?x2x36xf32> -> tensor<?x2x36xf32>
+  %sums = norm.reduce max(%y) axes [1, 2] : (tensor<?x2x36xf32>) -> tensor<?xf32>
+  %spread = norm.broadcast %sums like %w dims [0] : tensor<?xf32>, tensor<?x36xf32> -> tensor<?x36xf32>
+  %scaled = arith.mulf %spread, %w : tensor<?x36xf32>
+  %total = norm.reduce sum(%scaled) axes [0] : (tensor<?x36xf32>) -> tensor<36xf32>
+  return %y, %total : tensor<?x2x36xf32>, tensor<36xf32>
+}
