@@ -106,14 +106,16 @@ func.func @in_a_loop(%x: tensor<4x4xf32>, %n: index) -> tensor<4x4xf32> {
 
 // -----
 
-// Rows of 6 and rows of 4 are no views of one domain, so the cluster is cut.
+// Rows of 6 and rows of 4 cannot be combined in one domain, so the cluster is cut.
 // CHECK-LABEL: @two_domains(
 // CHECK: call @two_domains_rows(
 // CHECK: call @two_domains_rows_0(
-func.func @two_domains(%x: tensor<4x6xf32>) -> tensor<6x4xf32> {
+func.func @two_domains(%x: tensor<4x6xf32>, %y: tensor<6x4xf32>) -> tensor<24xf32> {
   %a = norm.softmax %x : tensor<4x6xf32> -> tensor<4x6xf32>
-  %flat = tensor.collapse_shape %a [[0, 1]] : tensor<4x6xf32> into tensor<24xf32>
-  %b = tensor.expand_shape %flat [[0, 1]] output_shape [6, 4] : tensor<24xf32> into tensor<6x4xf32>
-  %y = norm.softmax %b : tensor<6x4xf32> -> tensor<6x4xf32>
-  return %y : tensor<6x4xf32>
+  %sixes = tensor.collapse_shape %a [[0, 1]] : tensor<4x6xf32> into tensor<24xf32>
+  %b = norm.softmax %y : tensor<6x4xf32> -> tensor<6x4xf32>
+  %fours = tensor.collapse_shape %b [[0, 1]] : tensor<6x4xf32> into tensor<24xf32>
+  %sum = arith.addf %sixes, %fours : tensor<24xf32>
+  %z = norm.softmax %sum : tensor<24xf32> -> tensor<24xf32>
+  return %z : tensor<24xf32>
 }
