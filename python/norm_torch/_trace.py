@@ -20,7 +20,7 @@ _TRACED = (Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
 _PLAIN = (type(None), bool, int, float, complex, str, torch.dtype, torch.device)
 # These depend on where a tensor lies in its storage.
 _UNSAFE = ("aten.as_strided", "aten.set", "aten.resize")
-# These change their running statistics without saying so.
+# These change their running statistics without saying so, and their traced types can be wrong.
 _BATCH_NORMS = ("aten.native_batch_norm.", "aten.cudnn_batch_norm.", "aten.miopen_batch_norm.")
 
 
@@ -233,10 +233,7 @@ def _fold_numbers(module: GraphModule) -> None:
 
 def _check(module: GraphModule) -> None:
     for node in module.graph.nodes:
-        name = str(node.target)
-        if name.startswith(_UNSAFE) or (
-            name.startswith(_BATCH_NORMS) and node.args[3] and node.args[5]
-        ):
+        if str(node.target).startswith(_UNSAFE + _BATCH_NORMS):
             raise Untraceable(f"it uses {node.target}")
 
 

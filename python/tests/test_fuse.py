@@ -140,7 +140,7 @@ LAYERS: dict[str, tuple[Callable[[], Any], list[Any]]] = {
 }
 
 
-@pytest.mark.parametrize("layer", some(list(LAYERS), 4))
+@pytest.mark.parametrize("layer", some(list(LAYERS), 7))
 def test_the_spelling_does_not_change_the_kernels(layer: str) -> None:
     make_inputs, spellings = LAYERS[layer]
     explanations = [compare(spelling, *make_inputs()) for spelling in spellings]

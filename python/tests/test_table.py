@@ -101,7 +101,7 @@ def _compare(op: Any, sample: Any, dtype: torch.dtype) -> nt.Explanation | None:
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("name", some(NAMES, 9))
+@pytest.mark.parametrize("name", some(NAMES, 15))
 def test_samples(name: str, database: dict[str, Any]) -> None:
     op, launches = database[name], 0
     dtypes = [
