@@ -3,7 +3,7 @@
 
 #include "lib/support/integer.h"
 
-enum { LONGEST_F32_SUM = 256 };
+enum { SHORT_SUM = 16, LONGEST_F32_SUM = 256 };
 
 void emitPiece(Emitter *e, Piece *piece, int pass, Gathering *gathering) {
   evaluate(e, piece, rootsOf(e, pass));
@@ -112,11 +112,14 @@ static void runEdges(Emitter *e, int pass, Gathering *gathering) {
 }
 
 // The error of a running sum grows with its length, so a thread that may add up very many chunks
-// does so in f64. That costs two instructions a chunk.
+// does so in f64. That costs two instructions a chunk. The error may grow as the root of the row's
+// length does, so fewer are too many where chunks are short.
 MlirType gatheringType(Emitter *e, const Node *reduce) {
   int64_t turns = sizeRange(e->sizes, chunkCount(e)).max / maxInt(e->schedule->split, 1);
-  bool isLong = reducerOf(reduce->reduction).adds == REDUCE_SUM && mlirTypeIsAF32(reduce->type) &&
-                turns > LONGEST_F32_SUM;
+  int64_t width = sizeRange(e->sizes, axisSetSize(e->plan->program, e->plan->columns)).max;
+  bool areMany = turns > LONGEST_F32_SUM || (turns > SHORT_SUM && turns * turns / 4 > width);
+  bool isLong =
+      reducerOf(reduce->reduction).adds == REDUCE_SUM && mlirTypeIsAF32(reduce->type) && areMany;
   return isLong ? e->b->f64 : reduce->type;
 }
 

@@ -80,3 +80,9 @@ func.func @sum_of_some_columns(%x: tensor<?x2x36xf32>, %w: tensor<?x36xf32>)
   %total = norm.reduce sum(%scaled) axes [0] : (tensor<?x36xf32>) -> tensor<36xf32>
   return %y, %total : tensor<?x2x36xf32>, tensor<36xf32>
 }
+
+// The terms are alike, so the roundings of one thread's running sum all go the same way.
+func.func @long_run(%x: tensor<?x?xf32>) -> tensor<?xf32> {
+  %sums = norm.reduce sum(%x) axes [1] : (tensor<?x?xf32>) -> tensor<?xf32>
+  return %sums : tensor<?xf32>
+}
