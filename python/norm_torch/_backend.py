@@ -20,7 +20,7 @@ from ._outline import Members, Outliner, Report, aliases_operand
 from ._region import REGION_OP, Region, find_region
 from ._runtime import settings
 from ._sizes import count_elements, is_dense, order_of, value_of
-from ._translate import COPY, Draft, Role, kind_of, reads_storage, tensors_of
+from ._translate import COPY, Draft, Role, kind_of, reads_storage
 
 aten = torch.ops.aten
 inductor = _torch.inductor()
@@ -55,27 +55,14 @@ class _InductorOutliner(Outliner):
         super().__init__(graph, "backward" if is_backward else "forward")
         (end,) = graph.find_nodes(op="output")
         self._visible = [end.args[0][i] for i in end.meta.get(_VISIBLE, ())]
-        # Saved tensors that nothing else holds.
-        storages = [
-            t.untyped_storage()
-            for node in inputs
-            for t in tensors_of(node)
-            if t.layout == torch.strided
-        ]
-        donated = [inputs[i] for i in (is_backward and inductor.utils.get_donated_idxs()) or ()]
-        self._donated = {
-            n
-            for n in donated
-            for t in tensors_of(n)
-            if sum(s is t.untyped_storage() for s in storages) == 1
-        }
 
     def refine(self, regions: dict[Members, Draft]) -> dict[Members, Draft]:
-        """As Inductor's kernels do, a region writes its results over inputs that die in it."""
+        """As Inductor's kernels do, a region writes its results over inputs that die in it.
+
+        It spares the graph's own inputs, since Inductor holds a changed one until the graph ends.
+        """
         done: set[Node] = set()
-        spare = self._donated | {
-            n for draft in regions.values() for n in draft.results if n.target is not COPY
-        }
+        spare = {n for draft in regions.values() for n in draft.results if n.target is not COPY}
         for unit in self.schedule(regions):
             done.update(unit)
             if unit in regions:

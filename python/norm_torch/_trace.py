@@ -20,8 +20,8 @@ _TRACED = (Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
 _PLAIN = (type(None), bool, int, float, complex, str, torch.dtype, torch.device)
 # These depend on where a tensor lies in its storage.
 _UNSAFE = ("aten.as_strided", "aten.set", "aten.resize")
-# These change their running statistics without saying so, and their traced types can be wrong.
-_BATCH_NORMS = ("aten.native_batch_norm.", "aten.cudnn_batch_norm.", "aten.miopen_batch_norm.")
+# Such ops change running statistics without saying so, and their traced types can be wrong.
+_BATCH_NORM = "batch_norm"
 
 
 class Untraceable(Exception):
@@ -233,7 +233,7 @@ def _fold_numbers(module: GraphModule) -> None:
 
 def _check(module: GraphModule) -> None:
     for node in module.graph.nodes:
-        if str(node.target).startswith(_UNSAFE + _BATCH_NORMS):
+        if str(node.target).startswith(_UNSAFE) or _BATCH_NORM in str(node.target):
             raise Untraceable(f"it uses {node.target}")
 
 
