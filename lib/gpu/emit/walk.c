@@ -4,6 +4,8 @@
 // these.
 #include "lib/gpu/emit/accumulate.h"
 
+#include <string.h>
+
 typedef struct Walk {
   NodeArray loads; // Those that change from row to row.
   MlirValue walkers;
@@ -54,6 +56,25 @@ static SumArray listSums(Emitter *e, Pieces *pieces) {
   return sums;
 }
 
+// The assembler moves a value that is the same in a whole warp to a shared register soon after its
+// load, and so waits for it a turn early. It cannot tell that an offset of 0 is the same.
+static void prefetchRowValues(Emitter *e, const Walk *walk) {
+  Builder *b = e->b;
+  size_t count = e->plan->groups[GROUP_ROWS].dimensions.count;
+  MlirValue *own = e->rows.coordinates[GROUP_ROWS];
+  if (!count || !e->step.ptr || e->schedule->threads % e->plan->target->chip->lanes ||
+      e->plan->isTransposed)
+    return;
+  MlirValue *hidden = ARENA_NEW(e->arena, MlirValue, count);
+  memcpy(hidden, own, count * sizeof *own);
+  MlirValue thread = buildThreadId(b, b->i32);
+  MlirValue zero = buildSub(b, emitFreshCopy(e, thread, 0), thread);
+  hidden[0] = tileAdd(e, own[0], buildCast(b, "arith.extui", zero, b->i64));
+  e->rows.coordinates[GROUP_ROWS] = hidden;
+  evaluate(e, &e->rows, walk->loads);
+  e->rows.coordinates[GROUP_ROWS] = own;
+}
+
 // Loads the rows that lie `ahead` turns after `step`, and appends the values that wait in
 // registers. The others go to `slot` of their stages.
 static void prefetch(Emitter *e, const Walk *walk, MlirValue step, int64_t ahead, MlirValue slot,
@@ -61,6 +82,7 @@ static void prefetch(Emitter *e, const Walk *walk, MlirValue step, int64_t ahead
   step = tileAdd(e, step, tileBinaryInt(e, "arith.muli", walk->walkers, ahead));
   enterRows(e, step, true);
   e->rows.isPrefetch = true;
+  prefetchRowValues(e, walk);
   Pieces pieces = piecesOfRow(e);
   for (size_t i = 0; i < pieces.count; i++) {
     for (size_t j = 0; j < walk->loads.count; j++) {
