@@ -5,20 +5,27 @@
 
 TileShape sumShape(Emitter *e, const Piece *piece, const Output *output) {
   TileShape shape = pieceShape(e, piece, output->axes);
-  if (e->plan->isTransposed)
+  if (e->plan->isTransposed && !planTilesKept(e->plan))
     shape.extents[e->geometry.vectorDimension] = 1;
   return shape;
 }
 
 MlirValue sumOverBlock(Emitter *e, const Output *output, MlirValue value, MlirValue mask) {
   ReduceKind kind = output->accumulator->reduction;
+  if (planTilesKept(e->plan))
+    return tileSelect(e, mask, value, buildIdentity(e->b, kind, output->value->type));
   return reduceOne(e, kind, (ReducePiece){value, mask}, TILE_ROWS, TILE_ROWS + 1);
 }
 
-// The first of the threads that hold copies of a tile's elements; null if there are no copies.
-static MlirValue firstCopies(Emitter *e, MlirValue tile) {
+// Rows past the end repeat the last one, whose sum they must leave alone if it is that row's own.
+static MlirValue ownRows(Emitter *e, const Piece *piece) {
+  return planTilesKept(e->plan) ? piece->masks[GROUP_ROWS] : noValue;
+}
+
+// Those rows, and the first of the threads that hold copies of a tile's elements; null for all.
+static MlirValue firstCopies(Emitter *e, const Piece *piece, MlirValue tile) {
   TileShape shape = tileShapeOf(mlirValueGetType(tile));
-  MlirValue mask = noValue;
+  MlirValue mask = ownRows(e, piece);
   for (int d = 0; d < shape.rank; d++) {
     int64_t threads = d == TILE_ROWS ? e->geometry.shape.extents[d]
                                      : e->geometry.layout.threads[d] * e->geometry.layout.blocks[d];
@@ -36,7 +43,7 @@ static void accumulateInMemory(Emitter *e, const Piece *piece, const Output *out
   ReduceKind kind = output->accumulator->reduction;
   value = sumOverBlock(e, output, value, rows);
   MlirValue started = e->redone.ptr ? noValue : tileCompare(e, INT_NE, e->step, e->share);
-  MlirValue owners = firstCopies(e, value);
+  MlirValue owners = firstCopies(e, piece, value);
   MlirValue mask = tileAnd(e, started, owners);
   mask = tileAnd(e, mask, pieceFirstRepeats(e, piece, output->axes));
   MlirValue identity = buildIdentity(e->b, kind, output->value->type);
@@ -60,7 +67,7 @@ static MlirValue roundedAway(Emitter *e, MlirValue before, MlirValue added, Mlir
 // the number of stretches does not count.
 static MlirValue addToEarlier(Emitter *e, const Piece *piece, const Output *output,
                               MlirValue added) {
-  MlirValue owners = firstCopies(e, added);
+  MlirValue owners = firstCopies(e, piece, added);
   MlirValue mask = tileAnd(e, owners, pieceFirstRepeats(e, piece, output->axes));
   MlirValue operands[] = {emitLoad(e, piece, output->access, mask, noValue), added};
   tileStretchAll(e, operands, 2);
@@ -75,7 +82,7 @@ MlirValue accumulatorFlush(Emitter *e, const Piece *piece, const Output *output,
   b->location = output->location;
   MlirValue added = sumOverBlock(e, output, sum, noValue);
   if (!hasFlushed.ptr || !accumulatorDrifts(output->accumulator)) {
-    emitStore(e, piece, output, added, noValue);
+    emitStore(e, piece, output, added, ownRows(e, piece));
     return sum;
   }
   MlirType type = mlirValueGetType(sum);
@@ -83,7 +90,7 @@ MlirValue accumulatorFlush(Emitter *e, const Piece *piece, const Output *output,
   ifKeepApart(b, branch);
   MlirValue lost = addToEarlier(e, piece, output, added);
   beginElse(b, branch, VALUES(buildPack(b, buildUnpackNew(b, e->arena, lost), type)));
-  emitStore(e, piece, output, added, noValue);
+  emitStore(e, piece, output, added, ownRows(e, piece));
   endRegion(b, branch, VALUES(buildIdentity(b, REDUCE_SUM, type)));
   return opResult(branch);
 }
@@ -93,7 +100,7 @@ void accumulate(Emitter *e, Piece *piece, size_t position, MlirValue value, Mlir
   TileShape shape = pieceShape(e, piece, output->axes);
   value = tileStretch(e, value, &shape);
   int vector = e->geometry.vectorDimension;
-  if (e->plan->isTransposed)
+  if (e->plan->isTransposed && !planTilesKept(e->plan))
     value = reduceOne(e, output->accumulator->reduction, (ReducePiece){.value = value}, vector,
                       vector + 1);
   if (!piece->sums) {

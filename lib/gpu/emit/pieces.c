@@ -58,7 +58,7 @@ static MlirValue emitHead(Emitter *e) {
 
 static void enterPlainRows(Emitter *e, MlirValue step, bool mayOverrun) {
   int64_t rows = e->schedule->rows;
-  Size count = e->geometry.counts[GROUP_ROWS];
+  Size count = sizeApplyInt(e->sizes, EXPR_DIV, e->plan->groups[GROUP_ROWS].size, e->rows.vector);
   MlirValue index = scaled(e, step, rows);
   if (rows > 1)
     index = tileAdd(e, index, tileIota(e, TILE_ROWS, rows, e->b->i64));
@@ -71,6 +71,24 @@ static void enterPlainRows(Emitter *e, MlirValue step, bool mayOverrun) {
   }
   piece->coordinates[GROUP_ROWS] = splitIndex(e, GROUP_ROWS, index, piece->vector);
   e->rowIndex = index;
+}
+
+// A kernel that walks has no other parts, so its block's number tells which tile it stays with.
+static void enterKeptTile(Emitter *e, MlirValue step, bool mayOverrun) {
+  Builder *b = e->b;
+  Size sharers =
+      sizeApplyInt(e->sizes, EXPR_MUL, e->plan->part->walker->size, scheduleCluster(e->schedule));
+  MlirValue block = buildBlockId(b, 0, b->i32);
+  MlirValue tile = buildBinary(b, "arith.divui", block, emitScalar(e, sharers, b->i32));
+  enterPlainRows(e, buildCast(b, "arith.extui", tile, b->i64), false);
+  if (mayOverrun) {
+    MlirValue last =
+        tileBinaryInt(e, "arith.subi", emitSize(e, e->plan->groups[GROUP_KEPT].size), 1);
+    e->rows.masks[GROUP_ROWS] =
+        tileAnd(e, e->rows.masks[GROUP_ROWS], tileCompare(e, INT_ULE, step, last));
+    step = tileBinary(e, "arith.minui", step, last);
+  }
+  enterKeptRow(e, step);
 }
 
 // The index that a plain tile would give the rows of a box.
@@ -97,6 +115,8 @@ void enterRows(Emitter *e, MlirValue step, bool mayOverrun) {
   if (e->schedule->box) {
     boxEnter(e, piece, GROUP_ROWS);
     e->rowIndex = joinCoordinates(e);
+  } else if (planTilesKept(e->plan)) {
+    enterKeptTile(e, step, mayOverrun);
   } else {
     enterPlainRows(e, step, mayOverrun);
   }

@@ -257,7 +257,7 @@ void emitWalk(Emitter *e, MlirValue block) {
   Builder *b = e->b;
   Size count = e->plan->part->walker->size;
   MlirValue kept = buildInt(b, b->i32, 0);
-  if (e->plan->groups[GROUP_KEPT].dimensions.count) {
+  if (e->plan->groups[GROUP_KEPT].dimensions.count || planTilesKept(e->plan)) {
     MlirValue divisor = emitScalar(e, count, b->i32);
     kept = buildBinary(b, "arith.divui", block, divisor);
     block = buildBinary(b, "arith.remui", block, divisor);

@@ -7,6 +7,7 @@
 
 enum {
   FEWEST_REUSES = 4,      // A thread that holds a row's small operands should use them this often.
+  TILED_RUN = 32,         // A shorter run of kept rows would leave most of a tile idle.
   PEELED_RUN = 1024,      // From this length on, the edges of a misaligned run cost little.
   PAIRS_WEIGHT = 1 << 20, // Vectors must run the way that a result's nibbles do.
 };
@@ -217,8 +218,13 @@ void planArrange(Plan *plan, ViewArray views) {
     plan->columns = chooseFreeColumns(plan, views, fastest);
   AxisSet rows = part->domain & ~plan->columns;
   AxisSet kept = part->walker ? rows & ~part->walked : 0;
-  plan->isTransposed = fastest && (rows & ~kept & axisBit(fastest));
   plan->runsAlongKept = fastest && (kept & axisBit(fastest));
+  // See planTilesKept.
+  if (plan->runsAlongKept && !plan->target->batchInvariant && part->levelCount <= 1 &&
+      sizeRange(&plan->program->sizes, growDimension(plan, views, fastest, kept).size).max >=
+          TILED_RUN)
+    kept = rows & ~kept;
+  plan->isTransposed = fastest && (rows & ~kept & axisBit(fastest));
   plan->groupCount = GROUP_COLUMNS + (int)maxInt(part->levelCount, 1);
   plan->vectorGroup = plan->isTransposed ? GROUP_ROWS : (GroupId)(plan->groupCount - 1);
   AxisSet sets[GROUP_COUNT] = {[GROUP_KEPT] = kept, [GROUP_ROWS] = rows & ~kept};

@@ -355,6 +355,9 @@ static double partialsCost(const Trial *t) {
                : 0;
   double keptRows = (double)t->work->rowSteps / t->work->walkedSteps;
   double rows = fmax(t->f.blocks / (double)scheduleCluster(t->s), keptRows);
+  if (planTilesKept(t->plan))
+    rows = t->f.blocks / (double)scheduleCluster(t->s) * (double)t->work->rowSteps / t->f.steps *
+           (double)t->s->vector;
   double bytes =
       rows * (double)part->accumulators.count * (double)t->work->width * 2 * sizeof(float);
   return bytes / (processorRate(t->plan->target->chip) * t->processors * t->floorTime);
@@ -470,7 +473,7 @@ double costWaste(const Workload *work) {
       sectors = fmax(length + k->fetchedBytes, k->sectorBytes) / length;
   }
   // A block that stays with one kept row takes single elements of a run along those.
-  if (plan->runsAlongKept)
+  if (plan->runsAlongKept && !planTilesKept(plan))
     sectors = k->fetchedBytes / bytes;
   double narrow = 1 + (plan->isTransposed ? k->acrossNarrowLoss : k->narrowLoss) *
                           pow(excess(VECTOR_BYTES, (double)plan->vector * bytes), 2);

@@ -154,6 +154,14 @@ static void placeBox(const Plan *plan, const Schedule *s, Geometry *geometry) {
         sizeApplyInt(sizes, EXPR_MUL, boxTiles(plan, box, GROUP_COLUMNS), geometry->chunk);
 }
 
+static void countKeptTiles(const Plan *plan, const Schedule *s, Geometry *geometry) {
+  Sizes *sizes = &plan->program->sizes;
+  Size walked = geometry->counts[GROUP_KEPT];
+  geometry->counts[GROUP_KEPT] =
+      sizeApplyInt(sizes, EXPR_CDIV, geometry->counts[GROUP_ROWS], s->rows);
+  geometry->counts[GROUP_ROWS] = sizeApplyInt(sizes, EXPR_MUL, walked, s->rows);
+}
+
 static Geometry layOut(const Plan *plan, const Schedule *schedule) {
   INVARIANT(schedule->vector > 0);
   int rank = geometryDimension(plan->groupCount - 1) + 2;
@@ -173,6 +181,8 @@ static Geometry layOut(const Plan *plan, const Schedule *schedule) {
   geometry.layout.elements[rank - 1] = geometry.shape.extents[rank - 1] = schedule->vector;
   geometry.chunk = schedule->unroll * geometry.shape.extents[TILE_THREADS];
   orderDimensions(plan, &geometry);
+  if (planTilesKept(plan))
+    countKeptTiles(plan, schedule, &geometry);
   if (schedule->box)
     placeBox(plan, schedule, &geometry);
   else
@@ -249,6 +259,8 @@ static const char *boxProblem(const Plan *plan, const Schedule *s) {
   if (!geometryStreams(plan)->all.count)
     return "a box needs an operand with a stride of 1, and rows that are never empty and have no "
            "groups, scans, combiners, random numbers, loaded indices or 4-bit results";
+  if (planTilesKept(plan))
+    return "a box cannot run along rows that each have a sum of their own";
   if (s->cluster > 1 || s->kind == SCHEDULE_GRID || scheduleRowsInFlight(s) > 1)
     return "a box goes with no cluster, no grid and no prefetching";
   if (!isPowerOfTwo(s->threads * s->rows * s->box * (scheduleIsResident(s) ? 1 : s->unroll)))
@@ -374,7 +386,7 @@ int64_t geometryLocalBytes(const Plan *plan, const Schedule *s) {
   // In a loop, two slots alternate.
   bytes *= scheduleIsResident(s) && !plan->part->walker ? 1 : 2;
   int64_t rowPartials = partialCount(s->rows, plan->isTransposed ? lanes : lanes / s->threads);
-  for (size_t i = 0; i < plan->part->accumulators.count; i++)
+  for (size_t i = 0; !planTilesKept(plan) && i < plan->part->accumulators.count; i++)
     bytes += rowPartials * s->threads * (geometry.threadElements + 1) *
              elementWholeBytes(tileElementSize(plan->part->accumulators.items[i].value->type)) *
              (scheduleIsResident(s) ? 1 : 2);

@@ -83,6 +83,14 @@ static inline const Plan *schedulePlan(const Schedule *schedule, const Plan *pla
   return addsCount || schedule->unroll * schedule->vector > MERGED_ELEMENTS ? plan : plan->merged;
 }
 
+/// Whether the two groups of rows have changed places, because memory runs along those that the
+/// accumulators keep. A block then stays with one tile of GROUP_ROWS, has a sum for each of its
+/// rows, and walks along GROUP_KEPT. A geometry's counts still give what it stays with and walks
+/// along.
+static inline bool planTilesKept(const Plan *plan) {
+  return plan->runsAlongKept && plan->isTransposed;
+}
+
 /// The tile dimension that a plan's crossing lies along.
 static inline int geometryCrossing(const Plan *plan) {
   return geometryDimension((int)plan->crossingGroup);

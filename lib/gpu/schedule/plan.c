@@ -17,7 +17,8 @@ bool planOutputIsInPiece(const Plan *plan, const Output *output) {
 
 bool planIsSharedLoad(const Plan *plan, const Node *load) {
   INVARIANT(load->kind == NODE_LOAD);
-  AxisSet rows = planRealAxes(plan, plan->groups[GROUP_ROWS].axes);
+  AxisSet rows =
+      planRealAxes(plan, plan->part->walker ? plan->part->walked : plan->groups[GROUP_ROWS].axes);
   if (!rows || load->access.operand->isWritten)
     return false;
   // A block that walks over rows holds a shared load throughout, so it must suit all of them.

@@ -125,6 +125,8 @@ static int64_t walkerRegisters(const Workload *work, const Schedule *s, const Ge
           widened = (REGISTER_BYTES + 1) * (int64_t)plan->reductionCount;
   int64_t others = k->walkerRegisters + (geometry->edgeCount ? k->edgeRegisters : 0) +
                    (s->localStages ? k->slotRegisters : 0);
+  if (planTilesKept(plan))
+    others += registersFor(elements, plan->sharedBytes + REGISTER_BYTES * sums);
   if (plan->isTransposed)
     return registersFor(elements, row + minInt(widened, k->acrossWidenedBytes)) + s->unroll * sums +
            others;
@@ -194,6 +196,16 @@ int stagedBytes(const Plan *plan, const Schedule *schedule) {
              : 0;
 }
 
+// Each tile has as many blocks as `blocks` allows, and at least one.
+static void countKeptTiles(const Workload *work, const Schedule *s, Footprint *f) {
+  double tiles = ceil(work->walkedSteps / (double)s->rows), cluster = (double)scheduleCluster(s);
+  double turns = (double)work->rowSteps / work->walkedSteps;
+  double each = s->blocks ? fmax(floor((double)s->blocks / cluster / tiles), 1) : turns;
+  f->steps = tiles * turns;
+  f->blocks = tiles * fmin(each, turns) * cluster;
+  f->blockBytes *= work->walkedSteps / tiles / (double)minInt(s->rows, work->rowSteps);
+}
+
 Footprint footprintOf(const Workload *work, const Schedule *schedule) {
   const Plan *plan = work->plan;
   Schedule s = *schedule;
@@ -224,5 +236,7 @@ Footprint footprintOf(const Workload *work, const Schedule *schedule) {
   f.shares = scheduleIsSplit(&s) ? (double)(s.split ? s.split : f.chunks) : 1;
   f.blocks = f.steps * f.shares * (double)scheduleCluster(&s);
   f.blocks = s.blocks ? fmin(f.blocks, (double)s.blocks) : f.blocks;
+  if (planTilesKept(plan))
+    countKeptTiles(work, &s, &f);
   return f;
 }

@@ -95,3 +95,14 @@ func.func @sums_both_ways(%x: tensor<?x?xf32>) -> (tensor<?xf32>, tensor<?xf32>,
   %largest = norm.reduce max(%x) axes [0] : (tensor<?x?xf32>) -> tensor<?xf32>
   return %rows, %columns, %largest : tensor<?xf32>, tensor<?xf32>, tensor<?xf32>
 }
+
+// Memory runs along the rows that the second result keeps.
+func.func @kept_fastest(%x: tensor<?x?x?xf32>, %w: tensor<?xf32>) -> (tensor<?x?x?xf32>, tensor<?xf32>) {
+  %sums = norm.reduce sum(%x) axes [1] : (tensor<?x?x?xf32>) -> tensor<?x1x?xf32>
+  %spread = norm.broadcast %sums like %x : tensor<?x1x?xf32>, tensor<?x?x?xf32> -> tensor<?x?x?xf32>
+  %scale = norm.broadcast %w like %x dims [0] : tensor<?xf32>, tensor<?x?x?xf32> -> tensor<?x?x?xf32>
+  %scaled = arith.mulf %spread, %scale : tensor<?x?x?xf32>
+  %y = arith.mulf %x, %scaled : tensor<?x?x?xf32>
+  %total = norm.reduce sum(%y) axes [0, 1] : (tensor<?x?x?xf32>) -> tensor<?xf32>
+  return %y, %total : tensor<?x?x?xf32>, tensor<?xf32>
+}
