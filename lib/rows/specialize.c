@@ -30,6 +30,7 @@ enum {
   // Rows up to this width are bound by their instructions, so idle threads show
   BUSY_ROW = 256,
   LARGE_CALL = 1 << 24, // in a call of this many elements.
+  EXACT_ROW = 48,       // Up to here, so does every mask.
   // From this many elements on, a tile is fitted to each axis that operands have in another order,
   FITTED_CALL = 1 << 19,
   LONG_AXIS = 1024, // up to this size,
@@ -401,9 +402,13 @@ static bool needsFineRange(Specializer *s, const Part *part, int64_t width) {
 // A width with edges is no multiple of the vector, so its range ends just before one.
 static void addFineRange(Specializer *s, Size size, int64_t vector, bool hasEdges) {
   int64_t value = actualValue(s, size);
-  int64_t step = maxInt(ceilPowerOfTwo(value) / (value > 2 * NARROW_ROW ? 16 : 8), 1);
+  if (value <= EXACT_ROW) {
+    fixAtoms(s, size);
+    return;
+  }
+  int64_t step = maxInt(ceilPowerOfTwo(value) / 16, vector);
   int64_t high = roundUp(value, step);
-  addWidthBounds(s, size, high - step, high - (hasEdges && high % vector == 0));
+  addWidthBounds(s, size, maxInt(high - step, EXACT_ROW), high - (hasEdges && high % vector == 0));
 }
 
 // Rows that are not plain have more classes of divisors, so they get fewer ranges.
@@ -450,7 +455,8 @@ static void addWidthDivisors(Specializer *s, const Part *part) {
     if (size && !mapGet(&s->stated, key)) {
       mapSet(s->program->arena, &s->stated, key, size);
       int64_t value = actualValue(s, size);
-      if (s->widthsChange && isPlainRow(part) && value > NARROW_ROW)
+      if (s->widthsChange && isPlainRow(part) && value > NARROW_ROW &&
+          !needsFineRange(s, part, value))
         addWhetherDivides(s, size, value, vector);
       else if (product % vector)
         addDivisor(s, size, value, 1, vector);

@@ -10,6 +10,43 @@ typedef struct Slope {
   double limit, loss;
 } Slope;
 
+/// Of work whose operands run different ways or in narrow vectors. They are fitted to 2,600 timings
+/// of random programs on an H200.
+typedef struct AwkwardFigures {
+  // Losses of one operand, as shares of its own time
+  double storeSectorLoss,
+      loadSectorLoss;      // For each further byte that is moved for one that is used.
+  Slope run;               // In bytes of a run that a tile has.
+  double skewedStoreBytes; // What memory moves while the ends of a misaligned run are stored.
+  double pieceLoss, crossedPieceLoss; // For each further access that 16 bytes take.
+  double relayLoss;                   // Of passing through local memory,
+  double crossedEdgeLoss;             // and of crossing rows that have edges.
+
+  // The bytes that memory moves while a cache serves one line
+  double loadRequestBytes;
+  double storeRequestBytes, denseRequestBytes; // To a store across the threads' order, or along it.
+  double crossedRequestBytes;                  // To a store of a short crossing.
+  double scatteredBytes; // For each element, to a small operand that lies across the vectors.
+
+  // Losses of the whole
+  double slotLoss;                       // For each slot of a relay and element.
+  Slope slots;                           // In a thread's slots,
+  Slope localAccesses;                   // in its accesses to local memory that compute,
+  Slope loopRegisters;                   // and in its registers, where a box loops.
+  Slope skewedLoads, clusterSkewedLoads; // In a thread's misaligned loads across rows.
+  double loneBlockLoss;                  // Where a processor has one block.
+  double splitLoss;                      // Of a split with several passes.
+
+  // Times
+  double roundTripTime; // Of a load.
+  double sentTime;      // Of a processor, for each partial result that it sends to another.
+  double keptRowTime;   // Of a block that starts for one kept row.
+
+  // How much the losses of plain work count here, and the time of its instructions
+  double shapeWeight, flightWeight, rereadWeight, exchangeWeight;
+  double issueWeight, boxIssueWeight;
+} AwkwardFigures;
+
 typedef struct CostFigures {
   // Rates and fixed times
   double memoryEfficiency;    // The share of the data sheet's rate that a copy reaches.
@@ -39,6 +76,8 @@ typedef struct CostFigures {
   double threadInstructions;  // To start, and to find its row.
   double boxInstructions;     // More to find its place in a box.
   double accessInstructions;  // For each access, and again for each further dimension.
+  double localInstructions;   // For each access to a relay's buffer that computes,
+  double slotInstructions;    // and for each that moves a vector on.
   double shuffleInstructions; // For each value and step of an exchange.
 
   // Registers that a thread needs besides its data
@@ -64,6 +103,7 @@ typedef struct CostFigures {
   double sectorLoss;   // For each further byte that is moved for one that is used.
   double lineLoss; // The share of its time from memory that a line takes in the first-level cache.
   double splitWordLineLoss;        // The same where stores are of less than a word.
+  double stridingLoss;             // Of rows longer than a sector that each one thread stores.
   Slope line;                      // In bytes that neighbouring threads cover together.
   Slope rowThreads, loopThreads;   // In threads along a row.
   Slope smallBlock, largeBlock;    // In threads.
@@ -78,18 +118,7 @@ typedef struct CostFigures {
   double loneWalkerLoss; // Where a processor has one block that walks over rows.
   double lastWaveLoss;   // Of a grid that has one wave more than fits.
 
-  // Awkward work, whose operands run different ways or in narrow vectors. A loss here is a share of
-  // one operand's time.
-  double storeRequestBytes, loadRequestBytes; // What memory moves while a cache serves one line.
-  double loadSectorLoss;                      // As sectorLoss, which is for stores.
-  Slope streamRun;                            // In bytes of a run that a tile has.
-  double skewedStoreBytes; // What memory moves while the ends of a misaligned run are stored.
-  double pieceLoss, crossedPieceLoss; // For each further access that 16 bytes take.
-  double relayLoss;                   // Of passing through local memory.
-  Slope skewedLoads;        // In misaligned loads that a thread has under way across rows.
-  double localInstructions; // For each access to a relay's buffer that computes,
-  double slotInstructions;  // and for each that moves a vector on.
-  double awkwardIssue;      // The time that instructions take, over what their count gives.
+  AwkwardFigures awkward;
 
   // Clusters
   double clusterReach; // The share of the processors that clusters of 4 or more can use.
@@ -120,7 +149,7 @@ typedef struct CostFigures {
   // Decisions
   double poorLoss;      // From here on a schedule is called slow, and phases are tried
   double avoidableLoss; // if they could save this much of it.
-  double boxMargin;     // By this factor a box must be expected to beat a plain tile.
+  double awkwardMargin; // By this factor a choice for awkward work must beat the plain one.
   double forestTrust;   // By how much more loss than the heuristic's a forest's choice may have.
 } CostFigures;
 

@@ -150,7 +150,7 @@ static void largeCallsHaveFinerRanges(const Suite *suite) {
   Model model = modelCreate(suite, "softmax", (NormCompileOptions){0});
   useUpFreeWidths(&model);
   model.compiled = 0;
-  for (int width = 65; width < 72; width++)
+  for (int width = 65; width < 72; width += 2)
     planShape(&model, (NormShape){2, {1 << 19, width}});
   EXPECT(model.compiled == 1);
   planShape(&model, (NormShape){2, {1 << 19, 73}});

@@ -200,7 +200,9 @@ static Slots slotsOf(Emitter *e, const Relay *relay, int64_t each) {
   int64_t count = each * relay->route.runs, width = relay->route.width;
   int64_t all = roundUp(count, e->schedule->threads * e->schedule->rows);
   MlirValue index = tileIota(e, 0, all, b->i32), run = tileBinaryInt(e, "arith.divui", index, each);
-  Slots slots = {.number = tileBinaryInt(e, "arith.remui", index, each), .start = relay->start, .place = relay->skew};
+  Slots slots = {.number = tileBinaryInt(e, "arith.remui", index, each),
+                 .start = relay->start,
+                 .place = relay->skew};
   if (all > count)
     slots.mask = tileCompare(e, INT_ULT, index, buildInt(b, b->i32, count));
   for (int at = 0; at < box->streams->sideCount; at++) {
@@ -353,7 +355,8 @@ typedef struct Arrival {
   Moves moves;
 } Arrival;
 
-// All loads are under way before the first is waited for, those that are not relayed included.
+// All loads are under way before the first is waited for, those that are not relayed included. The
+// assembler would move some behind a store, but for the barrier, which only invariant ones pass.
 void relayLoads(Emitter *e, Piece *piece, bool *needed) {
   const NodeArray *nodes = &e->plan->part->nodes;
   ARRAY(Arrival) arrivals = {0};
@@ -376,12 +379,11 @@ void relayLoads(Emitter *e, Piece *piece, bool *needed) {
     e->b->location = a->load->location;
     a->relay = relayCreate(e, a->piece, &a->load->access);
     a->moves = movesOf(e, &a->relay);
-    for (Move *move = a->moves.items; move < a->moves.items + a->moves.count; move++) {
-      move->global.invariant = !a->load->access.operand->isWritten;
+    for (Move *move = a->moves.items; move < a->moves.items + a->moves.count; move++)
       move->loaded = buildLoad(e->b, &move->global);
-    }
   }
   evaluate(e, piece, others);
+  buildBarrier(e->b);
   for (size_t i = 0; i < others.count; i++)
     needed[others.items[i]->id] = false;
   for (Arrival *a = arrivals.items; a < end; a++)

@@ -319,8 +319,9 @@ static Chooser chooserOf(const Plan *plan, const Schedule *pins, int64_t vector)
                    .bestCost = INFINITY};
 }
 
-static Chooser choosePlain(const Plan *plan, const Schedule *pins) {
+static Chooser choosePlain(const Plan *plan, const Schedule *pins, bool asAwkward) {
   Chooser c = chooserOf(plan, pins, 0);
+  c.work.isAwkward &= asAwkward;
   bool isChosen = scheduleIsOpen(pins) && combinesPartials(plan) && tryLaneForEachColumn(&c);
   for (ScheduleKind kind = SCHEDULE_RESIDENT; !isChosen && kind <= SCHEDULE_GRID; kind++)
     if (kindIsAllowed(&c, kind))
@@ -339,12 +340,22 @@ static Chooser chooseBox(const Plan *plan, const Schedule *pins, Offers *offers)
   return c;
 }
 
+// The model of plain work is the finer one where it holds, so its choice needs a clear defeat.
+static void challenge(Chooser *c) {
+  Workload work = workloadOf(c->plan, c->best.vector);
+  if (!work.isAwkward || c->bestCost >= COST_OF_MISFIT)
+    return;
+  double needed = (1 + costOf(&work, &c->best)) / work.figures->awkwardMargin;
+  Chooser plain = choosePlain(c->plan, &c->pins, true), boxed = chooseBox(c->plan, &c->pins, NULL);
+  const Chooser *rival = boxed.bestCost < plain.bestCost ? &boxed : &plain;
+  if (1 + rival->bestCost < needed)
+    *c = *rival;
+}
+
 const char *scheduleChoose(const Plan *plan, Schedule *schedule) {
-  Chooser c = schedule->box ? chooseBox(plan, schedule, NULL) : choosePlain(plan, schedule);
-  if (scheduleIsOpen(schedule) && workloadIsAwkward(&c.work)) {
-    Chooser boxed = chooseBox(plan, schedule, NULL);
-    c = (1 + boxed.bestCost) * c.work.figures->boxMargin < 1 + c.bestCost ? boxed : c;
-  }
+  Chooser c = schedule->box ? chooseBox(plan, schedule, NULL) : choosePlain(plan, schedule, false);
+  if (scheduleIsOpen(schedule))
+    challenge(&c);
   *schedule = c.best;
   return explain(&c, schedule);
 }

@@ -1,52 +1,8 @@
-#include "lib/gpu/schedule/cost.h"
+#include "lib/gpu/schedule/trial.h"
 
 #include "lib/support/integer.h"
 
 #include <math.h>
-
-// How many times `value` must be halved to come down to `limit`.
-static double excess(double value, double limit) {
-  return value > limit ? log2(value / limit) : 0;
-}
-
-static double above(Slope slope, double value) {
-  return slope.loss * excess(value, slope.limit);
-}
-
-// No more can be asked for than is `available`.
-static double beneath(Slope slope, double value, double available) {
-  return slope.loss * excess(fmin(slope.limit, available), value);
-}
-
-// Bytes loaded in a microsecond, with as many stored, while all processors run.
-static double processorRate(const Chip *chip) {
-  return chip->memoryRate * chip->figures->memoryEfficiency / 2 / chip->processors;
-}
-
-// What the large accesses take, for each element of the domain.
-typedef struct Streaming {
-  double bytes;
-  double sectors;      // The bytes that memory could have moved in their time.
-  double requests;     // The same for the requests to the caches.
-  double local, slots; // Accesses to local memory that compute, and that relay.
-  int relayedLoads, relayedStores;
-  int skewedLoads; // Those that are misaligned, and not relayed.
-} Streaming;
-
-typedef struct Trial {
-  const Workload *work;
-  const Plan *plan;
-  const CostFigures *k;
-  const Schedule *s;
-  Footprint f;
-  double processors, lanes;
-  double threads;   // In a block.
-  double elements;  // That a thread holds.
-  double resident;  // Blocks on a processor.
-  double vectors;   // That a thread takes in one pass over a row.
-  double floorTime; // The copy's.
-  Streaming streaming;
-} Trial;
 
 // Idle threads, and blocks that are too small to be worth starting or too large to share a
 // processor well.
@@ -89,12 +45,14 @@ static double scatterCost(const Trial *t) {
   double lines = fmin(span + 1, rows * (1 + threads * (double)s->vector * bytes / line));
   double accesses = t->vectors + ceil((double)t->f.geometry.edgeCount / threads);
   bool splitsWords = bytes * (t->f.geometry.edgeCount ? 1 : (double)s->vector) < sizeof(int32_t);
-  return fmax(
-      (splitsWords ? t->k->splitWordLineLoss : t->k->lineLoss) * accesses * lines / span - 1, 0);
+  return trialStridingLoss(t) +
+         fmax((splitsWords ? t->k->splitWordLineLoss : t->k->lineLoss) * accesses * lines / span -
+                  1,
+              0);
 }
 
 // Vectors across rows, and accesses that cross, need a tile that is long enough their way.
-static double plainSegmentCost(const Trial *t) {
+static double segmentCost(const Trial *t) {
   const Plan *plan = t->plan;
   double moving = 1 - t->k->launchTime / t->floorTime;
   if (!t->work->run || !(plan->isTransposed || plan->crossedBytes))
@@ -116,70 +74,6 @@ static double plainSegmentCost(const Trial *t) {
                                                 along, (double)plan->crossedElementBytes);
   }
   return cost * moving;
-}
-
-// How much more than its own bytes a stream costs memory, as a factor. A store suffers more from
-// short runs than a load, above all where it fills only a part of a sector.
-static double runsFactor(const Trial *t, const Stream *stream, const Route *route, bool crosses) {
-  const CostFigures *k = t->k;
-  double size = (double)stream->elementBytes, run = (double)route->run * size;
-  double factor =
-      1 + beneath(k->streamRun, run, INFINITY) +
-      (stream->isStore ? k->sectorLoss : k->loadSectorLoss) * fmax(k->sectorBytes / run - 1, 0);
-  if (stream->isStore && (double)route->alignment * size < VECTOR_BYTES)
-    factor += k->skewedStoreBytes / fmax(run, k->fetchedBytes);
-  // Edges align a row's own vectors, but not those that cross it.
-  bool hasEdges = t->f.geometry.edgeCount > 0;
-  int64_t width = route->isRelayed ? route->width
-                  : crosses        ? (hasEdges ? 1 : route->alignment)
-                                   : minInt(route->own, hasEdges ? route->own : route->alignment);
-  double pieces = fmax(VECTOR_BYTES / ((double)width * size) - 1, 0);
-  return factor + (crosses ? k->crossedPieceLoss : k->pieceLoss) * pieces +
-         (crosses || route->isRelayed ? k->relayLoss : 0);
-}
-
-static void addStream(const Trial *t, const Box *box, const Stream *stream, Streaming *all) {
-  const CostFigures *k = t->k;
-  Route route = boxRoute(t->plan, t->s, box, stream);
-  double size = (double)stream->elementBytes;
-  bool crosses = !t->s->box && planCrosses(t->plan, stream->access);
-  double piece = (double)(route.isRelayed || crosses ? route.run : route.piece) * size;
-  all->bytes += stream->bytes;
-  all->sectors += stream->bytes * runsFactor(t, stream, &route, crosses);
-  // scatterCost has those that a plain tile follows.
-  if (t->s->box || stream->isStray)
-    all->requests += stream->bytes *
-                     (stream->isStore ? k->storeRequestBytes : k->loadRequestBytes) /
-                     fmin(piece, k->line.limit);
-  all->skewedLoads +=
-      !stream->isStore && !route.isRelayed && route.alignment * stream->elementBytes < VECTOR_BYTES;
-  if (!route.isRelayed)
-    return;
-  int64_t slots = route.run / route.width + (route.width > route.alignment ? 2 * route.width : 0);
-  all->local += stream->bytes / size / (double)gcdInt(route.own, route.alignment);
-  all->slots += ceil((double)slots * (double)route.runs / t->threads) / t->elements;
-  all->relayedLoads += !stream->isStore;
-  all->relayedStores += stream->isStore;
-}
-
-static Streaming streamingOf(const Trial *t) {
-  const Streams *streams = geometryStreams(t->plan);
-  Streaming all = {0};
-  if (!t->s->box && !workloadIsAwkward(t->work))
-    return all;
-  Box box = t->s->box ? t->f.geometry.box : boxOf(t->plan, streams, t->s);
-  for (size_t i = 0; i < streams->all.count; i++)
-    addStream(t, &box, &streams->all.items[i], &all);
-  return all;
-}
-
-static double segmentCost(const Trial *t) {
-  const Streaming *all = &t->streaming;
-  double moving = 1 - t->k->launchTime / t->floorTime;
-  double cost = all->bytes ? (fmax(all->sectors, all->requests) / all->bytes - 1) * moving : 0;
-  if (t->plan->isTransposed && scheduleIsResident(t->s))
-    cost += above(t->k->skewedLoads, (double)(t->s->unroll * all->skewedLoads));
-  return t->s->box ? cost : fmax(cost, plainSegmentCost(t));
 }
 
 // `bytes` is what each block has on its way from memory, and `needed` what a processor should have.
@@ -217,7 +111,7 @@ static double flightCost(const Trial *t) {
   const Schedule *s = t->s;
   const CostFigures *k = t->k;
   double waits = scheduleIsResident(s) ? fmax(t->work->passes - 1, k->leastWaits) : 1;
-  waits += (t->streaming.relayedLoads > 0) + (t->streaming.relayedStores > 0);
+  waits += t->relayWaits;
   double needed =
       fmin(k->flightBytes + k->flightBytesAWait * waits / t->resident, k->mostFlightBytes);
   // Where elements are stored narrower than they came, loads have more of memory's time to fill.
@@ -395,8 +289,7 @@ static double issueTime(const Trial *t) {
       (double)s->vector * (isResident ? t->work->instructions : t->work->loopedInstructions);
   double vectors = t->vectors * t->elements / (double)(s->unroll * s->vector);
   double relaying =
-      (double)s->vector * (isResident ? 1 : t->work->loopedPasses) *
-      (k->localInstructions * t->streaming.local + k->slotInstructions * t->streaming.slots);
+      (double)s->vector * (isResident ? 1 : t->work->loopedPasses) * t->relayInstructions;
   double exchanged = plan->reductionCount * (double)maxInt(s->box, 1) *
                      (plan->isTransposed ? (double)s->vector : 1) *
                      log2((double)(s->threads * scheduleCluster(s))) * k->shuffleInstructions;
@@ -406,7 +299,6 @@ static double issueTime(const Trial *t) {
   tasks = s->box ? t->f.steps * t->f.shares : tasks;
   double each = k->threadInstructions + (s->box ? k->boxInstructions : 0) + exchanged +
                 vectors * (ofVector + accesses + relaying);
-  each *= t->streaming.bytes ? k->awkwardIssue : 1;
   return tasks * ceil(t->threads / t->lanes) * t->lanes * each / (k->issueRate * t->processors);
 }
 
@@ -437,7 +329,11 @@ Losses costLosses(const Workload *work, const Schedule *schedule) {
   t.resident = (double)(s.occupancy ? s.occupancy : t.f.resident);
   t.vectors = (double)s.unroll * fmax((double)t.f.chunks / t.f.shares, 1);
   t.floorTime = t.k->launchTime + work->bytes / (processorRate(chip) * t.processors);
-  t.streaming = streamingOf(&t);
+  bool isAwkward = s.box || work->isAwkward;
+  Streaming streaming = isAwkward ? awkwardStreaming(&t) : (Streaming){0};
+  t.relayInstructions =
+      t.k->localInstructions * streaming.local + t.k->slotInstructions * streaming.slots;
+  t.relayWaits = streaming.relaysLoads + streaming.relaysStores;
   Losses losses = {.of = {[CAUSE_SHAPE] = shapeCost(&t),
                           [CAUSE_SEGMENTS] = segmentCost(&t),
                           [CAUSE_FLIGHT] = plan->part->walker ? walkingCost(&t) : flightCost(&t),
@@ -446,6 +342,8 @@ Losses costLosses(const Workload *work, const Schedule *schedule) {
                           [CAUSE_EXCHANGE] = exchangeCost(&t),
                           [CAUSE_REGISTERS] = registerCost(&t)},
                    .issueShare = issueTime(&t) / t.floorTime};
+  if (isAwkward)
+    return awkwardLosses(&t, &streaming, &losses);
   // Instructions hide behind memory for as long as that takes.
   double stored = fmax((double)plan->storedBytes / (double)work->elementBytes, 1);
   losses.of[CAUSE_ARITHMETIC] =
@@ -480,8 +378,9 @@ double costWaste(const Workload *work) {
   return fmax(fmax(sectors, narrow), cacheWaste(work));
 }
 
+// The losses of awkward work have its sectors and vectors already.
 static double wasteOf(const Workload *work, const Schedule *schedule) {
-  return schedule->box ? cacheWaste(work) : costWaste(work);
+  return schedule->box || work->isAwkward ? cacheWaste(work) : costWaste(work);
 }
 
 double costTime(const Workload *work, const Schedule *schedule) {
@@ -494,11 +393,8 @@ double costTime(const Workload *work, const Schedule *schedule) {
   double cached = k->cachedGain * fmin(work->bytes, k->cachedShare * chip->cacheBytes) *
                   ((rereads ? work->loopedPasses - 1 : 0) + plan->part->isBackwards);
   Losses losses = costLosses(work, schedule);
-  double factor = 1 + losses.total - losses.of[CAUSE_ARITHMETIC];
-  // The waste and the segments of awkward work are two estimates of one thing.
-  double twice = workloadIsAwkward(work) && !schedule->box ? losses.of[CAUSE_SEGMENTS] : 0;
-  double time = fmax((k->launchTime + moved * wasteOf(work, schedule) / rate) * (factor - twice),
-                     (k->launchTime + moved / rate) * factor);
+  double time = (k->launchTime + moved * wasteOf(work, schedule) / rate) *
+                (1 + losses.total - losses.of[CAUSE_ARITHMETIC]);
   double issuing = losses.issueShare * (k->launchTime + 2 * work->bytes / rate);
   return fmax(time - cached / rate, k->launchTime + issuing);
 }
@@ -508,7 +404,7 @@ bool costInvitesPhases(const Workload *work, const Schedule *schedule) {
   bool knowsStrides = work->plan->run.length || work->plan->runsAlongKept;
   if (!knowsStrides || !workloadIsBounded(work) || work->bytes < k->phasedBytes)
     return false;
-  if (wasteOf(work, schedule) > 1 + k->avoidableLoss)
+  if (costWaste(work) > 1 + k->avoidableLoss)
     return true;
   // Phases would do the arithmetic, and read the rows again, as well.
   Losses losses = costLosses(work, schedule);

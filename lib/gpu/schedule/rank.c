@@ -70,7 +70,8 @@ static Candidate assess(const Forest *forest, const Workload *work, const Schedu
   Candidate candidate = {.schedule = *schedule};
   if (geometryProblem(work->plan, schedule))
     return candidate;
-  candidate.features = featuresOf(work, schedule);
+  Workload plain = workloadAsPlain(*work);
+  candidate.features = featuresOf(&plain, schedule);
   if (forest && hasKnownSizes(work->plan) && isFamiliar(forest, work->plan, schedule) &&
       forestCovers(forest, &candidate.features))
     candidate.predicted = forestPredict(forest, &candidate.features);
@@ -132,7 +133,9 @@ const char *rankImprove(const Forest *forest, const Plan *plan, Schedule *schedu
   ScheduleArray space = spaceOf(&work, &(Schedule){0});
   Candidate best = heuristic;
   // Away from its data a forest can be far off, so the cost model keeps a veto.
-  double mostCost = costOf(&work, schedule) + work.figures->forestTrust;
+  double cost = costOf(&work, schedule);
+  double mostCost = work.isAwkward ? (1 + cost) * work.figures->awkwardMargin - 1
+                                   : cost + work.figures->forestTrust;
   for (size_t i = 0; i < space.count; i++) {
     if (!suitsUntuned(&work, &space.items[i]))
       continue;

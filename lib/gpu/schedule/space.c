@@ -340,7 +340,7 @@ ScheduleArray spaceOf(const Workload *work, const Schedule *pins) {
 
 void spaceAddBoxes(const Workload *work, const Schedule *pins, ScheduleArray *found) {
   const Plan *plan = work->plan;
-  if (!(workloadIsAwkward(work) || pins->box) || plan->target->batchInvariant)
+  if (!(work->isAwkward || pins->box) || plan->target->batchInvariant)
     return;
   Space space = {work, plan, plan->target->chip, *pins, *found};
   ScheduleArray boxes = scheduleChooseBoxes(plan, pins, MOST_BOXES);

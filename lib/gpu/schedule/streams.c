@@ -132,6 +132,18 @@ static bool areAwkward(const Plan *plan, const Streams *streams) {
   return found;
 }
 
+static int countScatteredLoads(const Plan *plan, const Streams *streams) {
+  const Dimension *along = planVectorDimension(plan);
+  int count = 0;
+  for (size_t i = 0; along && i < plan->part->nodes.count; i++) {
+    const Node *node = plan->part->nodes.items[i];
+    count += node->kind == NODE_LOAD && plan->inPiece[node->id] && (node->varies & along->axes) &&
+             !planHasUnitStride(plan, &node->access, along->innermost) &&
+             !streamsFind(plan, streams, &node->access);
+  }
+  return count;
+}
+
 static bool mayHaveBox(const Plan *plan) {
   size_t sides =
       plan->groups[GROUP_ROWS].dimensions.count + plan->groups[GROUP_COLUMNS].dimensions.count;
@@ -154,6 +166,7 @@ const Streams *streamsOf(const Plan *plan) {
   for (size_t i = 0; i < plan->outputs.count; i++)
     if (!plan->outputs.items[i].accumulator)
       addStream(plan, plan->outputs.items[i].access, true, streams);
+  streams->scatteredLoads = countScatteredLoads(plan, streams);
   streams->areAwkward = isKnown && areAwkward(plan, streams);
   return streams;
 }

@@ -36,7 +36,8 @@ typedef struct Stream {
 typedef struct Streams {
   Side sides[MAX_SIDES]; // Of the rows and then of the columns, each from the innermost outwards.
   int sideCount;
-  ARRAY(Stream) all; // None where the plan cannot have a box.
+  ARRAY(Stream) all;  // None where the plan cannot have a box.
+  int scatteredLoads; // Of smaller operands, whose elements lie apart along the vectors.
   /// They run different ways, or in narrow vectors, and the sizes are known well enough to tell
   /// which tile suits them.
   bool areAwkward;

@@ -98,16 +98,13 @@ Workload workloadOf(const Plan *plan, int64_t vector) {
   double share = (double)sizeRange(sizes, width).min / (double)work.width;
   work.narrowest = share > 0.5 ? share : workloadIsBounded(&work) && share > 0 ? 0.5 : 1;
   work.bytes = (double)rows * (double)work.width * (double)work.elementBytes;
+  work.isAwkward = work.bytes >= work.figures->boxedBytes && geometryStreams(plan)->areAwkward;
   return work;
 }
 
 bool workloadIsBounded(const Workload *work) {
   RowProgram *program = work->plan->program;
   return sizeRange(&program->sizes, axisSetSize(program, work->plan->columns)).max < NO_BOUND;
-}
-
-bool workloadIsAwkward(const Workload *work) {
-  return work->bytes >= work->figures->boxedBytes && geometryStreams(work->plan)->areAwkward;
 }
 
 static int64_t registersFor(int64_t elements, int64_t bytes) {

@@ -21,6 +21,7 @@ typedef struct Workload {
   bool keepsIndices;    // What is compared with an index is used in several passes.
   double instructions, loopedInstructions; // For each element, in all of those passes.
   double run, crossingRun;                 // The plan's, in elements; 0 where it has none.
+  bool isAwkward; // Its operands lie so, and it is so large, that a box may pay.
 } Workload;
 
 typedef struct Footprint {
@@ -41,8 +42,11 @@ Workload workloadOf(const Plan *plan, int64_t vector);
 /// Whether the width of a row has a bound.
 bool workloadIsBounded(const Workload *work);
 
-/// Whether its operands lie so, and it is so large, that a box may pay.
-bool workloadIsAwkward(const Workload *work);
+/// The same work, to be judged as if it were not awkward.
+static inline Workload workloadAsPlain(Workload work) {
+  work.isAwkward = false;
+  return work;
+}
 
 /// The processors that clusters of this size can cover.
 int64_t reachableProcessors(const Plan *plan, int64_t cluster);
