@@ -395,6 +395,8 @@ double costTime(const Workload *work, const Schedule *schedule) {
   Losses losses = costLosses(work, schedule);
   double time = (k->launchTime + moved * wasteOf(work, schedule) / rate) *
                 (1 + losses.total - losses.of[CAUSE_ARITHMETIC]);
+  // Phases are the safer guess, since a fused kernel that is misjudged is far slower.
+  time *= work->isAwkward && !plan->part->isPhase ? k->awkwardMargin : 1;
   double issuing = losses.issueShare * (k->launchTime + 2 * work->bytes / rate);
   return fmax(time - cached / rate, k->launchTime + issuing);
 }

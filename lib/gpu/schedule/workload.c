@@ -88,7 +88,8 @@ Workload workloadOf(const Plan *plan, int64_t vector) {
                    .passes = passes.count,
                    .loopedPasses = (int)maxInt(looped.count, 1),
                    .splitPasses = (int)maxInt(planPasses(plan->shared).count, 1),
-                   .keepsIndices = plan->hasIndices && keepsIndices(plan, &passes),
+                   .keepsIndices =
+                       plan->hasIndices && (plan->storedBytes || keepsIndices(plan, &passes)),
                    .instructions = countInstructions(plan, &passes),
                    .loopedInstructions = countInstructions(plan->merged, &looped),
                    .run = invariant ? MANY : runLength(sizes, plan->run),
