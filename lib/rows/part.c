@@ -3,7 +3,8 @@
 
 #include "lib/rows/verify.h"
 
-enum { MAX_ROUNDS = 32 };
+// Each step of a top-k may take a round.
+enum { MAX_ROUNDS = 96 };
 
 void partCollectNodes(RowProgram *program, Part *part) {
   bool *marks = nodeNewMarks(program);

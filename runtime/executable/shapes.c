@@ -204,6 +204,10 @@ NormStatus normSignatureSolve(const NormSignature *signature, const NormShape *s
   if (open >= 0)
     return INVALID_ARGUMENT("the shape of '%s' is not known, so it must be given: %s",
                             signature->parameters[open].info.name, signature->text);
+  // A clash is blamed on a shape that was given, not on one that follows from it.
+  for (int i = 0; i < (int)count; i++)
+    if (solver.given[i] && signature->parameters[i].info.rank > 0)
+      RETURN_IF_FAILED(bindCheckSizes(signature, &signature->parameters[i], &solver.environment));
   for (int i = 0; i < (int)count; i++)
     RETURN_IF_FAILED(finishArgument(&solver, i, &arguments[i]));
   return normStatusOk();
