@@ -153,8 +153,8 @@ typedef struct CostFigures {
   double forestTrust;   // By how much more loss than the heuristic's a forest's choice may have.
 } CostFigures;
 
-/// Fitted to sweeps over schedules on an H100 SXM. No other chip has been measured, so all use it,
-/// with their own memory rate, cache and limits.
+/// Fitted to sweeps over schedules on an H100 SXM. No chip but Hopper has been measured, so all use
+/// it, with their own memory rate, cache and limits.
 extern const CostFigures h100Figures;
 
 #endif
