@@ -19,6 +19,10 @@ add_public_tablegen_target(norm_tablegen)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(norm_dialect OBJECT ${sources})
 add_dependencies(norm_dialect norm_tablegen)
+# A small file's time goes to reading MLIR's headers, so those files are compiled as one.
+set_target_properties(norm_dialect PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+list(FILTER sources INCLUDE REGEX "Ops\\.cpp$")
+set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(norm_dialect PRIVATE ${PROJECT_BINARY_DIR})
 # More optimization only lengthens the build. Less slows every compile by a quarter, since the
 # linker also gives MLIR itself these copies of its inline functions.
