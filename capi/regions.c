@@ -15,7 +15,7 @@ static NormStatus checkNode(const NormNode *node, size_t index) {
 }
 
 NormStatus normFindRegions(const NormNode *nodes, size_t count, NormRegionTest accepts,
-                                void *userData, int32_t *out_regions) {
+                           void *userData, int32_t *out_regions) {
   if (count >= INT32_MAX)
     return normStatusCreate(NORM_INVALID_ARGUMENT, "a graph of %zu nodes is too large", count);
   for (size_t i = 0; i < count; i++)

@@ -101,12 +101,13 @@ LogicalResult ArgminOp::verify() {
 LogicalResult TopKOp::verify() {
   RowChecker check(*this, getX());
   Shape shape(shapeOf(getX()));
-  check.overAxes(getAxes())
-      .require(!getAxes() || getAxes()->size() == 1, "needs a single axis")
+  std::optional<ArrayRef<int64_t>> axes = getAxes();
+  check.overAxes(axes)
+      .require(!axes || axes->size() == 1, "needs a single axis")
       .require(shapeOf(getValues()).size() == shape.size(), "the results must have the rank of x");
   if (failed(check))
     return failure();
-  size_t axis = getAxes() ? getAxes()->front() : shape.size() - 1;
+  size_t axis = axes ? axes->front() : shape.size() - 1;
   int64_t size = shape[axis], k = shape[axis] = shapeOf(getValues())[axis];
   check.require(!ShapedType::isDynamic(k), "k, the results' size along the axis, must be static")
       .require(k >= 1 && k <= largestK, "k must be from 1 to " + Twine(largestK) + ", not " +

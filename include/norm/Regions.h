@@ -33,8 +33,8 @@ typedef bool (*NormRegionTest)(const int32_t *nodes, size_t count, void *userDat
 /// that `accepts` refuses even alone. No path leaves a region and comes back to it, so each can run
 /// as one call.
 NORM_EXPORT NORM_MUST_USE NormStatus normFindRegions(const NormNode *nodes, size_t count,
-                                                          NormRegionTest accepts, void *userData,
-                                                          int32_t *out_regions);
+                                                     NormRegionTest accepts, void *userData,
+                                                     int32_t *out_regions);
 
 #ifdef __cplusplus
 }

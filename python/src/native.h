@@ -42,7 +42,7 @@ typedef enum NativeHook {
   HOOK_ERROR,         ///< (code, message) -> exception
   HOOK_TENSOR,        ///< torch.Tensor
   HOOK_PARAMETER,     ///< torch.nn.Parameter
-  HOOK_DTYPE, ///< torch.dtype
+  HOOK_DTYPE,         ///< torch.dtype
   HOOK_REAL,          ///< numbers.Real
   HOOK_ELEMENTS,      ///< {dtype: NormElementType}
   HOOK_DTYPES,        ///< A tuple of them, indexed by NormElementType.
@@ -70,7 +70,7 @@ typedef struct NativeRequest {
 /// What a NATIVE_FUNCTION capsule owns.
 typedef struct NativeFunction {
   NormFunction *function;
-  PyObject *allocate;    ///< (sizes, strides, dtype) -> tensor, on the function's device.
+  PyObject *allocate; ///< (sizes, strides, dtype) -> tensor, on the function's device.
   /// For the first results: None, or (first input, dtype) -> tensor, or bytes that list the
   /// dimensions from the outermost in memory.
   PyObject *layouts;

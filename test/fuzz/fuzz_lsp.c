@@ -13,7 +13,8 @@ static void relayBothWays(const char *bytes, size_t size) {
                   .lock = PTHREAD_MUTEX_INITIALIZER,
                   .subjects = json_object()};
   relay.toEditor = relay.toServer;
-  REQUIRE(relay.fromEditor && relay.toServer && relay.fromServer);
+  if (!relay.fromEditor || !relay.toServer || !relay.fromServer)
+    abort();
   if (!setjmp(onToolFailure)) {
     relayRequests(&relay);
     relayReplies(&relay);

@@ -93,8 +93,8 @@ static Vertex *weightOperand(const Setting *setting, intptr_t segment) {
     return NULL;
   if (setting->splitAxis >= 0) {
     Shape channels = shapeWithUnitAxes(&setting->shape, ~channelAxes(setting));
-    return settingSpread(setting,
-                  weight->count == 1 ? weight : graphReshape(setting->graph, weight, &channels));
+    return settingSpread(
+        setting, weight->count == 1 ? weight : graphReshape(setting->graph, weight, &channels));
   }
   int64_t dims[SHAPE_MAX_RANK];
   weightDimensions(setting, weight->shape.rank, dims);
@@ -194,8 +194,10 @@ static void defineNormBackward(Importer *importer, MlirOperation op) {
     // Without a saved rstd, the products are summed before they are normalized.
     double underflow = isSaved ? 4 : setting.compute == NORM_F64 ? 0x1p171 : 0x1p22;
     Vertex *along = rowMean(&setting, multiply(&setting, g, n));
-    along = settingSpread(&setting, giveOrTake(&setting, along, underflow * leastDenormal(&setting)));
-    Vertex *rest = centres ? subtract(&setting, g, settingSpread(&setting, rowMean(&setting, g))) : g;
+    along =
+        settingSpread(&setting, giveOrTake(&setting, along, underflow * leastDenormal(&setting)));
+    Vertex *rest =
+        centres ? subtract(&setting, g, settingSpread(&setting, rowMean(&setting, g))) : g;
     rest = subtract(&setting, rest, multiply(&setting, n, along));
     settingGiveFull(&setting, settingResult(op, 0), timesRstd(&setting, rest, &stats));
   }
@@ -208,8 +210,8 @@ Vertex *defineSoftmax(Graph *graph, Vertex *x, Axes axes, bool logarithm) {
   Setting setting = {.graph = graph, .shape = x->shape};
   x = arithmeticCast(graph, x, arithmeticComputeType(x->element));
   Vertex *largest = arithmeticReduce(graph, (Operator){.code = OP_MAXIMUM}, x, axes);
-  Vertex *shifted =
-      subtract(&setting, x, settingSpread(&setting, graphExact(graph, OP_UPPER_END, largest, NULL)));
+  Vertex *shifted = subtract(
+      &setting, x, settingSpread(&setting, graphExact(graph, OP_UPPER_END, largest, NULL)));
   Vertex *terms = arithmeticFastExp(graph, shifted);
   Vertex *sum = arithmeticSum(graph, terms, axes);
   if (logarithm)
@@ -221,7 +223,7 @@ static void defineSoftmaxOp(Importer *importer, MlirOperation op) {
   Setting setting = settingOpen(importer, op);
   Vertex *x = settingOperand(&setting, 0);
   settingGiveFull(&setting, opResult(op),
-           defineSoftmax(setting.graph, x, setting.axes, !opIs(op, "norm.softmax")));
+                  defineSoftmax(setting.graph, x, setting.axes, !opIs(op, "norm.softmax")));
 }
 
 // dx = y * (dy - sum(dy * y)), or for the logarithm, dy - exp(y) * sum(dy).

@@ -54,7 +54,8 @@ static Vertex *importDenseConstant(Importer *importer, MlirAttribute value, Norm
     for (int64_t i = 0; i < vertex->count; i++)
       bytes[i] = (char)mlirDenseElementsAttrGetBoolValue(value, i);
     vertex->data = bytes;
-  } else if (size / normElementTypeGetSize(element) < (size_t)vertex->count) {
+  } else if ((!data && vertex->count) ||
+             size / normElementTypeGetSize(element) < (size_t)vertex->count) {
     graphFail(graph, "the constant's data is missing");
   } else if (formatOf(element)->bits == 4) { // MLIR gives each a byte.
     uint8_t *pairs = ARENA_NEW(&graph->arena, uint8_t, (size_t)vertex->count / 2 + 1);

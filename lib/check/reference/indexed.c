@@ -273,7 +273,7 @@ static Interval chooseWritten(const Vertex *scatter, size_t write, int64_t place
   bool real = normElementTypeIsFloat(scatter->element), isReplaced = false;
   Interval chosen = stripGet(&writes->values, next->first + place - next->start);
   if (writes->adds) {
-    while (++next < end && next->start <= place)
+    for (next++; next < end && next->start <= place; next++)
       chosen = operatorApplyOnce(&(Operator){OP_ADD, NORM_F64, NORM_F64, .function = NULL}, chosen,
                                  stripGet(&writes->values, next->first + place - next->start));
     return chosen;

@@ -60,7 +60,7 @@ MlirValue settingResult(MlirOperation op, intptr_t group) {
 Vertex *settingRound(const Setting *setting, Vertex *vertex, MlirValue result) {
   NormElementType element = importElement(result);
   return formatOf(element)->bits <= 8 ? arithmeticSaturate(setting->graph, vertex, element)
-                                              : arithmeticCast(setting->graph, vertex, element);
+                                      : arithmeticCast(setting->graph, vertex, element);
 }
 
 void settingGiveFull(const Setting *setting, MlirValue result, Vertex *vertex) {
@@ -70,7 +70,7 @@ void settingGiveFull(const Setting *setting, MlirValue result, Vertex *vertex) {
 
 void settingGiveStatistic(const Setting *setting, MlirValue result, Vertex *vertex) {
   if (result.ptr)
-    importBind(
-        setting->importer, result,
-        importReduced(setting->importer, settingRound(setting, vertex, result), setting->axes, result));
+    importBind(setting->importer, result,
+               importReduced(setting->importer, settingRound(setting, vertex, result),
+                             setting->axes, result));
 }
