@@ -1,6 +1,6 @@
 #!/bin/sh
 # Times the kernels that serve ranges of widths against specialized ones, on a GPU. It writes a line
-# for each case to FILE, and prints the table of docs/reference/schedules.md.
+# for each case to FILE, and prints the table of docs/performance.md.
 #
 #   bench/ranges.sh build/bin/norm-ranges FILE
 set -eu

@@ -1,6 +1,6 @@
 """Trains the random forest that ranks schedules, and reports on cases that it has not seen.
 
-The inputs are tables from norm-collect; docs/programs/tuning.md has the commands, and
+The inputs are tables from norm-collect; docs/internals/model.md has the commands, and
 lib/gpu/schedule/forest.h the format of the output.
 """
 
