@@ -202,12 +202,14 @@ static double deriveNoise(const Checker *c, Vertex **inputs, Vertex *along, doub
   return fmin(4 * noise, LARGEST_NOISE * typicalTotal(c->graph, along));
 }
 
-// The slope of a product or a norm is then not finite either, whatever the differences say.
+// The slope of a product, a quotient or a norm is then not finite either, whatever the differences
+// say.
 static bool multipliesInfinity(const Checker *c, Vertex **inputs) {
   Graph *graph = c->graph;
   Importer *importer = importFunctionOn(graph, c->call->function, inputs, NULL);
   FOR_EACH_OP (op, opBlock(c->call->function, 0)) {
-    bool multiplies = opIs(op, "arith.mulf") || opIs(op, "math.fma") || strstr(opName(op), "_norm");
+    bool multiplies = opIs(op, "arith.mulf") || opIs(op, "arith.divf") || opIs(op, "math.fma") ||
+                      strstr(opName(op), "_norm");
     for (intptr_t i = 0; multiplies && i < mlirOperationGetNumOperands(op); i++) {
       if (importHasFailed(importer, mlirOperationGetOperand(op, i)))
         continue;

@@ -130,6 +130,13 @@ static Vertex *largestMagnitude(const Setting *s, Vertex *x, Axes axes) {
 // Returns the scale as it was stored.
 static Vertex *giveScale(const Setting *s, Vertex *scale) {
   MlirValue result = settingResult(s->op, 1);
+  // An ideal norm.convert does not saturate, so neither does this.
+  if (idealIsStraight(s->importer, s->op)) {
+    importBind(
+        s->importer, result,
+        importReduced(s->importer, idealUnrounded(s->importer, scale, result), s->axes, result));
+    return scale;
+  }
   settingGiveStatistic(s, result, scale);
   return arithmeticCast(s->graph, settingRound(s, scale, result), s->compute);
 }

@@ -17,8 +17,8 @@
 
 // Waiting and releasing each cost every block a little, so only a kernel of few waves gains by
 // them. Calls that follow one another are often alike, and gain only if both fit on the chip at
-// once.
-static const double mostOwnWaves = 2, mostCallerWaves = 0.5;
+// once, and load so little that their latency decides.
+static const double mostOwnWaves = 2, mostCallerWaves = 0.5, mostCallerBytes = 4 << 20;
 
 typedef struct Launch {
   const char *kernel;
@@ -58,7 +58,8 @@ static MlirValue openKernel(FunctionEmitter *f, const Schedule *schedule) {
   builderSetBefore(b, f->scheduled->program->function);
   const Target *target = &f->scheduled->target;
   bool overlapsOwn = chipHas(target->chip, ChipDependentLaunch) && f->batch->waves <= mostOwnWaves;
-  bool overlapsCaller = target->dependentLaunch && f->batch->waves <= mostCallerWaves;
+  bool overlapsCaller = target->dependentLaunch && f->batch->waves <= mostCallerWaves &&
+                        f->batch->bytes <= mostCallerBytes;
   bool startsEarly =
       (f->launches.count ? overlapsOwn : overlapsCaller) && schedule->kind != SCHEDULE_GRID;
   KernelSpec spec = {.name = newKernelName(f),

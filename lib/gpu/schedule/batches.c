@@ -243,6 +243,7 @@ static void assess(Scheduled *scheduled, Batch *batch, const Plan *plan) {
   }
   const Target *target = &scheduled->target;
   work = workloadOf(plan, s->vector);
+  batch->bytes += work.bytes;
   batch->waves += footprintOf(&work, s).blocks * (double)(s->threads * s->rows) /
                   (double)(target->processors * target->chip->maxThreadsPerProcessor);
   const char *slow = batch->reason && batch->plans.count == 1 ? costExplain(&work, s) : NULL;

@@ -19,6 +19,7 @@ typedef struct Batch {
   Schedule heuristic; // What it was before the forest had its say.
   const char *reason;
   double waves; // Its threads, over those that the chip can hold at once.
+  double bytes; // That it loads.
 } Batch;
 
 typedef struct Scheduled {

@@ -88,8 +88,7 @@ Workload workloadOf(const Plan *plan, int64_t vector) {
                    .passes = passes.count,
                    .loopedPasses = (int)maxInt(looped.count, 1),
                    .splitPasses = (int)maxInt(planPasses(plan->shared).count, 1),
-                   .keepsIndices =
-                       plan->hasIndices && (plan->storedBytes || keepsIndices(plan, &passes)),
+                   .keepsIndices = plan->hasIndices && keepsIndices(plan, &passes),
                    .instructions = countInstructions(plan, &passes),
                    .loopedInstructions = countInstructions(plan->merged, &looped),
                    .run = invariant ? MANY : runLength(sizes, plan->run),
@@ -149,7 +148,9 @@ static int64_t rowRegisters(const Workload *work, const Schedule *s, const Geome
                     (geometry->anchor ? 4 * plan->sharedBytes : 0);
   bool weightsMove = plan->sharedBytes && plan->groups[GROUP_ROWS].dimensions.count > 1 &&
                      !plan->target->batchInvariant;
-  int64_t indices = work->keepsIndices ? elements * maxInt(elements / 64, 1) / 4 : 0;
+  int64_t indices = work->keepsIndices ? elements * maxInt(elements / 64, 1) / 4
+                    : plan->hasIndices ? maxInt(elements - 64, 0)
+                                       : 0;
   return registersFor(elements, bytes) + weights + indices + (weightsMove ? k->slotRegisters : 0) +
          (plan->hasLongOps || work->keepsIndices ? k->longOpRegisters : k->rowRegisters);
 }

@@ -18,7 +18,7 @@ typedef struct Workload {
   int passes;           // Over a resident row.
   int loopedPasses;     // Over one that is read again each time.
   int splitPasses;      // The same where blocks share it.
-  bool keepsIndices;    // They, or masks from them, take registers beside a row that is used again.
+  bool keepsIndices;    // What is made from an index is used in several passes.
   double instructions, loopedInstructions; // For each element, in all of those passes.
   double run, crossingRun;                 // The plan's, in elements; 0 where it has none.
   bool isAwkward; // Its operands lie so, and it is so large, that a box may pay.

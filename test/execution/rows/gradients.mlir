@@ -318,3 +318,11 @@ func.func @square_in_place(%x: !m {norm.overwritten_by = 0}) -> !m {
   %y = arith.mulf %x, %x : !m
   return %y : !m
 }
+
+func.func @saturated_scale(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
+  %g = arith.constant 56.0 : f32
+  %q, %s = norm.quantize %x axes [0] global_multiplier(%g : f32) {norm.straight_through}
+      : tensor<2x2xf32> -> tensor<2x2xf4E2M1FN> scale(tensor<2xf8E4M3FN>)
+  %y = norm.convert %q : tensor<2x2xf4E2M1FN> -> tensor<2x2xf32>
+  return %y : tensor<2x2xf32>
+}
