@@ -395,8 +395,12 @@ double costTime(const Workload *work, const Schedule *schedule) {
   Losses losses = costLosses(work, schedule);
   double time = (k->launchTime + moved * wasteOf(work, schedule) / rate) *
                 (1 + losses.total - losses.of[CAUSE_ARITHMETIC]);
-  // Phases are the safer guess, since a fused kernel that is misjudged is far slower.
-  time *= work->isAwkward && !plan->part->isPhase ? k->awkwardMargin : 1;
+  // Phases are the safer guess, since a fused kernel that is misjudged is far slower. One that
+  // reads each row once, in whole sectors, cannot be.
+  bool isSure = scheduleIsResident(schedule) && !schedule->box && !plan->crossing &&
+                !plan->isTransposed &&
+                work->run * VECTOR_BYTES / (double)plan->widestVector >= k->sectorBytes;
+  time *= work->isAwkward && !plan->part->isPhase && !isSure ? k->awkwardMargin : 1;
   double issuing = losses.issueShare * (k->launchTime + 2 * work->bytes / rate);
   return fmax(time - cached / rate, k->launchTime + issuing);
 }

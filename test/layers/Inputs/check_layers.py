@@ -49,7 +49,8 @@ def wrong_includes() -> Iterator[str]:
 
 
 def symbols(folder: str, *kind: str) -> set[str]:
-    command = ["llvm-nm", "--extern-only", "--just-symbol-name", *kind, *OBJECTS[folder]]
+    objects = [path for path in OBJECTS[folder] if not path.endswith(".pch")]
+    command = ["llvm-nm", "--extern-only", "--just-symbol-name", *kind, *objects]
     return {
         word for word in subprocess.check_output(command, text=True).split() if word.isidentifier()
     }
