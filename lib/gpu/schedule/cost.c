@@ -396,9 +396,9 @@ double costTime(const Workload *work, const Schedule *schedule) {
   double time = (k->launchTime + moved * wasteOf(work, schedule) / rate) *
                 (1 + losses.total - losses.of[CAUSE_ARITHMETIC]);
   // Phases are the safer guess, since a fused kernel that is misjudged is far slower. One that
-  // reads each row once, in whole sectors, cannot be.
+  // reads each row once, in whole sectors, is a fair guess where rereading is most of the traffic.
   bool isSure = scheduleIsResident(schedule) && !schedule->box && !plan->crossing &&
-                !plan->isTransposed &&
+                !plan->isTransposed && plan->loadedBytes > plan->storedBytes &&
                 work->run * VECTOR_BYTES / (double)plan->widestVector >= k->sectorBytes;
   time *= work->isAwkward && !plan->part->isPhase && !isSure ? k->awkwardMargin : 1;
   double issuing = losses.issueShare * (k->launchTime + 2 * work->bytes / rate);
