@@ -59,6 +59,10 @@ NORM_MUST_USE NormStatus jobOptimize(Job *job, const char *morePasses);
 void jobSpellStreaming(Job *job);
 /// The same: keeps the time to generate code in proportion to the length of a kernel.
 void jobRespellLongKernels(Job *job);
+/// The same: leaves nothing that ptxas is known to compile wrongly.
+void jobAvoidPtxasFaults(Job *job);
+/// For those two: a copy of a scalar that hides it from LLVM, and costs nothing.
+LLVMValueRef ptxBuildCopy(LLVMBuilderRef builder, LLVMValueRef value, const char *constraints);
 
 /// Makes `job->emitted`.
 NORM_MUST_USE NormStatus jobGenerate(Job *job, LLVMCodeGenFileType type);

@@ -82,46 +82,9 @@ bool backendDriverLoads(const BackendCode *code, int driverVersion) {
   return !at || strtol(at + strlen(mark), NULL, 10) <= driverVersion / 1000;
 }
 
-// Whether it may come down to a move between registers.
-static bool onlyMoves(LLVMValueRef value) {
-  return LLVMIsABitCastInst(value) || LLVMIsAExtractElementInst(value) ||
-         LLVMIsAInsertElementInst(value) || LLVMIsAShuffleVectorInst(value) ||
-         LLVMIsASelectInst(value) || LLVMIsAPHINode(value) || LLVMIsAFreezeInst(value) ||
-         LLVMIsAUnaryOperator(value) ||
-         (LLVMIsACallInst(value) && LLVMIsAInlineAsm(LLVMGetCalledValue(value)));
-}
-
-static void roundProductsBehind(LLVMBuilderRef builder, LLVMValueRef user, int depth) {
-  for (int i = 0; depth && i < LLVMGetNumOperands(user); i++) {
-    LLVMValueRef value = LLVMGetOperand(user, (unsigned)i);
-    if (onlyMoves(value))
-      roundProductsBehind(builder, value, depth - 1);
-    if (LLVMGetInstructionOpcode(value) != LLVMFMul || !LLVMGetFastMathFlags(value))
-      continue;
-    // The C API can add flags, but not take them away.
-    LLVMPositionBuilderBefore(builder, value);
-    LLVMReplaceAllUsesWith(
-        value, LLVMBuildFMul(builder, LLVMGetOperand(value, 0), LLVMGetOperand(value, 1), ""));
-  }
-}
-
-// Where the bits of a `mul.f32` go to an integer product with a constant, or to a shift, ptxas 13.0
-// may regroup the two as if they were of one type. It leaves a `mul.rn.f32` alone.
-static void separateProducts(Job *job) {
-  enum { MOST_MOVES = 8 };
-  LLVMBuilderRef builder = LLVMCreateBuilderInContext(job->context);
-  FOR_EACH_FUNCTION (function, job->module)
-    FOR_EACH_INSTRUCTION (instruction, function) {
-      LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
-      if (opcode == LLVMMul || opcode == LLVMShl)
-        roundProductsBehind(builder, instruction, MOST_MOVES);
-    }
-  LLVMDisposeBuilder(builder);
-}
-
 static NormStatus emit(Job *job) {
   RETURN_IF_FAILED(jobOptimize(job, ""));
-  separateProducts(job);
+  jobAvoidPtxasFaults(job);
   jobSpellStreaming(job);
   jobRespellLongKernels(job);
   RETURN_IF_FAILED(jobGenerate(job, LLVMAssemblyFile));

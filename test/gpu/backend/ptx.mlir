@@ -38,6 +38,19 @@ llvm.func @bits_of_product(%y: !llvm.ptr<1>, %z: !llvm.ptr<1>, %a: f32, %b: f32)
   llvm.return
 }
 
+// ptxas can spill selected 16-bit halves wrongly, so no copysign may become such a select.
+// CHECK-LABEL: .entry signs(
+// CHECK-NOT: selp.b16
+// CHECK: ret;
+llvm.func @signs(%y: !llvm.ptr<1>, %z: !llvm.ptr<1>, %a: f32, %b: f32, %c: bf16, %d: bf16) attributes {nvvm.kernel, norm.threads = 32} {
+  %wide = llvm.intr.copysign(%a, %b) : (f32, f32) -> f32
+  %narrowed = llvm.fptrunc %wide : f32 to bf16
+  llvm.store %narrowed, %y : bf16, !llvm.ptr<1>
+  %narrow = llvm.intr.copysign(%c, %d) : (bf16, bf16) -> bf16
+  llvm.store %narrow, %z : bf16, !llvm.ptr<1>
+  llvm.return
+}
+
 // Names that PTX cannot spell are respelt, and stay apart.
 // CHECK: .entry model_norm_0(
 // CHECK: .entry model_norm_0{{[0-9]+}}(
