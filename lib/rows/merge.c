@@ -55,6 +55,31 @@ static const Node *squareRootOf(const Node *node) {
   return isSquare ? node->inputs[0] : NULL;
 }
 
+static bool followsReduction(RowProgram *program, const Node *x) {
+  bool *marks = nodeNewMarks(program);
+  marks[x->id] = true;
+  nodeMarkInputs(program, marks);
+  for (size_t i = 0; i <= x->id; i++)
+    if (marks[i] && (program->nodes.items[i]->reduced || program->nodes.items[i]->scanned))
+      return true;
+  return false;
+}
+
+// The count must be gathered in the same pass as `x`. In the first one, all rows can share it.
+static Node *countOf(RowProgram *program, const Node *sum, Node *x) {
+  Node count = *sum;
+  count.inputs[0] = nodeAddFloat(program, sum->type, sum->location, 1);
+  if (followsReduction(program, x)) {
+    count.inputs[0] = nodeAddBundle(program, (Node *[]){count.inputs[0], x}, 2, 0);
+    count.inputs[0]->varies = x->varies;
+    count.inputs[0]->domain = x->domain;
+  } else {
+    count.varies = 0;
+    count.domain = count.spans;
+  }
+  return nodeAdd(program, count);
+}
+
 static Node *asDeviations(RowProgram *program, const Node *sum) {
   INVARIANT(sum->inputCount == 1);
   const Node *difference = squareRootOf(sum->inputs[0]);
@@ -63,13 +88,10 @@ static Node *asDeviations(RowProgram *program, const Node *sum) {
     if (!dividesBy(program, mean, axisSetSize(program, sum->reduced)) ||
         !reducesAlike(mean->inputs[0], REDUCE_SUM, x, sum))
       continue;
-    Node count = *sum, merged = *sum;
-    count.inputs[0] = nodeAddFloat(program, sum->type, sum->location, 1);
-    count.varies = 0;
-    count.domain = count.spans;
+    Node merged = *sum;
     merged.reduction = REDUCE_DEVIATIONS;
     merged.inputs[0] = x;
-    merged.inputs[merged.inputCount++] = nodeAdd(program, count);
+    merged.inputs[merged.inputCount++] = countOf(program, sum, x);
     merged.inputs[merged.inputCount++] = mean->inputs[0];
     return nodeAdd(program, merged);
   }

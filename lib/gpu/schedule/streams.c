@@ -50,7 +50,8 @@ static void findChain(const Plan *plan, const Streams *streams, Stream *stream) 
   unsigned taken = 0;
   for (int i = 0; i < streams->sideCount; i++) {
     const Side *side = &streams->sides[i];
-    if (taken >> i & 1 || !sizeEqual(sizes, strideAlong(plan, stream->access, side), span))
+    if (taken >> i & 1 || (stream->isOfRows && side->group != GROUP_ROWS) ||
+        !sizeEqual(sizes, strideAlong(plan, stream->access, side), span))
       continue;
     stream->chain[stream->chainLength++] = i;
     taken |= 1U << i;

@@ -126,3 +126,31 @@ func.func @staged_in_two_forms(%x: tensor<?x?x?xf32>, %table: tensor<?x?x?xf32>,
   %small = norm.convert %y : tensor<?x?x?xf32> -> tensor<?x?x?xi4>
   return %q, %small : tensor<?x?x?xf8E4M3FN>, tensor<?x?x?xi4>
 }
+
+// Each variance is gathered with its mean, and so each pass needs a count of its own. The
+// argmax makes the compiler look for equal nodes once more.
+func.func @variance_after_variance(%x: tensor<?x?xf32>) -> (tensor<?xf32>, tensor<?xi32>) {
+  %sum1 = norm.reduce mean(%x) axes [1] : (tensor<?x?xf32>) -> tensor<?xf32>
+  %mean1 = norm.broadcast %sum1 like %x dims [0] : tensor<?xf32>, tensor<?x?xf32> -> tensor<?x?xf32>
+  %off1 = arith.subf %x, %mean1 : tensor<?x?xf32>
+  %square1 = arith.mulf %off1, %off1 : tensor<?x?xf32>
+  %variance1 = norm.reduce mean(%square1) axes [1] : (tensor<?x?xf32>) -> tensor<?xf32>
+  %wide = norm.broadcast %variance1 like %x dims [0] : tensor<?xf32>, tensor<?x?xf32> -> tensor<?x?xf32>
+  %y = arith.minimumf %off1, %wide : tensor<?x?xf32>
+  %sum2 = norm.reduce mean(%y) axes [1] : (tensor<?x?xf32>) -> tensor<?xf32>
+  %mean2 = norm.broadcast %sum2 like %x dims [0] : tensor<?xf32>, tensor<?x?xf32> -> tensor<?x?xf32>
+  %off2 = arith.subf %y, %mean2 : tensor<?x?xf32>
+  %square2 = arith.mulf %off2, %off2 : tensor<?x?xf32>
+  %variance2 = norm.reduce mean(%square2) axes [1] : (tensor<?x?xf32>) -> tensor<?xf32>
+  %place = norm.argmax %x : tensor<?x?xf32> -> tensor<?xi32>
+  return %variance2, %place : tensor<?xf32>, tensor<?xi32>
+}
+
+// Behind an empty dimension, a result of rows seems to run on along the columns.
+func.func @no_rows_in_boxes(%x: tensor<?x?x?x?xf32>) -> (tensor<?x?x?xf32>, tensor<?xf32>) {
+  %sums = norm.reduce sum(%x) axes [3] : (tensor<?x?x?x?xf32>) -> tensor<?x?x?xf32>
+  %wide = norm.broadcast %sums like %x dims [0, 1, 2] : tensor<?x?x?xf32>, tensor<?x?x?x?xf32> -> tensor<?x?x?x?xf32>
+  %y = arith.mulf %x, %wide : tensor<?x?x?x?xf32>
+  %totals = norm.reduce sum(%y) axes [0, 2, 3] : (tensor<?x?x?x?xf32>) -> tensor<?xf32>
+  return %sums, %totals : tensor<?x?x?xf32>, tensor<?xf32>
+}
