@@ -69,6 +69,12 @@ static void prefetchRowValues(Emitter *e, const Walk *walk) {
   memcpy(hidden, own, count * sizeof *own);
   MlirValue thread = buildThreadId(b, b->i32);
   MlirValue zero = buildSub(b, emitFreshCopy(e, thread, 0), thread);
+  // A tile of one element says that all threads agree, so a branch on a row's value may have
+  // barriers.
+  TileShape one = e->rows.shape;
+  for (int d = 0; d < one.rank; d++)
+    one.extents[d] = 1;
+  zero = buildToScalar(b, buildPack(b, &zero, tileType(e, &one, b->i32)));
   hidden[0] = tileAdd(e, own[0], buildCast(b, "arith.extui", zero, b->i64));
   e->rows.coordinates[GROUP_ROWS] = hidden;
   evaluate(e, &e->rows, walk->loads);

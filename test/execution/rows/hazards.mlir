@@ -154,3 +154,18 @@ func.func @no_rows_in_boxes(%x: tensor<?x?x?x?xf32>) -> (tensor<?x?x?xf32>, tens
   %totals = norm.reduce sum(%y) axes [0, 2, 3] : (tensor<?x?x?x?xf32>) -> tensor<?xf32>
   return %sums, %totals : tensor<?x?x?xf32>, tensor<?xf32>
 }
+
+// A block that walks over rows branches on statistics that it prefetched from the workspace.
+func.func @branch_on_prefetched(%x: tensor<16x51578xf64>, %dy: f64, %w: tensor<51578xf64>)
+    -> (tensor<f64>, tensor<51578xf32>) {
+  %y = norm.group_norm %x eps(1.0e-4) groups(2) channel_axis(1)
+      : tensor<16x51578xf64> -> tensor<16x51578xf64>
+  %sums = norm.reduce sum(%x) axes [1] : (tensor<16x51578xf64>) -> tensor<16xf64>
+  %wide = norm.broadcast %sums dims [0] : tensor<16xf64> -> tensor<16x51578xf64>
+  %scaled = arith.mulf %y, %wide : tensor<16x51578xf64>
+  %mean = norm.reduce mean(%scaled) axes [0, 1] : (tensor<16x51578xf64>) -> tensor<f64>
+  %all = norm.broadcast %dy : f64 -> tensor<16x51578xf64>
+  %dx, %dw = norm.group_norm_backward %all, %x weight(%w : tensor<51578xf64>) eps(1.0e-3) groups(2) channel_axis(1)
+      : tensor<16x51578xf64>, tensor<16x51578xf64> -> dx(tensor<16x51578xf64>) dw(tensor<51578xf32>)
+  return %mean, %dw : tensor<f64>, tensor<51578xf32>
+}
