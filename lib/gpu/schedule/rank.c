@@ -143,8 +143,12 @@ static bool suitsUntuned(const Workload *work, const Schedule *schedule) {
          !crowdsRange(work, schedule) && !waitsInTheOpen(work, schedule) &&
          geometryOf(work->plan, schedule).threadElements <= QUICK_ELEMENTS &&
          !narrowsInVain(work, schedule) && !hasTooManyShares(work, schedule) &&
-         !hasTooFewNeighbours(work, schedule) && !leavesTail(work, schedule) &&
-         !maySpill(work, schedule);
+         !leavesTail(work, schedule);
+}
+
+// Such a block is worth its risk only where the cost model, too, expects it to be far ahead.
+static bool isCramped(const Workload *work, const Schedule *schedule) {
+  return hasTooFewNeighbours(work, schedule) || maySpill(work, schedule);
 }
 
 const char *rankImprove(const Forest *forest, const Plan *plan, size_t kernel, Schedule *schedule) {
@@ -157,9 +161,11 @@ const char *rankImprove(const Forest *forest, const Plan *plan, size_t kernel, S
   ScheduleArray space = spaceOf(work, &(Schedule){0});
   Candidate best = heuristic;
   // Away from its data a forest can be far off, so the cost model keeps a veto.
-  double mostCost = (1 + contest.heuristicCost) * (1 + work->figures->forestTrust) - 1;
+  double trust = 1 + work->figures->forestTrust;
   for (const Schedule *s = space.items; s < space.items + space.count; s++) {
-    if (!suitsUntuned(work, s) || spaceLosses(work, s).total > mostCost)
+    if (!suitsUntuned(work, s) ||
+        1 + spaceLosses(work, s).total >
+            (1 + contest.heuristicCost) * (isCramped(work, s) ? 1 / work->figures->awkwardMargin : trust))
       continue;
     Candidate candidate = assess(forest, &contest, s);
     if (candidate.predicted > 0 && candidate.predicted < best.predicted)
