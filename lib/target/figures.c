@@ -152,4 +152,5 @@ const CostFigures h100Figures = {
     .awkwardMargin = 1.12,
     .phaseMargin = 1.1,
     .forestTrust = 0.3,
+    .crampedMargin = 1.12,
 };

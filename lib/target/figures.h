@@ -153,6 +153,7 @@ typedef struct CostFigures {
   double phaseMargin;   // Phases are taken up to this factor slower: a misjudged fused kernel loses
                         // more.
   double forestTrust;   // By how much more loss than the heuristic's a forest's choice may have.
+  double crampedMargin; // By this factor a block that may spill or wait must beat the heuristic.
 } CostFigures;
 
 /// Fitted to sweeps over schedules on an H100 SXM. No chip but Hopper has been measured, so all use

@@ -137,13 +137,18 @@ static bool maySpill(const Workload *work, const Schedule *schedule) {
   return f.safeResident < maxInt(schedule->occupancy, 1);
 }
 
+// Such a row also holds a place for each vector, so its registers are seldom overestimated.
+static bool isRagged(const Workload *work) {
+  return work->plan->groups[GROUP_COLUMNS].dimensions.count > 1;
+}
+
 // It is sure to launch, quick to compile, and safe where the forest is wrong.
 static bool suitsUntuned(const Workload *work, const Schedule *schedule) {
   return schedule->kind != SCHEDULE_GRID && schedule->cluster <= work->plan->target->safeCluster &&
          !crowdsRange(work, schedule) && !waitsInTheOpen(work, schedule) &&
          geometryOf(work->plan, schedule).threadElements <= QUICK_ELEMENTS &&
          !narrowsInVain(work, schedule) && !hasTooManyShares(work, schedule) &&
-         !leavesTail(work, schedule);
+         !leavesTail(work, schedule) && !(isRagged(work) && maySpill(work, schedule));
 }
 
 // Such a block is worth its risk only where the cost model, too, expects it to be far ahead.
@@ -161,11 +166,12 @@ const char *rankImprove(const Forest *forest, const Plan *plan, size_t kernel, S
   ScheduleArray space = spaceOf(work, &(Schedule){0});
   Candidate best = heuristic;
   // Away from its data a forest can be far off, so the cost model keeps a veto.
-  double trust = 1 + work->figures->forestTrust;
+  const CostFigures *k = work->figures;
   for (const Schedule *s = space.items; s < space.items + space.count; s++) {
-    if (!suitsUntuned(work, s) ||
-        1 + spaceLosses(work, s).total >
-            (1 + contest.heuristicCost) * (isCramped(work, s) ? 1 / work->figures->awkwardMargin : trust))
+    if (!suitsUntuned(work, s))
+      continue;
+    double allowed = isCramped(work, s) ? 1 / k->crampedMargin : 1 + k->forestTrust;
+    if (1 + spaceLosses(work, s).total > (1 + contest.heuristicCost) * allowed)
       continue;
     Candidate candidate = assess(forest, &contest, s);
     if (candidate.predicted > 0 && candidate.predicted < best.predicted)

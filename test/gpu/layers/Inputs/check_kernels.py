@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 FULL_SIZE_SHARE = 16
+# A device at hand says how many processors it has, and may then get larger clusters.
+WHOLE_CHIPS = {"sm_90": 132}
 
 
 def find(pattern: str, text: str) -> re.Match[str]:
@@ -79,7 +81,11 @@ def spills(explanation: str) -> list[str]:
 
 def passes(path: Path, target: str) -> bool:
     flags = [f"--shape={path.stem.rpartition('-')[2]}", f"--target={target}", "--emit=llvm"]
-    run = subprocess.run(["norm-opt", path, *flags, "--explain"], capture_output=True, text=True)
+    source = path.read_text()
+    if target in WHOLE_CHIPS:
+        source = f"module attributes {{norm.processors = {WHOLE_CHIPS[target]}}} {{{source}}}"
+    command = ["norm-opt", *flags, "--explain"]
+    run = subprocess.run(command, input=source, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     if faults := [*spills(run.stderr), *narrow_accesses(run.stdout)]:
         print(f"{path.stem}: {', '.join(faults)}\n  {find('^schedule: .*', run.stderr)[0]}")
