@@ -2,6 +2,8 @@
 
 #include "lib/support/integer.h"
 
+#include <string.h>
+
 enum {
   SMALL_MATRIX = 128 * 128, // Up to here a block takes a whole matrix that is reduced both ways,
   MANY_TURNS = 4,           // and so it tries to whatever the size, if the way changes this often.
@@ -196,8 +198,8 @@ static void addCrossedLevels(RowProgram *program, Part *part, const bool *needed
       return;
   }
   int64_t size = 0;
-  bool isSmall =
-      sizeIsConstant(&program->sizes, axisSetSize(program, both), &size) && size <= SMALL_MATRIX;
+  bool isSmall = sizeIsConstant(&program->sizes, axisSetSize(program, both), &size) && size > 0 &&
+                 size <= SMALL_MATRIX;
   if (!second || program->isFlat || !(isSmall || turns >= MANY_TURNS))
     return;
   part->levelCount = MAX_LEVELS;
@@ -205,6 +207,13 @@ static void addCrossedLevels(RowProgram *program, Part *part, const bool *needed
   for (size_t i = 0; i < part->order.count; i++)
     if (axisBit(part->order.items[i]) & both)
       part->levels[2] = axisBit(part->order.items[i]) & first ? first : second;
+  // What went ahead for a hollow column would meet it again.
+  const Node *hollowing = findHollowing(program, part);
+  for (size_t i = 0; i < part->stores.count; i++)
+    if (part->stores.items[i].value == hollowing) {
+      part->levelCount = 0;
+      memset(part->levels, 0, sizeof part->levels);
+    }
 }
 
 Leftovers partChooseLevels(RowProgram *program, Part *part) {

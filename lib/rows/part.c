@@ -33,6 +33,11 @@ AxisSet *partScopes(const RowProgram *program, const Part *part) {
   return scopes;
 }
 
+bool storeIsIdle(RowProgram *program, const Store *store) {
+  return !store->access.operand->isTemporary &&
+         !sizeRange(&program->sizes, axisSetSize(program, store->axes)).max;
+}
+
 bool partIsPadding(const Part *part) {
   for (size_t i = 0; i < part->stores.count; i++)
     if (!part->stores.items[i].isPadding)
@@ -184,8 +189,20 @@ static bool formRounds(RowProgram *program, bool inPhases, SumsOverRows *sums,
   return true;
 }
 
+// A result without elements needs none of its work.
+static bool dropEmptyStores(RowProgram *program) {
+  StoreArray all = program->stores;
+  program->stores = (StoreArray){0};
+  for (size_t i = 0; i < all.count; i++)
+    if (!storeIsIdle(program, &all.items[i]))
+      ARRAY_PUSH(program->arena, program->stores, all.items[i]);
+  return program->stores.count == all.count || programFinish(program);
+}
+
 // A program does all its sums over rows one way, so that its schedules say which.
 bool partsForm(RowProgram *program, bool inPhases, PartArray *out_parts) {
+  if (!dropEmptyStores(program))
+    return false;
   StoreArray stores = program->stores;
   SumsOverRows sums = {.mustWalk = program->walks};
   if (!formRounds(program, inPhases, &sums, out_parts))

@@ -53,6 +53,10 @@ typedef ARRAY(Part *) PartArray;
 /// Phases follow the strides, so they need the facts. False after reporting why it cannot.
 bool partsForm(RowProgram *program, bool inPhases, PartArray *out_parts);
 
+/// Whether it is known to write no element. One into the workspace is never idle, since only a part
+/// that runs places its temporaries.
+bool storeIsIdle(RowProgram *program, const Store *store);
+
 /// Whether the part has a level for a reduction along these axes.
 bool partHasLevel(const Part *part, AxisSet axes);
 /// The most elements of a group within a row, for a part that has such groups. Where one of its two

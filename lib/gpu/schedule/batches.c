@@ -278,24 +278,20 @@ static void assess(Scheduled *scheduled, Batch *batch, const Plan *plan) {
     batch->reason = arenaFormat(plan->program->arena, "%s (slow: %s)", batch->reason, slow);
 }
 
-// Whether the facts leave it no element to write. Only a part that runs places its temporaries.
 static bool writesNothing(RowProgram *program, const Part *part) {
-  for (size_t i = 0; i < part->stores.count; i++) {
-    const Store *store = &part->stores.items[i];
-    if (store->access.operand->isTemporary ||
-        sizeRange(&program->sizes, axisSetSize(program, store->axes)).max > 0)
+  for (size_t i = 0; i < part->stores.count; i++)
+    if (!storeIsIdle(program, &part->stores.items[i]))
       return false;
-  }
   return !part->walker;
 }
 
-// Where all are idle they stay, so that empty tensors take the same pins as others.
+// The facts may leave a part no element to write.
 static PartArray withoutIdle(RowProgram *program, PartArray parts) {
   PartArray busy = {0};
   for (size_t i = 0; i < parts.count; i++)
     if (!writesNothing(program, parts.items[i]))
       ARRAY_PUSH(program->arena, busy, parts.items[i]);
-  return busy.count ? busy : parts;
+  return busy;
 }
 
 bool scheduledAddParts(Scheduled *scheduled, PartArray parts, const ScheduleList *pins,
@@ -318,7 +314,8 @@ bool scheduledAddParts(Scheduled *scheduled, PartArray parts, const ScheduleList
     placeOutputs(scheduled, plan, &batch->schedule);
     assess(scheduled, batch, plan);
   }
-  if (pins->count > scheduled->batches.count && pins->count > 1)
+  // Empty tensors take the same pins as others.
+  if (parts.count && pins->count > scheduled->batches.count && pins->count > 1)
     return irError(functionLocation(scheduled),
                    "the schedule '%s' has %zu entries, but the function takes %zu",
                    opString(program->function, "norm.schedule"), pins->count,

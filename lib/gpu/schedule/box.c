@@ -154,8 +154,10 @@ static void findRun(const Box *box, const Stream *stream, Route *route) {
     goesOn = box->reaches[i].isWhole;
     inRun |= 1U << i;
     route->run = minInt(route->run * minInt(boxExtent(box, i), INT32_MAX), INT32_MAX);
-    divisor *= gcdInt(gcdInt(streams->sides[i].size.divisor, VECTOR_BYTES),
-                      goesOn ? 0 : boxExtent(box, i));
+    // A box takes one element of a side that has none.
+    Range size = streams->sides[i].size;
+    divisor *=
+        gcdInt(gcdInt(size.divisor, VECTOR_BYTES), goesOn && size.max ? 0 : boxExtent(box, i));
   }
   route->alignment = gcdInt(stream->startDivisor, divisor);
   for (int i = 0; i < streams->sideCount; i++) {

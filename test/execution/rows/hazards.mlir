@@ -169,3 +169,31 @@ func.func @branch_on_prefetched(%x: tensor<16x51578xf64>, %dy: f64, %w: tensor<5
       : tensor<16x51578xf64>, tensor<16x51578xf64> -> dx(tensor<16x51578xf64>) dw(tensor<51578xf32>)
   return %mean, %dw : tensor<f64>, tensor<51578xf32>
 }
+
+// With no rows the matrix has no elements, but it is not a small one that a block takes both ways.
+func.func @both_ways_of_nothing(%x: tensor<0x2245xf32>) -> tensor<2245xf32> {
+  %y = norm.rms_norm %x eps(1.0e-5) axes [1] : tensor<0x2245xf32> -> tensor<0x2245xf32>
+  %z = norm.log_softmax %y axes [0] : tensor<0x2245xf32> -> tensor<0x2245xf32>
+  %mean = norm.reduce mean(%z) axes [0, 1] : (tensor<0x2245xf32>) -> tensor<f32>
+  %all = norm.broadcast %mean : tensor<f32> -> tensor<0x2245xf32>
+  %sums = norm.reduce sum(%all) axes [0] : (tensor<0x2245xf32>) -> tensor<2245xf32>
+  return %sums : tensor<2245xf32>
+}
+
+// No schedule could store these pairs, and none has to.
+func.func @no_pairs(%x: tensor<16x2x257x0xbf16>)
+    -> (tensor<16x2x0xf32>, tensor<16x2x257x0xf4E2M1FN>) {
+  %wide = arith.extf %x : tensor<16x2x257x0xbf16> to tensor<16x2x257x0xf32>
+  %sums = norm.reduce sum(%wide) axes [2] : (tensor<16x2x257x0xf32>) -> tensor<16x2x0xf32>
+  %logs = math.log1p %sums : tensor<16x2x0xf32>
+  %powers = math.powf %logs, %sums : tensor<16x2x0xf32>
+  %mean = norm.reduce mean(%powers) axes [0] : (tensor<16x2x0xf32>) -> tensor<2x0xf32>
+  %all = norm.broadcast %mean dims [1, 2] : tensor<2x0xf32> -> tensor<16x2x0xf32>
+  %pairs = norm.convert %wide : tensor<16x2x257x0xf32> -> tensor<16x2x257x0xf4E2M1FN>
+  return %all, %pairs : tensor<16x2x0xf32>, tensor<16x2x257x0xf4E2M1FN>
+}
+
+func.func @box_of_no_rows(%x: tensor<0x7xbf16>) -> tensor<0xbf16> {
+  %y = norm.reduce max(%x) axes [1] : (tensor<0x7xbf16>) -> tensor<0xbf16>
+  return %y : tensor<0xbf16>
+}
