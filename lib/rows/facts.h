@@ -20,12 +20,6 @@ bool factsAreBatchInvariant(const RowProgram *program);
 /// Reads a fact or any other expression over the program's parameters; NULL after an error.
 Size factsParse(RowProgram *program, const char *text);
 
-/// False after reporting that the tensors in the function's `norm.operands`, if it has any, do not
-/// fit its signature.
-bool factsCheckOperands(RowProgram *program);
-/// Whether a condition on sizes holds for those tensors, once they have been checked.
-bool factsHoldForOperands(RowProgram *program, Size condition);
-
 /// The facts to compile for, given the tensors at hand in the function's `norm.operands`: exact
 /// widths, the pattern of strides, the alignment, and a bucket for the number of rows. The entries'
 /// fields `changes`, `only_widths` and `searched` are those of ArgumentsUse.

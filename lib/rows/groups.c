@@ -8,7 +8,7 @@
 // each equality that this takes for granted goes into the guard.
 #include "lib/rows/groups.h"
 
-#include "lib/rows/facts.h"
+#include "lib/rows/actuals.h"
 
 #include <string.h>
 
@@ -29,6 +29,13 @@ static bool hasString(StringArray strings, const char *wanted) {
   return false;
 }
 
+bool groupsReadCall(RowProgram *general) {
+  if (!opHasAttribute(general->function, "norm.operands"))
+    return true;
+  general->call = ARENA_NEW(general->arena, Actuals, 1);
+  return actualsRead(general, general->call);
+}
+
 bool groupsAreEqual(RowProgram *program, Size a, Size b) {
   RowProgram *general = program->general;
   if (!general) {
@@ -44,9 +51,8 @@ bool groupsAreEqual(RowProgram *program, Size a, Size b) {
   Size areEqual = sizeApply(sizes, EXPR_EQ, a, b);
   Size condition = sizeApply(sizes, EXPR_AND, areEqual, sizeApplyInt(sizes, EXPR_GT, a, 0));
   const char *text = sizeText(sizes, condition);
-  bool holds = opHasAttribute(program->function, "norm.operands")
-                   ? factsHoldForOperands(general, condition)
-                   : hasString(programStrings(program, "norm.guard"), text);
+  bool holds = general->call ? actualValue(general->call, condition) == 1
+                             : hasString(programStrings(program, "norm.guard"), text);
   if (holds && !hasString(program->assumptions, text))
     ARRAY_PUSH(program->arena, program->assumptions, text);
   return holds;

@@ -4,6 +4,9 @@
 
 #include "lib/rows/program.h"
 
+/// Prepares a first trace for the second. False after reporting that the call does not fit.
+bool groupsReadCall(RowProgram *general);
+
 /// Whether groups of these resolved sizes may be taken for the same ones.
 bool groupsAreEqual(RowProgram *program, Size a, Size b);
 

@@ -170,6 +170,7 @@ typedef struct RowProgram {
   // See groups.c.
   bool hasOpenGroups;
   struct RowProgram *general; // Of a second trace: the first, which has the signature.
+  struct Actuals *call;       // Of the first: the tensors at hand, if there are any.
   StringArray assumptions;    // What the guard must say for the second.
 } RowProgram;
 

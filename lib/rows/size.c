@@ -360,3 +360,12 @@ bool sizeConstrain(Sizes *sizes, Size size, Range range) {
 Range sizeRange(Sizes *sizes, Size size) {
   return rangeOfResolved(sizeResolve(sizes, size));
 }
+
+Size sizeSubstitute(Sizes *sizes, const Map *values, Size size) {
+  size = sizeResolve(sizes, size);
+  Size value = mapGet(values, size);
+  if (value || !size->left)
+    return value ? value : size;
+  Size left = sizeSubstitute(sizes, values, size->left);
+  return sizeApply(sizes, size->kind, left, sizeSubstitute(sizes, values, size->right));
+}

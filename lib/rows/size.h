@@ -47,6 +47,8 @@ Size sizeMul(Sizes *sizes, Size left, Size right);
 void sizeBind(Sizes *sizes, Size atom, Size value);
 /// `size` with every binding applied.
 Size sizeResolve(Sizes *sizes, Size size);
+/// `size` with the atoms of `values` replaced.
+Size sizeSubstitute(Sizes *sizes, const Map *values, Size size);
 
 bool sizeIsAtom(Size size);
 bool sizeContains(Size size, Size atom);

@@ -8,15 +8,14 @@
 //
 // In the last case the equality is only checked. So the kernel is laid out as that of the whole
 // range is, and adds a row up in the same order.
+#include "lib/rows/actuals.h"
 #include "lib/rows/facts.h"
 #include "lib/support/integer.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 enum {
-  WIDEST_ACCESS = 16,
   // With this many rows and elements, more of them change no schedule.
   PLENTY_OF_ROWS = 1 << 13,
   PLENTY_OF_ELEMENTS = 1 << 25,
@@ -37,25 +36,14 @@ enum {
   SHORT_RUN = 64,   // and to a fastest axis beneath this.
 };
 
-typedef struct Actual {
-  bool isGiven;
-  int64_t sizes[NORM_MAX_RANK];
-  int64_t strides[NORM_MAX_RANK];
-  int64_t alignment;
-} Actual;
-
 typedef struct Specializer {
   RowProgram *program;
   Sizes *sizes;
-  Actual *actuals; // By parameter.
-  Map values;      // From atoms to constants.
-  Map exact;       // The atoms that the guard fixes.
-  Map stated;      // The other sizes that it speaks of.
-  Map ranged;      // The widths that it gives a range.
+  Actuals call;
+  Map exact;  // The atoms that the guard fixes.
+  Map stated; // The other sizes that it speaks of.
+  Map ranged; // The widths that it gives a range.
   StringArray *guard;
-  bool widthsChange;
-  bool onlyWidths;
-  bool isSearch;            // The function's schedule is a candidate, and not the user's pins.
   double shrinkage, growth; // How far the widths at hand can go within their ranges, as factors.
 } Specializer;
 
@@ -76,126 +64,13 @@ static void addBounds(Specializer *s, Size size, int64_t low, int64_t high) {
   addFact(s, TREE(EXPR_AND, TREE(EXPR_GT, size, NUMBER(low)), TREE(EXPR_LE, size, NUMBER(high))));
 }
 
-// `size` with the atoms of `values` replaced.
-static Size substitute(Sizes *sizes, const Map *values, Size size) {
-  size = sizeResolve(sizes, size);
-  Size value = mapGet(values, size);
-  if (value || !size->left)
-    return value ? value : size;
-  Size left = substitute(sizes, values, size->left);
-  return sizeApply(sizes, size->kind, left, substitute(sizes, values, size->right));
-}
-
-// -1 if the tensors at hand do not give it.
-static int64_t actualValue(Specializer *s, Size size) {
-  Size value = substitute(s->sizes, &s->values, size);
-  return value->kind == EXPR_CONSTANT ? value->value : -1;
-}
-
-static void setActual(Specializer *s, Size atom, int64_t value) {
-  atom = sizeResolve(s->sizes, atom);
-  if (sizeIsAtom(atom) && !mapGet(&s->values, atom))
-    mapSet(s->program->arena, &s->values, atom, sizeConstant(s->sizes, value));
-}
-
-static MlirAttribute field(MlirAttribute entry, const char *name) {
-  return mlirDictionaryAttrGetElementByName(entry, irString(name));
-}
-
-static bool readActual(Specializer *s, const Operand *operand, MlirAttribute entry,
-                       Actual *actual) {
-  s->widthsChange |= field(entry, "changes").ptr != NULL;
-  s->onlyWidths |= field(entry, "only_widths").ptr != NULL;
-  s->isSearch |= field(entry, "searched").ptr != NULL;
-  if (!operand->isTensor) {
-    if (field(entry, "value").ptr && !mlirTypeIsAFloat(operand->element))
-      setActual(s, operand->value, mlirIntegerAttrGetValueInt(field(entry, "value")));
-    return true;
-  }
-  if (attributeIntegers(field(entry, "sizes"), actual->sizes, NORM_MAX_RANK) != operand->rank)
-    return irError(operand->location, "the tensor given for '%s' does not have rank %d",
-                   operand->name, operand->rank);
-  bool strided =
-      attributeIntegers(field(entry, "strides"), actual->strides, NORM_MAX_RANK) == operand->rank;
-  MlirAttribute alignment = field(entry, "alignment");
-  actual->alignment = alignment.ptr ? mlirIntegerAttrGetValueInt(alignment) : WIDEST_ACCESS;
-  int64_t packed = 1;
-  for (int i = operand->rank - 1; i >= 0; i--) {
-    // As at launch, a dimension of one element or none counts as packed.
-    if (!strided || actual->sizes[i] <= 1)
-      actual->strides[i] = packed;
-    if (actual->sizes[i] < 0 || actual->strides[i] < 0 ||
-        !exprApply(EXPR_MUL, maxInt(actual->sizes[i], 1), actual->strides[i], &packed))
-      return irError(operand->location, "the sizes and strides given for '%s' are out of range",
-                     operand->name);
-    setActual(s, operand->sizes[i], actual->sizes[i]);
-    setActual(s, operand->strides[i], actual->strides[i]);
-  }
-  actual->isGiven = true;
-  return true;
-}
-
-static bool checkActuals(Specializer *s) {
-  RowProgram *program = s->program;
-  for (size_t i = 0; i < program->parameters.count; i++) {
-    const Operand *operand = program->parameters.items[i];
-    for (int j = 0; j < operand->rank; j++)
-      if (actualValue(s, operand->sizes[j]) != s->actuals[i].sizes[j])
-        return irError(operand->location,
-                       "dimension %d of '%s' must be %s, but the tensor given has %" PRId64, j,
-                       operand->name,
-                       sizeText(s->sizes, substitute(s->sizes, &s->values, operand->sizes[j])),
-                       s->actuals[i].sizes[j]);
-  }
-  // An empty tensor has no strides to speak of, so the launch is left to judge those.
-  for (size_t i = 0; i < program->symbols.count; i++)
-    if (!actualValue(s, program->symbols.items[i]))
-      return true;
-  StringArray requirements = programRequirements(program);
-  for (size_t i = 0; i < requirements.count; i++) {
-    Size condition = factsParse(program, requirements.items[i]);
-    if (!condition)
-      return false;
-    if (!actualValue(s, condition))
-      return irError(mlirOperationGetLocation(program->function),
-                     "the function requires '%s', which is false for the tensors given",
-                     requirements.items[i]);
-  }
-  return true;
-}
-
-static bool readActuals(Specializer *s) {
-  RowProgram *program = s->program;
-  MlirAttribute entries = opAttribute(program->function, "norm.operands");
-  if ((size_t)mlirArrayAttrGetNumElements(entries) != program->parameters.count)
-    return irError(mlirOperationGetLocation(program->function),
-                   "norm.operands must have %zu entries: the arguments, then the results",
-                   program->parameters.count);
-  s->actuals = ARENA_NEW(program->arena, Actual, program->parameters.count);
-  for (size_t i = 0; i < program->parameters.count; i++)
-    if (!readActual(s, program->parameters.items[i], mlirArrayAttrGetElement(entries, (intptr_t)i),
-                    &s->actuals[i]))
-      return false;
-  return checkActuals(s);
-}
-
-bool factsCheckOperands(RowProgram *program) {
-  return !opHasAttribute(program->function, "norm.operands") ||
-         readActuals(&(Specializer){.program = program, .sizes = &program->sizes});
-}
-
-bool factsHoldForOperands(RowProgram *program, Size condition) {
-  Specializer s = {.program = program, .sizes = &program->sizes};
-  return readActuals(&s) && actualValue(&s, condition) == 1;
-}
-
 static void fixAtoms(Specializer *s, Size size) {
   size = sizeResolve(s->sizes, size);
   if (size->left) {
     fixAtoms(s, size->left);
     fixAtoms(s, size->right);
   }
-  Size value = mapGet(&s->values, size);
+  Size value = mapGet(&s->call.values, size);
   if (!value || mapGet(&s->exact, size))
     return;
   mapSet(s->program->arena, &s->exact, size, value);
@@ -222,10 +97,10 @@ static void addWhetherDivides(Specializer *s, const Expr *subject, int64_t value
 
 // The part of `size` that the guard does not fix, without a constant factor; NULL if there is none.
 static Size openPart(Specializer *s, Size size) {
-  size = substitute(s->sizes, &s->exact, size);
+  size = sizeSubstitute(s->sizes, &s->exact, size);
   if (size->kind == EXPR_MUL && size->right->kind == EXPR_CONSTANT)
     size = size->left;
-  return size->kind != EXPR_CONSTANT && actualValue(s, size) >= 0 ? size : NULL;
+  return size->kind != EXPR_CONSTANT && actualValue(&s->call, size) >= 0 ? size : NULL;
 }
 
 // The elements in a vector of the widest tensor that `size` is a dimension of. Weights count only
@@ -249,7 +124,7 @@ static void addSizeDivisor(Specializer *s, Size size) {
   if (!size || !sizeIsAtom(size) || mapGet(&s->stated, size->name))
     return;
   mapSet(s->program->arena, &s->stated, size->name, size);
-  addDivisor(s, size, actualValue(s, size), 1, vectorAlong(s, size));
+  addDivisor(s, size, actualValue(&s->call, size), 1, vectorAlong(s, size));
 }
 
 // The rows often grow and shrink with the widths, as those of attention scores do, so the bucket
@@ -267,12 +142,12 @@ static void addBucket(Specializer *s, Size size, int64_t elements, int64_t plent
   if (!size || mapGet(&s->stated, size))
     return;
   mapSet(s->program->arena, &s->stated, size, size);
-  int64_t value = actualValue(s, size);
+  int64_t value = actualValue(&s->call, size);
   int64_t each = value > 0 && elements > 0 ? maxInt(elements / value, 1) : 1;
   int64_t top = ceilPowerOfTwo(maxInt(plenty, PLENTY_OF_ELEMENTS / each));
   int64_t high = ceilPowerOfTwo(minInt(value, SMALL_INDEX));
   int64_t low = minInt(high / 2, top);
-  if (s->widthsChange && each <= MODEST_ROW)
+  if (s->call.widthsChange && each <= MODEST_ROW)
     widenBucket(s, minInt(value, SMALL_INDEX), &low, &high);
   high = high > top ? SMALL_INDEX : high;
   if (value > SMALL_INDEX)
@@ -323,7 +198,7 @@ static void addStride(Specializer *s, const Operand *operand, const Actual *actu
                     sizeMul(s->sizes, operand->sizes[beneath], operand->strides[beneath])));
   } else {
     addComparison(s, subject, EXPR_GT, 1);
-    if (s->widthsChange)
+    if (s->call.widthsChange)
       addWhetherDivides(s, subject, stride,
                         elementsInBytes(operandElementSize(operand), WIDEST_ACCESS));
     else
@@ -342,7 +217,7 @@ static void addLayout(Specializer *s, const Operand *operand, const Actual *actu
     for (int i = operand->rank - 1; i >= 0; i--)
       addStride(s, operand, actual, i);
   }
-  if (s->widthsChange)
+  if (s->call.widthsChange)
     addWhetherDivides(s, &address, actual->alignment, WIDEST_ACCESS);
   else
     addDivisor(s, &address, actual->alignment, elementAlignment(operandElementSize(operand)),
@@ -361,12 +236,13 @@ static AxisArray actualOrder(Specializer *s, const Part *part, const Access *acc
   for (size_t i = 0; access->operand && accessAxes(access) == part->domain && i < part->order.count;
        i++) {
     Axis *axis = part->order.items[i];
-    int64_t stride = actualValue(s, accessStride(program, access, axis));
-    if (actualValue(s, axis->size) <= 1 || stride <= 0)
+    int64_t stride = actualValue(&s->call, accessStride(program, access, axis));
+    if (actualValue(&s->call, axis->size) <= 1 || stride <= 0)
       continue;
     ARRAY_PUSH(program->arena, order, axis);
     size_t at = order.count - 1;
-    for (; at && actualValue(s, accessStride(program, access, order.items[at - 1])) > stride; at--)
+    for (; at && actualValue(&s->call, accessStride(program, access, order.items[at - 1])) > stride;
+         at--)
       order.items[at] = order.items[at - 1];
     order.items[at] = axis;
   }
@@ -396,7 +272,7 @@ static AxisSet fixedAxes(Specializer *s, const Part *part) {
   AxisArray order = {0};
   bool isImage = part->order.count > 3 && findCommonOrder(s, part, &order) && order.count &&
                  order.items[0] == part->order.items[1] &&
-                 actualValue(s, order.items[0]->size) >= SHORT_RUN;
+                 actualValue(&s->call, order.items[0]->size) >= SHORT_RUN;
   return axisBit(part->order.items[isImage ? 1 : part->order.count - 1]);
 }
 
@@ -439,20 +315,20 @@ static int64_t rangesInDoubling(int64_t width, bool hasEdges) {
 }
 
 static void addWidthBounds(Specializer *s, Size size, int64_t low, int64_t high) {
-  s->shrinkage = fmin(s->shrinkage, (double)low / (double)actualValue(s, size));
-  s->growth = fmax(s->growth, (double)high / (double)actualValue(s, size));
+  s->shrinkage = fmin(s->shrinkage, (double)low / (double)actualValue(&s->call, size));
+  s->growth = fmax(s->growth, (double)high / (double)actualValue(&s->call, size));
   addBounds(s, size, low, high);
 }
 
 // The order of a batch-invariant sum follows its range, which the rows must not decide.
 static bool needsFineRange(Specializer *s, const Part *part, int64_t width) {
   return isPlainRow(s, part) && width <= BUSY_ROW && !factsAreBatchInvariant(s->program) &&
-         actualValue(s, axisSetSize(s->program, part->domain)) >= LARGE_CALL;
+         actualValue(&s->call, axisSetSize(s->program, part->domain)) >= LARGE_CALL;
 }
 
 // A width with edges is no multiple of the vector, so its range ends just before one.
 static void addFineRange(Specializer *s, Size size, int64_t vector, bool hasEdges) {
-  int64_t value = actualValue(s, size);
+  int64_t value = actualValue(&s->call, size);
   if (value <= EXACT_ROW) {
     fixAtoms(s, size);
     return;
@@ -468,7 +344,7 @@ static void addRange(Specializer *s, const Part *part, AxisSet axes) {
   if (!size || mapGet(&s->ranged, size))
     return;
   mapSet(s->program->arena, &s->ranged, size, size);
-  int64_t value = actualValue(s, size);
+  int64_t value = actualValue(&s->call, size);
   if (value <= 1) {
     fixAtoms(s, size);
     return;
@@ -505,14 +381,14 @@ static void addWidthDivisors(Specializer *s, const Part *part) {
     const void *key = size && sizeIsAtom(size) ? (const void *)size->name : size;
     if (size && !mapGet(&s->stated, key)) {
       mapSet(s->program->arena, &s->stated, key, size);
-      int64_t value = actualValue(s, size);
-      if (s->widthsChange && isPlainRow(s, part) && value > NARROW_ROW &&
+      int64_t value = actualValue(&s->call, size);
+      if (s->call.widthsChange && isPlainRow(s, part) && value > NARROW_ROW &&
           !needsFineRange(s, part, value))
         addWhetherDivides(s, size, value, vector);
       else if (product % vector)
         addDivisor(s, size, value, 1, vector);
     }
-    product *= gcdInt(actualValue(s, axis->size), WIDEST_ACCESS);
+    product *= gcdInt(actualValue(&s->call, axis->size), WIDEST_ACCESS);
   }
 }
 
@@ -538,11 +414,11 @@ static void addRunDivisors(Specializer *s, const Part *part) {
     return;
   int64_t product = 1;
   for (size_t i = part->order.count;
-       i-- > 1 && product % (WIDEST_ACCESS / 2) && !s->widthsChange;) {
+       i-- > 1 && product % (WIDEST_ACCESS / 2) && !s->call.widthsChange;) {
     Size size = part->order.items[i]->size;
     if (i + 1 < part->order.count)
       addSizeDivisor(s, size);
-    product *= gcdInt(actualValue(s, size), WIDEST_ACCESS);
+    product *= gcdInt(actualValue(&s->call, size), WIDEST_ACCESS);
   }
 }
 
@@ -552,7 +428,7 @@ static bool liesAwkwardly(Specializer *s, const Part *part) {
   if (!findCommonOrder(s, part, &order))
     return true;
   return order.count && !(axisBit(order.items[0]) & fixedAxes(s, part)) &&
-         actualValue(s, order.items[0]->size) < SHORT_RUN;
+         actualValue(&s->call, order.items[0]->size) < SHORT_RUN;
 }
 
 static void addAxisBuckets(Specializer *s, const Part *part) {
@@ -561,7 +437,7 @@ static void addAxisBuckets(Specializer *s, const Part *part) {
     if (!size || mapGet(&s->stated, size))
       continue;
     mapSet(s->program->arena, &s->stated, size, size);
-    int64_t high = ceilPowerOfTwo(minInt(actualValue(s, size), 2 * LONG_AXIS));
+    int64_t high = ceilPowerOfTwo(minInt(actualValue(&s->call, size), 2 * LONG_AXIS));
     if (high > LONG_AXIS)
       addComparison(s, size, EXPR_GT, LONG_AXIS);
     else
@@ -572,7 +448,7 @@ static void addAxisBuckets(Specializer *s, const Part *part) {
 static void addRowFacts(Specializer *s, const Part *part) {
   RowProgram *program = s->program;
   AxisSet rows = part->domain & ~fixedAxes(s, part);
-  int64_t elements = actualValue(s, axisSetSize(program, part->domain));
+  int64_t elements = actualValue(&s->call, axisSetSize(program, part->domain));
   addBucket(s, axisSetSize(program, rows & ~part->walked), elements, PLENTY_OF_ROWS);
   addBucket(s, axisSetSize(program, part->walked), elements, PLENTY_OF_ROWS);
   if (part->order.count == 1)
@@ -580,7 +456,7 @@ static void addRowFacts(Specializer *s, const Part *part) {
   if (factsAreBatchInvariant(program))
     return;
   addRunDivisors(s, part);
-  if (elements >= FITTED_CALL && !s->widthsChange && liesAwkwardly(s, part))
+  if (elements >= FITTED_CALL && !s->call.widthsChange && liesAwkwardly(s, part))
     addAxisBuckets(s, part);
 }
 
@@ -589,8 +465,8 @@ static void addRowsAndLayouts(Specializer *s, PartArray parts) {
   for (size_t i = 0; i < parts.count; i++)
     addRowFacts(s, parts.items[i]);
   for (size_t i = 0; i < program->parameters.count; i++)
-    if (s->actuals[i].isGiven && !program->parameters.items[i]->overwrites)
-      addLayout(s, program->parameters.items[i], &s->actuals[i]);
+    if (s->call.operands[i].isGiven && !program->parameters.items[i]->overwrites)
+      addLayout(s, program->parameters.items[i], &s->call.operands[i]);
 }
 
 bool factsSpecialize(RowProgram *program, PartArray parts, StringArray *out_guard) {
@@ -600,21 +476,21 @@ bool factsSpecialize(RowProgram *program, PartArray parts, StringArray *out_guar
                              .shrinkage = 1,
                              .growth = 1};
   Specializer *s = &specializer;
-  if (!readActuals(s))
+  if (!actualsRead(program, &s->call))
     return false;
   for (size_t i = 0; i < program->assumptions.count; i++)
     ARRAY_PUSH(program->arena, *out_guard, program->assumptions.items[i]);
   // A pinned schedule is outside the promise of batch invariance, and may fit only this width.
   const char *pins = opString(program->function, "norm.schedule");
-  bool keepsOrder = factsAreBatchInvariant(program) && (s->isSearch || !pins || !*pins);
+  bool keepsOrder = factsAreBatchInvariant(program) && (s->call.isSearch || !pins || !*pins);
   for (size_t i = 0; i < parts.count; i++)
-    if (s->widthsChange || keepsOrder)
+    if (s->call.widthsChange || keepsOrder)
       addWidthRanges(s, parts.items[i]);
     else
       fixAxes(s, fixedAxes(s, parts.items[i]) | blockAxis(s, parts.items[i]));
-  if (!s->onlyWidths)
+  if (!s->call.onlyWidths)
     addRowsAndLayouts(s, parts);
-  if (keepsOrder && !s->widthsChange)
+  if (keepsOrder && !s->call.widthsChange)
     addCheckedWidths(s, parts);
   return true;
 }

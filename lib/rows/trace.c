@@ -1,6 +1,5 @@
 // Walks a function's live ops in order, building the graph.
 #include "lib/ir/arith_ops.h"
-#include "lib/rows/facts.h"
 #include "lib/rows/groups.h"
 #include "lib/rows/tracer.h"
 
@@ -253,7 +252,7 @@ static RowProgram *traceOnce(Pass *pass, MlirOperation function, const bool *isS
 RowProgram *programTraceStaged(Pass *pass, MlirOperation function, const bool *isStaged) {
   RowProgram *program = traceOnce(pass, function, isStaged, NULL);
   if (program && program->hasOpenGroups) {
-    program = factsCheckOperands(program) ? traceOnce(pass, function, isStaged, program) : NULL;
+    program = groupsReadCall(program) ? traceOnce(pass, function, isStaged, program) : NULL;
     if (program)
       groupsFollowSignature(program);
   }
