@@ -120,10 +120,6 @@ static uint64_t immediate(LLVMValueRef call, unsigned index) {
   return LLVMIsAConstantInt(value) ? LLVMConstIntGetZExtValue(value) : UINT64_MAX;
 }
 
-static bool startsWith(const char *string, const char *prefix) {
-  return !strncmp(string, prefix, strlen(prefix));
-}
-
 static bool hasValidArguments(const Chip *chip, LLVMValueRef call, const char *name) {
   if (startsWith(name, "llvm.amdgcn.update.dpp"))
     return isValidDpp(chip, immediate(call, 2)) && (immediate(call, 3) | immediate(call, 4)) < 16;

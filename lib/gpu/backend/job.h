@@ -10,6 +10,7 @@
 
 #include <llvm-c/TargetMachine.h>
 #include <pthread.h>
+#include <string.h>
 
 /// backendCompile frees all of it, so a stage may return, or run out of memory, at any point.
 typedef struct Job {
@@ -61,8 +62,12 @@ void jobSpellStreaming(Job *job);
 void jobRespellLongKernels(Job *job);
 /// The same: leaves nothing that ptxas is known to compile wrongly.
 void jobAvoidPtxasFaults(Job *job);
-/// For those two: a copy of a scalar that hides it from LLVM, and costs nothing.
-LLVMValueRef ptxBuildCopy(LLVMBuilderRef builder, LLVMValueRef value, const char *constraints);
+/// For those two: a copy of 32 or 64 bits that hides it from LLVM, and costs nothing.
+LLVMValueRef ptxBuildCopy(LLVMBuilderRef builder, LLVMValueRef value, unsigned bits);
+
+static inline bool startsWith(const char *string, const char *prefix) {
+  return !strncmp(string, prefix, strlen(prefix));
+}
 
 /// Makes `job->emitted`.
 NORM_MUST_USE NormStatus jobGenerate(Job *job, LLVMCodeGenFileType type);

@@ -7,7 +7,8 @@
 enum { MOST_USES = 256, MOST_COUNTDOWNS = 128 };
 
 // An empty assembly, since LLVM would see through any other copy. ptxas does.
-LLVMValueRef ptxBuildCopy(LLVMBuilderRef builder, LLVMValueRef value, const char *constraints) {
+LLVMValueRef ptxBuildCopy(LLVMBuilderRef builder, LLVMValueRef value, unsigned bits) {
+  const char *constraints = bits == 32 ? "=r,0" : "=l,0";
   LLVMTypeRef type = LLVMTypeOf(value), signature = LLVMFunctionType(type, &type, 1, false);
   LLVMValueRef assembly = LLVMGetInlineAsm(signature, "", 0, constraints, strlen(constraints),
                                            false, false, LLVMInlineAsmDialectATT, false);
@@ -30,7 +31,7 @@ static void spreadUses(Job *job, LLVMBuilderRef builder, LLVMValueRef element) {
   LLVMPositionBuilderBefore(builder, LLVMGetNextInstruction(element));
   for (size_t i = 0; i < count; i++) {
     if (i % MOST_USES == 0)
-      copy = ptxBuildCopy(builder, element, bits == 32 ? "=r,0" : "=l,0");
+      copy = ptxBuildCopy(builder, element, (unsigned)bits);
     for (unsigned k = 0; k < (unsigned)LLVMGetNumOperands(users[i]); k++)
       if (LLVMGetOperand(users[i], k) == element)
         LLVMSetOperand(users[i], k, copy);
@@ -57,8 +58,7 @@ static void hideCountdowns(Job *job, LLVMBuilderRef builder, LLVMValueRef functi
       ARRAY_PUSH(&job->arena, tests, findCountdown(instruction));
   for (size_t i = 0; tests.count > MOST_COUNTDOWNS && i < tests.count; i++) {
     LLVMPositionBuilderBefore(builder, tests.items[i]);
-    LLVMSetOperand(tests.items[i], 0,
-                   ptxBuildCopy(builder, LLVMGetOperand(tests.items[i], 0), "=r,0"));
+    LLVMSetOperand(tests.items[i], 0, ptxBuildCopy(builder, LLVMGetOperand(tests.items[i], 0), 32));
   }
 }
 

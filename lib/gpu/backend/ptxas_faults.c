@@ -2,8 +2,6 @@
 // so the tests look at the PTX.
 #include "lib/gpu/backend/job.h"
 
-#include <string.h>
-
 enum { MOST_MOVES = 8 };
 
 // Whether it may come down to a move between registers.
@@ -32,9 +30,8 @@ static void roundProductsBehind(LLVMBuilderRef builder, LLVMValueRef user, int d
 }
 
 static bool isCopySign(LLVMValueRef instruction) {
-  static const char prefix[] = "llvm.copysign.";
   return LLVMIsAIntrinsicInst(instruction) &&
-         !strncmp(llvmName(LLVMGetCalledValue(instruction)), prefix, strlen(prefix));
+         startsWith(llvmName(LLVMGetCalledValue(instruction)), "llvm.copysign.");
 }
 
 static void copySignAsBits(LLVMBuilderRef builder, LLVMValueRef call, unsigned bits) {
@@ -62,7 +59,7 @@ static void respellCopySign(const Job *job, LLVMBuilderRef builder, LLVMValueRef
     return;
   }
   LLVMPositionBuilderBefore(builder, LLVMGetNextInstruction(call));
-  LLVMValueRef copy = ptxBuildCopy(builder, call, bits == 32 ? "=r,0" : "=l,0");
+  LLVMValueRef copy = ptxBuildCopy(builder, call, bits);
   LLVMReplaceAllUsesWith(call, copy);
   LLVMSetOperand(copy, 0, call);
 }

@@ -67,17 +67,21 @@ static Turns turnsOf(Emitter *e) {
   return turns;
 }
 
+static int64_t mostTurns(Emitter *e) {
+  return sizeRange(e->sizes, chunkCount(e)).max / maxInt(e->schedule->split, 1);
+}
+
 // The error of a running sum grows with its length. It may grow as the root of the row's length
 // does, so fewer turns are too many where chunks are short.
 static bool takesManyTurns(Emitter *e) {
-  int64_t turns = sizeRange(e->sizes, chunkCount(e)).max / maxInt(e->schedule->split, 1);
+  int64_t turns = mostTurns(e);
   int64_t width = sizeRange(e->sizes, axisSetSize(e->plan->program, e->plan->columns)).max;
   return turns > LONGEST_F32_SUM || (turns > SHORT_SUM && turns * turns / 4 > width);
 }
 
 // A program's own combiner cannot be widened, so its states are set aside every so many turns.
 static MlirValue isDueAt(Emitter *e, MlirValue turn, MlirValue step) {
-  int64_t turns = sizeRange(e->sizes, chunkCount(e)).max / maxInt(e->schedule->split, 1);
+  int64_t turns = mostTurns(e);
   int64_t period = SHORT_SUM;
   while (period < LONGEST_F32_SUM && period * period < turns)
     period *= 2;

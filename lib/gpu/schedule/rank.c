@@ -133,13 +133,7 @@ static bool leavesTail(const Workload *work, const Schedule *s) {
 }
 
 static bool maySpill(const Workload *work, const Schedule *schedule) {
-  Footprint f = spaceFootprint(work, schedule);
-  return f.safeResident < maxInt(schedule->occupancy, 1);
-}
-
-// Such a row also holds a place for each vector, so its registers are seldom overestimated.
-static bool isRagged(const Workload *work) {
-  return work->plan->groups[GROUP_COLUMNS].dimensions.count > 1;
+  return spaceFootprint(work, schedule).safeResident < maxInt(schedule->occupancy, 1);
 }
 
 // It is sure to launch, quick to compile, and safe where the forest is wrong.
@@ -148,7 +142,7 @@ static bool suitsUntuned(const Workload *work, const Schedule *schedule) {
          !crowdsRange(work, schedule) && !waitsInTheOpen(work, schedule) &&
          geometryOf(work->plan, schedule).threadElements <= QUICK_ELEMENTS &&
          !narrowsInVain(work, schedule) && !hasTooManyShares(work, schedule) &&
-         !leavesTail(work, schedule) && !(isRagged(work) && maySpill(work, schedule));
+         !leavesTail(work, schedule) && !(workloadIsRagged(work) && maySpill(work, schedule));
 }
 
 // Such a block is worth its risk only where the cost model, too, expects it to be far ahead.

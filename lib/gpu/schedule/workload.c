@@ -210,9 +210,8 @@ static int64_t rowRegisters(const Workload *work, const Schedule *s, const Geome
   if (elements <= FEW_ELEMENTS)
     return registersFor(elements, maxInt(bytes, REGISTER_BYTES) + plan->sharedBytes) +
            k->shortRowRegisters;
-  bool isRagged = plan->groups[GROUP_COLUMNS].dimensions.count > 1 && !plan->target->batchInvariant;
   int64_t weights = (plan->sharedBytes > 2 && elements < 64 ? 8 : 0) +
-                    (plan->vectorLoads + 3 * isRagged) * s->unroll +
+                    (plan->vectorLoads + 3 * workloadIsRagged(work)) * s->unroll +
                     (plan->isTransposed ? 0 : elements * maxInt(plan->reductionCount - 3, 0) / 3) +
                     (geometry->anchor ? 4 * plan->sharedBytes : 0);
   bool weightsMove = plan->sharedBytes && plan->groups[GROUP_ROWS].dimensions.count > 1 &&
@@ -309,9 +308,10 @@ Footprint footprintOf(const Workload *work, const Schedule *schedule) {
   f.registers = estimateRegisters(work, &s, &f.geometry);
   f.resident = chipResidentBlocks(plan->target->chip, (int)(s.threads * s.rows), (int)f.registers,
                                   stagedBytes(plan, &s));
-  int margin = s.keep && !plan->part->walker ? KEEPER_MARGIN : 0;
-  f.safeResident = chipResidentBlocks(plan->target->chip, (int)(s.threads * s.rows),
-                                      (int)f.registers + margin, stagedBytes(plan, &s));
+  f.safeResident = f.resident;
+  if (s.keep && !plan->part->walker)
+    f.safeResident = chipResidentBlocks(plan->target->chip, (int)(s.threads * s.rows),
+                                        (int)f.registers + KEEPER_MARGIN, stagedBytes(plan, &s));
   int64_t columns = elements / (plan->isTransposed ? s.vector : 1) / maxInt(s.box, 1) * s.threads *
                     scheduleCluster(&s);
   // With no bound, the steps must follow from the width that stands in for it.

@@ -51,6 +51,12 @@ Workload workloadOf(const Plan *plan, int64_t vector);
 /// Whether the width of a row has a bound.
 bool workloadIsBounded(const Workload *work);
 
+/// Whether a thread holds a place for each of its vectors, beside their data.
+static inline bool workloadIsRagged(const Workload *work) {
+  return work->plan->groups[GROUP_COLUMNS].dimensions.count > 1 &&
+         !work->plan->target->batchInvariant;
+}
+
 /// The same work, to be judged as if it were not awkward.
 static inline Workload workloadAsPlain(Workload work) {
   work.isAwkward = false;

@@ -142,7 +142,7 @@ static void eraseUnusedBuffers(Arena *arena, MlirOperation kernel) {
     MlirOperation op = ops.items[i];
     bool isBuffer = opIs(op, "norm.local_alloc") || opIs(op, "norm.local_view") ||
                     opIs(op, "norm.local_slice") || opIs(op, "norm.local_trans");
-    if (isBuffer && mlirOpOperandIsNull(mlirValueGetFirstUse(opResult(op))))
+    if (isBuffer && !valueHasUses(opResult(op)))
       mlirOperationDestroy(op);
   }
 }
